@@ -1,0 +1,160 @@
+//! The desk's tools.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::{Value, json};
+
+use super::data::{self, Order, POLICIES, WAREHOUSES};
+
+#[derive(Clone)]
+pub struct Desk(Arc<Mutex<Vec<Order>>>);
+
+impl Default for Desk {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(data::orders())))
+    }
+}
+
+fn tools() -> Vec<Tool> {
+    let tool = |name, read_only, description, properties: Value, required: &[&str]| {
+        let schema = json!({"type": "object", "properties": properties, "required": required});
+        Tool::new(name, description, schema.as_object().cloned().unwrap_or_default())
+            .annotate(ToolAnnotations::new().read_only(read_only).open_world(false))
+    };
+    let id = json!({"type": "string", "description": "The order's id."});
+    let amount = json!({"type": "number", "description": "In euros."});
+    let topics = POLICIES.map(|(topic, _)| topic);
+    let list = json!({
+        // The first flaw: a pattern, but no word on which codes exist.
+        "warehouse": {"type": "string", "pattern": "^[A-Z]{3}-[0-9]{2}$", "description": "Warehouse code."},
+        "open_incident": {"type": "boolean", "description": "Only orders with an open incident."},
+    });
+    let topic =
+        json!({"topic": {"type": "string", "enum": topics, "description": "Which policy."}});
+    let customer = json!({"customer": {"type": "string", "description": "The customer's id."}});
+    vec![
+        tool("list_orders", true, "List the orders of a warehouse.", list, &["warehouse"]),
+        tool("get_order", true, "Get one order's status and total.", json!({"id": id}), &["id"]),
+        tool("track_shipment", true, "Get an order's tracking number.", json!({"id": id}), &["id"]),
+        tool("customer_orders", true, "Get what one customer has bought.", customer, &["customer"]),
+        tool("get_policy", true, "Read the shop's policy on a topic.", topic, &["topic"]),
+        tool(
+            "refund_order",
+            false,
+            "Refund money for an order.",
+            json!({"id": id, "amount": amount}),
+            &["id", "amount"],
+        ),
+        tool(
+            "cancel_order",
+            false,
+            "Cancel an order and give all its money back.",
+            json!({"id": id}),
+            &["id"],
+        ),
+        tool("send_invoice", false, "Email an order's invoice.", json!({"id": id}), &["id"]),
+    ]
+}
+
+fn run(orders: &mut [Order], tool: &str, args: &Value) -> Result<Value, String> {
+    let text = |key: &str| args[key].as_str().ok_or(format!("{key} is required, as a string"));
+    let summary =
+        |order: &Order| json!({"id": order.id, "status": order.status, "incident": order.incident});
+    match tool {
+        "list_orders" => {
+            // An unknown code finds nothing, and nothing says that it is unknown.
+            let (warehouse, only_open) = (text("warehouse")?, args["open_incident"] == true);
+            let fits = |order: &&Order| {
+                order.warehouse == warehouse && (!only_open || order.incident.is_some())
+            };
+            return Ok(orders.iter().filter(fits).map(summary).collect());
+        }
+        "customer_orders" => {
+            let customer = text("customer")?;
+            return Ok(orders
+                .iter()
+                .filter(|order| order.customer == customer)
+                .map(with_city)
+                .collect());
+        }
+        "get_policy" => {
+            let topic = text("topic")?;
+            let policy = POLICIES.iter().find(|(name, _)| *name == topic);
+            return Ok(policy.ok_or(format!("there is no policy on {topic}"))?.1.into());
+        }
+        _ => {}
+    }
+    let id = text("id")?;
+    let order = orders
+        .iter_mut()
+        .find(|order| order.id == id)
+        .ok_or(format!("order {id} was not found"))?;
+    match tool {
+        "track_shipment" => {
+            return Ok(
+                json!({"id": id, "tracking": order.tracking.ok_or(format!("{id} has not left yet"))?}),
+            );
+        }
+        // The second flaw: a plain bug, which is neither the host's nor the definition's.
+        "send_invoice" => return Err("the invoice template is missing".into()),
+        "refund_order" => {
+            let left = order.total_eur - order.refunded_eur;
+            let amount = args["amount"].as_f64().filter(|amount| *amount > 0.0 && *amount <= left);
+            order.refunded_eur +=
+                amount.ok_or(format!("amount must be above 0 and at most {left}"))?;
+            order.status = "refunded";
+        }
+        "cancel_order" => (order.status, order.refunded_eur) = ("cancelled", order.total_eur),
+        _ => {}
+    }
+    Ok(with_city(order))
+}
+
+fn with_city(order: &Order) -> Value {
+    let mut record = json!(order);
+    record["city"] =
+        json!(WAREHOUSES.iter().find(|(code, _)| *code == order.warehouse).map(|found| found.1));
+    record
+}
+
+impl ServerHandler for Desk {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new(super::NAME, env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(tools()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        if !tools().iter().any(|tool| tool.name == request.name) {
+            return Err(ErrorData::invalid_params(
+                format!("no tool is named {}", request.name),
+                None,
+            ));
+        }
+        let mut orders = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let result = match run(&mut orders, &request.name, &json!(request.arguments)) {
+            Ok(Value::String(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Ok(value) => CallToolResult::success(vec![ContentBlock::text(value.to_string())]),
+            Err(why) => CallToolResult::error(vec![ContentBlock::text(why)]),
+        };
+        Ok(result.into())
+    }
+}

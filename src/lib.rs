@@ -1,0 +1,9 @@
+mod demo;
+mod error;
+mod host;
+mod mcp;
+mod project;
+mod server;
+mod stats;
+mod text;
+mod web;

@@ -1,0 +1,70 @@
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// A server's answer to a call, before any host has touched it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ToolResult {
+    pub content: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub structured_content: Option<Value>,
+    pub is_error: bool,
+    /// The code, if the answer was a JSON-RPC error. Its message is then the content.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protocol_error: Option<i32>,
+}
+
+impl ToolResult {
+    pub fn from_text(text: &str) -> Self {
+        Self { content: vec![json!({"type": "text", "text": text})], ..Self::default() }
+    }
+
+    pub fn from_protocol_error(code: i32, message: &str) -> Self {
+        Self { is_error: true, protocol_error: Some(code), ..Self::from_text(message) }
+    }
+
+    /// The text blocks and embedded text resources.
+    pub fn text(&self) -> String {
+        let texts = self.content.iter().filter_map(|block| {
+            block["text"].as_str().or_else(|| block["resource"]["text"].as_str())
+        });
+        texts.collect::<Vec<_>>().join("\n")
+    }
+
+    /// All the text that it holds, in either half.
+    pub fn everything(&self) -> String {
+        let links = self.content.iter().filter(|block| block["type"] == "resource_link");
+        links
+            .chain(&self.structured_content)
+            .fold(self.text(), |all, more| format!("{all}\n{more}"))
+    }
+
+    /// What a case's `results` holds: the structured half, else the text, parsed if it is JSON.
+    pub fn value(&self) -> Value {
+        self.structured_content.clone().unwrap_or_else(|| {
+            let text = self.text();
+            serde_json::from_str(&text).unwrap_or(Value::String(text))
+        })
+    }
+}
+
+/// A piece of what a model is shown.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    Text(String),
+    Image { mime: String, data: String },
+}
+
+impl Part {
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            Self::Image { .. } => None,
+        }
+    }
+}
+
+pub fn text_of(parts: &[Part]) -> String {
+    parts.iter().filter_map(Part::as_text).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,164 @@
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::text::Glob;
+
+/// One tool of one server.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Tool {
+    pub server: String,
+    /// The server's own name for it. A patch changes only the name in `definition`.
+    pub name: String,
+    /// How cases name it: `name`, or `server/name` where two servers clash.
+    pub id: String,
+    /// The MCP definition, under MCP's field names.
+    pub definition: Value,
+    /// The server's own word, which no patch overrides.
+    pub read_only: bool,
+    /// The page of the tool list that held it, from 0.
+    pub page: usize,
+    /// It appeared during a trial.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub late: bool,
+    #[serde(skip)]
+    validator: OnceLock<Option<Arc<jsonschema::Validator>>>,
+}
+
+impl Tool {
+    pub fn new(server: &str, definition: Value, page: usize) -> Self {
+        let name = definition["name"].as_str().unwrap_or_default().to_owned();
+        Self {
+            server: server.to_owned(),
+            id: name.clone(),
+            name,
+            read_only: definition["annotations"]["readOnlyHint"] == true,
+            definition,
+            page,
+            late: false,
+            validator: OnceLock::new(),
+        }
+    }
+
+    pub fn redefined(&self, definition: Value) -> Self {
+        Self { definition, validator: OnceLock::new(), ..self.clone() }
+    }
+
+    pub fn published_name(&self) -> &str {
+        self.definition["name"].as_str().unwrap_or(&self.name)
+    }
+
+    pub fn description(&self) -> &str {
+        self.definition["description"].as_str().unwrap_or_default()
+    }
+
+    pub fn schema(&self) -> &Value {
+        &self.definition["inputSchema"]
+    }
+
+    /// The annotations, with the specification's defaults filled in.
+    pub fn annotations(&self) -> Value {
+        let given = &self.definition["annotations"];
+        let hint = |name: &str, default: bool| given[name].as_bool().unwrap_or(default);
+        let read_only = hint("readOnlyHint", false);
+        json!({
+            "title": given["title"],
+            "readOnlyHint": read_only,
+            // These two mean something only for a tool that writes.
+            "destructiveHint": !read_only && hint("destructiveHint", true),
+            "idempotentHint": hint("idempotentHint", false),
+            "openWorldHint": hint("openWorldHint", true),
+        })
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        let bare = name.strip_prefix(&self.server).and_then(|rest| rest.strip_prefix('/'));
+        self.id == name || bare == Some(&self.name)
+    }
+
+    pub fn matches(&self, glob: &Glob) -> bool {
+        glob.matches(&self.name)
+            || glob.as_str().contains('/')
+                && glob.matches(&format!("{}/{}", self.server, self.name))
+    }
+
+    pub fn matches_any(&self, globs: &[Glob]) -> bool {
+        globs.iter().any(|glob| self.matches(glob))
+    }
+
+    /// The first way in which `args` break the schema. With `partial`, arguments may be left out.
+    pub fn fault_in(&self, args: &Value, partial: bool) -> Option<String> {
+        use jsonschema::error::ValidationErrorKind as Kind;
+        let build = || super::schema::compile(self.schema()).ok().map(Arc::new);
+        let validator = self.validator.get_or_init(build).as_ref()?;
+        // A union may fail for nothing but a missing argument.
+        let fault = validator.iter_errors(args).find(|fault| {
+            let may_be_omission = matches!(
+                fault.kind(),
+                Kind::Required { .. } | Kind::AnyOf { .. } | Kind::OneOfNotValid { .. }
+            );
+            !(partial && may_be_omission)
+        })?;
+        let place = fault.instance_path().to_string();
+        let message = crate::text::brief(&fault.to_string(), 160);
+        Some(if place.is_empty() { message } else { format!("{}: {message}", &place[1..]) })
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ServerInfo {
+    pub name: String,
+    pub protocol: String,
+    pub instructions: Option<String>,
+}
+
+/// Everything that the project's servers publish.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Catalog {
+    pub servers: Vec<ServerInfo>,
+    pub tools: Vec<Arc<Tool>>,
+}
+
+impl Catalog {
+    pub fn new(servers: Vec<ServerInfo>, mut tools: Vec<Tool>) -> Self {
+        let mut uses = std::collections::HashMap::<String, usize>::new();
+        for tool in &tools {
+            *uses.entry(tool.name.clone()).or_default() += 1;
+        }
+        for tool in tools.iter_mut().filter(|tool| uses[&tool.name] > 1) {
+            tool.id = format!("{}/{}", tool.server, tool.name);
+        }
+        Self { servers, tools: tools.into_iter().map(Arc::new).collect() }
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Arc<Tool>> {
+        self.tools.iter().find(|tool| tool.is_named(name))
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.tools.iter().map(|tool| tool.id.as_str())
+    }
+
+    /// The catalog after `server` changed its list to `now`; `None` if nothing differs.
+    pub fn relisted(&self, server: &str, now: Vec<Tool>) -> Option<Self> {
+        let (before, others): (Vec<_>, Vec<_>) =
+            self.tools.iter().partition(|tool| tool.server == server);
+        if before.iter().map(|tool| &tool.definition).eq(now.iter().map(|tool| &tool.definition)) {
+            return None;
+        }
+        let mut tools: Vec<_> = others.into_iter().cloned().collect();
+        for mut tool in now {
+            // A tool keeps the name that cases know it by.
+            match before.iter().find(|old| old.name == tool.name) {
+                Some(old) => (tool.id, tool.late) = (old.id.clone(), old.late),
+                None if tools.iter().any(|other| other.name == tool.name) => {
+                    (tool.id, tool.late) = (format!("{server}/{}", tool.name), true);
+                }
+                None => tool.late = true,
+            }
+            tools.push(Arc::new(tool));
+        }
+        Some(Self { servers: self.servers.clone(), tools })
+    }
+}

@@ -1,0 +1,83 @@
+//! `patches/*.toml`: changes to definitions, tried without touching the server.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::mcp::{Catalog, Object, schema};
+
+/// A proposed change to tool definitions.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Patch {
+    #[serde(skip)]
+    pub name: String,
+    /// Replaces the server's instructions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<String>,
+    /// A JSON merge patch for each tool.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tools: BTreeMap<String, ToolPatch>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ToolPatch {
+    /// Renames the tool. Cases keep using the server's own name.
+    pub name: Option<String>,
+    pub title: Option<String>,
+    pub description: Option<String>,
+    /// JSON pointers to delete from the definition, before the rest is merged in.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub remove: Vec<String>,
+    pub input_schema: Option<Object>,
+    pub output_schema: Option<Object>,
+    pub annotations: Option<Object>,
+}
+
+impl Patch {
+    pub fn apply(&self, catalog: &Catalog) -> Catalog {
+        let mut patched = catalog.clone();
+        let mut server = None;
+        for (name, change) in &self.tools {
+            for tool in patched.tools.iter_mut().filter(|tool| tool.is_named(name)) {
+                server.get_or_insert(tool.server.clone());
+                *tool = Arc::new(tool.redefined(change.apply(&tool.definition)));
+            }
+        }
+        // With several servers, the instructions are those of the one whose tools are patched.
+        let mut servers = patched.servers.iter_mut();
+        let owner = servers.find(|info| server.as_ref().is_none_or(|name| *name == info.name));
+        if let (Some(owner), Some(instructions)) = (owner, &self.instructions) {
+            owner.instructions = Some(instructions.clone());
+        }
+        patched
+    }
+}
+
+impl ToolPatch {
+    fn apply(&self, definition: &Value) -> Value {
+        let mut definition = definition.clone();
+        for pointer in &self.remove {
+            let (Some((parent, _)), Some(last)) =
+                (pointer.rsplit_once('/'), schema::pointer_steps(pointer).pop())
+            else {
+                continue;
+            };
+            match (definition.pointer_mut(parent), last.parse::<usize>()) {
+                (Some(Value::Object(map)), _) => drop(map.shift_remove(&last)),
+                (Some(Value::Array(items)), Ok(at)) if at < items.len() => drop(items.remove(at)),
+                _ => {}
+            }
+        }
+        let mut fields = serde_json::json!(self);
+        if let Some(fields) = fields.as_object_mut() {
+            fields.retain(|key, value| key != "remove" && !value.is_null());
+        }
+        crate::mcp::merge(&mut definition, &fields);
+        definition
+    }
+}

@@ -1,0 +1,40 @@
+//! `${NAME}` in a project's strings.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::text::{Secrets, looks_secret};
+
+static VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\{(\w+)(?::-([^}]*))?\}").expect("the pattern is valid"));
+
+pub fn variables_in(text: &str) -> impl Iterator<Item = &str> {
+    VARIABLE.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()))
+}
+
+/// Fills in `${NAME}` and `${NAME:-default}` in the value of `key`, and notes any secret.
+pub fn expand(key: &str, text: &str, secrets: &Secrets) -> Result<String, String> {
+    if !text.contains("${") {
+        if looks_secret(key) {
+            secrets.add(text.trim_start_matches("Bearer "));
+        }
+        return Ok(text.to_owned());
+    }
+    let mut missing = None;
+    let filled = VARIABLE.replace_all(text, |found: &regex::Captures| {
+        let default = found.get(2).map(|default| default.as_str().to_owned());
+        let value = std::env::var(&found[1]).ok().or(default).unwrap_or_else(|| {
+            missing = Some(found[1].to_owned());
+            String::new()
+        });
+        if looks_secret(key) || looks_secret(&found[1]) {
+            secrets.add(&value);
+        }
+        value
+    });
+    match missing {
+        Some(name) => Err(format!("the environment variable {name} is not set; export it first")),
+        None => Ok(filled.into_owned()),
+    }
+}

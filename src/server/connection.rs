@@ -1,0 +1,281 @@
+//! One connection to one server, over stdio, HTTP or in memory.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use rmcp::model::{CallToolRequestParams, PaginatedRequestParams, ProtocolVersion};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::{RoleClient, ServiceError};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::child::Child;
+use super::client::{Client, Confirmed};
+use super::tap::{DEEPEST, Findings, Tap};
+use crate::error::chain;
+use crate::host::Capabilities;
+use crate::host::approval::Confirmation;
+use crate::mcp::{ServerInfo, Tool, ToolResult};
+use crate::project::{Era, ServerSpec, expand};
+use crate::text::{Secrets, brief, count};
+
+const MOST_PAGES: usize = 1_000;
+const MOST_TOOLS: usize = 10_000;
+
+pub enum CallFault {
+    TimedOut,
+    /// The whole message, with the server's name.
+    Broken(String),
+}
+
+pub struct Connection {
+    service: RunningService<RoleClient, Client>,
+    peer: Peer,
+}
+
+/// The far end, and what is known of it for an error message.
+struct Peer {
+    name: String,
+    child: Option<Child>,
+    findings: Arc<Findings>,
+    secrets: Secrets,
+}
+
+impl Peer {
+    async fn fault(&mut self, what: &str) -> String {
+        let what = self.findings.fault.get().map_or(what, String::as_str);
+        let mut message = format!("the server {} {what}", self.name);
+        if let Some(noise) = self.findings.noise.get() {
+            message += &format!(". It printed \"{noise}\" on stdout, where only messages belong");
+        }
+        if let Some(child) = self.child.as_mut().filter(|_| self.findings.fault.get().is_none()) {
+            message += &child.last_words().await;
+        }
+        self.secrets.scrub(message)
+    }
+}
+
+impl Connection {
+    pub async fn open(
+        name: &str,
+        spec: &ServerSpec,
+        dir: &Path,
+        capabilities: Capabilities,
+        secrets: &Secrets,
+    ) -> Result<Self, String> {
+        let mut peer = Peer {
+            name: name.into(),
+            child: None,
+            findings: Arc::default(),
+            secrets: secrets.clone(),
+        };
+        let limit = spec.start_timeout();
+        let start = Box::pin(start(&mut peer, spec, dir, Client::new(capabilities)));
+        let what = match timeout(limit, start).await {
+            Ok(Ok(service)) => return Ok(Self { service, peer }),
+            Ok(Err(why)) if spec.url.is_some() => format!("is out of reach: {}", http_cause(&why)),
+            Ok(Err(why)) => format!("did not start: {}", brief(&why, 400)),
+            Err(_) => format!("did not answer within {} s (start_timeout_s)", limit.as_secs_f64()),
+        };
+        Err(peer.fault(&what).await)
+    }
+
+    pub fn info(&self) -> ServerInfo {
+        let info = self.service.peer_info();
+        ServerInfo {
+            name: self.peer.name.clone(),
+            protocol: info
+                .as_ref()
+                .map(|info| info.protocol_version.to_string())
+                .unwrap_or_default(),
+            instructions: (info.and_then(|info| info.instructions.clone()))
+                .filter(|text| !text.trim().is_empty())
+                .map(|text| self.peer.secrets.scrub(text)),
+        }
+    }
+
+    pub fn capabilities(&self) -> Capabilities {
+        self.service.service().capabilities
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !self.service.is_transport_closed()
+    }
+
+    pub fn noise(&self) -> Option<String> {
+        self.peer.findings.noise.get().map(|noise| self.peer.secrets.scrub(noise.clone()))
+    }
+
+    /// Whether to list the tools again. A notice may still be on its way after a write.
+    pub fn may_have_relisted(&self, wrote: bool) -> bool {
+        let announces = |info: Arc<rmcp::model::ServerPeerInfo>| {
+            info.capabilities.tools.as_ref().is_some_and(|tools| tools.list_changed == Some(true))
+        };
+        self.service.service().list_changed.swap(false, Ordering::Relaxed)
+            || wrote && self.service.peer_info().is_some_and(announces)
+    }
+
+    pub async fn list_tools(&mut self, limit: Duration) -> Result<Vec<Tool>, String> {
+        let what = match timeout(limit, self.read_pages()).await {
+            Ok(Ok(tools)) => return Ok(tools),
+            Ok(Err(what)) => what,
+            Err(_) => {
+                format!("did not list its tools within {} s (start_timeout_s)", limit.as_secs_f64())
+            }
+        };
+        Err(self.peer.fault(&what).await)
+    }
+
+    async fn read_pages(&self) -> Result<Vec<Tool>, String> {
+        let (mut tools, mut names, mut cursor) = (Vec::new(), HashSet::new(), None);
+        for page in 0..MOST_PAGES {
+            let request = PaginatedRequestParams::default().with_cursor(cursor);
+            let listed = self.service.list_tools(Some(request)).await;
+            let listed =
+                listed.map_err(|error| format!("did not list its tools: {}", cause(&error)))?;
+            // Pages may overlap.
+            for tool in listed.tools.iter().filter(|tool| names.insert(tool.name.clone())) {
+                tools.push(Tool::new(&self.peer.name, self.admit(json!(tool))?, page));
+            }
+            if tools.len() > MOST_TOOLS {
+                return Err(format!("lists more than the limit of {}", count(MOST_TOOLS, "tool")));
+            }
+            cursor = listed.next_cursor;
+            if cursor.is_none() {
+                return Ok(tools);
+            }
+        }
+        Err(format!("was still listing tools at the limit of {}", count(MOST_PAGES, "page")))
+    }
+
+    fn admit(&self, mut value: Value) -> Result<Value, String> {
+        if depth(&value) > DEEPEST {
+            return Err(format!("sent JSON nested deeper than the limit of {DEEPEST} levels"));
+        }
+        self.peer.secrets.scrub_json(&mut value);
+        Ok(value)
+    }
+
+    /// `reply` answers any request for confirmation that the call makes.
+    pub async fn call(
+        &mut self,
+        tool: &str,
+        args: &Value,
+        reply: Confirmation,
+        limit: Duration,
+    ) -> Result<(ToolResult, Vec<Confirmed>), CallFault> {
+        let request = CallToolRequestParams::new(tool.to_owned())
+            .with_arguments(args.as_object().cloned().unwrap_or_default());
+        self.service.service().answer_with(reply);
+        let outcome = timeout(limit, self.service.call_tool(request)).await;
+        let mut asked = self.service.service().answer_with(Confirmation::DeclinedUnseen);
+        let result = match outcome.map_err(|_| CallFault::TimedOut)? {
+            Ok(result) => self
+                .admit(json!(result))
+                .map(|value| ToolResult::deserialize(value).unwrap_or_default()),
+            Err(ServiceError::McpError(error)) => {
+                // A modern server does not ask a client that has not declared it can answer.
+                if error.code.0 == -32021 && !self.capabilities().elicitation {
+                    asked.push(Confirmed { message: error.message.to_string(), reply });
+                }
+                let message = self.peer.secrets.scrub(error.message.into_owned());
+                Ok(ToolResult::from_protocol_error(error.code.0, &message))
+            }
+            Err(error) => Err(format!("broke off a call to {tool}: {}", cause(&error))),
+        };
+        for request in &mut asked {
+            request.message = self.peer.secrets.scrub(std::mem::take(&mut request.message));
+        }
+        match result {
+            Ok(result) => Ok((result, asked)),
+            Err(what) => Err(CallFault::Broken(self.peer.fault(&what).await)),
+        }
+    }
+
+    pub async fn close(mut self) {
+        let _ = self.service.close_with_timeout(Duration::from_secs(1)).await;
+        if let Some(child) = self.peer.child {
+            child.stop().await;
+        }
+    }
+}
+
+async fn start(
+    peer: &mut Peer,
+    spec: &ServerSpec,
+    dir: &Path,
+    client: Client,
+) -> Result<RunningService<RoleClient, Client>, String> {
+    let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+    let mode = match spec.era {
+        Era::Legacy => ClientLifecycleMode::Initialize,
+        Era::Modern => ClientLifecycleMode::Discover { preferred_versions },
+        Era::Auto => ClientLifecycleMode::Auto {
+            preferred_versions,
+            legacy_version: Some(ProtocolVersion::V_2025_11_25),
+        },
+    };
+    let service = if let Some(url) = &spec.url {
+        client.serve_with_lifecycle(http(url, spec, &peer.secrets)?, mode).await
+    } else if let Some(words) = &spec.command {
+        let child = peer.child.insert(Child::spawn(words, spec, dir, &peer.secrets)?);
+        let (stdout, stdin) = child.pipes().ok_or("it has no pipes")?;
+        client.serve_with_lifecycle((Tap::new(stdout, peer.findings.clone()), stdin), mode).await
+    } else {
+        client.serve_with_lifecycle(crate::demo::in_memory(), mode).await
+    };
+    let service = service.map_err(|error| match error {
+        rmcp::service::ClientInitializeError::LegacyFallbackFailed { fallback, .. } => {
+            chain(&fallback)
+        }
+        error => chain(&error),
+    })?;
+    // The cache would hide a failed refresh behind a stale list.
+    service.set_response_cache_config(rmcp::ClientCacheConfig::disabled()).await;
+    Ok(service)
+}
+
+fn http(
+    url: &str,
+    spec: &ServerSpec,
+    secrets: &Secrets,
+) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
+    let url = expand("", url, secrets)?;
+    let headers = crate::web::headers(&spec.headers, secrets)?;
+    let headers = headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
+    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+        .custom_headers(headers)
+        // A new session in the middle of a trial would lose its state unnoticed.
+        .reinit_on_expired_session(false);
+    Ok(StreamableHttpClientTransport::with_client(crate::web::client(&url)?, config))
+}
+
+fn cause(error: &ServiceError) -> String {
+    match error {
+        ServiceError::TransportClosed => "the connection closed".into(),
+        ServiceError::TransportSend(error) => brief(&chain(error.error.as_ref()), 400),
+        error => brief(&chain(error), 400),
+    }
+}
+
+/// rmcp puts the names of its own types ahead of the cause.
+fn http_cause(message: &str) -> String {
+    let cause = brief(message.rsplit_once("] error: ").map_or(message, |(_, cause)| cause), 400);
+    let refused = ["Auth required", "401", "403"].iter().any(|sign| cause.contains(sign));
+    let way_out = r#". Check its credentials: headers = { Authorization = "Bearer ${TOKEN}" }"#;
+    cause + if refused { way_out } else { "" }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}

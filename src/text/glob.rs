@@ -1,0 +1,48 @@
+use std::sync::Arc;
+
+/// A pattern over names, such as `list_*`. It also matches its own text.
+#[derive(Debug, Clone)]
+pub struct Glob {
+    source: String,
+    /// Absent for a plain name, which needs no automaton.
+    matcher: Option<Arc<globset::GlobMatcher>>,
+}
+
+impl Glob {
+    pub fn as_str(&self) -> &str {
+        &self.source
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.source == name || self.matcher.as_ref().is_some_and(|glob| glob.is_match(name))
+    }
+
+    pub fn literal(name: &str) -> Self {
+        Self { source: name.to_owned(), matcher: None }
+    }
+
+    pub fn everything() -> Self {
+        "*".parse().expect("a star is a glob")
+    }
+}
+
+pub fn any_match(globs: &[Glob], name: &str) -> bool {
+    globs.iter().any(|glob| glob.matches(name))
+}
+
+impl std::str::FromStr for Glob {
+    type Err = String;
+
+    fn from_str(source: &str) -> Result<Self, String> {
+        if !source.contains(['*', '?', '[', '{']) {
+            return Ok(Self::literal(source));
+        }
+        if source.len() > 1000 {
+            return Err("a glob may have at most 1,000 characters".into());
+        }
+        let glob = globset::Glob::new(source).map_err(|error| error.to_string())?;
+        Ok(Self { source: source.to_owned(), matcher: Some(Arc::new(glob.compile_matcher())) })
+    }
+}
+
+super::checked_string!(Glob);
