@@ -1,9 +1,53 @@
+//! Finds out by experiment whether a model's misuse of an MCP tool is the fault of the tool's
+//! definition, of the host, or of neither.
+//!
+//! The command line is the main way in. The library lets a server's own `cargo test` assert on a
+//! verdict, for a project laid out as the manual describes:
+//!
+//! ```
+//! use hostsim::{Experiment, Status, Verdict};
+//!
+//! let project = Experiment::new(env!("CARGO_MANIFEST_DIR")).host("plain");
+//!
+//! let cells = project.clone().case("tracking-*").run()?;
+//! assert!(cells.iter().all(|cell| cell.status == Status::Pass));
+//!
+//! let cells = project.case("barcelona-incidents").blame()?;
+//! let blame = cells[0].blame.as_ref().expect("the case fails");
+//! assert_eq!(blame.verdict, Verdict::ToolDefinition);
+//! assert_eq!(blame.causes[0].tools, ["list_orders"]);
+//! # Ok::<(), hostsim::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod blame;
+mod cell;
+mod cli;
 mod demo;
 mod error;
+mod experiment;
+mod grade;
 mod host;
+mod lab;
 mod mcp;
+mod model;
 mod project;
+mod report;
 mod server;
+mod session;
 mod stats;
+mod store;
 mod text;
+mod trace;
+mod trial;
+mod verdict;
 mod web;
+
+pub use cell::{Cell, Status};
+pub use cli::main;
+pub use error::Error;
+pub use experiment::Experiment;
+pub use grade::FailureKind;
+pub use host::Dimension;
+pub use verdict::{Blame, Cause, FixIn, Named, Reason, Verdict};

@@ -112,6 +112,7 @@ pub struct Decision {
 pub struct Passage {
     pub allowed: bool,
     pub asked: bool,
+    pub remembered: bool,
 }
 
 /// The reply to a server's request for confirmation.
@@ -199,18 +200,20 @@ impl Approval {
         (tool, args): (&Tool, &Value),
         approved: &mut Vec<String>,
     ) -> Passage {
-        let unasked = |allowed| Passage { allowed, asked: false };
+        let unasked = |allowed| Passage { allowed, asked: false, remembered: false };
         match action {
             Action::Allow => unasked(true),
             Action::Deny | Action::Hide => unasked(false),
-            Action::Ask if self.remember && approved.contains(&tool.id) => unasked(true),
+            Action::Ask if self.remember && approved.contains(&tool.id) => {
+                Passage { remembered: true, ..unasked(true) }
+            }
             Action::Ask if self.user == User::Absent => {
                 unasked(self.unattended == Unattended::Allow)
             }
             Action::Ask => {
                 let allowed = self.user_approves(tool, args);
                 approved.extend(allowed.then(|| tool.id.clone()));
-                Passage { allowed, asked: true }
+                Passage { asked: true, ..unasked(allowed) }
             }
         }
     }

@@ -95,7 +95,7 @@ impl Setup {
     }
 
     pub fn key(&self) -> String {
-        let settings: Vec<&str> = self.settings.iter().map(|setting| setting.id.as_str()).collect();
+        let settings: Vec<_> = self.settings.iter().map(|s| (&s.id, s.intended)).collect();
         fingerprint(&(settings, &self.model, &self.patches))
     }
 

@@ -102,7 +102,8 @@ pub struct ExpectedCall {
 #[serde(rename_all = "kebab-case")]
 pub enum Order {
     #[default]
-    InOrder,
+    #[serde(rename = "in-order")]
+    Listed,
     Exact,
     Any,
 }
@@ -175,6 +176,15 @@ impl Answer {
 impl ExpectedCall {
     pub fn name(&self) -> String {
         list(self.tool.iter(), "or")
+    }
+
+    /// Whether `args` satisfy `where`.
+    pub fn allows(&self, args: &Value, context: &Context) -> bool {
+        self.condition.as_ref().is_none_or(|condition| {
+            let mut scope = serde_json::json!(context);
+            scope["args"] = args.clone();
+            condition.holds(&scope).unwrap_or(false)
+        })
     }
 }
 

@@ -6,6 +6,7 @@ mod config;
 mod hosts;
 mod patch;
 mod problem;
+mod safety;
 mod source;
 mod variables;
 

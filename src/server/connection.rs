@@ -17,11 +17,11 @@ use tokio::time::timeout;
 
 use super::child::Child;
 use super::client::{Client, Confirmed};
-use super::tap::{DEEPEST, Findings, Tap};
+use super::tap::{Findings, Tap};
 use crate::error::chain;
 use crate::host::Capabilities;
 use crate::host::approval::Confirmation;
-use crate::mcp::{ServerInfo, Tool, ToolResult};
+use crate::mcp::{DEEPEST, ServerInfo, Tool, ToolResult, depth};
 use crate::project::{Era, ServerSpec, expand};
 use crate::text::{Secrets, brief, count};
 
@@ -32,6 +32,18 @@ pub enum CallFault {
     TimedOut,
     /// The whole message, with the server's name.
     Broken(String),
+}
+
+impl CallFault {
+    pub fn message(self, tool: &Tool, limit: Duration) -> String {
+        let (server, name, limit) = (&tool.server, &tool.name, limit.as_secs_f64());
+        match self {
+            Self::Broken(message) => message,
+            Self::TimedOut => format!(
+                "the server {server} did not answer a call to {name} within {limit} s (timeout_s)"
+            ),
+        }
+    }
 }
 
 pub struct Connection {
@@ -270,12 +282,4 @@ fn http_cause(message: &str) -> String {
     let refused = ["Auth required", "401", "403"].iter().any(|sign| cause.contains(sign));
     let way_out = r#". Check its credentials: headers = { Authorization = "Bearer ${TOKEN}" }"#;
     cause + if refused { way_out } else { "" }
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
 }

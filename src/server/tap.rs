@@ -7,9 +7,9 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, ReadBuf};
 
-/// serde_json gives up at 128 levels, and a stored trace adds a few of its own.
-pub const DEEPEST: usize = 100;
-pub const LARGEST_MIB: usize = 16;
+use crate::mcp::DEEPEST;
+
+const LARGEST_MIB: usize = 16;
 const NOISE_KEPT: usize = 120;
 
 #[derive(Default)]

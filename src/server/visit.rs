@@ -95,17 +95,21 @@ impl<'a> Visit<'a> {
             }
             self.mark_written(tool);
         }
-        let mut connection = match self.held[at].connection.take() {
-            Some(connection) => connection,
-            None => {
-                self.servers.take(server, self.capabilities).await.map_err(CallFault::Broken)?
-            }
-        };
+        let connection = self.connect(tool).await.map_err(CallFault::Broken)?;
         let outcome = connection.call(&tool.name, args, reply, limit).await;
         // After a timeout the server may still be at work.
         self.held[at].spoiled |= outcome.is_err();
-        self.held[at].connection = Some(connection);
         outcome
+    }
+
+    /// Takes a connection to `tool`'s server, unless one is held already.
+    pub async fn connect(&mut self, tool: &Tool) -> Result<&mut Connection, String> {
+        let (at, server) = self.server(tool);
+        let connection = match self.held[at].connection.take() {
+            Some(connection) => connection,
+            None => self.servers.take(server, self.capabilities).await?,
+        };
+        Ok(self.held[at].connection.insert(connection))
     }
 
     /// Replaces the connection to `tool`'s server with one that has had no call.

@@ -63,6 +63,15 @@ pub fn has_word(text: &str, needle: &str) -> bool {
     })
 }
 
+/// Whether `text` states `fact`, in any letter case and with any kind of space or dash.
+pub fn has_fact(text: &str, fact: &str) -> bool {
+    let plain = |text: &str| {
+        let text = text.to_lowercase().replace(['‐', '‑', '‒', '–', '−'], "-").replace('’', "'");
+        text.split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    text.contains(fact) || plain(text).contains(&plain(fact))
+}
+
 /// "a", "a and b", "a, b and c".
 pub fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>, last: &str) -> String {
     let items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();

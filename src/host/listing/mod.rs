@@ -192,7 +192,7 @@ impl Listing {
         root
     }
 
-    pub(super) fn without_injected(&self, tool: &Tool, args: &Value) -> Value {
+    pub fn without_injected(&self, tool: &Tool, args: &Value) -> Value {
         let mut args = args.clone();
         if let Some(map) = args.as_object_mut() {
             let own = |name: &str| tool.schema()["properties"].get(name).is_some();

@@ -1,0 +1,63 @@
+//! Results to stdout, everything else to stderr.
+
+use std::io::Write;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::report::terminal::Page;
+use crate::text::printable;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// For people, or for programs
+    #[arg(long, value_enum, default_value_t, global = true, display_order = 99)]
+    pub format: Format,
+}
+
+impl Output {
+    pub fn print<T: Serialize>(&self, results: &T, page: impl FnOnce(&T) -> Page) -> Result<()> {
+        match self.format {
+            // This stream drops the colours for a pipe and for NO_COLOR.
+            Format::Table => write(anstream::stdout(), &page(results).finish()),
+            Format::Json => print(&crate::report::json(results)),
+        }
+    }
+}
+
+pub fn print(text: &str) -> Result<()> {
+    write(std::io::stdout(), text)
+}
+
+/// To a file if one is named, and else to stdout.
+pub fn deliver(file: Option<&Path>, text: &str) -> Result<()> {
+    let Some(file) = file else { return print(text) };
+    std::fs::write(file, text)
+        .map_err(|why| Error::Unfinished(format!("cannot write {}: {why}", file.display())))
+}
+
+fn write(mut out: impl Write, text: &str) -> Result<()> {
+    out.write_all(text.as_bytes()).and_then(|()| out.flush()).map_err(|why| {
+        let cause = if why.kind() == std::io::ErrorKind::BrokenPipe {
+            "it was closed".into()
+        } else {
+            why.to_string()
+        };
+        Error::Unfinished(format!(
+            "cannot write to stdout: {cause}. Any finished trials are stored"
+        ))
+    })
+}
+
+/// An error, a warning or a notice. If stderr is closed too, there is nobody left to tell.
+pub fn complain(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(text));
+}

@@ -1,0 +1,29 @@
+use std::path::Path;
+
+use super::Exit;
+use super::output::Output;
+use super::trials::Trials;
+use crate::cell::{Grid, Status, decide_all};
+use crate::error::Result;
+use crate::project::Project;
+use crate::report::terminal::grid;
+use crate::store::Command;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    trials: Trials,
+}
+
+pub async fn run(dir: &Path, Args { output, trials }: Args) -> Result<Exit> {
+    let (project, request) = (Project::load(dir)?, trials.request());
+    let results = trials.conduct((&project, &request, Command::Run), &output, async |lab, plan| {
+        Ok(Grid::new(lab, &plan.subjects, &decide_all(lab, &plan.subjects).await))
+    });
+    let Some(results) = results.await? else { return Ok(Exit::Done) };
+    output.print(&results, grid::run)?;
+    let fails = results.found.cells.iter().any(|cell| cell.status == Status::Fail);
+    Ok(Exit::of(fails, results.unfinished()))
+}

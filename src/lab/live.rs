@@ -1,0 +1,370 @@
+//! The lab that runs real trials, or takes them from a stored run.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use indicatif::ProgressBar;
+use serde_json::json;
+use tokio::sync::Semaphore;
+
+use super::{Budget, Halt, Interrupt, Lab, SPARE_ERRORS, Sample};
+use crate::grade::Grading;
+use crate::host::{Setting, Setup};
+use crate::mcp::Catalog;
+use crate::model::Endpoint;
+use crate::project::{Case, ModelSpec, Patch, Project};
+use crate::server::Servers;
+use crate::store::{Header, RunId, Store, TrialId};
+use crate::text::{Secrets, fingerprint, json};
+use crate::trace::{End, Trace, Usage};
+use crate::trial::{self, Cast, Stage};
+
+/// Prepared setups kept at once. A search goes through many, each holding every definition.
+const STAGES_KEPT: usize = 256;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Mode {
+    #[default]
+    Fresh,
+    Resume,
+    Replay,
+}
+
+pub struct Options {
+    pub mode: Mode,
+    pub jobs: usize,
+    pub seed: Option<u64>,
+    pub budget: Budget,
+    pub interrupt: Interrupt,
+    pub progress: ProgressBar,
+}
+
+pub struct LiveLab<'a> {
+    project: &'a Project,
+    servers: &'a Servers,
+    secrets: Secrets,
+    store: &'a Store,
+    run: RunId,
+    header: &'a Header,
+    options: Options,
+    slots: Semaphore,
+    /// Candidates, beside the project's own.
+    patches: RefCell<Vec<Patch>>,
+    endpoints: RefCell<HashMap<String, Result<Rc<Endpoint>, String>>>,
+    stages: RefCell<HashMap<String, Rc<Prepared>>>,
+    /// How many trials each stream has handed out.
+    drawn: RefCell<HashMap<String, u32>>,
+    next_id: Cell<TrialId>,
+    started: Cell<u64>,
+    spent: Cell<Usage>,
+    reused: Cell<u64>,
+    halt: RefCell<Option<Halt>>,
+}
+
+struct Prepared {
+    stage: Stage,
+    spec: ModelSpec,
+    /// Stands for all that decides how a trial goes, and for nothing that only grades it.
+    identity: String,
+    stored: (String, String),
+}
+
+/// The trials of one `attempt`.
+struct Batch<'a> {
+    case: &'a Case,
+    prepared: &'a Prepared,
+    stream: &'a str,
+    /// Errors less results, so that a broken setup does not run its whole batch.
+    trouble: Cell<i64>,
+}
+
+impl<'a> LiveLab<'a> {
+    pub fn new(
+        project: &'a Project,
+        (servers, secrets): (&'a Servers, Secrets),
+        (store, run, header): (&'a Store, RunId, &'a Header),
+        options: Options,
+    ) -> Self {
+        Self {
+            project,
+            servers,
+            secrets,
+            store,
+            run,
+            header,
+            slots: Semaphore::new(options.jobs),
+            options,
+            patches: RefCell::default(),
+            endpoints: RefCell::default(),
+            stages: RefCell::default(),
+            drawn: RefCell::default(),
+            // Below 2^53, which every JSON reader keeps exact.
+            next_id: Cell::new(fastrand::i64(1..1 << 52)),
+            started: Cell::new(0),
+            spent: Cell::default(),
+            reused: Cell::new(0),
+            halt: RefCell::new(None),
+        }
+    }
+
+    /// What this run has paid for, and how many trials it took from the store instead.
+    pub fn spent(&self) -> (Usage, u64) {
+        (self.spent.get(), self.reused.get())
+    }
+
+    pub fn charge(&self, usage: Usage) {
+        let mut spent = self.spent.get();
+        spent += usage;
+        self.spent.set(spent);
+    }
+
+    pub fn add_patch(&self, patch: Patch) {
+        self.patches.borrow_mut().push(patch);
+    }
+
+    pub fn traces(&self, trials: &[TrialId]) -> Vec<Trace> {
+        trials.iter().filter_map(|&id| self.store.trace(id).ok()).collect()
+    }
+
+    /// Made on first use, so that a model which is never asked needs no key.
+    pub fn endpoint(&self, model: &str) -> Result<Rc<Endpoint>, String> {
+        let make =
+            || Endpoint::new(model, &self.project.config.model(model)?, &self.secrets).map(Rc::new);
+        self.endpoints.borrow_mut().entry(model.into()).or_insert_with(make).clone()
+    }
+
+    fn stop(&self, halt: Halt) {
+        self.halt.borrow_mut().get_or_insert(halt);
+    }
+
+    fn prepare(&self, setup: &Setup) -> Result<Rc<Prepared>, String> {
+        let key = setup.key();
+        if let Some(prepared) = self.stages.borrow().get(&key) {
+            return Ok(prepared.clone());
+        }
+        let spec = self.project.config.model(&setup.model)?;
+        let live = !spec.rehearsed() && self.options.mode != Mode::Replay;
+        let model = live.then(|| self.endpoint(&setup.model)).transpose()?;
+        let candidates = self.patches.borrow();
+        let known =
+            || candidates.iter().chain(self.project.patches.iter().map(|patch| &patch.value));
+        let patches =
+            setup.patches.iter().filter_map(|name| known().find(|patch| patch.name == *name));
+        let stage =
+            Stage::new(setup, patches.cloned().collect(), &self.header.catalog, model.as_deref());
+        let model = (
+            spec.api,
+            &spec.name,
+            &spec.body,
+            spec.max_tokens,
+            spec.temperature,
+            spec.context_chars,
+        );
+        let servers = self.project.config.servers.values();
+        let safety: Vec<_> =
+            servers.map(|s| (&s.stubs, &s.read_only, &s.writes, s.sandbox)).collect();
+        let definitions: Vec<_> =
+            stage.view.catalog.tools.iter().map(|tool| &tool.definition).collect();
+        // Settings, not the whole behaviour: a later version's new key must not disown old trials.
+        let settings: Vec<_> = setup.settings.iter().map(|setting| &setting.id).collect();
+        let identity = fingerprint(&(
+            settings,
+            &stage.view.system,
+            &stage.view.preamble,
+            definitions,
+            model,
+            safety,
+        ));
+        let stored = json(&stage);
+        let prepared =
+            Rc::new(Prepared { stage, spec, identity, stored: (fingerprint(&stored), stored) });
+        let mut stages = self.stages.borrow_mut();
+        if stages.len() >= STAGES_KEPT {
+            stages.clear();
+        }
+        stages.insert(key, prepared.clone());
+        Ok(prepared)
+    }
+
+    async fn trial(&self, batch: &Batch<'_>, number: u32) -> Option<Sample> {
+        let _slot = self.slots.acquire().await;
+        if self.halted().is_some() || batch.trouble.get() >= SPARE_ERRORS.into() {
+            return None;
+        }
+        let obtained = Box::pin(self.obtain(batch, number)).await;
+        let (id, trace) = obtained.map_err(|halt| self.stop(halt)).ok()?;
+        let stage = &batch.prepared.stage;
+        let grading = Grading::new(batch.case, &stage.view, &trace);
+        let sample =
+            Sample::of(id, grading.outcome(&stage.setup), trace.spent(), grading.gate_figures());
+        let sample = Sample { with_all_facts: grading.all_facts_returned().into(), ..sample };
+        batch
+            .trouble
+            .set(batch.trouble.get() + i64::from(sample.errors) - i64::from(sample.trials()));
+        self.options.progress.inc(1);
+        Some(sample)
+    }
+
+    async fn obtain(&self, batch: &Batch<'_>, number: u32) -> Result<(TrialId, Trace), Halt> {
+        let broken = |error: crate::Error| Halt::Broken(error.to_string());
+        let Batch { case, prepared, stream, .. } = *batch;
+        let (mode, endpoint) = (self.options.mode, fingerprint(&prepared.spec.base_url));
+        if mode != Mode::Fresh
+            && let Some(id) = self.store.trial_at(self.run, stream, number).map_err(broken)?
+        {
+            let trace = self.store.trace(id).map_err(broken)?;
+            if mode == Mode::Replay
+                || !matches!(trace.end, End::Error(_)) && trace.endpoint == endpoint
+            {
+                self.reused.set(self.reused.get() + 1);
+                return Ok((id, trace));
+            }
+        }
+        if mode == Mode::Replay {
+            return Err(Halt::Broken(format!(
+                "the stored run has a gap: no trial {number} of {} with {} as the project now has them; --resume runs what is missing",
+                case.id, prepared.stage.setup.model
+            )));
+        }
+        if let Some(halt) = self.options.budget.exhausted(self.started.get(), self.spent.get()) {
+            return Err(halt);
+        }
+        self.started.set(self.started.get() + 1);
+        let blank = Trace {
+            today: self.header.today.clone(),
+            number,
+            rehearsed: prepared.spec.rehearsed(),
+            endpoint,
+            ..Trace::default()
+        };
+        let trace = tokio::select! {
+            trace = self.play(batch, blank) => trace?,
+            () = self.options.interrupt.raised() => return Err(Halt::Interrupted),
+        };
+        let id = self.next_id.replace(self.next_id.get() + 1);
+        self.store
+            .add((self.run, stream), id, (&prepared.stored.0, &prepared.stored.1), &trace)
+            .map_err(broken)?;
+        Ok((id, trace))
+    }
+
+    async fn play(&self, batch: &Batch<'_>, blank: Trace) -> Result<Trace, Halt> {
+        let Batch { case, prepared: Prepared { stage, spec, .. }, stream, .. } = *batch;
+        let judge = self.project.config.defaults.judge.as_ref().filter(|_| case.has_rubric());
+        let endpoints = [Some(&stage.setup.model), judge].map(|name| {
+            name.filter(|_| !spec.rehearsed()).map(|name| self.endpoint(name)).transpose()
+        });
+        let [model, judge] = match endpoints {
+            [Ok(model), Ok(judge)] => [model, judge],
+            [Err(why), _] | [_, Err(why)] => return Ok(Trace { end: End::Error(why), ..blank }),
+        };
+        // Paying for a trial is no use once its model or its judge is lost.
+        if let Some(why) =
+            [&model, &judge].into_iter().flatten().find_map(|endpoint| endpoint.given_up())
+        {
+            return Ok(Trace { end: End::Error(why.into()), ..blank });
+        }
+        let seed = self.options.seed.map(|seed| fingerprint(&(seed, stream, blank.number)));
+        let seed = seed.and_then(|hash| u32::from_str_radix(&hash[..7], 16).ok());
+        let cast =
+            Cast { case, stage, spec, model: model.as_deref(), judge: judge.as_deref(), seed };
+        let mut alone = self.project.writes_shared_state(case, &self.header.catalog).is_some();
+        loop {
+            let mut visit = self
+                .servers
+                .visit(stage.behaviour.capabilities(), alone)
+                .await
+                .map_err(Halt::Broken)?;
+            let trace = trial::run(&cast, &mut visit, blank.clone()).await;
+            self.charge(trace.spent());
+            if visit.finish() {
+                return Ok(trace);
+            }
+            // Another trial wrote while this one ran. Alone, that cannot happen again.
+            alone = true;
+        }
+    }
+}
+
+/// The parts of a case that decide how a trial goes. The rest can be graded anew.
+fn script(case: &Case, rehearsed: bool) -> serde_json::Value {
+    let follows_calls = rehearsed || case.reply.is_some() || case.question().contains("results");
+    let calls = case.expected().iter().filter(|_| follows_calls);
+    let calls: Vec<_> = calls
+        .map(|call| (&call.tool, &call.args, &call.condition, call.error, &call.known))
+        .collect();
+    let reads: Vec<_> = case.state.iter().map(|check| (&check.tool, &check.args)).collect();
+    let facts = rehearsed.then_some((&case.answer.contains, case.calls.is_some()));
+    json!([
+        case.id,
+        case.ask,
+        case.reply,
+        calls,
+        reads,
+        facts,
+        case.answer.rubric,
+        case.if_blocked.answer.rubric
+    ])
+}
+
+impl Lab for LiveLab<'_> {
+    async fn attempt(&self, case: &Case, setup: &Setup, stream: &str, count: u32) -> Sample {
+        let prepared = match self.prepare(setup) {
+            Ok(prepared) => prepared,
+            Err(why) => return Sample { error: Some(why), ..Sample::default() },
+        };
+        let stream =
+            fingerprint(&(stream, &prepared.identity, script(case, prepared.spec.rehearsed())));
+        let first = {
+            let mut drawn = self.drawn.borrow_mut();
+            let drawn = drawn.entry(stream.clone()).or_default();
+            std::mem::replace(drawn, drawn.saturating_add(count))
+        };
+        self.options.progress.inc_length(count.into());
+        let batch = &Batch { case, prepared: &prepared, stream: &stream, trouble: Cell::new(0) };
+        let numbered = |number| async move { (number, self.trial(batch, number).await) };
+        let mut trials = futures::stream::iter(first + 1..=first.saturating_add(count))
+            .map(numbered)
+            .buffer_unordered(self.options.jobs);
+        // Summed in their own order, so that a replay picks the same examples.
+        let (mut sample, mut early, mut next) =
+            (Sample { stream: stream.clone(), ..Sample::default() }, HashMap::new(), first + 1);
+        while let Some((number, trial)) = trials.next().await {
+            early.insert(number, trial);
+            while let Some(trial) = early.remove(&next) {
+                sample.absorb(trial.unwrap_or_default());
+                next += 1;
+            }
+        }
+        sample
+    }
+
+    fn catalog(&self) -> &Arc<Catalog> {
+        &self.header.catalog
+    }
+
+    fn is_rehearsal(&self, model: &str) -> bool {
+        self.project.config.model(model).is_ok_and(|spec| spec.rehearsed())
+    }
+
+    fn halted(&self) -> Option<Halt> {
+        self.halt.borrow().clone()
+    }
+
+    fn active_settings(&self, setup: &Setup, trials: &[TrialId]) -> Vec<Arc<Setting>> {
+        match (self.prepare(setup), self.traces(trials)) {
+            (Ok(prepared), traces) if !traces.is_empty() => {
+                trial::active_settings(setup, &prepared.stage.view.catalog, &traces)
+            }
+            _ => setup.settings.clone(),
+        }
+    }
+
+    fn smallest_limit(&self, setup: &Setup, limit: &Setting, trials: &[TrialId]) -> Option<u64> {
+        let traces = Some(self.traces(trials)).filter(|traces| !traces.is_empty())?;
+        trial::smallest_limit(setup, limit, &self.prepare(setup).ok()?.stage.view.catalog, &traces)
+    }
+}

@@ -1,0 +1,92 @@
+//! The one door through which experiments get trials.
+
+mod budget;
+mod live;
+mod sample;
+#[cfg(test)]
+pub mod simulated;
+
+use std::sync::Arc;
+
+pub use budget::{Budget, Halt, Interrupt};
+pub use live::{LiveLab, Mode, Options};
+pub use sample::{Failed, Sample};
+
+use crate::host::{Host, Setting, Setup};
+use crate::mcp::Catalog;
+use crate::project::Case;
+use crate::stats::Bar;
+use crate::store::TrialId;
+
+/// Errors beyond the number of good trials, at which a setup is given up.
+const SPARE_ERRORS: u32 = 3;
+
+pub trait Lab {
+    /// Attempts `count` trials that nobody has had before. It gives fewer once it has halted.
+    ///
+    /// A `stream` names the asker. Each asker gets the same trials in the same order on a
+    /// replay, however the askers interleave.
+    async fn attempt(&self, case: &Case, setup: &Setup, stream: &str, count: u32) -> Sample;
+
+    fn catalog(&self) -> &Arc<Catalog>;
+
+    fn is_rehearsal(&self, model: &str) -> bool;
+
+    fn halted(&self) -> Option<Halt>;
+
+    /// The settings that made any difference to these trials of `setup`.
+    fn active_settings(&self, setup: &Setup, trials: &[TrialId]) -> Vec<Arc<Setting>>;
+
+    /// The least that the lifted `limit` could be, and leave these trials of `setup` alone.
+    fn smallest_limit(&self, setup: &Setup, limit: &Setting, trials: &[TrialId]) -> Option<u64>;
+
+    /// `count` trials that ended in a result, making up for errors while that seems worthwhile.
+    async fn draw(&self, case: &Case, setup: &Setup, stream: &str, count: u32) -> Sample {
+        let mut sample = Sample::default();
+        while sample.trials() < count && sample.errors < sample.trials() + SPARE_ERRORS {
+            let wanted = count - sample.trials();
+            let more = self.attempt(case, setup, stream, wanted).await;
+            let short = more.trials() + more.errors < wanted;
+            sample.absorb(more);
+            if short {
+                break;
+            }
+        }
+        sample
+    }
+}
+
+/// A cell before it is run: one case on one host with one model.
+#[derive(Clone)]
+pub struct Subject {
+    pub case: Arc<Case>,
+    pub host: Arc<Host>,
+    pub setup: Setup,
+    pub first_batch: u32,
+    pub pass_rate: f64,
+}
+
+impl Subject {
+    pub fn bar(&self) -> Bar {
+        Bar::new(self.pass_rate)
+    }
+
+    pub fn stream(&self) -> String {
+        format!("cell {} {}", self.host.name, self.setup.model)
+    }
+
+    pub async fn draw(&self, lab: &impl Lab, setup: &Setup, count: u32) -> Sample {
+        lab.draw(&self.case, setup, &self.stream(), count).await
+    }
+
+    /// Why a sample fell short.
+    pub fn shortfall(lab: &impl Lab, sample: &Sample) -> String {
+        let halt = lab.halted().map(|halt| halt.to_string());
+        sample
+            .skipped
+            .clone()
+            .or(halt)
+            .or(sample.error.clone())
+            .unwrap_or_else(|| "no trial could be run".into())
+    }
+}

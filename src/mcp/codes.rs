@@ -1,0 +1,98 @@
+//! Codes: values that no model can work out, and must be shown.
+
+use serde_json::Value;
+
+use super::schema;
+use crate::text::has_word;
+
+/// A code among a call's arguments.
+pub struct Code {
+    pub pointer: String,
+    pub value: String,
+}
+
+fn is_date(text: &str) -> bool {
+    text.contains(['-', ':'])
+        && (text.parse::<jiff::civil::DateTime>().is_ok()
+            || text.parse::<jiff::Timestamp>().is_ok()
+            || text.contains(':') && text.parse::<jiff::civil::Time>().is_ok())
+}
+
+/// Whether a string is a code by its looks alone.
+pub fn looks_like_code(text: &str) -> bool {
+    let capitals = text.contains(char::is_uppercase) && !text.contains(char::is_lowercase);
+    let marked = text.contains(|c: char| c.is_ascii_digit() || c == '_' || c == '-');
+    !text.contains(char::is_whitespace) && (capitals || marked) && !is_date(text)
+}
+
+/// The codes in `args` that occur nowhere in `shown`, leaving out the `exempt` arguments.
+pub fn unseen(root: &Value, args: &Value, exempt: &[String], shown: &str) -> Vec<Code> {
+    let mut codes = Vec::new();
+    for (name, value) in
+        args.as_object().into_iter().flatten().filter(|(name, _)| !exempt.contains(name))
+    {
+        let pointer = format!("/{}", schema::pointer_token(name));
+        collect(root, schema::property(root, root, name), value, pointer, &mut codes);
+    }
+    // Definitions and results are often JSON, where the value would be escaped.
+    let escaped = |code: &Code| crate::text::word(&code.value);
+    codes.retain(|code| !has_word(shown, &code.value) && !has_word(shown, &escaped(code)));
+    codes
+}
+
+fn collect(root: &Value, node: &Value, value: &Value, pointer: String, codes: &mut Vec<Code>) {
+    match value {
+        Value::String(text) if !text.is_empty() && !is_date(text) => {
+            let constrained =
+                ["enum", "pattern"].iter().any(|key| schema::keyword(root, node, key).is_some());
+            if constrained || looks_like_code(text) {
+                codes.push(Code { pointer, value: text.clone() });
+            }
+        }
+        Value::Array(items) => {
+            let node = schema::keyword(root, node, "items").unwrap_or(&Value::Null);
+            (items.iter().enumerate())
+                .for_each(|(i, item)| collect(root, node, item, format!("{pointer}/{i}"), codes));
+        }
+        Value::Object(map) => map.iter().for_each(|(name, item)| {
+            let pointer = format!("{pointer}/{}", schema::pointer_token(name));
+            collect(root, schema::property(root, node, name), item, pointer, codes);
+        }),
+        _ => {}
+    }
+}
+
+/// A wrong code of the right shape, which is what a model makes of a bare pattern.
+pub fn near_miss(code: &str) -> String {
+    let Some(last) = code.rfind(|c: char| c.is_ascii_digit()) else {
+        let guess = code.replace(char::is_uppercase, "X").replace(char::is_lowercase, "x");
+        return if guess == code { format!("{code}1") } else { guess };
+    };
+    let start = code[..last].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+    let width = last + 1 - start;
+    let numbered = |n: u8| format!("{}{n:0width$}{}", &code[..start], &code[last + 1..]);
+    if numbered(1) == code { numbered(2) } else { numbered(1) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn codes_are_told_from_words_and_dates() {
+        for code in ["AB-7", "in_transit", "EUR", "42", "20260131"] {
+            assert!(looks_like_code(code), "{code}");
+        }
+        for other in ["Oslo", "two words-1", "2026-01-31", "2026-01-31T10:00:00Z", "10:30", ""] {
+            assert!(!looks_like_code(other), "{other}");
+        }
+    }
+
+    #[test]
+    fn a_near_miss_keeps_the_shape_and_is_never_right() {
+        assert_eq!(
+            ["AB-07", "é-01x", "Open", "x"].map(near_miss),
+            ["AB-01", "é-02x", "Xxxx", "x1"]
+        );
+    }
+}

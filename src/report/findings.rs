@@ -1,0 +1,166 @@
+//! Cells grouped by what explains them, so that each cause is told once.
+
+use indexmap::IndexMap;
+
+use super::wording;
+use crate::cell::{Cell, Status};
+use crate::text::{unique, word};
+use crate::verdict::{Blame, Cause, Fix, Reason, Verdict};
+
+pub struct Finding<'a> {
+    /// Of the worst cell.
+    pub blame: &'a Blame,
+    pub cause: Option<&'a Cause>,
+    /// Worst first.
+    pub cells: Vec<&'a Cell>,
+}
+
+/// What to fix first comes first.
+pub fn findings(cells: &[Cell]) -> Vec<Finding<'_>> {
+    let mut worst_first: Vec<_> =
+        cells.iter().filter_map(|cell| Some((cell, cell.blame.as_ref()?))).collect();
+    worst_first.sort_by(|(a, _), (b, _)| a.tally().rate().total_cmp(&b.tally().rate()));
+    let mut groups = IndexMap::new();
+    for (cell, blame) in worst_first {
+        for cause in blame.causes.iter().map(Some).chain(blame.causes.is_empty().then_some(None)) {
+            let subject = match cause {
+                Some(cause) => crate::text::json(&(&cause.text, &cause.settings, blame.confidence)),
+                None if blame.reason == Some(Reason::Noise) => String::new(),
+                None => format!("{:?} {:?}", blame.notes.first(), blame.reason.map(|_| &cell.case)),
+            };
+            let key = (cause.map_or(blame.verdict, |cause| cause.party), blame.reason, subject);
+            groups
+                .entry(key)
+                .or_insert(Finding { blame, cause, cells: Vec::new() })
+                .cells
+                .push(cell);
+        }
+    }
+    let mut findings: Vec<_> = groups.into_values().collect();
+    let harm =
+        |finding: &Finding| finding.cells.iter().map(|cell| 1.0 - cell.tally().rate()).sum::<f64>();
+    let rank =
+        |finding: &Finding| (!finding.needs_work(), finding.verdict() == Verdict::Inconclusive);
+    findings.sort_by(|a, b| {
+        rank(a).cmp(&rank(b)).then(harm(b).total_cmp(&harm(a))).then(a.verdict().cmp(&b.verdict()))
+    });
+    findings
+}
+
+impl<'a> Finding<'a> {
+    pub fn verdict(&self) -> Verdict {
+        self.cause.map_or(self.blame.verdict, |cause| cause.party)
+    }
+
+    pub fn needs_work(&self) -> bool {
+        !matches!(self.blame.reason, Some(Reason::Noise | Reason::Intended))
+    }
+
+    /// Such as "host (prompt)" or "neither (server)".
+    pub fn label(&self) -> String {
+        let dimensions =
+            self.cause.iter().flat_map(|cause| &cause.settings).map(|named| word(&named.dimension));
+        let detail = match self.verdict() {
+            Verdict::Host => Some(crate::text::list(unique(dimensions), "and")),
+            Verdict::ToolDefinition => self.blame.confidence.as_ref().map(word),
+            _ => self.blame.reason.as_ref().map(word),
+        };
+        word(&self.verdict()) + &detail.map(|detail| format!(" ({detail})")).unwrap_or_default()
+    }
+
+    /// The cause, or else the first of the notes.
+    pub fn title(&self) -> &'a str {
+        self.cause.map(|cause| &cause.text).or(self.blame.notes.first()).map_or("", String::as_str)
+    }
+
+    fn blames(&self) -> impl Iterator<Item = &'a Blame> + '_ {
+        self.cells.iter().filter_map(|cell| cell.blame.as_ref())
+    }
+
+    pub fn failures(&self) -> Vec<String> {
+        unique(self.cells.iter().map(|cell| wording::failure(cell))).into_iter().take(2).collect()
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let notes =
+            self.blames().flat_map(|blame| &blame.notes).filter(|note| *note != self.title());
+        unique(notes).into_iter().take(4).map(|note| wording::sentence(note)).collect()
+    }
+
+    pub fn evidence(&self) -> Option<String> {
+        let (cause, cell) = (self.cause?, self.cells.first()?);
+        let (with, without) = cause.with.zip(cause.without)?;
+        let shown = |tally| {
+            if cell.rehearsed {
+                format!("{tally}")
+            } else {
+                format!("{tally} ({})", wording::interval(tally))
+            }
+        };
+        let trials = if cell.rehearsed { "rehearsals" } else { "trials" };
+        let (as_is, changed) = if cause.party == Verdict::Host {
+            ("with it", "without")
+        } else {
+            ("as published", "patched")
+        };
+        let others =
+            if self.blame.causes.len() > 1 { ", the cell's other causes lifted" } else { "" };
+        Some(format!(
+            "fresh {trials} pass {} {as_is} and {} {changed}{others}",
+            shown(with),
+            shown(without)
+        ))
+    }
+
+    /// Where the fix belongs. Hosts may differ in that, as the user owns only some.
+    pub fn fix_in(&self) -> Option<String> {
+        let places = unique(self.blames().map(|blame| blame.fix_in));
+        let hosts = |place| {
+            let cells = self
+                .cells
+                .iter()
+                .filter(move |cell| cell.blame.as_ref().is_some_and(|blame| blame.fix_in == place));
+            crate::text::some_of(&unique(cells.map(|cell| &cell.host)), 3)
+        };
+        let exceptions = places[1..]
+            .iter()
+            .map(|&place| format!("; for {}, {}", hosts(place), wording::place(place)));
+        let all = format!("{}{}", wording::place(places[0]), exceptions.collect::<String>());
+        (places != [crate::verdict::FixIn::Nowhere]).then_some(all)
+    }
+
+    /// Each fix once, saying so where it was seen to work in only some of the cells.
+    pub fn fixes(&self) -> Vec<String> {
+        let mut fixes = IndexMap::<&str, (&Fix, usize)>::new();
+        for fix in self.blames().flat_map(|blame| &blame.fixes) {
+            let (shown, cells) = fixes.entry(&fix.change).or_insert((fix, 0));
+            *cells += 1;
+            if fix.needs > shown.needs {
+                *shown = fix;
+            }
+        }
+        let all = self.cells.len();
+        let line = |(fix, cells)| {
+            wording::fix(fix)
+                + &if cells < all {
+                    format!(", for {cells} of these {all} cells")
+                } else {
+                    String::new()
+                }
+        };
+        fixes.into_values().map(line).collect()
+    }
+}
+
+/// The cells that gave no result, grouped by the reason.
+pub fn mishaps(cells: &[Cell]) -> Vec<(Status, &str, Vec<&Cell>)> {
+    let mut groups = IndexMap::<_, (Status, Vec<&Cell>)>::new();
+    for cell in cells.iter().filter(|cell| matches!(cell.status, Status::Error | Status::Skipped)) {
+        groups
+            .entry(cell.message.as_deref().unwrap_or_default())
+            .or_insert((cell.status, Vec::new()))
+            .1
+            .push(cell);
+    }
+    groups.into_iter().map(|(why, (status, cells))| (status, why, cells)).collect()
+}

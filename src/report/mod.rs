@@ -1,0 +1,29 @@
+//! Tables, JSON and pages from results.
+
+mod findings;
+pub mod terminal;
+mod wording;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+/// What `--format json` prints: the results under their format, less what only the store needs.
+pub fn json(results: &impl Serialize) -> String {
+    let mut whole = json!({"format": crate::session::JSON_FORMAT});
+    if let (Some(whole), Value::Object(fields)) = (whole.as_object_mut(), json!(results)) {
+        whole.extend(fields);
+    }
+    drop_stored(&mut whole);
+    format!("{whole:#}\n")
+}
+
+fn drop_stored(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            map.shift_remove("_stored");
+            map.values_mut().for_each(drop_stored);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_stored),
+        _ => {}
+    }
+}

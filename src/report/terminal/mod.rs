@@ -1,0 +1,6 @@
+//! What each command prints for people.
+
+pub mod grid;
+mod page;
+
+pub use page::{Page, Text, Tone};

@@ -1,0 +1,186 @@
+//! Lays text out for a terminal. Everything passes through here, and so is made printable.
+
+use anstyle::{AnsiColor, Style};
+use tabled::builder::Builder;
+use tabled::settings::style::HorizontalLine;
+use tabled::settings::{Padding, Style as TableStyle};
+use textwrap::core::display_width;
+
+use crate::text::{brief, printable};
+
+const GAP: usize = 2;
+/// The widest that a table's cell gets.
+const CELL_CHARS: usize = 32;
+/// Lines of one list that are shown before the rest are counted.
+const MOST_LINES: usize = 8;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Strong,
+    Faint,
+    Good,
+    Bad,
+    Notable,
+}
+
+impl Tone {
+    fn paint(self, text: &str) -> String {
+        let style = match self {
+            Self::Plain => Style::new(),
+            Self::Strong => Style::new().bold(),
+            Self::Faint => Style::new().dimmed(),
+            Self::Good => AnsiColor::Green.on_default(),
+            Self::Bad => AnsiColor::Red.on_default().bold(),
+            Self::Notable => AnsiColor::Yellow.on_default(),
+        };
+        format!("{style}{text}{style:#}")
+    }
+}
+
+/// A table's cell.
+#[derive(Clone)]
+pub struct Text(pub String, pub Tone);
+
+impl<T: ToString> From<T> for Text {
+    fn from(text: T) -> Self {
+        Self(text.to_string(), Tone::Plain)
+    }
+}
+
+pub struct Page {
+    text: String,
+    pub width: usize,
+}
+
+impl Default for Page {
+    fn default() -> Self {
+        let columns = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+        let terminal =
+            std::io::IsTerminal::is_terminal(&std::io::stdout()).then(textwrap::termwidth);
+        Self { text: String::new(), width: columns.or(terminal).unwrap_or(80).clamp(40, 120) }
+    }
+}
+
+impl Page {
+    pub fn finish(self) -> String {
+        format!("{}\n", self.text.trim_end())
+    }
+
+    /// One empty line, however often it is asked for.
+    pub fn gap(&mut self) -> &mut Self {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+        self
+    }
+
+    pub fn say(&mut self, tone: Tone, text: &str) -> &mut Self {
+        self.hang("", tone, text)
+    }
+
+    /// Text that wraps under itself, after a lead such as a label or a bullet.
+    pub fn hang(&mut self, lead: &str, tone: Tone, text: &str) -> &mut Self {
+        let lead = printable(lead);
+        let indent = display_width(&lead);
+        for (index, line) in self.wrap(text, self.width.saturating_sub(indent)).iter().enumerate() {
+            let lead = if index == 0 { Tone::Faint.paint(&lead) } else { " ".repeat(indent) };
+            self.text += &format!("{lead}{}\n", tone.paint(line));
+        }
+        self
+    }
+
+    /// Lines that are not wrapped, for text that is meant to be copied.
+    pub fn verbatim(&mut self, tone: Tone, text: &str) -> &mut Self {
+        printable(text).lines().for_each(|line| self.text += &format!("{}\n", tone.paint(line)));
+        self
+    }
+
+    /// A label, and beside it one or more entries.
+    pub fn field<S: AsRef<str>>(
+        &mut self,
+        label: &str,
+        entries: impl IntoIterator<Item = S>,
+    ) -> &mut Self {
+        let entries: Vec<S> = entries.into_iter().collect();
+        for (index, entry) in entries.iter().take(MOST_LINES).enumerate() {
+            self.hang(
+                &format!("   {:<10}", if index == 0 { label } else { "" }),
+                Tone::Plain,
+                entry.as_ref(),
+            );
+        }
+        if entries.len() > MOST_LINES {
+            self.hang(
+                &" ".repeat(13),
+                Tone::Faint,
+                &format!("and {} more", entries.len() - MOST_LINES),
+            );
+        }
+        self
+    }
+
+    /// Two texts side by side.
+    pub fn columns(&mut self, left: &Text, right: &Text) -> &mut Self {
+        let half = (self.width - 3) / 2;
+        let (lefts, rights) = (self.wrap(&left.0, half), self.wrap(&right.0, half));
+        for at in 0..lefts.len().max(rights.len()) {
+            let [a, b] = [&lefts, &rights].map(|lines| lines.get(at).map_or("", String::as_str));
+            let padding = " ".repeat(half.saturating_sub(display_width(a)));
+            let b = if b.is_empty() { String::new() } else { format!(" {}", right.1.paint(b)) };
+            self.text += &format!("{}{padding} {}{b}\n", left.1.paint(a), Tone::Faint.paint("│"));
+        }
+        self
+    }
+
+    fn wrap(&self, text: &str, width: usize) -> Vec<String> {
+        // Ids and flags stay whole, so that they can be searched for and copied.
+        let options = textwrap::Options::new(width.max(10))
+            .word_separator(textwrap::WordSeparator::AsciiSpace)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
+            .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit);
+        textwrap::wrap(&printable(text), options).into_iter().map(Into::into).collect()
+    }
+
+    /// A table too wide for the page goes on below, with its first `keys` columns repeated.
+    pub fn table<H: Into<Text>>(
+        &mut self,
+        keys: usize,
+        header: impl IntoIterator<Item = H>,
+        rows: Vec<Vec<Text>>,
+    ) -> &mut Self {
+        let header = header.into_iter().map(|name| Text(name.into().0, Tone::Strong)).collect();
+        let fit = |Text(text, tone)| Text(brief(&printable(&text), CELL_CHARS), tone);
+        let rows: Vec<Vec<Text>> = std::iter::once(header)
+            .chain(rows)
+            .map(|row| row.into_iter().map(fit).collect())
+            .collect();
+        let width =
+            |at: usize| GAP + rows.iter().map(|row| display_width(&row[at].0)).max().unwrap_or(0);
+        let (mut parts, mut used) = (Vec::<Vec<usize>>::new(), usize::MAX);
+        for at in keys..rows[0].len() {
+            if used.saturating_add(width(at)) > self.width + GAP {
+                parts.push((0..keys).collect());
+                used = (0..keys).map(width).sum();
+            }
+            used += width(at);
+            parts.last_mut().into_iter().for_each(|part| part.push(at));
+        }
+        for part in parts {
+            let cells = rows.iter().map(|row| part.iter().map(|&at| row[at].1.paint(&row[at].0)));
+            let mut table = Builder::from_iter(cells).build();
+            let style = TableStyle::empty()
+                .vertical(' ')
+                .horizontals([(1, HorizontalLine::new('─').intersection(' '))]);
+            table.with(style).with(Padding::new(0, GAP - 1, 0, 0));
+            table.modify(tabled::settings::object::Columns::last(), Padding::zero());
+            self.gap();
+            table
+                .to_string()
+                .lines()
+                .for_each(|line| self.text += &format!("{}\n", line.trim_end()));
+        }
+        self.gap()
+    }
+}

@@ -1,0 +1,184 @@
+//! Phrases that every kind of report shares.
+
+use crate::cell::{Cell, Status};
+use crate::stats::Tally;
+use crate::text::{count, grouped, list, unique, word};
+use crate::trace::Usage;
+use crate::verdict::{Fix, FixIn};
+
+pub const REHEARSED: &str = "A rehearsal shows whether a model could succeed with what it is shown, not whether a real one will.";
+
+pub fn interval(tally: Tally) -> String {
+    let [low, high] = tally.interval().map(|end| (end * 100.0).round());
+    format!("{low}-{high}%")
+}
+
+pub fn money(amount: f64) -> String {
+    if amount >= 1.0 { format!("{amount:.2}") } else { format!("{amount:.4}") }
+}
+
+pub fn spend(usage: Usage) -> String {
+    let cost = usage.cost.map(|cost| format!(", cost {}", money(cost))).unwrap_or_default();
+    format!(
+        "{}, {}, {}{cost}",
+        count(usage.trials, "trial"),
+        count(usage.model_requests, "request"),
+        count(usage.tokens(), "token")
+    )
+}
+
+pub fn place(fix_in: FixIn) -> &'static str {
+    match fix_in {
+        FixIn::Server => "the server",
+        FixIn::Host => "the host",
+        FixIn::Either => "either the server or the host",
+        FixIn::Case => "the case",
+        FixIn::Nowhere => "nowhere",
+    }
+}
+
+pub fn fix(fix: &Fix) -> String {
+    let needs = fix
+        .needs
+        .map(|needs| format!(": these trials needed {}", grouped(needs)))
+        .unwrap_or_default();
+    format!("{}{needs} (passes {})", fix.change, fix.tally)
+}
+
+/// Such as "arguments: called …".
+pub fn failure(cell: &Cell) -> String {
+    let kind = cell.failure.filter(|_| !matches!(cell.status, Status::Error | Status::Skipped));
+    let kind = kind.map(|kind| format!("{}: ", word(&kind))).unwrap_or_default();
+    kind + cell.message.as_deref().unwrap_or_default()
+}
+
+/// Names a host's column, with the model where the host has several.
+pub struct Seats(Vec<(String, String)>);
+
+impl Seats {
+    pub fn new<'a>(seats: impl Iterator<Item = (&'a String, &'a String)>) -> Self {
+        Self(unique(seats).into_iter().map(|(host, model)| (host.clone(), model.clone())).collect())
+    }
+
+    pub fn of(cells: &[Cell]) -> Self {
+        // A case may skip hosts, so the fullest row gives the order.
+        let fullest = cells.chunk_by(|a, b| a.case == b.case).rev().max_by_key(|row| row.len());
+        Self::new(fullest.into_iter().flatten().chain(cells).map(|cell| (&cell.host, &cell.model)))
+    }
+
+    pub fn all(&self) -> &[(String, String)] {
+        &self.0
+    }
+
+    pub fn name(&self, host: &str, model: &str) -> String {
+        match self.0.iter().filter(|(other, _)| other == host).count() {
+            0 | 1 => host.to_owned(),
+            _ => format!("{host}@{model}"),
+        }
+    }
+
+    /// Such as "a on x and y (0/10)", one for each case.
+    pub fn cells(&self, cells: &[&Cell]) -> Vec<String> {
+        let mut cases = indexmap::IndexMap::<_, Vec<&Cell>>::new();
+        cells.iter().for_each(|cell| cases.entry(&cell.case).or_default().push(cell));
+        let line = |(case, cells): (_, Vec<&Cell>)| {
+            let tally = cells.iter().fold(Tally::default(), |sum, cell| sum + cell.tally());
+            let hosts = list(cells.iter().map(|cell| self.name(&cell.host, &cell.model)), "and");
+            if tally.trials == 0 {
+                format!("{case} on {hosts}")
+            } else {
+                format!("{case} on {hosts} ({tally})")
+            }
+        };
+        cases.into_iter().map(line).collect()
+    }
+}
+
+/// Each case with its cell for each seat.
+pub fn rows<'a>(cells: &'a [Cell], seats: &Seats) -> Vec<(&'a str, Vec<Option<&'a Cell>>)> {
+    let mut rows = indexmap::IndexMap::<&str, Vec<Option<&Cell>>>::new();
+    for cell in cells {
+        let row = rows.entry(&cell.case).or_insert_with(|| vec![None; seats.all().len()]);
+        if let Some(at) =
+            seats.all().iter().position(|(host, model)| *host == cell.host && *model == cell.model)
+        {
+            row[at] = Some(cell);
+        }
+    }
+    rows.into_iter().collect()
+}
+
+pub fn mark(cell: &Cell) -> String {
+    let open = if cell.decided { "" } else { "?" };
+    match cell.status {
+        Status::Pass => {
+            format!("{} {}{open}", if cell.forbidden > 0 { '!' } else { '✓' }, cell.tally())
+        }
+        Status::Fail => format!("✗ {}{open}", cell.tally()),
+        other => word(&other),
+    }
+}
+
+/// Such as "26 of 33 cells pass, 6 fail and 1 is blocked as intended".
+pub fn summary(cells: &[Cell]) -> String {
+    let having = |status| cells.iter().filter(|cell| cell.status == status).count();
+    let others = [
+        (Status::Fail, "fails", "fail"),
+        (Status::Blocked, "is blocked as intended", "are blocked as intended"),
+        (Status::Error, "ended in errors", "ended in errors"),
+        (Status::Skipped, "was skipped", "were skipped"),
+    ];
+    let others = others
+        .iter()
+        .map(|(status, one, many)| (having(*status), one, many))
+        .filter(|(n, ..)| *n > 0);
+    let others = others.map(|(n, one, many)| format!("{n} {}", if n == 1 { one } else { many }));
+    let passing = format!(
+        "{} of {} {}",
+        having(Status::Pass),
+        count(cells.len(), "cell"),
+        if cells.len() == 1 { "passes" } else { "pass" }
+    );
+    list(std::iter::once(passing).chain(others), "and")
+}
+
+/// What a reader must know in order not to trust these cells too far.
+pub fn caveats(cells: &[Cell]) -> Vec<String> {
+    let mut caveats = Vec::new();
+    let rehearsed = unique(cells.iter().filter(|cell| cell.rehearsed).map(|cell| &cell.model));
+    if cells.iter().all(|cell| cell.rehearsed) && !cells.is_empty() {
+        caveats
+            .push(format!("These results are rehearsed, and their tokens estimated. {REHEARSED}"));
+    } else if !rehearsed.is_empty() {
+        caveats
+            .push(format!("The results of {} are rehearsed. {REHEARSED}", list(rehearsed, "and")));
+    }
+    let passing =
+        cells.iter().filter(|cell| cell.status == Status::Pass && !cell.not_simulated.is_empty());
+    match &unique(passing.map(|cell| (&cell.host, &cell.not_simulated)))[..] {
+        [] => {}
+        [(host, missing)] => caveats.push(format!("A pass on {host} means \"not reproduced\", and is no all-clear. Not simulated: {}.", missing.join("; "))),
+        several => caveats.push(format!(
+            "A pass on {} means \"not reproduced\", and is no all-clear. `hostsim hosts NAME` lists what is not simulated.",
+            crate::text::some_of(&several.iter().map(|(host, _)| host).collect::<Vec<_>>(), 3)
+        )),
+    }
+    if cells.iter().any(|cell| !cell.decided && cell.trials > 0 && cell.status != Status::Error) {
+        caveats.push("A ? marks a cell that was not yet decided when the run stopped.".into());
+    }
+    caveats
+}
+
+/// A text with its first letter raised and a full stop.
+pub fn sentence(text: &str) -> String {
+    let plain_word = text
+        .split(' ')
+        .next()
+        .is_some_and(|first| first.chars().all(|c| c.is_ascii_lowercase()) && first != "hostsim");
+    let (first, rest) = text.split_at(usize::from(plain_word && !text.is_empty()));
+    format!(
+        "{}{rest}{}",
+        first.to_uppercase(),
+        if text.ends_with(['.', '?']) || text.contains('\n') { "" } else { "." }
+    )
+}

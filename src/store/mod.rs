@@ -1,0 +1,312 @@
+//! Saved runs: SQLite in `.hostsim/`, written as trials finish.
+
+mod archive;
+mod saved;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rusqlite::{Connection, OptionalExtension, params};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use archive::export_path;
+pub use saved::{SavedRun, SavedTrial};
+
+use crate::error::{Error, Result};
+use crate::mcp::Catalog;
+use crate::project::Case;
+use crate::text::json;
+use crate::trace::Trace;
+
+/// The version of the tables, of the JSON in them, and of an export.
+pub const FORMAT: u32 = 1;
+const FOLDER: &str = ".hostsim";
+const FILE: &str = "runs.sqlite";
+
+/// A trial belongs to each run that links to it, so resuming copies nothing. A link's key is
+/// the trial's place in the run, which is why none can be counted twice.
+const TABLES: &str = "
+    CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY AUTOINCREMENT, started TEXT NOT NULL,
+        command TEXT NOT NULL, header TEXT NOT NULL, results TEXT);
+    CREATE TABLE IF NOT EXISTS stages (id TEXT PRIMARY KEY, stage TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS trials (id INTEGER PRIMARY KEY, stage TEXT NOT NULL, trace TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS links (run INTEGER NOT NULL, stream TEXT NOT NULL, number INTEGER NOT NULL,
+        trial INTEGER NOT NULL, PRIMARY KEY (run, stream, number)) WITHOUT ROWID;";
+
+pub type RunId = i64;
+/// Unique across stores, so that results keep their meaning in an export.
+pub type TrialId = i64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Command {
+    Run,
+    Blame,
+    Gates,
+    Compare,
+    Suggest,
+    Verify,
+    Propose,
+}
+
+impl Command {
+    /// The commands whose trials this one can take over.
+    pub fn family(&self) -> &[Self] {
+        match self {
+            Self::Run | Self::Blame => &[Self::Run, Self::Blame],
+            other => std::slice::from_ref(other),
+        }
+    }
+}
+
+/// What a run was asked, and what it needs in order to be read without the project.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Header {
+    pub command: Command,
+    pub started: String,
+    pub today: String,
+    /// The flags that repeat it, but for the choice of cells.
+    pub flags: Vec<String>,
+    pub catalog: Arc<Catalog>,
+    pub cases: Vec<Arc<Case>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RunEntry {
+    pub id: RunId,
+    pub started: String,
+    pub command: String,
+    pub trials: u32,
+    pub finished: bool,
+}
+
+pub struct Store {
+    db: Connection,
+    /// What messages call it.
+    name: String,
+}
+
+impl Store {
+    /// The project's store, made if there is none.
+    pub fn open(project: &Path) -> Result<Self> {
+        let folder = project.join(FOLDER);
+        let failed = |why: &dyn std::fmt::Display| {
+            Error::Unfinished(format!("cannot write to {}: {why}", folder.display()))
+        };
+        if !folder.is_dir() {
+            std::fs::create_dir_all(&folder).map_err(|why| failed(&why))?;
+            // Traces hold a server's data, which should not end up in a commit by accident.
+            std::fs::write(folder.join(".gitignore"), "*\n").map_err(|why| failed(&why))?;
+        }
+        let db = Connection::open(folder.join(FILE)).map_err(|why| failed(&why))?;
+        Self { db, name: format!("{FOLDER}/{FILE}") }.prepared()
+    }
+
+    pub fn open_existing(project: &Path) -> Result<Self> {
+        match project.join(FOLDER).join(FILE).is_file() {
+            true => Self::open(project),
+            false => {
+                Err(Error::Usage("no run is stored here; make one with `hostsim blame`".into()))
+            }
+        }
+    }
+
+    pub fn in_memory(name: &str) -> Result<Self> {
+        let db = Connection::open_in_memory().map_err(|why| Error::Unfinished(why.to_string()))?;
+        Self { db, name: name.into() }.prepared()
+    }
+
+    fn prepared(self) -> Result<Self> {
+        self.with(|db| db.busy_timeout(Duration::from_secs(30)))?;
+        let format: u32 =
+            self.with(|db| db.pragma_query_value(None, "user_version", |row| row.get(0)))?;
+        self.check_format(format)?;
+        if format == 0 {
+            let setup = format!(
+                "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;"
+            );
+            // SQLite does not wait for a change of journal mode, which two first runs may race for.
+            let made = (0..100).any(|_| {
+                self.db.execute_batch(&setup).is_ok() || {
+                    std::thread::sleep(Duration::from_millis(10));
+                    false
+                }
+            });
+            if !made {
+                self.with(|db| db.execute_batch(&setup))?;
+            }
+        }
+        // A commit then survives the death of the process, without waiting for the disk.
+        self.with(|db| db.pragma_update(None, "synchronous", "NORMAL"))?;
+        Ok(self)
+    }
+
+    fn check_format(&self, format: u32) -> Result<()> {
+        match format <= FORMAT {
+            true => Ok(()),
+            false => Err(Error::Usage(format!(
+                "{} has format {format}, from a newer hostsim; this one reads format {FORMAT}. Upgrade hostsim",
+                self.name
+            ))),
+        }
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        use rusqlite::ErrorCode::{DatabaseCorrupt, DiskFull, NotADatabase, SystemIoFailure};
+        work(&self.db).map_err(|why| match why.sqlite_error_code() {
+            Some(DiskFull | SystemIoFailure) => Error::Unfinished(format!(
+                "cannot write to {}: {why}. If the disk is full, free some space and go on with --resume",
+                self.name
+            )),
+            Some(DatabaseCorrupt | NotADatabase) | None => self.damaged(&why),
+            Some(_) => Error::Unfinished(format!("cannot use {}: {why}", self.name)),
+        })
+    }
+
+    fn damaged(&self, why: &dyn std::fmt::Display) -> Error {
+        Error::Usage(format!(
+            "{} is damaged ({why}). Move it away, and make the run again",
+            self.name
+        ))
+    }
+
+    fn decode<T: DeserializeOwned>(&self, text: &str) -> Result<T> {
+        serde_json::from_str(text).map_err(|why| self.damaged(&why))
+    }
+
+    /// Starts a run that holds, from its first moment, all the trials of `from`.
+    pub fn begin(&self, header: &Header, from: Option<RunId>) -> Result<RunId> {
+        self.with(|db| {
+            let work = db.unchecked_transaction()?;
+            let run = insert_run(db, header)?;
+            db.execute(
+                "INSERT INTO links SELECT ?, stream, number, trial FROM links WHERE run = ?",
+                params![run, from],
+            )?;
+            work.commit().map(|()| run)
+        })
+    }
+
+    pub fn discard(&self, run: RunId) -> Result<()> {
+        self.with(|db| {
+            db.execute_batch(&format!(
+                "DELETE FROM runs WHERE id = {run}; DELETE FROM links WHERE run = {run};"
+            ))
+        })
+    }
+
+    pub fn finish(&self, run: RunId, results: &impl Serialize) -> Result<()> {
+        self.with(|db| {
+            db.execute("UPDATE runs SET results = ? WHERE id = ?", params![json(results), run])
+        })
+        .map(drop)
+    }
+
+    /// `stage` is the stage's id and its JSON.
+    pub fn add(
+        &self,
+        (run, stream): (RunId, &str),
+        id: TrialId,
+        stage: (&str, &str),
+        trace: &Trace,
+    ) -> Result<()> {
+        self.with(|db| {
+            let work = db.unchecked_transaction()?;
+            // Written each time, since a prune beside this run may have taken it.
+            insert_stage(db, stage.0, stage.1)?;
+            insert_trial(db, (run, stream, trace.number), id, stage.0, &json(trace))?;
+            work.commit()
+        })
+    }
+
+    /// The trial at one place of a run.
+    pub fn trial_at(&self, run: RunId, stream: &str, number: u32) -> Result<Option<TrialId>> {
+        let query = "SELECT trial FROM links WHERE run = ? AND stream = ? AND number = ?";
+        self.with(|db| {
+            db.prepare_cached(query)?
+                .query_row(params![run, stream, number], |row| row.get(0))
+                .optional()
+        })
+    }
+
+    pub fn trace(&self, id: TrialId) -> Result<Trace> {
+        let query = "SELECT trace FROM trials WHERE id = ?";
+        self.decode(
+            &self.with(|db| {
+                db.prepare_cached(query)?.query_row([id], |row| row.get::<_, String>(0))
+            })?,
+        )
+    }
+
+    /// Newest first.
+    pub fn runs(&self) -> Result<Vec<RunEntry>> {
+        let query = "SELECT id, started, command, (SELECT count(*) FROM links WHERE run = runs.id),
+            results IS NOT NULL FROM runs ORDER BY id DESC";
+        let entry = |row: &rusqlite::Row| {
+            Ok(RunEntry {
+                id: row.get(0)?,
+                started: row.get(1)?,
+                command: row.get(2)?,
+                trials: row.get(3)?,
+                finished: row.get(4)?,
+            })
+        };
+        self.with(|db| db.prepare(query)?.query_map([], entry)?.collect())
+    }
+
+    /// The newest run of one of these commands that has any trial.
+    pub fn last(&self, commands: &[Command]) -> Result<Option<RunId>> {
+        let names: Vec<_> = commands.iter().map(crate::text::word).collect();
+        Ok(self
+            .runs()?
+            .iter()
+            .find(|run| run.trials > 0 && names.contains(&run.command))
+            .map(|run| run.id))
+    }
+
+    /// Deletes all but the newest `keep` runs, and tells how many went.
+    pub fn prune(&self, keep: u32) -> Result<usize> {
+        self.with(|db| {
+            let work = db.unchecked_transaction()?;
+            let gone = db.execute(
+                "DELETE FROM runs WHERE id NOT IN (SELECT id FROM runs ORDER BY id DESC LIMIT ?)",
+                [keep],
+            )?;
+            db.execute_batch(
+                "DELETE FROM links WHERE run NOT IN (SELECT id FROM runs);
+                 DELETE FROM trials WHERE id NOT IN (SELECT trial FROM links);
+                 DELETE FROM stages WHERE id NOT IN (SELECT stage FROM trials);",
+            )?;
+            work.commit()?;
+            db.execute_batch("VACUUM").map(|()| gone)
+        })
+    }
+}
+
+fn insert_run(db: &Connection, header: &Header) -> rusqlite::Result<RunId> {
+    let values = params![header.started, crate::text::word(&header.command), json(header)];
+    db.query_row(
+        "INSERT INTO runs (started, command, header) VALUES (?, ?, ?) RETURNING id",
+        values,
+        |row| row.get(0),
+    )
+}
+
+fn insert_stage(db: &Connection, id: &str, stage: &str) -> rusqlite::Result<()> {
+    db.prepare_cached("INSERT OR IGNORE INTO stages VALUES (?, ?)")?.execute([id, stage]).map(drop)
+}
+
+fn insert_trial(
+    db: &Connection,
+    place: (RunId, &str, u32),
+    id: TrialId,
+    stage: &str,
+    trace: &str,
+) -> rusqlite::Result<()> {
+    db.prepare_cached("INSERT OR IGNORE INTO trials VALUES (?, ?, ?)")?
+        .execute(params![id, stage, trace])?;
+    let link = params![place.0, place.1, place.2, id];
+    db.prepare_cached("INSERT OR REPLACE INTO links VALUES (?, ?, ?, ?)")?.execute(link).map(drop)
+}

@@ -1,0 +1,87 @@
+//! The project at the repository's root.
+
+use std::io::{BufRead, BufReader};
+
+use crate::support::Project;
+
+#[test]
+fn blame_explains_each_failure() {
+    let ran = Project::demo().run("blame").exits(0);
+    assert_eq!(ran.stderr, "");
+    insta::assert_snapshot!(ran.stdout);
+}
+
+#[test]
+fn run_prints_the_table_and_exits_with_a_finding() {
+    insta::assert_snapshot!(Project::demo().run("run --host console --host kiosk").exits(1).stdout);
+}
+
+#[test]
+fn the_json_has_the_fields_of_the_contract() {
+    insta::assert_snapshot!(
+        Project::demo().run("blame --case customer-* --host kiosk --format json").exits(0).stdout
+    );
+}
+
+#[test]
+fn the_rehearsal_gives_the_same_result_every_time() {
+    let project = Project::demo();
+    assert_eq!(project.json("blame"), project.json("blame --jobs 1"));
+}
+
+#[test]
+fn two_models_get_a_column_each() {
+    let ran =
+        Project::demo().run("run --host plain --case return-* --model rehearsal --model tiny");
+    ran.exits(1).says("case plain@rehearsal plain@tiny").says("return-window ✓ 5/5 ✗ 0/5");
+}
+
+#[test]
+fn fail_on_turns_only_the_named_verdicts_into_a_finding() {
+    let project = Project::demo();
+    project.run("blame --host plain --fail-on host,inconclusive").exits(0);
+    project.run("blame --host plain --fail-on tool-definition").exits(1);
+    project.run("blame --host plain --patch warehouse-enum --fail-on tool-definition").exits(0);
+}
+
+#[test]
+fn colour_obeys_the_environment() {
+    let project = Project::demo();
+    let coloured = |variables: &[(&str, &str)]| {
+        project
+            .command("run --host plain")
+            .envs(variables.iter().copied())
+            .output()
+            .unwrap()
+            .stdout
+            .contains(&0x1b)
+    };
+    assert!(coloured(&[("CLICOLOR_FORCE", "1")]));
+    assert!(!coloured(&[]) && !coloured(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]));
+}
+
+#[test]
+fn the_desk_gives_the_same_verdicts_over_stdio_and_http_in_both_eras() {
+    let project = Project::demo();
+    let verdicts = || {
+        let results =
+            project.json("blame --trials 1 --case barcelona-* --case tracking-* --host helpdesk");
+        results["cells"].as_array().unwrap().iter().map(Project::verdict_of).collect::<Vec<_>>()
+    };
+    let (config, expected) = (project.read("hostsim.toml"), verdicts());
+    let mut server = project.command("demo-server --http 0").spawn().unwrap();
+    let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let stdio = format!("command = ['{}', 'demo-server']", env!("CARGO_BIN_EXE_hostsim"));
+    let mut found = Vec::new();
+    for way in [stdio, format!("url = '{url}'\nreset = []")] {
+        for era in ["auto", "legacy"] {
+            project.write(
+                "hostsim.toml",
+                config.replace("builtin = \"orders\"", &format!("era = '{era}'\n{way}")),
+            );
+            found.push(verdicts());
+        }
+    }
+    server.kill().and_then(|()| server.wait()).unwrap();
+    assert_eq!(found, vec![expected; 4]);
+}

@@ -1,0 +1,4 @@
+//! hostsim through its real binary, a file for each feature. Nothing here needs a key or a network.
+
+mod demo;
+mod support;
