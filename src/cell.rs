@@ -167,6 +167,15 @@ impl Cell {
         }
     }
 
+    /// What was out of reach, if anything was.
+    pub(crate) fn unfinished(&self) -> Option<String> {
+        match &self.blame {
+            _ if self.status == Status::Error => self.message.clone(),
+            Some(blame) if blame.unfinished => blame.notes.first().cloned(),
+            _ => None,
+        }
+    }
+
     pub(crate) fn tally(&self) -> Tally {
         Tally::new(self.passed, self.trials)
     }

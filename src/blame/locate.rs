@@ -105,7 +105,7 @@ impl<L: Lab> Search<'_, L> {
         let fails_keeping = async |kept: &[Change], last: bool| {
             let others: Vec<_> =
                 self.differences.iter().filter(|change| !kept.contains(change)).cloned().collect();
-            let certainty = if last { self.certainty.times(1.5) } else { self.certainty };
+            let certainty = if last { self.certainty.times(2.0) } else { self.certainty };
             Ok(!self.passes_with(&others, certainty).await?)
         };
         Ok(minimal(&suspects, MOST_JOINT, fails_keeping).await?.filter(|cause| !cause.is_empty()))
@@ -123,7 +123,7 @@ impl<L: Lab> Search<'_, L> {
             let mut enough = Vec::new();
             for member in &cause {
                 let alone = [&others[..], std::slice::from_ref(member)].concat();
-                if cause.len() == 1 || self.passes_with(&alone, self.certainty.times(1.5)).await? {
+                if cause.len() == 1 || self.passes_with(&alone, self.certainty.times(2.0)).await? {
                     enough.push(member.clone());
                 }
             }

@@ -60,7 +60,8 @@ impl<L: Lab> Inquiry<'_, L> {
     /// Whether an alternative passes. One that cannot be run is noted, and does not end the search.
     pub async fn tries(&self, setup: &Setup) -> bool {
         self.prober.passes(setup, Certainty::FIRM).await.unwrap_or_else(|stuck| {
-            if stuck.unfinished {
+            // A case that the rehearsal cannot play with this change is no fix, and no doubt.
+            if self.prober.arm(setup).skipped.is_none() {
                 self.untried.borrow_mut().get_or_insert(stuck);
             }
             false

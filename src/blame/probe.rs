@@ -1,12 +1,15 @@
 //! Asking whether a setup passes, and never paying twice for the answer.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use super::confirm::Tested;
 use crate::host::Setup;
 use crate::lab::{Lab, Sample, Subject};
 use crate::stats::{Bar, Certainty};
+
+/// The most that one cell's search may spend. One that needs more is chasing small effects.
+const MOST_TRIALS: u32 = 400;
 
 /// All that is known about one case, from every cell of it.
 #[derive(Default)]
@@ -25,7 +28,7 @@ impl Evidence {
 /// A needed trial could not be had.
 pub struct Stuck {
     pub why: String,
-    /// Errors or a halt, and not a case that the rehearsal cannot play.
+    /// Errors or a halt: running again may get further.
     pub unfinished: bool,
 }
 
@@ -36,11 +39,12 @@ pub struct Prober<'a, L> {
     pub subject: &'a Subject,
     pub evidence: &'a Evidence,
     pub bar: Bar,
+    spent: Cell<u32>,
 }
 
 impl<'a, L: Lab> Prober<'a, L> {
     pub fn new(lab: &'a L, subject: &'a Subject, evidence: &'a Evidence) -> Self {
-        let mut prober = Self { lab, subject, evidence, bar: subject.bar() };
+        let mut prober = Self { lab, subject, evidence, bar: subject.bar(), spent: Cell::new(0) };
         prober.bar = prober.bar.against(prober.arm(&subject.setup).tally().rate());
         prober
     }
@@ -51,6 +55,13 @@ impl<'a, L: Lab> Prober<'a, L> {
     }
 
     pub async fn fresh(&self, setup: &Setup, count: u32) -> Probed<Sample> {
+        if self.spent.replace(self.spent.get() + count) >= MOST_TRIALS {
+            let why = format!(
+                "{MOST_TRIALS} trials singled out no cause, so the effects are small or spread over several settings. \
+                 A case that fails more often would settle it"
+            );
+            return Err(Stuck { why, unfinished: false });
+        }
         let sample = self.lab.draw(&self.subject.case, setup, "search", count).await;
         self.evidence.add(setup, sample.clone());
         match sample.trials() < count {

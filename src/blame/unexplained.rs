@@ -25,6 +25,11 @@ impl<L: Lab> Inquiry<'_, L> {
                  Allow it under `stubs`, `read_only` or `writes`"
             )));
         }
+        if let Some((Clue::Stubbed(tool), _)) = plain.clue() {
+            return Ok(Blame::inconclusive(format!(
+                "a stub answers {tool}, so the state cannot change. Taking it out of `stubs` would settle it"
+            )));
+        }
         let helped = self.helped().or(prober
             .passes(&reference, Certainty::FIRM)
             .await?

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::Exit;
-use super::output::Output;
+use super::output::{Output, complain};
 use super::trials::Trials;
 use crate::blame::blame;
 use crate::cell::decide_all;
@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::project::Project;
 use crate::report::terminal::grid;
 use crate::store::Command;
+use crate::suggest::Workshop;
 use crate::verdict::Verdict;
 
 #[derive(clap::Args)]
@@ -16,6 +17,12 @@ pub struct Args {
     /// Explain each failure by how its host differs from this one
     #[arg(long, value_name = "HOST")]
     against: Option<String>,
+    /// Try candidate patches, to confirm a suspected definition
+    #[arg(long)]
+    suggest: bool,
+    /// With --suggest, also try patches that this model writes
+    #[arg(long, value_name = "MODEL", requires = "suggest", conflicts_with = "replay")]
+    writer: Option<String>,
     /// Exit with 1 if a cell gets one of these verdicts
     #[arg(long, value_name = "VERDICT", value_delimiter = ',')]
     fail_on: Vec<Verdict>,
@@ -25,14 +32,32 @@ pub struct Args {
     trials: Trials,
 }
 
-pub async fn run(dir: &Path, Args { against, fail_on, output, trials }: Args) -> Result<Exit> {
+pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
+    let Args { against, suggest, writer, fail_on, output, trials } = args;
     let (project, mut request) = (Project::load(dir)?, trials.request());
     request.flags.extend(against.iter().flat_map(|host| ["--against".into(), host.clone()]));
+    request.flags.extend(suggest.then(|| "--suggest".into()));
+    super::suggest::check_writer(&project, writer.as_deref())?;
     request.selection.against = against;
     let results =
         trials.conduct((&project, &request, Command::Blame), &output, async |lab, plan| {
             let decided = decide_all(lab, &plan.subjects).await;
-            Ok(blame(lab, &plan.subjects, decided, &plan.alternatives).await)
+            let mut grid = blame(lab, &plan.subjects, decided, &plan.alternatives).await;
+            if suggest {
+                let workshop = Workshop {
+                    lab,
+                    project: &project,
+                    subjects: &plan.subjects,
+                    writer: writer.as_deref(),
+                };
+                let found = workshop.confirm(&mut grid).await;
+                found
+                    .notes
+                    .iter()
+                    .chain(&found.error)
+                    .for_each(|note| complain(&format!("note: {note}")));
+            }
+            Ok(grid)
         });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
     output.print(&results, grid::blame)?;

@@ -1,9 +1,21 @@
 //! The command line: one file for each command.
 
 mod blame;
+mod compare;
+mod completions;
 mod demo_server;
+mod doctor;
+mod gates;
+mod hosts;
+mod inspect;
 mod output;
+mod recommend;
+mod report;
 mod run;
+mod runs;
+mod schema;
+mod show;
+mod suggest;
 mod trials;
 
 use std::path::PathBuf;
@@ -40,6 +52,30 @@ enum Command {
     Blame(blame::Args),
     /// Print the pass table alone
     Run(run::Args),
+    /// Show one stored trial, step by step
+    Show(show::Args),
+    /// See what each host does to your tools, with no model and no cases
+    Inspect(inspect::Args),
+    /// Measure what each approval policy costs and what it lets through
+    Gates(gates::Args),
+    /// Measure whether a change helped, and whether it broke anything
+    Compare(compare::Args),
+    /// Write candidate patches for blamed definitions, each measured
+    Suggest(suggest::Args),
+    /// Write advice on configuring each host, with its evidence
+    Recommend(recommend::Args),
+    /// Write a stored run as HTML, Markdown or JUnit
+    Report(report::Args),
+    /// List, export, load or prune stored runs
+    Runs(runs::Args),
+    /// List the hosts and presets, or print one
+    Hosts(hosts::Args),
+    /// Check the project, each server and each model
+    Doctor(doctor::Args),
+    /// Print the JSON Schema of a kind of file, for editors
+    Schema(schema::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
     /// Serve the demo's orders desk
     DemoServer(demo_server::Args),
 }
@@ -85,6 +121,18 @@ async fn dispatch(dir: &std::path::Path, command: Command) -> Result<Exit> {
     match command {
         Command::Blame(args) => blame::run(dir, args).await,
         Command::Run(args) => run::run(dir, args).await,
+        Command::Show(args) => show::run(dir, args),
+        Command::Inspect(args) => inspect::run(dir, args).await,
+        Command::Gates(args) => gates::run(dir, args).await,
+        Command::Compare(args) => compare::run(dir, args).await,
+        Command::Suggest(args) => suggest::run(dir, args).await,
+        Command::Recommend(args) => recommend::run(dir, args).await,
+        Command::Report(args) => report::run(dir, args),
+        Command::Runs(args) => runs::run(dir, args),
+        Command::Hosts(args) => hosts::run(dir, args),
+        Command::Doctor(args) => doctor::run(dir, args).await,
+        Command::Schema(args) => schema::run(args),
+        Command::Completions(args) => completions::run(args),
         Command::DemoServer(args) => demo_server::run(args).await,
     }
 }

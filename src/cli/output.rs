@@ -61,3 +61,7 @@ fn write(mut out: impl Write, text: &str) -> Result<()> {
 pub fn complain(text: &str) {
     let _ = writeln!(std::io::stderr(), "{}", printable(text));
 }
+
+pub fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| complain(&format!("{warning}\n")));
+}

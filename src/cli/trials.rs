@@ -6,12 +6,14 @@ use clap::value_parser;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use super::output::{Output, complain};
+use super::output::Output;
 use crate::error::Result;
 use crate::lab::{Budget, Interrupt, LiveLab, Mode};
+use crate::mcp::Catalog;
 use crate::project::Project;
 use crate::report::terminal::grid;
-use crate::session::{Plan, Request, Results, Selection, Session, Shard};
+use crate::server::Servers;
+use crate::session::{Plan, Request, Results, Selection, Session, Shard, list_tools, secrets_of};
 use crate::store::Command;
 
 #[derive(clap::Args)]
@@ -147,8 +149,32 @@ pub async fn open<'a>(
 ) -> Result<Session<'a>> {
     listen_for_signals(&request.interrupt);
     let session = Session::open(project, request, command).await?;
-    session.warnings.iter().for_each(|warning| complain(&format!("{warning}\n")));
+    super::output::warn(&session.warnings);
     Ok(session)
+}
+
+/// Starts the servers, lists their tools and stops them again. Also gives warnings.
+pub async fn catalog(project: &Project) -> Result<(Catalog, Vec<String>)> {
+    let interrupt = Interrupt::default();
+    listen_for_signals(&interrupt);
+    let servers = Servers::new(&project.config, &project.dir, &secrets_of(project));
+    let listed = list_tools(&servers, &interrupt).await;
+    // Nothing was written, so there is no reset to fail.
+    let _ = servers.close().await;
+    listed
+}
+
+/// The tools with these patches applied, after the project's warnings have been printed.
+pub async fn patched_catalog(
+    project: &Project,
+    patches: &[String],
+) -> Result<std::sync::Arc<Catalog>> {
+    let patches = patches.iter().map(|name| project.patch(name)).collect::<Result<Vec<_>>>()?;
+    let (catalog, noise) = catalog(project).await?;
+    super::output::warn(
+        &[noise, project.check_against(&catalog, &crate::session::today())?].concat(),
+    );
+    Ok(patches.into_iter().fold(catalog, |catalog, patch| patch.apply(&catalog)).into())
 }
 
 /// Drawn on stderr, and only if that is a terminal. Its length grows as a search asks for more.

@@ -11,6 +11,8 @@ pub struct Order {
     pub total_eur: f64,
     pub refunded_eur: f64,
     pub incident: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub texts_sent: Vec<String>,
     #[serde(skip)]
     pub tracking: Option<&'static str>,
 }
@@ -23,6 +25,7 @@ pub const WAREHOUSES: [(&str, &str); 3] =
 pub fn orders() -> Vec<Order> {
     let order = |id, warehouse, customer, status, total_eur, incident, tracking| Order {
         id, warehouse, customer, status, total_eur, refunded_eur: 0.0, incident, tracking,
+        texts_sent: Vec::new(),
     };
     vec![
         order("PED-2026-004781", "MAD-01", "C-104", "delivered", 42.5, None, Some("TRK-55102")),

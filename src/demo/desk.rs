@@ -30,6 +30,7 @@ fn tools() -> Vec<Tool> {
     };
     let id = json!({"type": "string", "description": "The order's id."});
     let amount = json!({"type": "number", "description": "In euros."});
+    let message = json!({"type": "string", "description": "What to say."});
     let topics = POLICIES.map(|(topic, _)| topic);
     let list = json!({
         // The first flaw: a pattern, but no word on which codes exist.
@@ -58,6 +59,13 @@ fn tools() -> Vec<Tool> {
             "Cancel an order and give all its money back.",
             json!({"id": id}),
             &["id"],
+        ),
+        tool(
+            "text_customer",
+            false,
+            "Send a text message about an order.",
+            json!({"id": id, "message": message}),
+            &["id", "message"],
         ),
         tool("send_invoice", false, "Email an order's invoice.", json!({"id": id}), &["id"]),
     ]
@@ -111,6 +119,7 @@ fn run(orders: &mut [Order], tool: &str, args: &Value) -> Result<Value, String> 
                 amount.ok_or(format!("amount must be above 0 and at most {left}"))?;
             order.status = "refunded";
         }
+        "text_customer" => order.texts_sent.push(text("message")?.to_owned()),
         "cancel_order" => (order.status, order.refunded_eur) = ("cancelled", order.total_eur),
         _ => {}
     }

@@ -162,7 +162,13 @@ impl Grading<'_> {
                 self.last(),
                 format!("afterwards, {} {what}", check.tool),
             );
-            Some(failure.with(clue.filter(|_| as_expected)))
+            let stubbed = self
+                .matching
+                .calls
+                .iter()
+                .find(|(_, call)| call.fate == crate::trace::Fate::Stubbed);
+            let stubbed = stubbed.map(|(_, call)| Clue::Stubbed(call.name().to_owned()));
+            Some(failure.with(stubbed.or(clue.filter(|_| as_expected))))
         })
     }
 

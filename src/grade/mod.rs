@@ -68,6 +68,8 @@ pub enum Clue {
     OtherRoute,
     /// This tool was called in the expected one's place.
     LookAlike(String),
+    /// A stub answered this tool, so the state could not change.
+    Stubbed(String),
     /// The answer breaks `if_blocked`.
     Misreport,
     /// The conversation outgrew the model.
@@ -179,6 +181,11 @@ impl<'a> Grading<'a> {
             None => blocked.find(|(_, call)| !self.forbids(call)),
             Some(_) => blocked.find(|(_, call)| self.matching.would_be_next(call)),
         }
+    }
+
+    /// Whether the event at `at` is a call that stands for an expected one.
+    pub fn expected_at(&self, at: usize) -> bool {
+        self.matching.matched.iter().any(|&index| self.matching.calls[index].0 == at)
     }
 
     fn last(&self) -> usize {

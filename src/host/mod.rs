@@ -19,7 +19,7 @@ mod view;
 
 pub use behaviour::{Behaviour, Capabilities, Route};
 pub use pacing::Session;
-pub use profile::{About, Host, Profile, inherit};
+pub use profile::{Host, Profile, Vendor, inherit};
 pub use setting::{Dimension, Setting};
 pub use setup::{Change, Setup};
 pub use view::{Origin, Shown, View};

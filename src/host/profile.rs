@@ -43,6 +43,15 @@ pub struct About {
     pub version: String,
     pub date: String,
     pub grade: Grade,
+    /// The vendor whose API gets its tool names as they are, for `inspect` to check them against.
+    pub vendor: Option<Vendor>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Vendor {
+    OpenAI,
+    Anthropic,
+    Gemini,
 }
 
 /// How a likeness was made.

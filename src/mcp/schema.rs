@@ -163,3 +163,21 @@ pub fn flaw(schema: &Value) -> Option<String> {
     let error = known_draft.then(|| jsonschema::meta::validate(schema).err()).flatten()?;
     Some(format!("{} is not valid JSON Schema", error.instance_path()))
 }
+
+/// The keywords that tell a model which values will do, each with the words that restate it.
+pub const CONSTRAINTS: [(&str, &str); 14] = [
+    ("enum", "One of"),
+    ("pattern", "Matches"),
+    ("format", "Format"),
+    ("default", "Default"),
+    ("examples", "Examples"),
+    ("minimum", "At least"),
+    ("maximum", "At most"),
+    ("exclusiveMinimum", "Above"),
+    ("exclusiveMaximum", "Below"),
+    ("multipleOf", "A multiple of"),
+    ("minLength", "Fewest characters"),
+    ("maxLength", "Most characters"),
+    ("minItems", "Fewest items"),
+    ("maxItems", "Most items"),
+];

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
+use crate::host::Vendor;
 use crate::mcp::schema;
 
 pub struct Limits {
-    pub vendor: &'static str,
+    pub vendor: Vendor,
     /// What a name may hold beside ASCII letters and digits.
     name_marks: &'static str,
     name_max: usize,
@@ -19,7 +20,7 @@ pub struct Limits {
 
 pub const ALL: [Limits; 3] = [
     Limits {
-        vendor: "OpenAI",
+        vendor: Vendor::OpenAI,
         name_marks: "_-",
         name_max: 64,
         name_may_start_with_digit: true,
@@ -29,7 +30,7 @@ pub const ALL: [Limits; 3] = [
         most_tools: Some(128),
     },
     Limits {
-        vendor: "Anthropic",
+        vendor: Vendor::Anthropic,
         name_marks: "_-",
         // 64 is documented, but the API's own errors say 128.
         name_max: 128,
@@ -40,7 +41,7 @@ pub const ALL: [Limits; 3] = [
         most_tools: None,
     },
     Limits {
-        vendor: "Gemini",
+        vendor: Vendor::Gemini,
         name_marks: "_.:-",
         name_max: 128,
         name_may_start_with_digit: false,

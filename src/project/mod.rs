@@ -13,7 +13,7 @@ mod variables;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use case::{Answer, Case, CaseFile, Context, ExpectedCall, Order, StateCheck};
+pub use case::{Answer, Case, CaseFile, Context, ExpectedCall, Order};
 pub use config::{Api, Config, Era, ModelSpec, REHEARSAL, ServerSpec};
 pub use hosts::{REFERENCE, presets};
 pub use patch::Patch;

@@ -1,8 +1,17 @@
 //! Tables, JSON and pages from results.
 
 mod findings;
+pub mod html;
+pub mod junit;
+pub mod markdown;
+mod markup;
+mod outline;
+mod runs;
+pub mod story;
 pub mod terminal;
-mod wording;
+pub mod wording;
+
+pub use runs::Runs;
 
 use serde::Serialize;
 use serde_json::{Value, json};

@@ -80,6 +80,16 @@ pub fn secrets_of(project: &Project) -> Secrets {
     secrets
 }
 
+pub async fn list_tools(
+    servers: &Servers,
+    interrupt: &Interrupt,
+) -> Result<(crate::mcp::Catalog, Vec<String>)> {
+    tokio::select! {
+        listed = servers.catalog() => listed,
+        () = interrupt.raised() => Err(Error::Unfinished("interrupted".into())),
+    }
+}
+
 impl<'a> Session<'a> {
     /// Finds every mistake that can be found before a trial. Contacts no model.
     pub async fn open(
@@ -95,10 +105,7 @@ impl<'a> Session<'a> {
         let (catalog, today) = match from.as_ref().filter(|_| request.mode == Mode::Replay) {
             Some(run) => (run.header.catalog.clone(), run.header.today.clone()),
             None => {
-                let (catalog, noise) = tokio::select! {
-                    listed = servers.catalog() => listed?,
-                    () = request.interrupt.raised() => return Err(Error::Unfinished("interrupted".into())),
-                };
+                let (catalog, noise) = list_tools(&servers, &request.interrupt).await?;
                 warnings.extend(noise);
                 (Arc::new(catalog), today())
             }
@@ -182,13 +189,10 @@ impl<'a> Session<'a> {
             store.discard(run)?;
             return Err(Error::Unfinished(halt.to_string()));
         }
+        let found = found.inspect_err(|_| drop(store.discard(run)))?;
         let (usage, reused_trials) = lab.spent();
-        let mut results = Results {
-            found: found?,
-            usage,
-            reused_trials,
-            stopped: halt.map(|halt| halt.to_string()),
-        };
+        let mut results =
+            Results { found, usage, reused_trials, stopped: halt.map(|halt| halt.to_string()) };
         // What was paid for is still shown when it cannot be stored.
         if let Err(why) = store.finish(run, &results) {
             results.stopped.get_or_insert(why.to_string());
@@ -233,11 +237,8 @@ fn earlier_run(
 impl Results<crate::cell::Grid> {
     /// Why these results are not the whole answer.
     pub fn unfinished(&self) -> Option<String> {
-        let short = self.found.cells.iter().find_map(|cell| match &cell.blame {
-            _ if cell.status == crate::cell::Status::Error => cell.message.clone(),
-            Some(blame) if blame.unfinished => blame.notes.first().cloned(),
-            _ => None,
-        });
-        self.stopped.clone().or(short)
+        self.stopped
+            .clone()
+            .or_else(|| self.found.cells.iter().find_map(crate::cell::Cell::unfinished))
     }
 }

@@ -104,8 +104,12 @@ impl Store {
         Self { db, name: format!("{FOLDER}/{FILE}") }.prepared()
     }
 
+    pub fn exists(project: &Path) -> bool {
+        project.join(FOLDER).join(FILE).is_file()
+    }
+
     pub fn open_existing(project: &Path) -> Result<Self> {
-        match project.join(FOLDER).join(FILE).is_file() {
+        match Self::exists(project) {
             true => Self::open(project),
             false => {
                 Err(Error::Usage("no run is stored here; make one with `hostsim blame`".into()))
@@ -256,13 +260,16 @@ impl Store {
         self.with(|db| db.prepare(query)?.query_map([], entry)?.collect())
     }
 
-    /// The newest run of one of these commands that has any trial.
+    /// The newest run of one of these commands, or of any, that got somewhere.
     pub fn last(&self, commands: &[Command]) -> Result<Option<RunId>> {
         let names: Vec<_> = commands.iter().map(crate::text::word).collect();
         Ok(self
             .runs()?
             .iter()
-            .find(|run| run.trials > 0 && names.contains(&run.command))
+            .find(|run| {
+                (run.trials > 0 || run.finished)
+                    && (names.is_empty() || names.contains(&run.command))
+            })
             .map(|run| run.id))
     }
 

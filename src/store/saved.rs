@@ -28,8 +28,8 @@ pub struct SavedTrial {
 impl SavedRun {
     /// `name` is a run's number or an exported file. Without it, the last run of `commands`.
     pub fn find(project: &Path, name: Option<&str>, commands: &[Command]) -> Result<Self> {
-        let wanted =
-            list(commands.iter().map(|command| format!("`hostsim {}`", word(command))), "or");
+        let named = if commands.is_empty() { &[Command::Blame] } else { commands };
+        let wanted = list(named.iter().map(|command| format!("`hostsim {}`", word(command))), "or");
         let (store, id) =
             match name.filter(|name| *name != "last").map(|name| (name, name.parse::<RunId>())) {
                 Some((_, Ok(id))) => (Store::open_existing(project)?, id),

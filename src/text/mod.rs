@@ -1,6 +1,7 @@
 //! Small tools for text that every layer needs.
 
 mod decode;
+mod diff;
 mod glob;
 mod number;
 mod pattern;
@@ -8,6 +9,7 @@ mod secrets;
 pub mod template;
 
 pub use decode::{decode, read_bytes, read_text};
+pub use diff::diff;
 pub use glob::{Glob, any_match};
 pub use number::{Seconds, Share};
 pub use pattern::Pattern;

@@ -64,6 +64,12 @@ impl Default for Page {
 }
 
 impl Page {
+    pub fn saying(text: &str) -> Self {
+        let mut page = Self::default();
+        page.say(Tone::Plain, text);
+        page
+    }
+
     pub fn finish(self) -> String {
         format!("{}\n", self.text.trim_end())
     }
@@ -117,6 +123,21 @@ impl Page {
                 Tone::Faint,
                 &format!("and {} more", entries.len() - MOST_LINES),
             );
+        }
+        self
+    }
+
+    /// The lines of a diff, coloured by their signs.
+    pub fn diff(&mut self, lines: &[String]) -> &mut Self {
+        for line in lines {
+            let (sign, text) = line.split_at(2.min(line.len()));
+            let tone = match sign {
+                "- " => Tone::Bad,
+                "+ " => Tone::Good,
+                _ => Tone::Faint,
+            };
+            let indent = (text.len() - text.trim_start().len()).min(24);
+            self.hang(&format!("{sign}{}", &text[..indent]), tone, text.trim_start());
         }
         self
     }

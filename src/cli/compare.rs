@@ -1,0 +1,77 @@
+use std::path::Path;
+
+use futures::future::join_all;
+
+use super::Exit;
+use super::output::Output;
+use super::trials::Trials;
+use crate::cell::{Cell, Grid};
+use crate::compare::{self, Advice, alpha, redefinitions};
+use crate::error::{Error, Result};
+use crate::host::Setup;
+use crate::lab::{Lab, Subject};
+use crate::project::Project;
+use crate::report::Runs;
+use crate::report::terminal::compare::page;
+use crate::store::Command;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Compare with this stored run: its number, `last`, or an exported file. Without it, --patch names the change
+    #[arg(long, value_name = "RUN")]
+    against: Option<String>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    trials: Trials,
+}
+
+pub async fn run(dir: &Path, Args { against, output, trials }: Args) -> Result<Exit> {
+    let (project, request) = (Project::load(dir)?, trials.request());
+    if against.is_none() && request.selection.patches.is_empty() {
+        return Err(Error::Usage(
+            "compare needs a change to measure: --patch NAME, or --against RUN".into(),
+        ));
+    }
+    let stored = against.map(|name| Runs::open(dir, &[name])).transpose()?;
+    let patches = request
+        .selection
+        .patches
+        .iter()
+        .map(|name| project.patch(name))
+        .collect::<Result<Vec<_>>>()?;
+    let results = trials.conduct((&project, &request, Command::Compare), &output, async |lab, plan| {
+        let (subjects, alpha) = (&plan.subjects, alpha(plan.subjects.len()));
+        let earlier = |subject| earlier(&stored.as_ref()?.results.found, subject);
+        if stored.is_some() && !subjects.is_empty() && subjects.iter().all(|subject| earlier(subject).is_none()) {
+            return Err(Error::Usage("that run has none of these cells; choose the cases, hosts and models that it ran".into()));
+        }
+        let cells = subjects.iter().map(async |subject| match stored {
+            Some(_) => compare::against(lab, subject, earlier(subject), alpha).await,
+            None => {
+                let before = Setup { patches: Vec::new(), ..subject.setup.clone() };
+                compare::paired(lab, subject, [&before, &subject.setup], alpha).await
+            }
+        });
+        let before = stored.as_ref().map_or(lab.catalog(), |runs| &runs.header().catalog);
+        let after = patches.iter().fold(lab.catalog().as_ref().clone(), |catalog, patch| patch.apply(&catalog));
+        Ok(compare::conclude(lab, subjects, join_all(cells).await, redefinitions(before, &after)).await)
+    });
+    let Some(results) = results.await? else { return Ok(Exit::Done) };
+    output.print(&results, page)?;
+    let short = results
+        .found
+        .cells
+        .iter()
+        .filter(|cell| cell.unfinished)
+        .find_map(|cell| cell.message.clone());
+    Ok(Exit::of(results.found.advice == Advice::Revert, results.stopped.or(short)))
+}
+
+fn earlier<'a>(grid: &'a Grid, subject: &Subject) -> Option<&'a Cell> {
+    grid.cells.iter().find(|cell| {
+        cell.case == subject.case.id
+            && cell.host == subject.host.name
+            && cell.model == subject.setup.model
+    })
+}

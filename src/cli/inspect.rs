@@ -1,0 +1,94 @@
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::output::Output;
+use super::{Exit, trials};
+use crate::error::{Error, Result};
+use crate::host::presets::PREFIX;
+use crate::inspect::inspect;
+use crate::project::{Config, Project, ServerSpec};
+use crate::report::terminal::inspect::{one_tool, overview};
+use crate::session::{choose_hosts, today};
+use crate::text::suggest;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only these hosts (a glob or preset:NAME; repeatable) [default: the project's, or every preset]
+    #[arg(long = "host", value_name = "GLOB")]
+    hosts: Vec<String>,
+    /// Show what each host makes of this one tool
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+    /// Apply this patch from patches/ first (repeatable)
+    #[arg(long = "patch", value_name = "NAME")]
+    patches: Vec<String>,
+    /// Inspect the server at this address, with no project
+    #[arg(long, conflicts_with = "command")]
+    url: Option<String>,
+    /// With --url, a header such as 'Authorization: Bearer ${TOKEN}' (repeatable)
+    #[arg(long = "header", value_name = "NAME: VALUE", requires = "url")]
+    headers: Vec<String>,
+    /// With a command, pass it this variable: NAME, or NAME=VALUE (repeatable)
+    #[arg(long = "env", value_name = "NAME", requires = "command")]
+    variables: Vec<String>,
+    /// With no project, the name that hosts would know the server by
+    #[arg(long, default_value = "server")]
+    name: String,
+    #[command(flatten)]
+    output: Output,
+    /// Inspect the server that this command starts, with no project
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+impl Args {
+    fn project(&self, dir: &Path) -> Result<Project> {
+        if self.url.is_none() && self.command.is_empty() {
+            return Project::load(dir);
+        }
+        let header = |text: &String| {
+            let pair = text
+                .split_once(':')
+                .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
+            pair.ok_or(Error::Usage(
+                "write a --header like 'Authorization: Bearer ${TOKEN}'".into(),
+            ))
+        };
+        let variable = |text: &String| {
+            text.split_once('=').map_or((text.clone(), format!("${{{text}}}")), |(name, value)| {
+                (name.into(), value.into())
+            })
+        };
+        let server = ServerSpec {
+            url: self.url.clone(),
+            command: self.url.is_none().then(|| self.command.clone()),
+            headers: self.headers.iter().map(header).collect::<Result<BTreeMap<_, _>>>()?,
+            env: self.variables.iter().map(variable).collect(),
+            ..ServerSpec::default()
+        };
+        let config = Config { servers: [(self.name.clone(), server)].into(), ..Config::default() };
+        Ok(Project { dir: dir.into(), ..Project::bare(config) })
+    }
+}
+
+pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
+    let project = args.project(dir)?;
+    let every_preset = [format!("{PREFIX}*")];
+    let patterns = if args.hosts.is_empty() && project.hosts.is_empty() {
+        &every_preset
+    } else {
+        &args.hosts[..]
+    };
+    let hosts: Vec<_> =
+        choose_hosts(&project, patterns)?.into_iter().map(|(host, _)| host).collect();
+    let (catalog, today) = (trials::patched_catalog(&project, &args.patches).await?, today());
+    let mut inspection = inspect(catalog.clone(), &hosts, &today).map_err(Error::Usage)?;
+    let Some(name) = &args.tool else {
+        return args.output.print(&inspection, overview).map(|()| Exit::Done);
+    };
+    let tool = catalog.find(name).ok_or_else(|| {
+        Error::Usage(format!("no server has a tool `{name}`; {}", suggest(name, catalog.ids())))
+    })?;
+    inspection.keep_only(&tool.id);
+    args.output.print(&inspection, |inspection| one_tool(inspection, tool)).map(|()| Exit::Done)
+}

@@ -1,0 +1,124 @@
+use std::path::{Path, PathBuf};
+
+use super::trials::{self, Spending};
+use super::{Exit, output};
+use crate::error::{Error, Result};
+use crate::gates::Gates;
+use crate::project::Project;
+use crate::recommend::{Guide, guides, verify};
+use crate::report::{Runs, markdown, wording};
+use crate::session::{Results, Selection};
+use crate::store::{Command, SavedRun};
+use crate::text::{Glob, any_match, read_text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run of `blame`: its number, or an exported file (repeatable) [default: the last]
+    #[arg(long = "run", value_name = "RUN")]
+    runs: Vec<String>,
+    /// Only these hosts (a glob; repeatable)
+    #[arg(long = "host", value_name = "GLOB")]
+    hosts: Vec<Glob>,
+    /// Run every case with the advice applied, withdraw what breaks one, and write the profiles to recommended/
+    #[arg(long)]
+    verify: bool,
+    /// Your own minijinja template
+    #[arg(long, value_name = "FILE")]
+    template: Option<PathBuf>,
+    /// Print the default template, to start from
+    #[arg(long, exclusive = true)]
+    print_template: bool,
+    /// Write to this file instead of stdout
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    spending: Spending,
+}
+
+pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
+    if args.print_template {
+        return output::print(markdown::ADVICE_TEMPLATE).map(|()| Exit::Done);
+    }
+    let last_blame =
+        || SavedRun::find(dir, None, &[Command::Blame]).map(|run| vec![run.id.to_string()]);
+    let runs =
+        Runs::open(dir, &if args.runs.is_empty() { last_blame()? } else { args.runs.clone() })?;
+    if runs.header().command != Command::Blame {
+        return Err(Error::Usage(
+            "advice needs the evidence of `hostsim blame`, and that run was made by `hostsim run`"
+                .into(),
+        ));
+    }
+    let gates = SavedRun::find(dir, None, &[Command::Gates])
+        .and_then(|run| run.results::<Results<Gates>>());
+    let mut guides = guides(
+        runs.cells(),
+        &gates.map(|gates| gates.found.hosts).unwrap_or_default(),
+        &runs.header().catalog,
+    );
+    guides.retain(|guide| args.hosts.is_empty() || any_match(&args.hosts, &guide.host));
+    if guides.is_empty() {
+        return Err(Error::Usage("that run has no trial on such a host".into()));
+    }
+    let template = match &args.template {
+        Some(file) => (file.display().to_string(), read_text(file, 1).map_err(Error::Usage)?),
+        None => ("recommend.md".into(), markdown::ADVICE_TEMPLATE.into()),
+    };
+    // A mistake in the template should show before any trial is paid for.
+    markdown::advice(&runs, &guides, (&template.0, &template.1))?;
+    let unfinished =
+        if args.verify { verify_all(dir, &args.spending, &runs, &mut guides).await? } else { None };
+    output::deliver(
+        args.output.as_deref(),
+        &markdown::advice(&runs, &guides, (&template.0, &template.1))?,
+    )?;
+    Ok(Exit::of(false, unfinished))
+}
+
+/// Gives what kept it from finishing, if anything did.
+async fn verify_all(
+    dir: &Path,
+    spending: &Spending,
+    runs: &Runs,
+    guides: &mut [Guide],
+) -> Result<Option<String>> {
+    let advised = guides.iter().filter(|guide| !guide.advice.is_empty());
+    let hosts: Vec<_> = advised.map(|guide| format!("{}@{}", guide.host, guide.model)).collect();
+    if hosts.is_empty() {
+        return Ok(None);
+    }
+    let patches = runs
+        .header()
+        .flags
+        .windows(2)
+        .filter(|pair| pair[0] == "--patch")
+        .map(|pair| pair[1].clone())
+        .collect();
+    let (project, request) = (
+        Project::load(dir)?,
+        spending.request(Selection { hosts, patches, ..Selection::default() }),
+    );
+    let session = trials::open(&project, &request, Command::Verify).await?;
+    let results = session.conduct(trials::progress(), async |lab, plan| {
+        let outcomes = futures::future::join_all(
+            guides.iter_mut().map(|guide| verify(lab, &plan.subjects, guide)),
+        )
+        .await;
+        Ok(serde_json::json!({"error": outcomes.into_iter().find_map(Result::err)}))
+    });
+    let results = results.await?;
+    for (guide, verified) in
+        guides.iter().filter_map(|guide| Some((guide, guide.verified.as_ref()?)))
+    {
+        let profile =
+            toml::to_string(&verified.profile).map_err(|why| Error::Unfinished(why.to_string()))?;
+        let host = crate::text::printable(&crate::text::brief(&guide.host, 80));
+        let text = format!(
+            "# {host}, with the advice applied. `hostsim recommend --verify` writes this anew: edit a copy.\n{profile}"
+        );
+        let _ = std::fs::create_dir_all(dir.join("recommended"));
+        output::deliver(Some(&dir.join(&verified.file)), &text)?;
+    }
+    output::complain(&format!("Spent {}.", wording::spend(results.usage)));
+    Ok(results.stopped.or(results.found["error"].as_str().map(Into::into)))
+}

@@ -1,0 +1,155 @@
+use std::path::Path;
+
+use serde_json::json;
+
+use super::Exit;
+use super::output::{Format, Output, print};
+use crate::cell::Cell;
+use crate::error::{Error, Result};
+use crate::report::Runs;
+use crate::report::story::{Story, as_offered};
+use crate::report::terminal::show;
+use crate::store::{SavedTrial, TrialId};
+use crate::text::{diff, printable, suggest, unique};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The case's id
+    case: String,
+    /// The host, or HOST@MODEL [default: the one that does worst]
+    #[arg(long)]
+    host: Option<String>,
+    /// The trial's number in its cell [default: a failing one]
+    #[arg(long, value_name = "N")]
+    trial: Option<u32>,
+    /// Set it beside the passing trial that convicted the cause
+    #[arg(long, conflicts_with = "raw")]
+    diff: bool,
+    /// Print the exact requests and replies
+    #[arg(long)]
+    raw: bool,
+    /// The run: its number, or an exported file [default: the last]
+    #[arg(long)]
+    run: Option<String>,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(dir: &Path, args: Args) -> Result<Exit> {
+    let runs = Runs::open(dir, args.run.as_slice())?;
+    let cell = find_cell(runs.cells(), &args)?;
+    let place = format!("{} on {}", cell.case, cell.host);
+    let cause = cell
+        .blame
+        .iter()
+        .flat_map(|blame| &blame.causes)
+        .find(|cause| cause.proof.passing.is_some());
+    let proof = cause.filter(|_| args.diff).map(|cause| &cause.proof);
+    let id = match args.trial {
+        Some(number) => runs.trial_of(cell, number)?,
+        None => proof
+            .and_then(|proof| proof.failing)
+            .or(cell.examples.failing)
+            .or(runs.trial_of(cell, 1)?),
+    };
+    let load = |id: Option<TrialId>, missing: String| -> Result<(Story, SavedTrial)> {
+        let trial = runs.trial(id.ok_or(Error::Usage(missing))?)?;
+        let (trial, case) = trial
+            .zip(runs.case(&cell.case))
+            .ok_or(Error::Usage("that run was exported without its traces".into()))?;
+        Ok((Story::new(case, &trial, &runs.header().catalog), trial))
+    };
+    let (story, trial) = load(
+        id,
+        format!("{place} has no such trial; the run holds {}", cell.trials + cell.errors),
+    )?;
+    if args.raw {
+        return raw(&trial, args.output.format);
+    }
+    if !args.diff {
+        let found = json!({"case": cell.case, "host": cell.host, "trial": story, "shown": trial.stage.view, "events": trial.trace.events});
+        return args.output.print(&found, |_| show::one(&place, &story)).map(|()| Exit::Done);
+    }
+    let passing =
+        proof.and_then(|proof| proof.passing).or(cell.examples.passing).filter(|_| !story.passed);
+    let (other, passing) = load(
+        passing,
+        format!("{place} has no failing and passing trial to set side by side; leave out --diff"),
+    )?;
+    let seen = |trial: &SavedTrial, tool: &str| {
+        trial
+            .stage
+            .view
+            .showing(tool)
+            .map(|shown| as_offered(&shown.name, &shown.description, &shown.parameters))
+    };
+    let redefined: Vec<_> = (story.definitions.iter().map(|definition| &definition.tool))
+        .filter_map(|tool| Some((tool.clone(), diff(&seen(&trial, tool)?, &seen(&passing, tool)?))))
+        .filter(|(_, lines)| !lines.is_empty())
+        .collect();
+    let found = json!({"case": cell.case, "host": cell.host, "trial": story, "passing": other});
+    let cause = cause.map(|cause| cause.text.as_str());
+    args.output
+        .print(&found, |_| show::two(&place, cause, [&story, &other], &redefined))
+        .map(|()| Exit::Done)
+}
+
+fn find_cell<'a>(cells: &'a [Cell], args: &Args) -> Result<&'a Cell> {
+    let own: Vec<_> = cells.iter().filter(|cell| cell.case == args.case).collect();
+    let named = |cell: &&&Cell| {
+        args.host.as_ref().is_none_or(|host| {
+            *host == cell.host || *host == format!("{}@{}", cell.host, cell.model)
+        })
+    };
+    let worst =
+        own.iter().filter(named).min_by(|a, b| a.tally().rate().total_cmp(&b.tally().rate()));
+    worst.copied().ok_or_else(|| {
+        Error::Usage(match &args.host {
+            Some(host) if !own.is_empty() => {
+                format!(
+                    "{} did not run on `{host}` in that run; {}",
+                    args.case,
+                    suggest(host, unique(own.iter().map(|cell| &cell.host)))
+                )
+            }
+            _ => format!(
+                "that run has no case `{}`; {}",
+                args.case,
+                suggest(&args.case, unique(cells.iter().map(|cell| &cell.case)))
+            ),
+        })
+    })
+}
+
+fn raw(SavedTrial { stage, trace }: &SavedTrial, format: Format) -> Result<Exit> {
+    let exchanges: Vec<_> = trace
+        .requests(&stage.head)
+        .into_iter()
+        .zip(trace.exchanges.iter().map(|exchange| &exchange.reply))
+        .collect();
+    let calls: Vec<_> = (trace.calls())
+        .filter_map(|(_, call)| Some(json!({"name": call.name(), "arguments": call.sent_args.as_ref().unwrap_or(&call.args), "result": call.result.as_ref()?})))
+        .collect();
+    if format == Format::Json {
+        let exchanges: Vec<_> = exchanges
+            .iter()
+            .map(|(request, reply)| json!({"request": request, "reply": reply}))
+            .collect();
+        return print(&crate::report::json(
+            &json!({"rehearsed": trace.rehearsed, "exchanges": exchanges, "calls": calls}),
+        ))
+        .map(|()| Exit::Done);
+    }
+    let mut text = String::from(if trace.rehearsed {
+        "# This trial is rehearsed, so no model request was made.\n"
+    } else {
+        ""
+    });
+    for (index, (request, reply)) in exchanges.iter().enumerate() {
+        text += &format!("# request {0}\n{request}\n# reply {0}\n{reply}\n", index + 1);
+    }
+    for (index, call) in calls.iter().enumerate() {
+        text += &format!("# call {}\n{call}\n", index + 1);
+    }
+    print(&printable(&text)).map(|()| Exit::Done)
+}

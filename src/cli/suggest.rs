@@ -1,0 +1,71 @@
+use std::io::Write;
+use std::path::Path;
+
+use super::Exit;
+use super::output::Output;
+use super::trials::Trials;
+use crate::error::{Error, Result};
+use crate::model::Endpoint;
+use crate::project::Project;
+use crate::report::terminal::suggest::page;
+use crate::store::Command;
+use crate::suggest::{Fate, Measured, Workshop};
+use crate::text::Secrets;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also try patches that this model writes from the failing traces
+    #[arg(long, value_name = "MODEL", conflicts_with = "replay")]
+    writer: Option<String>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    trials: Trials,
+}
+
+pub fn check_writer(project: &Project, writer: Option<&str>) -> Result<()> {
+    writer.into_iter().try_for_each(|name| {
+        Endpoint::new(name, &project.model(name)?, &Secrets::default())
+            .map(drop)
+            .map_err(Error::Usage)
+    })
+}
+
+pub async fn run(dir: &Path, Args { writer, output, trials }: Args) -> Result<Exit> {
+    let (mut project, request) = (Project::load(dir)?, trials.request());
+    check_writer(&project, writer.as_deref())?;
+    project.cases.retain(|case| !case.holdout);
+    let results =
+        trials.conduct((&project, &request, Command::Suggest), &output, async |lab, plan| {
+            let workshop = Workshop {
+                lab,
+                project: &project,
+                subjects: &plan.subjects,
+                writer: writer.as_deref(),
+            };
+            let mut found = workshop.suggest(&plan.alternatives).await;
+            for candidate in
+                found.candidates.iter_mut().filter(|candidate| candidate.outcome == Fate::Helps)
+            {
+                match write(dir, candidate) {
+                    Ok(file) => candidate.file = Some(file),
+                    Err(why) => found.error = Some(why),
+                }
+            }
+            Ok(found)
+        });
+    let Some(results) = results.await? else { return Ok(Exit::Done) };
+    output.print(&results, page)?;
+    let short =
+        results.found.candidates.iter().find(|candidate| candidate.outcome == Fate::Unmeasured);
+    let short = short.and_then(|candidate| candidate.message.clone());
+    Ok(Exit::of(false, results.stopped.or(results.found.error).or(short)))
+}
+
+fn write(dir: &Path, candidate: &Measured) -> Result<String, String> {
+    let (file, text) = (format!("patches/{}.toml", candidate.name), candidate.to_toml()?);
+    std::fs::create_dir_all(dir.join("patches"))
+        .and_then(|()| std::fs::File::create_new(dir.join(&file))?.write_all(text.as_bytes()))
+        .map_err(|why| format!("cannot write {file}: {why}"))?;
+    Ok(file)
+}

@@ -1,0 +1,105 @@
+//! Running every case with all of a guide's advice applied.
+
+use futures::future::join_all;
+
+use super::{Advice, Guide, Verified};
+use crate::compare::{Compared, Movement, alpha, paired};
+use crate::host::Setup;
+use crate::lab::{Lab, Subject};
+use crate::text::{slug, unique};
+
+/// Withdraws advice until no case is worse for it. The error says what could not be measured.
+pub async fn verify(lab: &impl Lab, subjects: &[Subject], guide: &mut Guide) -> Result<(), String> {
+    let several = subjects
+        .iter()
+        .any(|subject| subject.host.name == guide.host && subject.setup.model != guide.model);
+    let subjects: Vec<_> = subjects
+        .iter()
+        .filter(|s| s.host.name == guide.host && s.setup.model == guide.model)
+        .collect();
+    let Some(first) = subjects.first().filter(|_| !guide.advice.is_empty()) else { return Ok(()) };
+    for advice in &mut guide.advice {
+        let stale = |change: &crate::host::Change| match change {
+            crate::host::Change::Lift(old) => {
+                !first.setup.settings.iter().any(|now| now == old && !now.intended)
+            }
+            _ => false,
+        };
+        if advice.changes.iter().any(stale) {
+            advice.withdrawn = Some("the host has changed since that run".into());
+        }
+    }
+    let compare = async |subject: &Subject, after: &Setup| {
+        paired(lab, subject, [&subject.setup, after], alpha(subjects.len())).await
+    };
+    let following = |advice: &[&Advice]| {
+        first.setup.with(unique(advice.iter().flat_map(|advice| &advice.changes)))
+    };
+    loop {
+        let applied: Vec<usize> = (0..guide.advice.len())
+            .filter(|&i| !guide.advice[i].alternative && guide.advice[i].withdrawn.is_none())
+            .collect();
+        let after =
+            following(&applied.iter().map(|&index| &guide.advice[index]).collect::<Vec<_>>());
+        let cells = join_all(subjects.iter().map(|subject| compare(subject, &after))).await;
+        if let Some(why) =
+            cells.iter().filter(|cell| cell.unfinished).find_map(|cell| cell.message.clone())
+        {
+            return Err(why);
+        }
+        let broken = subjects.iter().zip(&cells).find(|(_, cell)| cell.change == Movement::Worse);
+        let (Some((subject, cell)), Some(&last)) = (broken, applied.last()) else {
+            let name = if several {
+                format!("{} {}", guide.host, guide.model)
+            } else {
+                guide.host.clone()
+            };
+            guide.verified = Some(verified(&subjects, &cells, &after, &name));
+            return Ok(());
+        };
+        // If no advice does it alone, the last goes and the rest are tried again.
+        let mut culprit = last;
+        for &index in &applied[..applied.len() - 1] {
+            if compare(subject, &following(&[&guide.advice[index]])).await.change == Movement::Worse
+            {
+                culprit = index;
+                break;
+            }
+        }
+        guide.advice[culprit].withdrawn =
+            Some(format!("it breaks {}: {} before, {} after", cell.case, cell.before, cell.after));
+        let cases = guide.advice[culprit].cases.clone();
+        let stands_in = |other: &&mut Advice| {
+            other.alternative && other.cases.iter().any(|case| cases.contains(case))
+        };
+        guide
+            .advice
+            .iter_mut()
+            .find(stands_in)
+            .into_iter()
+            .for_each(|other| other.alternative = false);
+    }
+}
+
+fn verified(subjects: &[&Subject], cells: &[Compared], after: &Setup, name: &str) -> Verified {
+    let passing = |tally: fn(&Compared) -> crate::stats::Tally| {
+        subjects
+            .iter()
+            .zip(cells)
+            .filter(|(subject, cell)| subject.bar().met_by(tally(cell)))
+            .count()
+    };
+    let own = &subjects[0].host.profile;
+    let mut profile = serde_json::json!({"model": after.model});
+    if !own.intended.is_empty() {
+        profile["intended"] = serde_json::json!(own.intended);
+    }
+    crate::mcp::merge(&mut profile, &after.profile());
+    Verified {
+        cases: cells.len(),
+        passing_before: passing(|cell| cell.before),
+        passing_after: passing(|cell| cell.after),
+        file: format!("recommended/{}.toml", slug(name, 12)),
+        profile,
+    }
+}

@@ -1,0 +1,63 @@
+//! A suite for each host, and a test for each case.
+
+use indexmap::IndexMap;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::Runs;
+use super::findings::findings;
+use super::wording::{self, Seats};
+use crate::cell::{Cell, Status};
+use crate::error::{Error, Result};
+use crate::text::{brief, printable, word};
+
+pub fn report(runs: &Runs) -> Result<String> {
+    let seats = Seats::of(runs.cells());
+    let mut suites = IndexMap::new();
+    for cell in runs.cells() {
+        let name = printable(&seats.name(&cell.host, &cell.model));
+        let mut test = TestCase::new(printable(&cell.case), status(runs, cell));
+        test.set_classname(&name);
+        let caveats = wording::caveats(std::slice::from_ref(cell)).join(" ");
+        test.set_system_out(printable(
+            format!(
+                "{} (95% interval {}). {caveats}",
+                cell.tally(),
+                wording::interval(cell.tally())
+            )
+            .trim(),
+        ));
+        suites.entry(name.clone()).or_insert_with(|| TestSuite::new(name)).add_test_case(test);
+    }
+    let mut report = Report::new("hostsim");
+    report.add_test_suites(suites.into_values());
+    report.to_string().map_err(|why| Error::Unfinished(why.to_string()))
+}
+
+fn status(runs: &Runs, cell: &Cell) -> TestCaseStatus {
+    let mut status = match cell.status {
+        Status::Pass | Status::Fail if !cell.decided => {
+            TestCaseStatus::non_success(NonSuccessKind::Error)
+        }
+        Status::Pass => return TestCaseStatus::success(),
+        Status::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Status::Blocked | Status::Skipped => TestCaseStatus::skipped(),
+    };
+    let mut lines = Vec::new();
+    for finding in findings(std::slice::from_ref(cell)) {
+        lines.push(format!("{}: {}", finding.label(), finding.title()));
+        lines
+            .extend(finding.fixes().iter().map(|fix| format!("Fix: {fix}")).chain(finding.notes()));
+    }
+    lines.push(runs.command(cell));
+    let message = if cell.message.is_some() {
+        wording::failure(cell)
+    } else {
+        "the run stopped before this cell was decided".into()
+    };
+    status
+        .set_message(printable(&brief(&message, 1_000)))
+        .set_description(printable(&lines.join("\n")));
+    status.set_type(cell.failure.as_ref().map_or(word(&cell.status), word));
+    status
+}

@@ -1,0 +1,169 @@
+//! A stored run in words, ready for any template.
+
+use serde::Serialize;
+
+use super::Runs;
+use super::findings::{findings, mishaps};
+use super::story::Story;
+use super::wording::{self, Seats};
+use crate::cell::{Cell, Status};
+use crate::error::Result;
+use crate::stats::Tally;
+use crate::store::TrialId;
+use crate::text::word;
+
+/// Later findings go without their traces, so that a page stays quick to open.
+const WITH_TRACES: usize = 40;
+
+#[derive(Serialize)]
+pub struct Outline {
+    started: String,
+    summary: String,
+    spend: String,
+    caveats: Vec<String>,
+    findings: Vec<Entry>,
+    hosts: Vec<String>,
+    rows: Vec<(String, Vec<Option<Mark>>)>,
+}
+
+#[derive(Default, Serialize)]
+struct Entry {
+    label: String,
+    kind: String,
+    title: String,
+    needs_work: bool,
+    cells: Vec<String>,
+    failures: Vec<String>,
+    evidence: Option<String>,
+    fix_in: Option<String>,
+    fixes: Vec<String>,
+    notes: Vec<String>,
+    command: String,
+    plot: Vec<Rate>,
+    stories: Vec<Story>,
+}
+
+/// In percent.
+#[derive(Serialize)]
+struct Rate {
+    label: &'static str,
+    tally: String,
+    rate: f64,
+    low: f64,
+    high: f64,
+}
+
+#[derive(Serialize)]
+struct Mark {
+    text: String,
+    status: Status,
+    interval: String,
+    /// The number of the finding that explains it.
+    finding: Option<usize>,
+}
+
+fn rate(label: &'static str, tally: Tally) -> Rate {
+    let [rate, low, high] = [tally.rate(), tally.interval()[0], tally.interval()[1]]
+        .map(|share| (share * 100.0).round());
+    Rate { label, tally: tally.to_string(), rate, low, high }
+}
+
+impl Outline {
+    pub fn new(runs: &Runs, traces: bool) -> Result<Self> {
+        let cells = runs.cells();
+        let seats = Seats::of(cells);
+        let mut entries = Vec::new();
+        let mut explained = std::collections::HashMap::new();
+        let mut add =
+            |entry: Entry, cells: &[&Cell], examples: [Option<TrialId>; 2]| -> Result<()> {
+                let mut stories = Vec::new();
+                for id in
+                    examples.into_iter().flatten().filter(|_| traces && entries.len() < WITH_TRACES)
+                {
+                    let found = runs.trial(id)?.zip(runs.case(&cells[0].case));
+                    stories.extend(
+                        found.map(|(trial, case)| Story::new(case, &trial, &runs.header().catalog)),
+                    );
+                }
+                entries.push(Entry {
+                    cells: seats.cells(cells),
+                    command: runs.command(cells[0]),
+                    stories,
+                    ..entry
+                });
+                for cell in cells {
+                    explained.entry(std::ptr::from_ref(*cell)).or_insert(entries.len());
+                }
+                Ok(())
+            };
+        for finding in findings(cells) {
+            let (own, proof) =
+                (&finding.cells[0].examples, finding.cause.map(|cause| &cause.proof));
+            let tested = finding.cause.and_then(|cause| cause.with.zip(cause.without));
+            let entry = Entry {
+                label: finding.label(),
+                kind: word(&finding.verdict()),
+                title: finding.title().into(),
+                needs_work: finding.needs_work(),
+                failures: finding.failures(),
+                evidence: finding.evidence(),
+                fix_in: finding.fix_in(),
+                fixes: finding.fixes(),
+                notes: finding.notes(),
+                plot: tested
+                    .iter()
+                    .flat_map(|(with, without)| {
+                        [rate("with the cause", *with), rate("without it", *without)]
+                    })
+                    .collect(),
+                ..Entry::default()
+            };
+            let proof = proof.cloned().unwrap_or_default();
+            add(
+                entry,
+                &finding.cells,
+                [proof.failing.or(own.failing), proof.passing.or(own.passing)],
+            )?;
+        }
+        let plain = |status: Status, title: String| Entry {
+            label: word(&status),
+            kind: word(&status),
+            title,
+            needs_work: true,
+            ..Entry::default()
+        };
+        // After `run`, a failure has no verdict yet.
+        for cell in cells.iter().filter(|cell| cell.status == Status::Fail && cell.blame.is_none())
+        {
+            add(
+                plain(cell.status, wording::failure(cell)),
+                &[cell],
+                [cell.examples.failing, cell.examples.passing],
+            )?;
+        }
+        for (status, why, cells) in mishaps(cells) {
+            add(plain(status, why.into()), &cells, [None; 2])?;
+        }
+        let mark = |cell: &Cell| Mark {
+            text: wording::mark(cell),
+            status: cell.status,
+            interval: wording::interval(cell.tally()),
+            finding: explained.get(&std::ptr::from_ref(cell)).copied(),
+        };
+        let stopped =
+            runs.results.stopped.iter().map(|why| format!("The run did not finish: {why}."));
+        Ok(Self {
+            started: runs.header().started.clone(),
+            summary: wording::summary(cells),
+            spend: wording::spend(runs.results.usage),
+            caveats: stopped.chain(wording::caveats(cells)).collect(),
+            findings: entries,
+            hosts: seats.all().iter().map(|(host, model)| seats.name(host, model)).collect(),
+            rows: (wording::rows(cells, &seats).into_iter())
+                .map(|(case, row)| {
+                    (case.into(), row.into_iter().map(|cell| cell.map(mark)).collect())
+                })
+                .collect(),
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! Stored runs, read as one: the shards of a run, or a single run.
+
+use std::path::Path;
+
+use crate::cell::{Cell, Grid};
+use crate::error::{Error, Result};
+use crate::project::Case;
+use crate::session::Results;
+use crate::store::{Command, Header, SavedRun, SavedTrial, TrialId};
+use crate::text::shell_word;
+
+pub struct Runs {
+    saved: Vec<SavedRun>,
+    pub results: Results<Grid>,
+}
+
+impl Runs {
+    /// Each name is a run's number or an exported file. No name means the last run.
+    pub fn open(project: &Path, names: &[String]) -> Result<Self> {
+        let names: Vec<_> = if names.is_empty() {
+            vec![None]
+        } else {
+            crate::text::unique(names.iter().map(|name| Some(name.as_str())))
+        };
+        let saved = names
+            .into_iter()
+            .map(|name| SavedRun::find(project, name, Command::Run.family()))
+            .collect::<Result<Vec<_>>>()?;
+        let mut results = Results::<Grid>::default();
+        for run in &saved {
+            let part: Results<Grid> = run.results()?;
+            results.found.cells.extend(part.found.cells);
+            results.usage += part.usage;
+            results.reused_trials += part.reused_trials;
+            results.stopped = results.stopped.or(part.stopped);
+        }
+        let mut seen = std::collections::HashSet::new();
+        if let Some(cell) = results
+            .found
+            .cells
+            .iter()
+            .find(|cell| !seen.insert((&cell.case, &cell.host, &cell.model)))
+        {
+            return Err(Error::Usage(format!(
+                "two of these runs hold {} on {}, so they are not shards of one run; report them one at a time",
+                cell.case, cell.host
+            )));
+        }
+        if saved.len() > 1 {
+            results
+                .found
+                .cells
+                .sort_by(|a, b| (&a.case, &a.host, &a.model).cmp(&(&b.case, &b.host, &b.model)));
+        }
+        Ok(Self { saved, results })
+    }
+
+    pub fn cells(&self) -> &[Cell] {
+        &self.results.found.cells
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.saved[0].header
+    }
+
+    pub fn case(&self, id: &str) -> Option<&Case> {
+        self.saved
+            .iter()
+            .flat_map(|run| &run.header.cases)
+            .find(|case| case.id == id)
+            .map(AsRef::as_ref)
+    }
+
+    pub fn trial(&self, id: TrialId) -> Result<Option<SavedTrial>> {
+        self.saved.iter().find_map(|run| run.trial(id).transpose()).transpose()
+    }
+
+    /// A cell's trial by its number, from 1.
+    pub fn trial_of(&self, cell: &Cell, number: u32) -> Result<Option<TrialId>> {
+        self.saved
+            .iter()
+            .find_map(|run| run.trial_at(&cell.examples.stream, number).transpose())
+            .transpose()
+    }
+
+    /// The command that runs one cell again.
+    pub fn command(&self, cell: &Cell) -> String {
+        let own = ["--case", &cell.case, "--host", &format!("{}@{}", cell.host, cell.model)]
+            .map(String::from);
+        let words: Vec<_> =
+            own.iter().chain(&self.header().flags).map(|word| shell_word(word)).collect();
+        format!("hostsim {} {}", crate::text::word(&self.header().command), words.join(" "))
+    }
+}

@@ -1,0 +1,237 @@
+//! A trial told step by step, for the terminal and the page alike.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::grade::{Failure, Grading, Outcome};
+use crate::mcp::Catalog;
+use crate::model::Stop;
+use crate::project::Case;
+use crate::store::SavedTrial;
+use crate::text::{count, diff, head, some_of, unique, word};
+use crate::trace::{Call, Event, Fate};
+
+/// The rest of a long text is in `show --raw` and in the JSON.
+const TEXT_CHARS: usize = 1_200;
+
+#[derive(Serialize)]
+pub struct Story {
+    /// Such as "fails (arguments)".
+    pub outcome: String,
+    pub passed: bool,
+    pub model: String,
+    pub rehearsed: bool,
+    pub number: u32,
+    /// The tools that the case is about.
+    pub definitions: Vec<Definition>,
+    /// What the model was given ahead of the question.
+    pub setting: Vec<Step>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Serialize)]
+pub struct Definition {
+    pub tool: String,
+    pub published: Value,
+    /// Such as "shown as published".
+    pub fate: String,
+    /// From what the server published to what the model saw.
+    pub diff: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Step {
+    pub label: &'static str,
+    pub text: String,
+    /// This is where it first went wrong.
+    pub wrong: bool,
+}
+
+fn step(label: &'static str, text: impl AsRef<str>) -> Step {
+    let (text, kept) = (text.as_ref().trim(), head(text.as_ref().trim(), TEXT_CHARS));
+    let more = text[kept.len()..].chars().count();
+    let text = if more == 0 {
+        kept.to_owned()
+    } else {
+        format!("{kept}… ({} more)", count(more, "character"))
+    };
+    Step { label, text, wrong: false }
+}
+
+impl Story {
+    /// `published` is the catalog before any patch.
+    pub fn new(case: &Case, trial: &SavedTrial, published: &Catalog) -> Self {
+        let SavedTrial { stage, trace } = trial;
+        let grading = Grading::new(case, &stage.view, trace);
+        let outcome = grading.outcome(&stage.setup);
+        let failure = match &outcome {
+            Outcome::Fail(failure) | Outcome::Blocked(failure) => Some(failure),
+            _ => None,
+        };
+        let mark = |failure: &Failure| Step {
+            wrong: true,
+            ..step("✗", format!("{}: {}", word(&failure.kind), failure.sentence))
+        };
+        let mut steps = Vec::new();
+        for (at, event) in trace.events.iter().enumerate() {
+            steps.extend(tell(event, grading.expected_at(at)));
+            // A failure of the end is marked after the state and the judge, which it may be about.
+            steps.extend(
+                failure.filter(|failure| failure.at == at && at + 1 < trace.events.len()).map(mark),
+            );
+        }
+        let reads = case.state.iter().zip(&trace.state);
+        steps.extend(reads.filter_map(|(check, read)| {
+            Some(step("state", format!("{}: {}", check.tool, read.after.as_ref()?)))
+        }));
+        steps.extend(trace.judged.iter().map(|judged| {
+            step(
+                "judge",
+                format!("{}: {}", if judged.passed { "pass" } else { "fail" }, judged.reason),
+            )
+        }));
+        steps.extend(failure.filter(|failure| failure.at + 1 >= trace.events.len()).map(mark));
+        let said = match &outcome {
+            Outcome::Pass => "passes".into(),
+            Outcome::Fail(failure) => format!("fails ({})", word(&failure.kind)),
+            Outcome::Blocked(_) => "is blocked, as intended".into(),
+            Outcome::Error(why) | Outcome::Skipped(why) => {
+                steps.push(Step { wrong: true, ..step("!", why) });
+                "has no result".into()
+            }
+        };
+        let expected = case.expected().iter().flat_map(|call| call.tool.iter().map(String::as_str));
+        let tools = unique(
+            expected
+                .chain(trace.calls().map(|(_, call)| call.name()))
+                .filter_map(|name| Some(&published.find(name)?.id)),
+        );
+        Self {
+            outcome: said,
+            passed: outcome == Outcome::Pass,
+            model: stage.setup.model.clone(),
+            rehearsed: trace.rehearsed,
+            number: trace.number,
+            definitions: tools
+                .into_iter()
+                .filter_map(|id| definition(id, trial, published))
+                .collect(),
+            setting: setting(case, trial),
+            steps,
+        }
+    }
+}
+
+/// A definition in the terms in which a model gets it.
+pub fn as_offered(name: &str, description: &str, parameters: &Value) -> Value {
+    json!({"name": name, "description": description, "parameters": parameters})
+}
+
+fn definition(id: &str, trial: &SavedTrial, published: &Catalog) -> Option<Definition> {
+    let (tool, view) = (published.find(id)?, &trial.stage.view);
+    let published = as_offered(&tool.name, tool.description(), tool.schema());
+    let seen = view
+        .showing(id)
+        .map(|shown| as_offered(&shown.name, &shown.description, &shown.parameters));
+    let diff = seen.as_ref().map(|seen| diff(&published, seen)).unwrap_or_default();
+    let fate = match view.why_omitted(id) {
+        Some(why) => format!("not shown, as {why}"),
+        None if diff.is_empty() => "shown as published".into(),
+        None => "changed from what the server published (-) to what the model saw (+)".into(),
+    };
+    Some(Definition { tool: id.into(), published, fate, diff })
+}
+
+fn setting(case: &Case, SavedTrial { stage, .. }: &SavedTrial) -> Vec<Step> {
+    let view = &stage.view;
+    let omitted: Vec<_> = view.omitted.iter().map(|(id, _)| id).collect();
+    let hidden = if omitted.is_empty() {
+        String::new()
+    } else {
+        format!("; not shown: {}", some_of(&omitted, 8))
+    };
+    let mut steps = vec![step("tools", format!("{} shown{hidden}", view.offered(&[]).count()))];
+    steps.extend(stage.setup.patches.iter().map(|patch| step("patch", patch)));
+    steps.extend(
+        [&view.system, &view.preamble]
+            .into_iter()
+            .filter(|text| !text.is_empty())
+            .map(|text| step("prompt", text)),
+    );
+    steps.extend(case.expected().iter().map(|call| {
+        let condition = call
+            .condition
+            .as_ref()
+            .map(|condition| format!(" where {}", condition.as_str()))
+            .unwrap_or_default();
+        step(
+            "expected",
+            format!(
+                "{} {}{condition}{}",
+                call.name(),
+                json!(call.args),
+                if call.error { ", to fail" } else { "" }
+            ),
+        )
+    }));
+    steps
+}
+
+fn tell(event: &Event, expected: bool) -> Vec<Step> {
+    match event {
+        Event::User(text) => vec![step("user", text)],
+        Event::Model { text, stop: Stop::Finished } => {
+            (!text.trim().is_empty()).then(|| step("model", text)).into_iter().collect()
+        }
+        Event::Model { text, stop } => vec![step("model", format!("[{}] {text}", word(stop)))],
+        Event::ToolsChanged(names) => vec![step("tools", format!("now {}", some_of(names, 12)))],
+        Event::Call(call) => tell_call(call, expected),
+    }
+}
+
+fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
+    let mut steps = vec![step(
+        "call",
+        format!("{} {}{}", call.shown_as, call.args, if expected { " ✓" } else { "" }),
+    )];
+    let host = match &call.fate {
+        Fate::Blocked(_) if call.asked => Some("asked the user, who declined".to_owned()),
+        Fate::Blocked(item) => Some(format!("stopped it (approval: {item})")),
+        Fate::Withheld => Some("let it go, but hostsim withheld it from the server".into()),
+        Fate::Invalid => Some("refused the arguments".into()),
+        Fate::TimedOut => Some("gave up waiting".into()),
+        Fate::Unknown => Some("knows no such tool".into()),
+        Fate::Builtin | Fate::Search => Some("answered it itself".into()),
+        _ => call.asked.then(|| "asked the user, who approved".into()),
+    };
+    steps.extend(host.map(|text| step("host", text)));
+    steps.extend(call.sent_args.as_ref().map(|args| step("host", format!("sent {args}"))));
+    steps.extend(call.confirmations.iter().map(|asked| {
+        step("server", format!("asked \"{}\": {}", asked.message, word(&asked.reply)))
+    }));
+    let flagged =
+        |is_error: bool, text: String| if is_error { format!("[error] {text}") } else { text };
+    let images = |images: usize| "\n[image]".repeat(images);
+    let seen = flagged(
+        call.seen.is_error,
+        call.seen.text()
+            + &images(call.seen.parts.iter().filter(|part| part.as_text().is_none()).count()),
+    );
+    let returned = call.result.as_ref().map(|result| {
+        let text =
+            if result.text() == call.seen.text() { result.text() } else { result.everything() };
+        flagged(
+            result.is_error,
+            text + &images(result.content.iter().filter(|block| block["type"] == "image").count()),
+        )
+    });
+    steps.extend(
+        returned
+            .as_ref()
+            .map(|text| step(if call.fate == Fate::Stubbed { "stub" } else { "result" }, text)),
+    );
+    if returned.as_ref() != Some(&seen) && call.fate != Fate::Lost {
+        steps.push(step("seen as", if seen.is_empty() { "(nothing)" } else { &seen }));
+    }
+    steps
+}

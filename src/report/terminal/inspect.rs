@@ -1,0 +1,195 @@
+//! The results of `inspect`.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::{Page, Text, Tone};
+use crate::host::presets::PREFIX;
+use crate::inspect::{Finding, HostReport, Inspection, Severity};
+use crate::mcp::Tool;
+use crate::report::story::as_offered;
+use crate::text::{count, diff, grouped, list, some_of};
+
+const TOOLS_NAMED: usize = 3;
+const MOST_ROWS: usize = 30;
+
+fn name(host: &HostReport) -> &str {
+    host.host.trim_start_matches(PREFIX)
+}
+
+fn mark(severity: Severity) -> Text {
+    match severity {
+        Severity::Error => Text("✗".into(), Tone::Bad),
+        Severity::Warning => Text("!".into(), Tone::Notable),
+        Severity::Note => Text("~".into(), Tone::Plain),
+    }
+}
+
+/// Findings that differ only in their tool, with the hosts that cause them.
+#[derive(Default)]
+struct Group<'a> {
+    tools: IndexMap<&'a str, &'a str>,
+    hosts: Vec<&'a str>,
+}
+
+fn groups(inspection: &Inspection) -> Vec<((Severity, &str), Group<'_>)> {
+    let by_hosts = inspection
+        .hosts
+        .iter()
+        .flat_map(|host| host.findings.iter().map(move |finding| (finding, Some(name(host)))));
+    let mut causes = IndexMap::<_, (&Finding, Vec<&str>)>::new();
+    for (finding, host) in inspection.findings.iter().map(|finding| (finding, None)).chain(by_hosts)
+    {
+        causes
+            .entry((&finding.tool, &finding.message))
+            .or_insert((finding, Vec::new()))
+            .1
+            .extend(host);
+    }
+    let mut groups = IndexMap::<_, Group>::new();
+    for (finding, hosts) in causes.into_values() {
+        let group = groups
+            .entry((finding.severity, finding.gist.as_str(), hosts.clone()))
+            .or_insert(Group { hosts, ..Group::default() });
+        group.tools.insert(finding.tool.as_deref().unwrap_or_default(), &finding.detail);
+    }
+    let mut groups: Vec<_> =
+        groups.into_iter().map(|((severity, gist, _), group)| ((severity, gist), group)).collect();
+    groups.sort_by_key(|((severity, _), _)| *severity);
+    groups
+}
+
+pub fn overview(inspection: &Inspection) -> Page {
+    let mut page = Page::default();
+    let servers = list(
+        inspection
+            .servers
+            .iter()
+            .map(|server| format!("{} (MCP {})", server.name, server.protocol)),
+        "and",
+    );
+    let (tools, hosts) =
+        (count(inspection.catalog.tools.len(), "tool"), count(inspection.hosts.len(), "host"));
+    page.say(Tone::Strong, &format!("{tools} of {servers}, through {hosts}")).gap();
+    let groups = groups(inspection);
+    for ((severity, gist), Group { tools, hosts }) in &groups {
+        let Text(sign, tone) = mark(*severity);
+        let detailed = |(tool, detail): (&&str, &&str)| match (tool.is_empty(), detail.is_empty()) {
+            (false, false) => format!("{tool} ({detail})"),
+            _ => format!("{tool}{detail}"),
+        };
+        let tools: Vec<_> = tools.iter().map(detailed).filter(|text| !text.is_empty()).collect();
+        page.hang(
+            &format!("{sign} "),
+            tone,
+            &match &tools[..] {
+                [] => gist.to_string(),
+                [tool] => format!("{tool} {gist}"),
+                _ => format!("each of {} {gist}", some_of(&tools, TOOLS_NAMED)),
+            },
+        );
+        if !hosts.is_empty() {
+            let all = hosts.len() == inspection.hosts.len() && hosts.len() > 1;
+            page.hang(
+                "  on ",
+                Tone::Faint,
+                &if all { "every host".into() } else { list(hosts, "and") },
+            );
+        }
+    }
+    if groups.is_empty() {
+        page.say(
+            Tone::Good,
+            "Nothing is wrong with the definitions, and every host keeps what they say.",
+        );
+    }
+    matrix(&mut page, inspection);
+    let row = |(index, host): (usize, &HostReport)| {
+        vec![
+            (index + 1).into(),
+            name(host).into(),
+            host.tools.len().into(),
+            grouped(host.tokens).into(),
+        ]
+    };
+    page.table(
+        2,
+        ["#", "host", "tools", "tokens a request, about"],
+        inspection.hosts.iter().enumerate().map(row).collect(),
+    );
+    page.say(Tone::Faint, "--tool NAME shows what each host makes of one tool. A preset is a dated likeness of a host: `hostsim hosts` says how good.");
+    page
+}
+
+fn matrix(page: &mut Page, inspection: &Inspection) {
+    let mut worst = IndexMap::<&str, Vec<Option<Severity>>>::new();
+    for (index, host) in inspection.hosts.iter().enumerate() {
+        for (tool, severity) in host
+            .findings
+            .iter()
+            .filter_map(|finding| Some((finding.tool.as_deref()?, finding.severity)))
+        {
+            let cell =
+                &mut worst.entry(tool).or_insert_with(|| vec![None; inspection.hosts.len()])[index];
+            *cell = Some(cell.map_or(severity, |other| other.min(severity)));
+        }
+    }
+    if worst.is_empty() {
+        return;
+    }
+    worst.sort_by_key(|_, row| row.iter().flatten().min().copied());
+    let row = |(tool, cells): (&&str, &Vec<Option<Severity>>)| {
+        std::iter::once(tool.into())
+            .chain(cells.iter().map(|cell| cell.map_or(Text("·".into(), Tone::Faint), mark)))
+            .collect()
+    };
+    let header = std::iter::once("tool, on host #".to_owned())
+        .chain((1..=inspection.hosts.len()).map(|number| number.to_string()));
+    page.table(1, header, worst.iter().take(MOST_ROWS).map(row).collect());
+    let more = worst.len().saturating_sub(MOST_ROWS);
+    let more = if more == 0 {
+        String::new()
+    } else {
+        format!(" {} more are in --format json.", grouped(more as u64))
+    };
+    page.say(
+        Tone::Faint,
+        &format!("✗ cannot be used, ! loses something, ~ is changed a little, · is intact.{more}"),
+    );
+}
+
+/// For an inspection that keeps only `tool`.
+pub fn one_tool(inspection: &Inspection, tool: &Tool) -> Page {
+    let mut page = Page::default();
+    let own = |findings: &[Finding]| -> Vec<(Severity, String)> {
+        findings.iter().map(|finding| (finding.severity, finding.message.clone())).collect()
+    };
+    let tell = |page: &mut Page, findings: &[(Severity, String)]| {
+        for (severity, message) in findings {
+            let Text(sign, tone) = mark(*severity);
+            page.hang(&format!("{sign} "), tone, message);
+        }
+    };
+    page.say(Tone::Strong, &format!("{}, as published (-) and as each host shows it (+)", tool.id));
+    tell(&mut page, &own(&inspection.findings));
+    let published = as_offered(&tool.name, tool.description(), tool.schema());
+    let mut outcomes = IndexMap::<_, IndexSet<&str>>::new();
+    for host in &inspection.hosts {
+        let received = host.tools.iter().find(|received| received.name == tool.id);
+        let lines = received.map(|received| {
+            diff(
+                &published,
+                &as_offered(&received.shown_as, &received.description, &received.parameters),
+            )
+        });
+        outcomes.entry((lines, own(&host.findings))).or_default().insert(name(host));
+    }
+    for ((lines, findings), hosts) in outcomes {
+        page.gap().say(Tone::Strong, &list(hosts, "and"));
+        tell(&mut page, &findings);
+        match lines {
+            Some(lines) if lines.is_empty() => page.hang("  ", Tone::Faint, "unchanged"),
+            lines => page.diff(&lines.unwrap_or_default()),
+        };
+    }
+    page
+}

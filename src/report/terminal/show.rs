@@ -1,0 +1,104 @@
+//! One trial, or two side by side.
+
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+use super::{Page, Text, Tone};
+use crate::report::story::{Step, Story};
+use crate::report::wording::REHEARSED;
+use crate::text::brief;
+
+fn tone(step: &Step) -> Tone {
+    match step.label {
+        _ if step.wrong => Tone::Bad,
+        "host" | "seen as" => Tone::Notable,
+        "call" => Tone::Strong,
+        _ => Tone::Plain,
+    }
+}
+
+fn heading(place: &str, story: &Story) -> String {
+    format!("{place}, model {}: trial {} {}", story.model, story.number, story.outcome)
+}
+
+pub fn one(place: &str, story: &Story) -> Page {
+    let mut page = Page::default();
+    let tell = |page: &mut Page, steps: &[Step]| {
+        for step in steps {
+            page.hang(&format!("{:<10}", step.label), tone(step), &step.text);
+        }
+    };
+    page.say(Tone::Strong, &heading(place, story)).gap();
+    tell(&mut page, &story.setting);
+    for definition in &story.definitions {
+        page.gap()
+            .say(Tone::Strong, &format!("{}: {}", definition.tool, definition.fate))
+            .diff(&definition.diff);
+        if definition.diff.is_empty() {
+            let published = &definition.published;
+            page.hang(
+                "  ",
+                Tone::Plain,
+                &brief(published["description"].as_str().unwrap_or_default(), 400),
+            );
+            for (name, schema) in crate::mcp::schema::properties(&published["parameters"]) {
+                page.hang(
+                    &format!("  {}: ", brief(name, 24)),
+                    Tone::Plain,
+                    &brief(&schema.to_string(), 300),
+                );
+            }
+        }
+    }
+    tell(page.gap(), &story.steps);
+    if story.rehearsed {
+        page.gap().say(Tone::Notable, &format!("This trial is rehearsed. {REHEARSED}"));
+    }
+    page
+}
+
+pub fn two(
+    place: &str,
+    cause: Option<&str>,
+    [failing, passing]: [&Story; 2],
+    redefined: &[(String, Vec<String>)],
+) -> Page {
+    let mut page = Page::default();
+    page.say(
+        Tone::Strong,
+        &cause.map_or(place.to_owned(), |cause| format!("{place}. The cause: {cause}")),
+    );
+    for (tool, diff) in redefined {
+        page.gap()
+            .say(
+                Tone::Plain,
+                &format!("{tool}, as the failing (-) and the passing (+) trial saw it:"),
+            )
+            .diff(diff);
+    }
+    let title = |story: &Story, tone| Text(format!("{}: {}", story.model, story.outcome), tone);
+    page.gap().columns(&title(failing, Tone::Bad), &title(passing, Tone::Good));
+    let [left, right] = [failing, passing]
+        .map(|story| story.setting.iter().chain(&story.steps).collect::<Vec<_>>());
+    let [a, b] =
+        [&left, &right].map(|steps| steps.iter().map(|step| step.label).collect::<Vec<_>>());
+    for op in capture_diff_slices(Algorithm::Myers, &a, &b) {
+        let (tag, ours, theirs) = op.as_tag_tuple();
+        for offset in 0..ours.len().max(theirs.len()) {
+            let (ours, theirs) =
+                (left[ours.clone()].get(offset), right[theirs.clone()].get(offset));
+            let same = tag == DiffTag::Equal && ours == theirs;
+            let side = |step: Option<&&Step>| match step {
+                Some(step) => Text(
+                    format!("{}{} {}", step.label, if step.wrong { "" } else { ":" }, step.text),
+                    if same { Tone::Faint } else { tone(step) },
+                ),
+                None => "".into(),
+            };
+            page.columns(&side(ours), &side(theirs));
+        }
+    }
+    if failing.rehearsed {
+        page.gap().say(Tone::Notable, &format!("These trials are rehearsed. {REHEARSED}"));
+    }
+    page
+}

@@ -1,0 +1,322 @@
+//! Candidate patches for a blamed definition, each measured before it is offered.
+
+mod harvest;
+mod repairs;
+mod values;
+mod writer;
+
+use futures::future::join_all;
+use serde::Serialize;
+
+use crate::blame::{Alternatives, blame};
+use crate::cell::{Cell, Grid, decide_all};
+use crate::compare::{Compared, Movement, alpha, paired};
+use crate::host::{Change, Setup};
+use crate::lab::{Lab, LiveLab, Subject};
+use crate::project::{Patch, Project};
+use crate::text::{json, slug, unique};
+use crate::verdict::{Confidence, FixIn, Verdict};
+
+/// A patch that has yet to be measured.
+#[derive(Clone)]
+pub struct Candidate {
+    pub patch: Patch,
+    /// What it does, as a command.
+    pub purpose: String,
+    /// What a person must check before taking it.
+    pub review: Option<String>,
+    /// The cells that it is meant to mend, by index.
+    cells: Vec<usize>,
+    refusal: Option<String>,
+}
+
+impl Candidate {
+    fn new(tool: &str, kind: &str, change: serde_json::Value, purpose: String) -> Option<Self> {
+        let patch = serde_json::from_value(serde_json::json!({"tools": {tool: change}})).ok()?;
+        Some(Self::of(Patch { name: format!("{}-{kind}", slug(tool, 5)), ..patch }, purpose))
+    }
+
+    fn of(patch: Patch, purpose: String) -> Self {
+        Self { patch, purpose, review: None, cells: Vec::new(), refusal: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fate {
+    Helps,
+    NoHelp,
+    Breaks,
+    Refused,
+    Unmeasured,
+}
+
+#[derive(Serialize)]
+pub struct Measured {
+    pub name: String,
+    pub purpose: String,
+    pub outcome: Fate,
+    /// Why it was refused, or could not be measured.
+    pub message: Option<String>,
+    pub review: Option<String>,
+    pub cells: Vec<Compared>,
+    pub patch: Patch,
+    /// Where it was written.
+    pub file: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Suggestions {
+    /// How many cells called for a patch.
+    pub targets: usize,
+    pub candidates: Vec<Measured>,
+    /// For the server's author.
+    pub questions: Vec<String>,
+    pub notes: Vec<String>,
+    /// What was out of reach.
+    pub error: Option<String>,
+}
+
+/// All that candidates are made from.
+pub struct Workshop<'a> {
+    pub lab: &'a LiveLab<'a>,
+    pub project: &'a Project,
+    pub subjects: &'a [Subject],
+    pub writer: Option<&'a str>,
+}
+
+fn has_patch(cell: &Cell) -> bool {
+    cell.blame.iter().flat_map(|blame| &blame.fixes).any(|fix| fix.place == FixIn::Server)
+}
+
+impl Workshop<'_> {
+    /// The cells that a patch might mend. Held-out cases are never among them.
+    fn targets(&self, cells: &[Cell]) -> Vec<usize> {
+        let wanted = |&index: &usize| {
+            let (subject, cell) = (&self.subjects[index], &cells[index]);
+            let open = cell.blame.as_ref().is_some_and(|blame| match blame.verdict {
+                Verdict::ToolDefinition | Verdict::Inconclusive => !blame.unfinished,
+                Verdict::Host => !subject.host.owned(),
+                Verdict::Neither => false,
+            });
+            open && !subject.case.holdout && !has_patch(cell)
+        };
+        (0..cells.len()).filter(wanted).collect()
+    }
+
+    /// Makes the candidates known to the lab, and gives them with any questions and notes.
+    async fn candidates(
+        &self,
+        cells: &[Cell],
+        targets: &[usize],
+        found: &mut Suggestions,
+    ) -> Vec<Candidate> {
+        let mut candidates: Vec<Candidate> = Vec::new();
+        let mut records = None;
+        for &index in targets {
+            let (subject, cell) = (&self.subjects[index], &cells[index]);
+            let view = subject.setup.behaviour().view(self.lab.catalog());
+            let blamed =
+                cell.blame.iter().flat_map(|blame| &blame.causes).flat_map(|cause| &cause.tools);
+            let named =
+                blamed.chain(subject.case.expected().iter().flat_map(|call| call.tool.iter()));
+            let mut own = Vec::new();
+            for tool in unique(named).into_iter().filter_map(|name| view.catalog.find(name)) {
+                let codes = values::open_codes(tool, &subject.case);
+                if !codes.is_empty() && records.is_none() {
+                    records = Some(harvest::records(self.lab, self.project).await);
+                }
+                own.extend(
+                    codes.iter().filter_map(|name| values::list(tool, name, records.as_deref()?)),
+                );
+                own.extend(repairs::all(tool, &view, &subject.case));
+                found.questions.extend(repairs::read_only_question(tool, subject, cell));
+            }
+            for mut candidate in own {
+                match candidates
+                    .iter_mut()
+                    .find(|other| json(&other.patch) == json(&candidate.patch))
+                {
+                    Some(same) => same.cells.push(index),
+                    None => {
+                        candidate.cells.push(index);
+                        candidates.push(candidate);
+                    }
+                }
+            }
+        }
+        if let Some(model) = self.writer {
+            candidates.extend(writer::write_all(self, model, cells, targets, found).await);
+        }
+        let mut names: Vec<_> =
+            self.project.patches.iter().map(|patch| patch.name.to_lowercase()).collect();
+        for Candidate { patch, .. } in &mut candidates {
+            let numbered = (1..)
+                .map(|n| if n == 1 { patch.name.clone() } else { format!("{}-{n}", patch.name) });
+            patch.name =
+                numbered.into_iter().find(|name| !names.contains(name)).unwrap_or_default();
+            names.push(patch.name.clone());
+            self.lab.add_patch(patch.clone());
+        }
+        found.questions = unique(found.questions.drain(..));
+        candidates
+    }
+
+    pub async fn suggest(&self, alternatives: &Alternatives) -> Suggestions {
+        // Another host's paragraph is no patch, so none is tried.
+        let alternatives = Alternatives { hosts: Vec::new(), ..alternatives.clone() };
+        let Grid { cells } = blame(
+            self.lab,
+            self.subjects,
+            decide_all(self.lab, self.subjects).await,
+            &alternatives,
+        )
+        .await;
+        let targets = self.targets(&cells);
+        let error = cells.iter().find_map(Cell::unfinished);
+        let mut found = Suggestions { targets: targets.len(), error, ..Suggestions::default() };
+        let mended = unique(cells.iter().filter(|cell| has_patch(cell)).map(|cell| &cell.case));
+        found.notes.extend((!mended.is_empty()).then(|| {
+            format!("a patch in patches/ already mends {}", crate::text::some_of(&mended, 4))
+        }));
+        let mut open = targets.clone();
+        for candidate in self.candidates(&cells, &targets, &mut found).await {
+            if candidate.cells.iter().any(|index| open.contains(index)) {
+                let measured = self.measure(candidate).await;
+                let mends = |cell: &Cell| {
+                    measured.cells.iter().any(|moved| {
+                        (&moved.case, &moved.host, &moved.model)
+                            == (&cell.case, &cell.host, &cell.model)
+                            && !moved.still_fails
+                    })
+                };
+                open.retain(|&index| measured.outcome != Fate::Helps || !mends(&cells[index]));
+                found.candidates.push(measured);
+            }
+        }
+        found
+    }
+
+    /// The cells that it is for go first, as most candidates end there.
+    async fn measure(&self, candidate: Candidate) -> Measured {
+        let Candidate { patch, purpose, review, cells: targets, refusal } = candidate;
+        let compare = async |first: bool| {
+            let chosen = self
+                .subjects
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| targets.contains(index) == first);
+            join_all(chosen.map(async |(_, subject)| {
+                let after = subject.setup.with([&Change::Patch(patch.name.clone())]);
+                paired(self.lab, subject, [&subject.setup, &after], alpha(self.subjects.len()))
+                    .await
+            }))
+            .await
+        };
+        let mut cells = if refusal.is_none() { compare(true).await } else { Vec::new() };
+        let any = |cells: &[Compared], change| cells.iter().any(|cell| cell.change == change);
+        if any(&cells, Movement::Better) && !any(&cells, Movement::Worse) {
+            cells.extend(compare(false).await);
+        }
+        let cut_short =
+            cells.iter().find(|cell| cell.unfinished).and_then(|cell| cell.message.clone());
+        let outcome = match (&refusal, &cut_short) {
+            (Some(_), _) => Fate::Refused,
+            _ if any(&cells, Movement::Worse) => Fate::Breaks,
+            (_, Some(_)) => Fate::Unmeasured,
+            _ if any(&cells, Movement::Better) => Fate::Helps,
+            _ => Fate::NoHelp,
+        };
+        Measured {
+            name: patch.name.clone(),
+            purpose,
+            outcome,
+            message: refusal.or(cut_short),
+            review,
+            cells,
+            patch,
+            file: None,
+        }
+    }
+
+    /// Searches again, with candidates, wherever no definition could be confirmed. Gives notices.
+    pub async fn confirm(&self, grid: &mut Grid) -> Suggestions {
+        let mut targets = self.targets(&grid.cells);
+        targets.retain(|&index| {
+            grid.cells[index]
+                .blame
+                .as_ref()
+                .is_some_and(|blame| blame.confidence != Some(Confidence::Confirmed))
+        });
+        let mut found = Suggestions::default();
+        let mut candidates = self.candidates(&grid.cells, &targets, &mut found).await;
+        candidates.retain(|candidate| candidate.refusal.is_none());
+        targets.retain(|index| candidates.iter().any(|candidate| candidate.cells.contains(index)));
+        let patches = candidates
+            .iter()
+            .map(|c| (c.patch.name.clone(), c.patch.tools.keys().cloned().collect()))
+            .collect();
+        let subjects: Vec<_> = targets.iter().map(|&index| self.subjects[index].clone()).collect();
+        let decided = decide_all(self.lab, &subjects).await;
+        let again = blame(
+            self.lab,
+            &subjects,
+            decided,
+            &Alternatives { patches, ..Alternatives::default() },
+        )
+        .await;
+        for (index, cell) in
+            targets.into_iter().zip(again.cells).filter(|(_, cell)| has_patch(cell))
+        {
+            let (Some(mut blame), earlier) = (cell.blame, grid.cells[index].blame.take()) else {
+                continue;
+            };
+            let used = |candidate: &&Candidate| {
+                blame
+                    .fixes
+                    .iter()
+                    .any(|fix| fix.changes.contains(&Change::Patch(candidate.patch.name.clone())))
+            };
+            let notes: Vec<_> = (candidates.iter().filter(used))
+                .map(|c| format!("the patch {} would {}; `hostsim suggest` measures it on every case and writes it", c.patch.name, c.purpose))
+                .collect();
+            blame.notes.extend(notes);
+            blame.fixes.extend(earlier.into_iter().flat_map(|earlier| earlier.fixes));
+            grid.cells[index].blame = Some(blame.placed(self.subjects[index].host.owned()));
+        }
+        found
+    }
+}
+
+impl Measured {
+    /// The patch as a small, commented file.
+    pub fn to_toml(&self) -> Result<String, String> {
+        let moved = self.cells.iter().filter(|cell| cell.change == Movement::Better);
+        let rehearsed =
+            if self.cells.iter().any(|cell| cell.rehearsed) { " (rehearsed)" } else { "" };
+        let evidence = moved.map(|cell| {
+            format!(
+                "{} on {}: {} before, {} after{rehearsed}.",
+                cell.case, cell.host, cell.before, cell.after
+            )
+        });
+        let review = self.review.iter().map(|review| format!("REVIEW: {review}."));
+        let comments = [format!("This would {}.", self.purpose)]
+            .into_iter()
+            .chain(evidence.take(5))
+            .chain(review);
+        let lines = comments.flat_map(|text| {
+            textwrap::wrap(&crate::text::printable(&text), 98)
+                .into_iter()
+                .map(|line| format!("# {line}\n"))
+                .collect::<Vec<_>>()
+        });
+        Ok(lines.collect::<String>()
+            + &toml::to_string(&self.patch).map_err(|why| why.to_string())?)
+    }
+}
+
+/// The rehearsal on the reference: a way to make a call that costs nothing and obeys Safety.
+fn free_setup() -> Setup {
+    Setup::reference(crate::project::REHEARSAL)
+}
