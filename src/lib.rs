@@ -29,6 +29,7 @@ mod error;
 mod experiment;
 mod grade;
 mod host;
+mod import;
 mod lab;
 mod mcp;
 mod model;

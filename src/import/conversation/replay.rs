@@ -1,0 +1,283 @@
+//! A conversation as a draft case, and the setup that it ran under as a host.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::{Conversation, Offered};
+use crate::import::drafts::{Call, Draft, Drafts};
+use crate::import::files::{self, NewFile};
+use crate::import::personal::{People, Redactor, holds_people};
+use crate::import::toml_text::{comment, inline, string, strings};
+use crate::import::words::free_name;
+use crate::mcp::{Catalog, Tool};
+use crate::project::{Api, Config, Project, REFERENCE};
+use crate::text::template::escape;
+use crate::text::{fingerprint, read_text, some_of, unique};
+
+/// Every case runs on every host, so a log with a prompt for each customer would swamp a project.
+const MOST_HOSTS: usize = 50;
+/// What a draft may hold, so that its file stays under the limit.
+const LONGEST_TEXT: usize = 1 << 20;
+
+#[derive(Default)]
+pub struct Replays {
+    pub drafts: Drafts,
+    /// The hosts that the project does not have yet, by name.
+    pub hosts: IndexMap<String, NewFile>,
+    pub warnings: Vec<String>,
+}
+
+/// Without a `catalog`, tools keep the names in the log.
+pub fn replays(
+    conversations: &[Conversation],
+    project: &Project,
+    catalog: Option<&Catalog>,
+    stem: &str,
+    redactor: &mut Redactor,
+) -> Result<Replays, String> {
+    let mut replays = Replays::default();
+    let mut names = IndexMap::<String, String>::new();
+    for conversation in conversations {
+        let mut people = People::default();
+        conversation.calls.iter().for_each(|call| note_people("", &call.args, &mut people));
+        let mut replay = Replay { conversation, catalog, redactor, people, warnings: Vec::new() };
+        let (identity, ask) = replay.turns();
+        let calls = replay.calls();
+        let profile = replay.profile(&project.config);
+        replays.warnings = unique(replays.warnings.into_iter().chain(replay.warnings));
+        let mark = format!("setup {}", &fingerprint(&profile)[..12]);
+        if !names.contains_key(&mark) {
+            let name = host_marked(project, &mark).unwrap_or_else(|| {
+                let name = free_name(stem, |name| {
+                    name != REFERENCE
+                        && !replays.hosts.contains_key(name)
+                        && !files::exists(&project.dir, &format!("hosts/{name}.toml"))
+                });
+                let text = format!("# The host of an imported conversation ({mark}).\n{profile}");
+                let file = NewFile { path: format!("hosts/{name}.toml"), text };
+                replays.hosts.insert(name.clone(), file);
+                name
+            });
+            names.insert(mark.clone(), name);
+        }
+        if names.len() > MOST_HOSTS {
+            return Err(format!(
+                "its conversations ran under more than the limit of {MOST_HOSTS} different \
+                 prompts, models or tool lists; keep only those that went wrong"
+            ));
+        }
+        let args: usize = calls.iter().map(|call| call.args.to_string().len()).sum();
+        if identity.len() + args + profile.len() > LONGEST_TEXT {
+            return Err("a conversation is over the limit of 1 MiB of prompt, tools, questions \
+                        and arguments; shorten it"
+                .into());
+        }
+        let note = match calls.is_empty() {
+            true => "The log shows no call to your tools. Add the `calls` that should be made.",
+            false => {
+                "`calls` is what the model did in production. Correct it to what it should do."
+            }
+        };
+        replays.drafts.add(Draft {
+            calls: Some(calls).filter(|calls| !calls.is_empty()),
+            host: Some(names[&mark].clone()),
+            note: Some(note.into()),
+            ..Draft::new(&format!("{identity} {}", setup_identity(conversation)), ask)
+        });
+    }
+    Ok(replays)
+}
+
+/// Stands for the setup as it was logged, whatever the project has become since.
+fn setup_identity(Conversation { model, tools, system, .. }: &Conversation) -> String {
+    let tools: Vec<_> = tools.iter().flatten().map(|tool| &tool.name).collect();
+    let clean = |text| Redactor::default().clean(text, &mut People::default()).identity;
+    fingerprint(&(model, tools, system.as_deref().map(clean)))
+}
+
+/// The host that an earlier import wrote for this setup, even if it was edited or renamed since.
+fn host_marked(project: &Project, mark: &str) -> Option<String> {
+    let text = |name: &str| read_text(&project.dir.join(format!("hosts/{name}.toml")), 16);
+    let mut names = project.hosts.iter().map(|host| &host.name);
+    names.find(|name| text(name).is_ok_and(|text| text.contains(mark))).cloned()
+}
+
+fn note_people(key: &str, value: &Value, people: &mut People) {
+    match value {
+        // A bare `name` is as often a product's or a file's.
+        Value::String(text) if key != "name" && holds_people(key) => people.add(text),
+        Value::Array(items) => items.iter().for_each(|item| note_people(key, item, people)),
+        Value::Object(map) => map.iter().for_each(|(inner, item)| match inner.as_str() {
+            "name" if holds_people(key) => note_people(key, item, people),
+            _ => note_people(inner, item, people),
+        }),
+        _ => {}
+    }
+}
+
+/// The server's tool that a host showed under this name, perhaps behind a prefix.
+fn published<'a>(catalog: &'a Catalog, shown: &str) -> Option<&'a Tool> {
+    let fits = |tool: &&Tool| {
+        shown.strip_suffix(&tool.name).is_some_and(|prefix| {
+            prefix.is_empty()
+                || prefix.ends_with("__")
+                || prefix.ends_with(['_', '.', '-', '/', ':'])
+                    && (prefix.starts_with("mcp") || prefix.contains(&tool.server))
+        })
+    };
+    let tools = catalog.tools.iter().map(AsRef::as_ref);
+    tools.filter(fits).max_by_key(|tool| (tool.name.len(), shown.contains(&tool.server)))
+}
+
+struct Replay<'a> {
+    conversation: &'a Conversation,
+    catalog: Option<&'a Catalog>,
+    redactor: &'a mut Redactor,
+    people: People,
+    warnings: Vec<String>,
+}
+
+impl Replay<'_> {
+    fn clean(&mut self, text: &str) -> String {
+        self.redactor.clean(text, &mut self.people).text
+    }
+
+    /// What identifies the user's turns, and the turns.
+    fn turns(&mut self) -> (String, Vec<String>) {
+        let Conversation { turns, system, .. } = self.conversation;
+        // A name that a later turn gives may already stand in an earlier one.
+        for text in turns.iter().chain(system) {
+            Redactor::default().clean(text, &mut self.people);
+        }
+        let cleaned = turns.iter().map(|turn| self.redactor.clean(turn, &mut self.people));
+        cleaned.map(|clean| (clean.identity + "\n", clean.text)).unzip()
+    }
+
+    fn id(&self, shown: &str) -> Option<String> {
+        match self.catalog {
+            Some(catalog) => published(catalog, shown).map(|tool| tool.id.clone()),
+            None => Some(shown.to_owned()),
+        }
+    }
+
+    fn calls(&mut self) -> Vec<Call> {
+        let mut calls = Vec::new();
+        for Call { tool, args } in &self.conversation.calls {
+            match self.id(tool) {
+                Some(tool) => {
+                    let args = self.redactor.clean_value("", args, &mut self.people);
+                    calls.push(Call { tool, args });
+                }
+                None => self.warnings.push(format!(
+                    "a call to `{tool}` was left out, since no server of this project has that tool"
+                )),
+            }
+        }
+        calls
+    }
+
+    fn profile(&mut self, config: &Config) -> String {
+        let mut text = comment(
+            "A log does not show approval rules, or limits on results and steps: add yours.",
+        );
+        text += &self.model(config);
+        text += &self.prompt();
+        match &self.conversation.tools {
+            Some(offered) => text += &self.tools(offered),
+            None => self.warnings.push(
+                "the log does not list the tools that were offered, so the host shows them all"
+                    .into(),
+            ),
+        }
+        text
+    }
+
+    fn model(&mut self, config: &Config) -> String {
+        let Some(logged) = &self.conversation.model.as_ref().filter(|name| !name.is_empty()) else {
+            self.warnings.push("the log names no model, so the host uses the default one".into());
+            return String::new();
+        };
+        let entry =
+            config.models.iter().find(|(key, spec)| spec.name.as_ref().unwrap_or(key) == *logged);
+        let name = entry.map(|(key, _)| key.clone()).unwrap_or_else(|| {
+            let api = self.conversation.api.unwrap_or(match logged {
+                _ if logged.starts_with("claude") => Api::Anthropic,
+                _ if logged.starts_with("gemini") => Api::Gemini,
+                _ => Api::OpenaiChat,
+            });
+            let name = format!("{}:{logged}", crate::text::word(&api));
+            self.warnings.push(format!(
+                "[models] has no `{logged}`, so the host's model is `{name}`, at the vendor's own \
+                 address and with its key. To use another, change `model` in the host's file"
+            ));
+            name
+        });
+        format!("model = {}\n", string(&name))
+    }
+
+    fn prompt(&mut self) -> String {
+        let Some(mut system) = self.conversation.system.clone() else {
+            self.warnings.push("the log holds no system prompt, so the host has none".into());
+            return String::new();
+        };
+        // The servers' instructions are theirs to change, so they are not copied into the host.
+        let servers = self.catalog.iter().flat_map(|catalog| &catalog.servers);
+        let instructions: Vec<_> =
+            servers.filter_map(|server| server.instructions.as_deref()).collect();
+        let dropped = instructions.iter().any(|text| !system.contains(text.trim()));
+        if !dropped {
+            instructions.iter().for_each(|text| system = system.replace(text.trim(), ""));
+        }
+        let mut keys = String::new();
+        if !system.trim().is_empty() {
+            keys += &format!("system = {}\n", string(&escape(&self.clean(system.trim()))));
+        }
+        if dropped {
+            keys += "server_instructions = false # the logged prompt does not hold them\n";
+        }
+        if keys.is_empty() { keys } else { format!("\n[prompt]\n{keys}") }
+    }
+
+    fn tools(&mut self, offered: &[Offered]) -> String {
+        let ids = unique(offered.iter().filter_map(|tool| self.id(&tool.name)));
+        let mut text =
+            format!("\n[tools]\ninclude = {}\n", strings(ids.iter().map(|id| globset::escape(id))));
+        let own: Vec<_> = offered.iter().filter(|tool| self.id(&tool.name).is_none()).collect();
+        if !own.is_empty() {
+            let names: Vec<_> = own.iter().map(|tool| &tool.name).collect();
+            self.warnings.push(format!(
+                "no server of this project has {}; the host offers each as a tool of its own, \
+                 with a fixed result",
+                some_of(&names, 4)
+            ));
+        }
+        for tool in own {
+            text += &format!("\n[[tools.builtin]]\nname = {}\n", string(&tool.name));
+            text += &format!("description = {}\n", string(&self.clean(&tool.description)));
+            if tool.parameters.is_object() {
+                let parameters = self.redactor.clean_value("", &tool.parameters, &mut self.people);
+                text += &format!("parameters = {}\n", inline(&parameters));
+            }
+            text += "result = \"Done.\"\n";
+        }
+        if let Some(name) = self.name_template(offered) {
+            text += &format!("\n[listing]\nname = {}\n", string(&name));
+        }
+        text
+    }
+
+    /// How the host renamed tools, if it renamed them all alike.
+    fn name_template(&self, offered: &[Offered]) -> Option<String> {
+        let catalog = self.catalog?;
+        let prefixes = unique(offered.iter().filter_map(|shown| {
+            let tool = published(catalog, &shown.name)?;
+            let prefix = shown.name.strip_suffix(&tool.name)?;
+            let around: Vec<_> = prefix.splitn(2, &tool.server).map(escape).collect();
+            Some(around.join("{{ server }}"))
+        }));
+        match prefixes.as_slice() {
+            [prefix] if !prefix.is_empty() => Some(format!("{prefix}{{{{ tool }}}}")),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! A logged request to Chat Completions, Responses or Anthropic, with its response if logged.
+
+use serde_json::Value;
+
+use super::messages::{self, is_messages};
+use super::{Conversation, first, items, unwrapped};
+use crate::project::Api;
+
+pub fn conversation(record: &Value) -> Option<Conversation> {
+    let mut conversation = find(record, 2)?;
+    let response = unwrapped(first(record, &["response", "response_body"]));
+    let response = unwrapped(response.get("body").unwrap_or(&response));
+    for message in [&response["choices"][0]["message"], &response] {
+        conversation.add_message(message);
+    }
+    items(&response["output"]).iter().for_each(|item| conversation.add_message(item));
+    Some(conversation)
+}
+
+/// The request, which a logger may have wrapped up to `depth` times.
+fn find(record: &Value, depth: u8) -> Option<Conversation> {
+    read(record).or_else(|| {
+        let inner = unwrapped(first(record, &["request", "request_body", "body"]));
+        find(&inner, depth.checked_sub(1)?)
+    })
+}
+
+fn read(request: &Value) -> Option<Conversation> {
+    let model = request["model"].as_str();
+    let is_responses = model.is_some() && request.get("input").is_some();
+    let list = match request {
+        Value::Array(_) => request,
+        _ if is_responses => &request["input"],
+        _ => &request["messages"],
+    };
+    let is_request = list.is_array() && model.is_some() || is_messages(items(list));
+    let question = list.as_str().filter(|_| is_responses);
+    if !is_request && question.is_none() {
+        return None;
+    }
+    let offered = first(request, &["tools", "functions"]);
+    let is_anthropic = request.get("system").is_some()
+        || items(offered).iter().any(|tool| tool.get("input_schema").is_some());
+    let mut conversation = Conversation {
+        model: model.map(str::to_owned),
+        api: is_responses
+            .then_some(Api::OpenaiResponses)
+            .or(is_anthropic.then_some(Api::Anthropic)),
+        tools: offered.is_array().then(|| messages::tools(offered)),
+        turns: question.map(|text| text.trim().to_owned()).into_iter().collect(),
+        ..Conversation::default()
+    };
+    conversation.turns.retain(|turn| !turn.is_empty());
+    conversation.add_system(&messages::text(first(request, &["system", "instructions"])));
+    items(list).iter().for_each(|message| conversation.add_message(message));
+    Some(conversation)
+}

@@ -1,0 +1,169 @@
+//! Finds personal data in text, and replaces each piece with a stand-in.
+
+mod identifiers;
+mod names;
+mod stand_in;
+mod vocabulary;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::Serialize;
+use serde_json::Value;
+
+pub use names::{People, is_full_name};
+pub use vocabulary::{holds_people, may_hold_people};
+
+use crate::text::Pattern;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Name,
+    Email,
+    Phone,
+    Iban,
+    Card,
+    NationalId,
+    IpAddress,
+    /// A match of one of the user's own patterns.
+    Pattern,
+}
+
+impl Kind {
+    /// "1 email address", "2 email addresses".
+    pub fn counted(self, n: u64) -> String {
+        let (one, many) = match self {
+            Self::Name => ("name", "names"),
+            Self::Email => ("email address", "email addresses"),
+            Self::Phone => ("phone number", "phone numbers"),
+            Self::Iban => ("IBAN", "IBANs"),
+            Self::Card => ("card number", "card numbers"),
+            Self::NationalId => ("national id", "national ids"),
+            Self::IpAddress => ("IP address", "IP addresses"),
+            Self::Pattern => ("match of your patterns", "matches of your patterns"),
+        };
+        format!("{} {}", crate::text::grouped(n), if n == 1 { one } else { many })
+    }
+}
+
+/// Pieces of one text that do not overlap, by where they start.
+#[derive(Default)]
+struct Spans(BTreeMap<usize, (usize, Kind)>);
+
+impl Spans {
+    /// The first claim to a place stands.
+    fn claim(&mut self, span: Range<usize>, kind: Kind) {
+        let before = self.0.range(..span.end).next_back();
+        if !span.is_empty() && before.is_none_or(|(_, (end, _))| *end <= span.start) {
+            self.0.insert(span.start, (span.end, kind));
+        }
+    }
+
+    /// Claims whatever part of `span` is still free.
+    fn claim_rest(&mut self, span: Range<usize>, kind: Kind) {
+        let taken = self.0.range(..span.end).rev().map(|(start, (end, _))| *start..*end);
+        let taken: Vec<_> = taken.take_while(|taken| taken.end > span.start).collect();
+        let mut end = span.end;
+        for taken in taken {
+            self.claim(taken.end..end, kind);
+            end = taken.start;
+        }
+        self.claim(span.start..end, kind);
+    }
+
+    fn replace_in(&self, text: &str) -> String {
+        let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
+        for (&start, &(end, kind)) in &self.0 {
+            out.extend([&text[copied..start], &stand_in::of(kind, &text[start..end])]);
+            copied = end;
+        }
+        out + &text[copied..]
+    }
+}
+
+pub struct Clean {
+    pub text: String,
+    /// The text with only its identifiers replaced. Unlike `text` it does not depend on the
+    /// other rows or on the user's patterns, so it is the same in every import. Never write it.
+    pub identity: String,
+}
+
+#[derive(Default)]
+pub struct Redactor {
+    patterns: Vec<Pattern>,
+    /// Everyone whom the export names.
+    everyone: People,
+    pub replaced: BTreeMap<Kind, u64>,
+}
+
+impl Redactor {
+    pub fn new(patterns: Vec<Pattern>) -> Self {
+        Self { patterns, ..Self::default() }
+    }
+
+    pub fn know(&mut self, name: &str) {
+        self.everyone.add(name);
+    }
+
+    /// `people` are those whom this text is about. Those that it introduces are added to them.
+    pub fn clean(&mut self, text: &str, people: &mut People) -> Clean {
+        let mut spans = Spans::default();
+        identifiers::find(text, &mut spans);
+        let identity = spans.replace_in(text);
+        let identifiers = spans.0.len();
+        for Pattern(pattern) in &self.patterns {
+            for found in pattern.captures_iter(text) {
+                let part = found.name("value").unwrap_or(found.get_match());
+                spans.claim_rest(part.range(), Kind::Pattern);
+            }
+        }
+        for span in names::find(text, people, &self.everyone) {
+            spans.claim_rest(span, Kind::Name);
+        }
+        for (_, kind) in spans.0.values() {
+            *self.replaced.entry(*kind).or_default() += 1;
+        }
+        let unchanged = spans.0.len() == identifiers;
+        Clean { text: if unchanged { identity.clone() } else { spans.replace_in(text) }, identity }
+    }
+
+    /// Cleans each string and number. The key goes ahead of it, since `phone` or `order_id`
+    /// says what a bare number is.
+    pub fn clean_value(&mut self, key: &str, value: &Value, people: &mut People) -> Value {
+        let mut clean = |text: &str| {
+            let mut spans = Spans::default();
+            let label = format!("{}: ", super::words::label_words(key).join(" "));
+            let labelled = format!("{label}{text}");
+            identifiers::find(&labelled, &mut spans);
+            let is_number = text.chars().all(|c| c.is_ascii_digit());
+            match spans.0.get(&label.len()).filter(|_| is_number) {
+                Some(&(_, kind)) => {
+                    *self.replaced.entry(kind).or_default() += 1;
+                    stand_in::of(kind, text)
+                }
+                None if is_number && self.patterns.iter().all(|own| !own.0.is_match(text)) => {
+                    text.to_owned()
+                }
+                None => self.clean(text, people).text,
+            }
+        };
+        match value {
+            Value::String(text) => clean(text).into(),
+            Value::Number(number) => {
+                let text = clean(&number.to_string());
+                text.parse().map_or(Value::String(text), Value::Number)
+            }
+            Value::Array(items) => {
+                items.iter().map(|item| self.clean_value(key, item, people)).collect()
+            }
+            Value::Object(map) => (map.iter())
+                .map(|(key, item)| (key.clone(), self.clean_value(key, item, people)))
+                .collect(),
+            other => other.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

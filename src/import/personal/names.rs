@@ -1,0 +1,186 @@
+//! People's names: those that are known, and those that a greeting or a sign-off announces.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::vocabulary::{Cue, cue, is_also_a_word, is_no_name, is_particle};
+use crate::import::words::{fold, is_accent};
+
+const MOST_WORDS: usize = 6;
+
+/// The folded words of some people's names.
+#[derive(Default)]
+pub struct People(HashSet<String>);
+
+impl People {
+    /// Takes "Ana Ruiz", "RUIZ, ANA" and "Ana Ruiz <ana@example.com>" alike.
+    pub fn add(&mut self, cell: &str) {
+        for person in cell.split([';', '\n']) {
+            let words: Vec<_> = (person.split_whitespace())
+                .filter(|piece| !piece.contains('@'))
+                .flat_map(words)
+                .collect();
+            if words.len() <= MOST_WORDS {
+                words.iter().for_each(|word| self.add_word(word));
+            }
+        }
+    }
+
+    fn add_word(&mut self, word: &Word) {
+        if word.may_be_name() {
+            self.0.extend(word.parts().filter(|part| part.chars().count() > 1).map(str::to_owned));
+        }
+    }
+
+    fn has(&self, word: &Word) -> bool {
+        !self.0.is_empty() && !word.is_code && word.parts().any(|part| self.0.contains(part))
+    }
+}
+
+/// Two to four words, each with a capital.
+pub fn is_full_name(text: &str) -> bool {
+    let words = words(text);
+    let names = words.iter().filter(|word| !is_particle(&word.folded));
+    (2..=4).contains(&names.clone().count())
+        && names.clone().all(|word| word.may_be_name() && word.is_capitalised)
+}
+
+struct Word {
+    span: Range<usize>,
+    folded: String,
+    is_capitalised: bool,
+    /// It holds a digit or an underscore.
+    is_code: bool,
+}
+
+impl Word {
+    fn may_be_name(&self) -> bool {
+        !self.is_code && self.folded.chars().count() > 1 && !is_no_name(&self.folded)
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &str> {
+        self.folded.split('-').filter(|part| !is_no_name(part))
+    }
+}
+
+fn words(text: &str) -> Vec<Word> {
+    let is_inner = |c: char| c.is_alphanumeric() || is_accent(c) || "_-'’".contains(c);
+    let word = |piece: &str| {
+        let piece = piece.trim_matches(['-', '\'', '’']);
+        let mut folded = fold(piece).replace('’', "'");
+        let mut piece = piece;
+        if let Some(owner) = piece.strip_suffix("'s").or(piece.strip_suffix("’s"))
+            && !is_no_name(&folded)
+            && folded != "name's"
+        {
+            (piece, folded) = (owner, fold(owner).replace('’', "'"));
+        }
+        let start = piece.as_ptr() as usize - text.as_ptr() as usize;
+        (!piece.is_empty()).then(|| Word {
+            span: start..start + piece.len(),
+            folded,
+            is_capitalised: piece.starts_with(char::is_uppercase),
+            is_code: piece.contains(|c: char| c.is_numeric() || c == '_'),
+        })
+    };
+    text.split(|c| !is_inner(c)).filter(|piece| !piece.is_empty()).filter_map(word).collect()
+}
+
+/// A text as words, with what stands between them.
+struct Sentence<'a> {
+    text: &'a str,
+    words: Vec<Word>,
+}
+
+impl Sentence<'_> {
+    /// What stands before the word at `at`, or after the last one.
+    fn gap(&self, at: usize) -> &str {
+        let start = at.checked_sub(1).map_or(0, |before| self.words[before].span.end);
+        &self.text[start..self.words.get(at).map_or(self.text.len(), |word| word.span.start)]
+    }
+
+    /// Whether only a space parts the word at `at` from the one before it.
+    fn runs_on(&self, at: usize) -> bool {
+        let is_space = |c: char| c.is_whitespace() && c != '\n';
+        at > 0 && at < self.words.len() && self.gap(at).chars().all(is_space)
+    }
+
+    /// Where a name that starts at `start` ends.
+    fn name_end(&self, start: usize, capitalised: bool) -> usize {
+        let most = if capitalised { MOST_WORDS } else { 3 };
+        let mut end = start;
+        for (at, word) in self.words.iter().enumerate().skip(start).take(most) {
+            let after_initial = at > start && self.words[at - 1].folded.len() == 1;
+            if at > start && !self.runs_on(at) && !(after_initial && self.gap(at) == ". ") {
+                break;
+            }
+            let is_initial = word.folded.len() == 1 && self.gap(at + 1).starts_with('.');
+            if word.may_be_name() && (word.is_capitalised || !capitalised) {
+                end = at + 1;
+            } else if at == start || !(is_particle(&word.folded) || is_initial) {
+                break;
+            }
+        }
+        end
+    }
+
+    /// The words of the name that a cue announces, if it starts at `start`.
+    fn announced(&self, cue: Cue, start: usize) -> Option<Range<usize>> {
+        let first = self.words.get(start)?;
+        let end = self.name_end(start, first.is_capitalised);
+        let (before, after) = (self.gap(start), self.gap(end));
+        let is_set_off = !self.runs_on(end) && !after.starts_with('?');
+        let ends_line = end == self.words.len() && !after.contains('?') || after.contains('\n');
+        let is_full = end - start > 1;
+        let is_name = match (cue, first.is_capitalised) {
+            (Cue::Naming, _) => !before.contains(['.', '?']),
+            (Cue::Mention, true) => {
+                self.runs_on(start) || before == ". " && self.words[start - 1].folded.len() <= 4
+            }
+            (Cue::Mention, false) => false,
+            (Cue::Greeting, true) => {
+                self.runs_on(start) || before.trim() == "," && (is_set_off || is_full)
+            }
+            (Cue::Greeting, false) => self.runs_on(start) && !is_full && after.starts_with(','),
+            (Cue::SignOff, true) => is_set_off || before.starts_with(',') && is_full,
+            (Cue::SignOff, false) => before.contains([',', '\n']) && ends_line && end - start < 3,
+        };
+        // "Hi, Will you…" and "Hello May I…" name nobody.
+        let is_verb = ["will", "may"].contains(&first.folded.as_str()) && !is_full && !is_set_off;
+        (is_name && end > start && !is_verb).then_some(start..end)
+    }
+}
+
+/// Where names stand in `text`. `own` are the people whom it is about; `others` are taken for
+/// names only where they are written as such.
+pub fn find(text: &str, own: &mut People, others: &People) -> Vec<Range<usize>> {
+    let sentence = Sentence { text, words: words(text) };
+    let words = &sentence.words;
+    let mut is_name = vec![false; words.len()];
+    for (at, word) in words.iter().enumerate() {
+        let previous = at.checked_sub(1).map_or("", |before| &words[before].folded);
+        let name = cue(previous, &word.folded).and_then(|cue| sentence.announced(cue, at + 1));
+        for at in name.unwrap_or_default() {
+            is_name[at] = true;
+            own.add_word(&words[at]);
+        }
+    }
+    let is_known = |at: usize| own.has(&words[at]) || others.has(&words[at]);
+    for (at, word) in words.iter().enumerate().filter(|(at, _)| is_known(*at)) {
+        let is_paired = sentence.runs_on(at) && is_known(at - 1)
+            || sentence.runs_on(at + 1) && is_known(at + 1);
+        is_name[at] |= is_paired
+            || match is_also_a_word(&word.folded) {
+                true => word.is_capitalised && (sentence.runs_on(at) || !sentence.runs_on(at + 1)),
+                false => word.is_capitalised || own.has(word),
+            };
+    }
+    let mut spans: Vec<Range<usize>> = Vec::new();
+    for (at, word) in words.iter().enumerate().filter(|(at, _)| is_name[*at]) {
+        match spans.last_mut().filter(|_| sentence.runs_on(at) && is_name[at - 1]) {
+            Some(span) => span.end = word.span.end,
+            None => spans.push(word.span.clone()),
+        }
+    }
+    spans
+}

@@ -1,0 +1,70 @@
+//! Puts a model's calls into drafts that have none, and leaves every other byte as it is.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use toml::de::DeTable;
+
+use super::drafts::{Call, calls_toml};
+use super::files;
+use crate::error::{Error, Result};
+use crate::text::{brief, decode, printable, read_bytes};
+
+pub struct Proposal {
+    pub calls: Vec<Call>,
+    /// The tools among them that were not sent to the server.
+    pub withheld: Vec<String>,
+}
+
+/// `proposals` are by case id. Gives the files that changed, and how many cases did.
+pub fn fill_in(
+    dir: &Path,
+    model: &str,
+    proposals: &HashMap<String, Proposal>,
+) -> Result<(Vec<String>, usize)> {
+    let (mut changed, mut total) = (Vec::new(), 0);
+    for name in files::case_files(dir) {
+        let path = dir.join("cases").join(&name);
+        let bytes = read_bytes(&path, 16).map_err(Error::Usage)?;
+        let Ok(text) = decode(&bytes, None) else { continue };
+        let Some((mut text, filled @ 1..)) = inserted(&text, model, proposals) else { continue };
+        if bytes.windows(2).any(|pair| pair == b"\r\n") {
+            text = text.replace('\n', "\r\n");
+        }
+        files::replace(&path, &text)?;
+        changed.push(format!("cases/{name}"));
+        total += filled;
+    }
+    Ok((changed, total))
+}
+
+fn inserted(
+    text: &str,
+    model: &str,
+    proposals: &HashMap<String, Proposal>,
+) -> Option<(String, usize)> {
+    let root = DeTable::parse(text).ok()?;
+    let (mut out, mut copied, mut filled) = (String::new(), 0, 0);
+    for case in root.get_ref().get("case")?.get_ref().as_array()? {
+        // A line can be added only under a [[case]] header, not to an inline table.
+        let has_header = text[case.span().start..].starts_with("[[");
+        let case = case.get_ref();
+        let proposal = proposals.get(case.get("id")?.get_ref().as_str()?);
+        let Some(proposal) = proposal.filter(|_| has_header && case.get("calls").is_none()) else {
+            continue;
+        };
+        let after = case.get("ask")?.span().end;
+        let end = text[after..].find('\n').map_or(text.len(), |at| after + at);
+        out.extend([&text[copied..end], &lines(model, proposal)]);
+        (copied, filled) = (end, filled + 1);
+    }
+    Some((out + &text[copied..], filled))
+}
+
+fn lines(model: &str, proposal: &Proposal) -> String {
+    let mut mark = format!("model-proposed by {model}: check these calls");
+    if !proposal.withheld.is_empty() {
+        mark += &format!(" ({} withheld)", proposal.withheld.join(", "));
+    }
+    format!("\n# {}\ncalls = {}", printable(&brief(&mark, 200)), calls_toml(&proposal.calls))
+}

@@ -1,0 +1,256 @@
+//! The MCP configs of Claude Desktop, Claude Code, Cursor, VS Code and Codex.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use super::variables::variable_name;
+use crate::import::words::{free_name, regex};
+use crate::project::ServerSpec;
+use crate::text::{Seconds, read_text, suggest};
+
+const LARGEST_MIB: u64 = 16;
+const DEEPEST: usize = 64;
+
+#[derive(Default)]
+pub struct Configured {
+    pub servers: IndexMap<String, ServerSpec>,
+    pub warnings: Vec<String>,
+}
+
+/// The servers named in `only`, or else every one that is switched on.
+pub fn read(path: &Path, only: &[String], project: &Path) -> Result<Configured, String> {
+    let text = read_text(path, LARGEST_MIB)?;
+    let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+    let path_or_same = std::path::absolute(path).unwrap_or(path.into());
+    parse(&text, is_toml)
+        .and_then(|root| servers(&root, only, &workspace(&path_or_same), project))
+        .map_err(|why| format!("{}: {why}", path.display()))
+}
+
+/// The folder that a config's relative paths start from.
+fn workspace(config: &Path) -> PathBuf {
+    let folder = config.parent().unwrap_or(config);
+    let is_settings = [".vscode", ".cursor", ".codex"].iter().any(|name| folder.ends_with(name));
+    folder.parent().filter(|_| is_settings).unwrap_or(folder).into()
+}
+
+/// Errors give a line but never quote it, since it may hold a secret.
+fn parse(text: &str, is_toml: bool) -> Result<Value, String> {
+    let text = text.trim_end_matches('\u{1a}');
+    if text.trim().is_empty() {
+        return Err("the file is empty; give the config that lists your servers".into());
+    }
+    if is_toml || !text.trim_start().starts_with(['{', '/']) && text.contains("[mcp_servers") {
+        return toml::from_str(text).map_err(|error| {
+            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+            let line = before.matches('\n').count() + 1;
+            format!("line {line} is not valid TOML ({}); mend it", error.message())
+        });
+    }
+    // The parser has no limit of its own, and would overflow the stack.
+    if depth(text) > DEEPEST {
+        return Err(format!("it is nested deeper than the limit of {DEEPEST} levels; flatten it"));
+    }
+    json5::from_str(text).map_err(|error| format!("it is not valid JSON ({error}); mend it"))
+}
+
+fn depth(json: &str) -> usize {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        regex(
+            r#"(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|//[^\n\x{2028}\x{2029}]*|/\*.*?\*/|[\[\]{}]"#,
+        )
+    });
+    let levels = TOKEN.find_iter(json).scan(0_usize, |level, token| {
+        match token.as_str() {
+            "[" | "{" => *level += 1,
+            "]" | "}" => *level = level.saturating_sub(1),
+            _ => {}
+        }
+        Some(*level)
+    });
+    levels.max().unwrap_or(0)
+}
+
+/// The value under one of these keys, however its words are cased and joined.
+fn field<'a>(table: &'a Value, names: &[&str]) -> &'a Value {
+    let mut entries = table.as_object().into_iter().flatten();
+    let found =
+        entries.find(|(key, _)| names.contains(&&*key.to_lowercase().replace(['_', '-'], "")));
+    found.map_or(&Value::Null, |(_, value)| value)
+}
+
+fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    table.as_object().into_iter().flatten()
+}
+
+fn servers(
+    root: &Value,
+    only: &[String],
+    workspace: &Path,
+    project: &Path,
+) -> Result<Configured, String> {
+    let mut holders = vec![(root, workspace), (field(root, &["mcp"]), workspace)];
+    // Claude Code keeps each folder's own servers beside the global ones.
+    holders.extend(entries(field(root, &["projects"])).map(|(dir, own)| (own, Path::new(dir))));
+    let mut listed: Vec<_> = (holders.into_iter())
+        .flat_map(|(holder, folder)| {
+            let own = entries(field(holder, &["mcpservers", "servers", "mcp.servers"]));
+            own.map(move |(name, entry)| (name, entry, folder))
+        })
+        .collect();
+    if listed.is_empty() {
+        // A plugin's .mcp.json has its servers at the top.
+        let is_server = |entry| !field(entry, &["command", "url"]).is_null();
+        let top = entries(root).filter(|(_, entry)| is_server(entry));
+        listed.extend(top.map(|(name, entry)| (name, entry, workspace)));
+    }
+    if listed.is_empty() {
+        return Err("it lists no server under `mcpServers`, `servers` or `mcp_servers`; \
+                    give the file that does, or use `hostsim init -- COMMAND`"
+            .into());
+    }
+    let names = || listed.iter().map(|(name, ..)| *name);
+    if let Some(name) = only.iter().find(|name| !names().any(|known| known == *name)) {
+        return Err(format!("no server is named `{name}`; {}", suggest(name, names())));
+    }
+    let mut configured = Configured::default();
+    for &(name, entry, folder) in &listed {
+        let is_off = field(entry, &["disabled"]) == true || field(entry, &["enabled"]) == false;
+        if !only.is_empty() && !only.contains(name) {
+            continue;
+        }
+        let spec = match is_off && only.is_empty() {
+            true => Err("it is switched off; name it with --server to use it".into()),
+            false => Entry { keys: entry, folder }.spec(project),
+        };
+        match spec {
+            Ok(spec) => {
+                let name = free_name(name, |name| !configured.servers.contains_key(name));
+                configured.servers.insert(name, spec);
+            }
+            Err(why) => configured.warnings.push(format!("the server {name} was left out: {why}")),
+        }
+    }
+    if configured.servers.is_empty() { Err(configured.warnings.join("\n")) } else { Ok(configured) }
+}
+
+struct Entry<'a> {
+    keys: &'a Value,
+    folder: &'a Path,
+}
+
+impl Entry<'_> {
+    fn spec(&self, project: &Path) -> Result<ServerSpec, String> {
+        let seconds = |key| Seconds::try_from(field(self.keys, &[key]).as_f64()?).ok();
+        let mut spec = ServerSpec {
+            start_timeout_s: seconds("startuptimeoutsec"),
+            timeout_s: seconds("tooltimeoutsec"),
+            ..ServerSpec::default()
+        };
+        let reference = |name: &str| format!("${{{name}}}");
+        let mut words = self.list("command")?;
+        if let Some(url) = self.text(field(self.keys, &["url", "serverurl", "httpurl"])) {
+            if field(self.keys, &["type", "transport"]) == "sse" {
+                return Err("it uses the old SSE transport; give its streamable HTTP address \
+                            with `hostsim init --url`"
+                    .into());
+            }
+            spec.url = Some(url);
+            spec.headers = self.table(&["headers", "httpheaders"])?;
+            let from_variables = self.table(&["envhttpheaders"])?.into_iter();
+            spec.headers.extend(from_variables.map(|(header, name)| (header, reference(&name))));
+            if let Some(name) = self.text(field(self.keys, &["bearertokenenvvar"])) {
+                spec.headers.insert("Authorization".into(), format!("Bearer {}", reference(&name)));
+            }
+            return Ok(spec);
+        }
+        let args = self.list("args")?;
+        // Cursor takes a whole command line where the others take a program.
+        if let [line] = words.as_slice()
+            && args.is_empty()
+            && !self.folder.join(line).exists()
+            && !line.contains(['"', '\'', '\\'])
+        {
+            words = line.split_whitespace().map(str::to_owned).collect();
+        }
+        if words.is_empty() {
+            return Err("it has neither a `command` nor a `url`; add one".into());
+        }
+        words.extend(args);
+        match self.text(field(self.keys, &["cwd"])).map(|cwd| self.folder.join(cwd)) {
+            Some(cwd) if cfg!(unix) => {
+                let enter = ["sh", "-c", r#"cd "$0" && exec "$@""#, &cwd.to_string_lossy()];
+                words.splice(0..0, enter.map(str::to_owned));
+            }
+            cwd => super::anchor(&mut words, cwd.as_deref().unwrap_or(self.folder), project),
+        }
+        spec.command = Some(words);
+        if let Some(file) = self.text(field(self.keys, &["envfile"])) {
+            spec.env = env_file(&read_text(&self.folder.join(file), 1)?);
+        }
+        spec.env.extend(self.table(&["env"])?);
+        let passed = self.list("envvars")?.into_iter();
+        spec.env.extend(passed.map(|name| (name.clone(), format!("${{{name}:-}}"))));
+        Ok(spec)
+    }
+
+    /// A plain value, with the editors' own variables put into the project's form.
+    fn text(&self, value: &Value) -> Option<String> {
+        static VARIABLE: LazyLock<Regex> = LazyLock::new(|| regex(r"\$\{([^}]*)\}"));
+        let text = match value {
+            Value::String(text) => text.clone(),
+            Value::Number(_) | Value::Bool(_) => value.to_string(),
+            _ => return None,
+        };
+        let translate = |found: &Captures| match (found[1].split_once(':'), &found[1]) {
+            (Some(("env", name)), _) => format!("${{{name}}}"),
+            (Some(("input", id)), _) => format!("${{{}}}", variable_name(id)),
+            (_, "workspaceFolder" | "workspaceRoot" | "CLAUDE_PLUGIN_ROOT") => {
+                self.folder.to_string_lossy().into_owned()
+            }
+            (_, "workspaceFolderBasename") => {
+                self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+            }
+            (_, "userHome") => if cfg!(windows) { "${USERPROFILE}" } else { "${HOME}" }.into(),
+            (_, "pathSeparator" | "/") => std::path::MAIN_SEPARATOR.into(),
+            _ => found[0].to_owned(),
+        };
+        Some(VARIABLE.replace_all(&text, translate).into_owned())
+    }
+
+    fn list(&self, key: &str) -> Result<Vec<String>, String> {
+        let texts = match field(self.keys, &[key]) {
+            Value::Null => Some(Vec::new()),
+            Value::Array(items) => items.iter().map(|item| self.text(item)).collect(),
+            one => self.text(one).map(|text| vec![text]),
+        };
+        texts.ok_or_else(|| format!("its `{key}` is not a list of strings; mend it"))
+    }
+
+    fn table(&self, keys: &[&str]) -> Result<BTreeMap<String, String>, String> {
+        let table = field(self.keys, keys);
+        let given = entries(table).filter(|(_, value)| !value.is_null());
+        let texts: Option<_> =
+            given.map(|(key, value)| Some((key.clone(), self.text(value)?))).collect();
+        texts
+            .filter(|_| table.is_null() || table.is_object())
+            .ok_or_else(|| format!("its `{}` is not a table of strings; mend it", keys[0]))
+    }
+}
+
+fn env_file(text: &str) -> BTreeMap<String, String> {
+    let entry = |line: &str| {
+        let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
+        let value = match value.trim().chars().next() {
+            Some(quote @ ('"' | '\'')) => value.trim().split(quote).nth(1)?,
+            _ => value.split(" #").next()?.trim(),
+        };
+        (!name.starts_with('#')).then(|| (name.trim().to_owned(), value.to_owned()))
+    };
+    text.lines().filter_map(entry).collect()
+}

@@ -1,0 +1,146 @@
+//! The files of a new project.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use crate::import::drafts::{Call, Draft};
+use crate::import::files::NewFile;
+use crate::import::toml_text::{comment, disabled, inline, key, string, strings};
+use crate::import::words::{free_name, name_from};
+use crate::mcp::{Catalog, Object, Tool, schema};
+use crate::project::{CONFIG_FILE, ServerSpec};
+use crate::text::{brief, list, some_of};
+
+pub const CASES_FILE: &str = "cases/tools.toml";
+
+const HOSTS: [(&str, &str); 4] = [
+    ("hosts/plain.toml", include_str!("files/plain.toml")),
+    ("hosts/my-agent.toml", include_str!("files/my-agent.toml")),
+    ("hosts/claude-code.toml", include_str!("files/claude-code.toml")),
+    ("hosts/openai-agents.toml", include_str!("files/openai-agents.toml")),
+];
+
+pub fn paths() -> impl Iterator<Item = &'static str> {
+    [CONFIG_FILE, CASES_FILE].into_iter().chain(HOSTS.map(|(path, _)| path))
+}
+
+/// Servers that are not in the catalog did not answer, and are written switched off.
+pub fn files(servers: &IndexMap<String, ServerSpec>, catalog: &Catalog) -> Vec<NewFile> {
+    let mut config = comment(
+        "The servers under test and the models to try. Paths are relative to this folder, and \
+         ${NAME} is read from your environment.",
+    );
+    for (name, spec) in servers {
+        config += "\n";
+        if catalog.servers.iter().any(|server| server.name == *name) {
+            config += &(server(name, spec) + &safety(name, spec, catalog));
+        } else {
+            config += &comment("This server did not answer. Once it does, remove each #.");
+            config += &disabled(&server(name, spec));
+        }
+    }
+    config += include_str!("files/models.toml");
+    let texts = [config, cases(catalog)].into_iter().chain(HOSTS.map(|(_, text)| text.to_owned()));
+    paths().zip(texts).map(|(path, text)| NewFile { path: path.into(), text }).collect()
+}
+
+fn server(name: &str, spec: &ServerSpec) -> String {
+    let mut lines = vec![format!("[servers.{}]", key(name))];
+    lines.extend(spec.command.as_ref().map(|words| format!("command = {}", strings(words))));
+    lines.extend(spec.url.as_ref().map(|url| format!("url = {}", string(url))));
+    for (table, entries) in [("env", &spec.env), ("headers", &spec.headers)] {
+        let entry = |(name, value): (&String, &String)| {
+            format!("{table}.{} = {}", key(name), string(value))
+        };
+        lines.extend(entries.iter().map(entry));
+    }
+    for (name, limit) in [("start_timeout_s", spec.start_timeout_s), ("timeout_s", spec.timeout_s)]
+    {
+        lines.extend(limit.map(|seconds| format!("{name} = {}", seconds.0)));
+    }
+    lines.join("\n") + "\n"
+}
+
+/// The ways to allow the tools that the server does not mark read-only, none of them taken.
+fn safety(server: &str, spec: &ServerSpec, catalog: &Catalog) -> String {
+    let unmarked = catalog.tools.iter().filter(|tool| tool.server == server && !tool.read_only);
+    let names: Vec<_> = unmarked.map(|tool| tool.name.as_str()).collect();
+    let Some(&first) = names.first() else { return String::new() };
+    let mut ways = vec![
+        format!("stubs = {} # answer it here, never send it", inline(&json!({first: "Done."}))),
+        format!("read_only = {} # it changes nothing", strings([first])),
+        format!("writes = {} # it may change the server's data", strings([first])),
+        "sandbox = true # every tool may".to_owned(),
+    ];
+    if spec.url.is_some() {
+        ways.push("reset = [\"./reset.sh\"] # restores the data; needed for writes".to_owned());
+    }
+    comment(&format!(
+        "hostsim never calls a tool that is not marked read-only: here, {}. To test one, allow it \
+         in one of these ways:",
+        some_of(&names, 8)
+    )) + &disabled(&ways.join("\n"))
+}
+
+fn cases(catalog: &Catalog) -> String {
+    let mut text = comment(
+        "A draft for each tool, made from its definition. Reword `ask` as a user would put it, \
+         put real values in it and in `args`, and remove `draft = true`: until then the case is \
+         skipped. A case can also check the reply, with answer = { contains = [\"…\"] }.",
+    );
+    let mut ids = HashSet::new();
+    for tool in &catalog.tools {
+        let id = free_name(&name_from(&tool.id, 8, "tool"), |id| !ids.contains(id));
+        text.extend(["\n", &draft(tool).toml(&id)]);
+        ids.insert(id);
+    }
+    text
+}
+
+fn draft(tool: &Tool) -> Draft {
+    let root = tool.schema();
+    let example = |name: &str| (name.to_owned(), example(root, name));
+    let args: Object = schema::required(root).take(20).map(example).collect();
+    let sentence =
+        tool.description().trim().split_inclusive(". ").next().and_then(|text| text.lines().next());
+    let task = sentence.map_or_else(|| format!("Use {}", tool.name), |text| brief(text, 160));
+    let values = args.iter().map(|(name, value)| match value {
+        Value::String(text) => format!("{name} {text}"),
+        other => format!("{name} {other}"),
+    });
+    let mut ask = task.trim_end_matches('.').to_owned();
+    if !args.is_empty() {
+        ask += &format!(", with {}", list(values, "and"));
+    }
+    let note = format!("Not marked read-only: allow it in {CONFIG_FILE} first.");
+    Draft {
+        ask: vec![ask + "."],
+        calls: Some(vec![Call { tool: tool.id.clone(), args: args.into() }]),
+        note: (!tool.read_only).then_some(note),
+        ..Draft::default()
+    }
+}
+
+/// A value for a property: the schema's own where it has one, else a placeholder.
+fn example(root: &Value, name: &str) -> Value {
+    let node = schema::property(root, root, name);
+    let keyword = |keyword| schema::keyword(root, node, keyword);
+    let listed = ["examples", "enum"].into_iter().filter_map(|list| keyword(list)?.get(0));
+    let mut given = keyword("const").into_iter().chain(listed).chain(keyword("default"));
+    if let Some(value) = given.find(|value| !value.is_null() && value.to_string().len() <= 200) {
+        return value.clone();
+    }
+    let kind = keyword("type").and_then(|kind| kind.get(0).unwrap_or(kind).as_str());
+    match (kind, keyword("format").and_then(Value::as_str)) {
+        (Some("integer" | "number"), _) => keyword("minimum").cloned().unwrap_or(json!(1)),
+        (Some("boolean"), _) => json!(true),
+        (Some("array"), _) => json!([]),
+        (Some("object"), _) => json!({}),
+        (_, Some("date")) => json!("2026-01-31"),
+        (_, Some("date-time")) => json!("2026-01-31T09:00:00Z"),
+        (_, Some("email")) => json!("someone@example.com"),
+        _ => json!(format!("YOUR-{}", name_from(name, 4, "value").to_uppercase())),
+    }
+}

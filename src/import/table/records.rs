@@ -1,0 +1,53 @@
+//! JSON records as a table, with a column such as `requester.name` for each nested key.
+
+use indexmap::IndexSet;
+use serde_json::Value;
+
+use super::{Row, Table, keep};
+use crate::import::input::Record;
+
+pub fn from_records(mut records: Vec<Record>) -> Result<Table, String> {
+    if let [Record { line, value }] = records.as_mut_slice()
+        && let Some(items) = page_items(value)
+    {
+        records = items.into_iter().map(|value| Record { line: *line, value }).collect();
+    }
+    let (mut headings, mut rows) = (IndexSet::new(), Vec::new());
+    for Record { line, value } in records {
+        let mut row = Row::new(line);
+        flatten("", &value, &mut headings, &mut row);
+        keep(&mut rows, row)?;
+    }
+    Ok(Table { sheet: None, headings: headings.into_iter().collect(), rows })
+}
+
+/// The records in a page from a help desk's API, such as `{"tickets": […], "count": 2}`.
+fn page_items(value: &mut Value) -> Option<Vec<Value>> {
+    let page = value.as_object_mut()?;
+    if page.iter().any(|(key, value)| value.is_string() && super::columns::rank(key).is_some()) {
+        return None;
+    }
+    let lists = page.values_mut().filter_map(Value::as_array_mut);
+    lists.max_by_key(|list| list.len()).filter(|list| !list.is_empty()).map(std::mem::take)
+}
+
+fn flatten(path: &str, value: &Value, headings: &mut IndexSet<String>, row: &mut Row) {
+    let text = match value {
+        Value::Null => return,
+        // A ticket's first comment is the customer's question.
+        Value::Array(items) => {
+            return items.iter().take(1).for_each(|item| flatten(path, item, headings, row));
+        }
+        Value::Object(map) => {
+            for (key, item) in map {
+                let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+                flatten(&path, item, headings, row);
+            }
+            return;
+        }
+        Value::String(text) => text.replace("\r\n", "\n"),
+        other => other.to_string(),
+    };
+    let column = headings.get_index_of(path).unwrap_or_else(|| headings.insert_full(path.into()).0);
+    row.put(column, &text);
+}
