@@ -98,10 +98,6 @@ impl Drafts {
         self.0.is_empty()
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
     /// With the repeats.
     pub fn total(&self) -> u64 {
         self.0.values().map(|draft| draft.count).sum()
@@ -130,6 +126,11 @@ fn keys_written(dir: &Path) -> HashSet<String> {
         |name: &String| std::fs::read_to_string(dir.join(LEDGER).join(name).with_extension("keys"));
     let lists: Vec<_> = files::case_files(dir).iter().flat_map(read).collect();
     lists.iter().flat_map(|list| list.lines()).map(str::to_owned).collect()
+}
+
+/// What the files made from this one are named after.
+pub fn stem_for(source: &Path) -> String {
+    name_from(&source.file_stem().unwrap_or_default().to_string_lossy(), 6, "imported")
 }
 
 /// Writes the drafts to new files named after `stem`, along with `hosts`. Gives every path.

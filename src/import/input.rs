@@ -1,5 +1,6 @@
 //! Tells what kind of file was given to `import`, and reads it.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use encoding_rs::Encoding;
@@ -52,9 +53,9 @@ fn parse(bytes: &[u8], extension: &str, hints: &Hints) -> Result<Input, String> 
     if hints.sheet.is_some() {
         return Err("only an .xlsx workbook has sheets; leave out --sheet".into());
     }
-    let text = decode(bytes, hints.encoding).map_err(|why| format!("it {why}"))?;
-    // DOS programs end a file with this character.
-    let text = text.trim_end_matches('\u{1a}');
+    let text = decode(&unpadded(bytes), hints.encoding)
+        .map_err(|why| format!("it {why}, or name its encoding with --encoding"))?;
+    let text = unwrapped(&text);
     if text.trim().is_empty() {
         return Err("the file is empty; export the questions again".into());
     }
@@ -69,6 +70,28 @@ fn parse(bytes: &[u8], extension: &str, hints: &Hints) -> Result<Input, String> 
         return Ok(Input::Conversations(conversations));
     }
     table::from_records(records).map(|table| Input::Tables(vec![table]))
+}
+
+/// Without the NULs that fixed-width exports leave in text. Those of UTF-16 or of a binary
+/// file stay, since such a file is not UTF-8 or has other control characters.
+fn unpadded(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let is_plain = |&byte: &u8| byte >= b' ' || b"\0\t\r\n".contains(&byte);
+    let is_utf_16 = bytes[..bytes.len().min(2)].contains(&0);
+    match bytes.contains(&0)
+        && !is_utf_16
+        && bytes.iter().all(is_plain)
+        && str::from_utf8(bytes).is_ok()
+    {
+        true => bytes.iter().copied().filter(|&byte| byte != 0).collect(),
+        false => bytes.into(),
+    }
+}
+
+/// Without a DOS end mark, or the fence of text that was copied from a chat. Lines keep their numbers.
+pub(super) fn unwrapped(text: &str) -> &str {
+    let text = text.trim_end_matches('\u{1a}');
+    let fenced = text.strip_prefix("```").and_then(|rest| rest.trim_end().strip_suffix("```"));
+    fenced.and_then(|inner| Some(&inner[inner.find('\n')?..])).unwrap_or(text)
 }
 
 fn starts_with_record(text: &str) -> bool {

@@ -60,7 +60,9 @@ pub fn untemplated(value: &Value) -> Value {
 /// Whole comment lines, wrapped.
 pub fn comment(text: &str) -> String {
     let text = printable(text);
-    let options = textwrap::Options::new(78).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let options = textwrap::Options::new(78)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(&text, options).iter().map(|line| format!("# {line}\n")).collect()
 }
 

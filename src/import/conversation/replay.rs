@@ -8,7 +8,7 @@ use crate::import::drafts::{Call, Draft, Drafts};
 use crate::import::files::{self, NewFile};
 use crate::import::personal::{People, Redactor, holds_people};
 use crate::import::toml_text::{comment, inline, string, strings};
-use crate::import::words::free_name;
+use crate::import::words::{fold, free_name};
 use crate::mcp::{Catalog, Tool};
 use crate::project::{Api, Config, Project, REFERENCE};
 use crate::text::template::escape;
@@ -91,7 +91,7 @@ pub fn replays(
 /// Stands for the setup as it was logged, whatever the project has become since.
 fn setup_identity(Conversation { model, tools, system, .. }: &Conversation) -> String {
     let tools: Vec<_> = tools.iter().flatten().map(|tool| &tool.name).collect();
-    let clean = |text| Redactor::default().clean(text, &mut People::default()).identity;
+    let clean = |text| fold(&Redactor::default().clean(text, &mut People::default()).identity);
     fingerprint(&(model, tools, system.as_deref().map(clean)))
 }
 

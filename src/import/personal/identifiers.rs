@@ -123,7 +123,8 @@ fn stands_alone(text: &str, span: &Range<usize>, found: &Candidate) -> bool {
         }
     }
     let is_labelled = || [PHONE, DNI, SSN, "iban"].iter().any(|words| found.follows(words));
-    let is_phone_extension = text[span.end..].starts_with('x') && found.text.contains(['-', ' ', '.']);
+    let is_phone_extension =
+        text[span.end..].starts_with('x') && found.text.contains(['-', ' ', '.']);
     (found.text.starts_with('+') || !joined(text[..span.start].chars().rev()) || is_labelled())
         && (!joined(text[span.end..].chars()) || is_phone_extension)
 }

@@ -142,7 +142,7 @@ impl Sentence<'_> {
                 self.runs_on(start) || before.trim() == "," && (is_set_off || is_full)
             }
             (Cue::Greeting, false) => self.runs_on(start) && !is_full && after.starts_with(','),
-            (Cue::SignOff, true) => is_set_off || before.starts_with(',') && is_full,
+            (Cue::SignOff, true) => is_set_off || before.starts_with(','),
             (Cue::SignOff, false) => before.contains([',', '\n']) && ends_line && end - start < 3,
         };
         // "Hi, Will you…" and "Hello May I…" name nobody.

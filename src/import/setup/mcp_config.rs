@@ -41,7 +41,7 @@ fn workspace(config: &Path) -> PathBuf {
 
 /// Errors give a line but never quote it, since it may hold a secret.
 fn parse(text: &str, is_toml: bool) -> Result<Value, String> {
-    let text = text.trim_end_matches('\u{1a}');
+    let text = crate::import::input::unwrapped(text);
     if text.trim().is_empty() {
         return Err("the file is empty; give the config that lists your servers".into());
     }
@@ -49,7 +49,10 @@ fn parse(text: &str, is_toml: bool) -> Result<Value, String> {
         return toml::from_str(text).map_err(|error| {
             let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
             let line = before.matches('\n').count() + 1;
-            format!("line {line} is not valid TOML ({}); mend it", error.message())
+            match text.lines().nth(line - 1).is_some_and(|written| written.contains('\u{a0}')) {
+                true => format!("line {line} holds a no-break space; retype it as a plain one"),
+                false => format!("line {line} is not valid TOML ({}); mend it", error.message()),
+            }
         });
     }
     // The parser has no limit of its own, and would overflow the stack.
@@ -146,7 +149,8 @@ struct Entry<'a> {
 
 impl Entry<'_> {
     fn spec(&self, project: &Path) -> Result<ServerSpec, String> {
-        let seconds = |key| Seconds::try_from(field(self.keys, &[key]).as_f64()?).ok();
+        let seconds =
+            |key| Seconds::try_from(self.text(field(self.keys, &[key]))?.parse::<f64>().ok()?).ok();
         let mut spec = ServerSpec {
             start_timeout_s: seconds("startuptimeoutsec"),
             timeout_s: seconds("tooltimeoutsec"),

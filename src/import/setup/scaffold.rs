@@ -35,7 +35,7 @@ pub fn files(servers: &IndexMap<String, ServerSpec>, catalog: &Catalog) -> Vec<N
     for (name, spec) in servers {
         config += "\n";
         if catalog.servers.iter().any(|server| server.name == *name) {
-            config += &(server(name, spec) + &safety(name, spec, catalog));
+            config.extend([server(name, spec), safety(name, spec, catalog)]);
         } else {
             config += &comment("This server did not answer. Once it does, remove each #.");
             config += &disabled(&server(name, spec));
@@ -77,18 +77,20 @@ fn safety(server: &str, spec: &ServerSpec, catalog: &Catalog) -> String {
     if spec.url.is_some() {
         ways.push("reset = [\"./reset.sh\"] # restores the data; needed for writes".to_owned());
     }
-    comment(&format!(
-        "hostsim never calls a tool that is not marked read-only: here, {}. To test one, allow it \
+    "\n".to_owned()
+        + &comment(&format!(
+            "hostsim never calls a tool that is not marked read-only: here, {}. To test one, allow it \
          in one of these ways:",
-        some_of(&names, 8)
-    )) + &disabled(&ways.join("\n"))
+            some_of(&names, 8)
+        ))
+        + &disabled(&ways.join("\n"))
 }
 
 fn cases(catalog: &Catalog) -> String {
     let mut text = comment(
         "A draft for each tool, made from its definition. Reword `ask` as a user would put it, \
          put real values in it and in `args`, and remove `draft = true`: until then the case is \
-         skipped. A case can also check the reply, with answer = { contains = [\"…\"] }.",
+         skipped. A case can also check the reply, with `answer.contains`.",
     );
     let mut ids = HashSet::new();
     for tool in &catalog.tools {

@@ -22,6 +22,13 @@ pub fn rank(heading: &str) -> Option<usize> {
     HEADINGS.iter().position(|list| any_in(&words, list)).filter(|_| !any_in(&words, OTHER))
 }
 
+/// Whether a line can only be a heading for questions, and is not a short question itself.
+pub fn is_only_a_heading(text: &str) -> bool {
+    let whose = "customer client user support ticket original cliente usuario soporte de del";
+    let fits = |word: &[String]| HEADINGS.iter().chain([&whose]).any(|list| any_in(word, list));
+    rank(text).is_some() && label_words(text).chunks(1).all(fits)
+}
+
 /// Letter case, accents and punctuation aside.
 pub fn is_named(heading: &str, name: &str) -> bool {
     let words = label_words(name).concat();

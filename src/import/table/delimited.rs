@@ -1,6 +1,9 @@
 //! CSV, TSV and their kin, and plain text with a question on each line.
 
+use std::borrow::Cow;
+
 use super::{Row, SAMPLE, Table, commonest, header, keep};
+use crate::import::words::regex;
 
 const SEPARATORS: [u8; 4] = [b'|', b',', b';', b'\t'];
 /// Decoded text never holds this, so it leaves each line whole.
@@ -23,7 +26,10 @@ pub fn from_text(text: &str, is_table: bool, column: Option<&str>) -> Result<Tab
         false => plain_lines(&text),
     };
     match best {
-        Some(best) if best.named && (is_table || best.share >= 50) => {
+        Some(best)
+            if best.named
+                && (is_table || best.share >= 50 && (!best.prose || column.is_some())) =>
+        {
             split(&text, best.separator, column)
         }
         Some(best)
@@ -69,7 +75,13 @@ impl Layout {
         let share = (100 * times / counted.max(1)).min(100);
         let is_list =
             header::of_list(&rows, column, false).is_some_and(|at| records[at].len() == 1);
-        (width > 1 && (named || !is_list)).then_some(Self { separator, width, share, named, prose })
+        (width > 1 && (named && !prose || !is_list)).then_some(Self {
+            separator,
+            width,
+            share,
+            named,
+            prose,
+        })
     }
 
     fn is_plainly_a_table(&self) -> bool {
@@ -89,6 +101,7 @@ fn row(line: usize, record: &csv::StringRecord) -> Row {
 }
 
 fn split(text: &str, separator: u8, column: Option<&str>) -> Result<Table, String> {
+    let text = &without_space_before_quotes(text, char::from(separator));
     let rows = rows(text, separator)?;
     let header = header::find(&rows, column);
     if let Some(at) = header {
@@ -108,6 +121,17 @@ fn split(text: &str, separator: u8, column: Option<&str>) -> Result<Table, Strin
     Ok(Table::under(header, rows))
 }
 
+/// In `1, "a, b"` the reader would take the quotes for text.
+fn without_space_before_quotes(text: &str, separator: char) -> Cow<'_, str> {
+    let mut fields =
+        text.trim_start().lines().next().unwrap_or_default().split(separator).skip(1).peekable();
+    if fields.peek().is_none() || !fields.all(|field| field.starts_with(' ')) {
+        return text.into();
+    }
+    let separator = regex::escape(&separator.to_string());
+    regex(&format!(r#"({separator}) +("[^"])"#)).replace_all(text, "$1$2")
+}
+
 fn rows(text: &str, separator: u8) -> Result<Vec<Row>, String> {
     let (mut reader, mut record) = (reader(text, separator), csv::StringRecord::new());
     let (mut rows, mut start, mut line) = (Vec::new(), 0, 1);
@@ -123,6 +147,15 @@ fn rows(text: &str, separator: u8) -> Result<Vec<Row>, String> {
                 "a double quote on line {first_line} is never closed; \
                  close it, and write a quote inside a cell as two"
             ));
+        }
+        // Programs that never quote a cell leave `"Urgent" where is it` as it was typed.
+        let typed = || written.trim_matches('\n').split(char::from(separator));
+        if written.contains('"') && typed().count() == record.len() {
+            let is_typed = |cell: &str| cell.starts_with('"') && !cell.trim_end().ends_with('"');
+            let cells = typed()
+                .zip(&record)
+                .map(|(typed, read)| if is_typed(typed) { typed } else { read });
+            record = cells.collect();
         }
         keep(&mut rows, row(first_line, &record))?;
         (start, line) = (end, line + written.matches('\n').count());

@@ -1,6 +1,6 @@
 //! Finds the header row below any title.
 
-use super::columns::{is_named, rank};
+use super::columns::{is_named, is_only_a_heading, rank};
 use super::{Row, SAMPLE, commonest};
 
 /// How far down a header may stand, in rows that hold something.
@@ -40,7 +40,7 @@ pub fn find(rows: &[Row], column: Option<&str>) -> Option<usize> {
     let wide = |row: &Row| row.cells.len() >= 2 && row.cells.len() * 2 > usual;
     let mut candidates = top().filter(|(_, row)| wide(row) && has_labels(row));
     let Some((first, first_row)) = candidates.next() else {
-        return if usual == 1 { of_list(rows, column, true) } else { None };
+        return if usual == 1 { of_list(rows, column, true) } else { by_contrast(rows, usual) };
     };
     // Above the header there may be pairs such as "Exported by, Ana".
     let fuller = candidates.find(|(_, row)| {
@@ -50,23 +50,28 @@ pub fn find(rows: &[Row], column: Option<&str>) -> Option<usize> {
     let is_plain = first_row.cells.len() >= usual && names_questions(first_row, column);
     let (at, row) = fuller.filter(|_| !is_plain).unwrap_or((first, first_row));
     let below_data = rows[..at].iter().any(|above| above.cells.len() >= row.cells.len());
-    (!below_data || names_questions(row, column)).then_some(at)
+    (!below_data || names_questions(row, column)).then_some(at).or_else(|| by_contrast(rows, usual))
 }
 
-/// The header of a single column. With `expected`, any short label in the first row is one.
+/// The first full row, if it has no digit where all the rows below it have ids or dates.
+fn by_contrast(rows: &[Row], usual: usize) -> Option<usize> {
+    let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
+    let at = rows.iter().take(DEEPEST).position(|row| row.cells.len() >= usual)?;
+    let below = || rows[at + 1..].iter().take(SAMPLE);
+    let stands_out = |(column, text): &(usize, String)| {
+        !has_digit(text) && below().all(|row| row.get(*column).is_some_and(has_digit))
+    };
+    (below().count() > 0 && rows[at].cells.iter().any(stands_out)).then_some(at)
+}
+
+/// The header of a single column. With `expected`, any single word in the first row is one.
 pub fn of_list(rows: &[Row], column: Option<&str>, expected: bool) -> Option<usize> {
     let is_title = |row: &&Row| !row.texts().any(|text| text.ends_with('?'));
     let is_heading = |text: &str| match column {
         Some(name) if name.parse::<usize>().is_err() => is_named(text, name),
-        _ => !text.contains(' ') && is_label(text) && rank(text).is_some(),
+        _ => is_label(text) && is_only_a_heading(text),
     };
-    let is_short = |text: &str| {
-        is_label(text)
-            && match text.split_whitespace().count() {
-                1 => true,
-                words => words <= 3 && rank(text).is_some(),
-            }
-    };
+    let is_short = |text: &str| is_label(text) && !text.contains(' ');
     let titles = rows.iter().take(5).take_while(is_title).count();
     let named = rows.iter().take(titles + 1).position(|row| row.texts().any(is_heading));
     named.or((expected && rows.first()?.texts().all(is_short)).then_some(0))

@@ -27,7 +27,7 @@ pub struct Table {
 pub struct Row {
     /// The line of a text file, or the row of a sheet, from 1.
     pub line: usize,
-    /// Only the cells that hold something, so that a sparse sheet stays small.
+    /// By column. Only the cells that hold something, so that a sparse sheet stays small.
     cells: Vec<(usize, String)>,
 }
 
@@ -39,12 +39,13 @@ impl Row {
     fn put(&mut self, column: usize, text: &str) {
         let text = text.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\u{200b}".contains(c));
         if !text.is_empty() {
-            self.cells.push((column, text.to_owned()));
+            self.cells.push((column, text.replace('\u{a0}', " ")));
         }
     }
 
     pub fn get(&self, column: usize) -> Option<&str> {
-        self.cells.iter().find(|(at, _)| *at == column).map(|(_, text)| text.as_str())
+        let at = self.cells.binary_search_by_key(&column, |(at, _)| *at).ok()?;
+        Some(&self.cells[at].1)
     }
 
     fn texts(&self) -> impl Iterator<Item = &str> {
@@ -84,7 +85,8 @@ impl Table {
 }
 
 /// Adds a row unless it is empty.
-fn keep(rows: &mut Vec<Row>, row: Row) -> Result<(), String> {
+fn keep(rows: &mut Vec<Row>, mut row: Row) -> Result<(), String> {
+    row.cells.sort_by_key(|(column, _)| *column);
     if row.width() > MOST_COLUMNS {
         let limit = count(MOST_COLUMNS, "column");
         return Err(format!("line {} is over the limit of {limit}; export fewer", row.line));
