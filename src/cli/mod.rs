@@ -2,7 +2,10 @@
 
 mod blame;
 mod demo_server;
+mod import;
+mod init;
 mod output;
+mod propose;
 mod run;
 mod trials;
 
@@ -40,6 +43,10 @@ enum Command {
     Blame(blame::Args),
     /// Print the pass table alone
     Run(run::Args),
+    /// Write a project for your server, from its command, its address or an MCP config
+    Init(init::Args),
+    /// Turn support questions or a production conversation into draft cases
+    Import(import::Args),
     /// Serve the demo's orders desk
     DemoServer(demo_server::Args),
 }
@@ -85,6 +92,8 @@ async fn dispatch(dir: &std::path::Path, command: Command) -> Result<Exit> {
     match command {
         Command::Blame(args) => blame::run(dir, args).await,
         Command::Run(args) => run::run(dir, args).await,
+        Command::Init(args) => init::run(dir, args).await,
+        Command::Import(args) => import::run(dir, args).await,
         Command::DemoServer(args) => demo_server::run(args).await,
     }
 }

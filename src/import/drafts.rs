@@ -11,6 +11,7 @@ use super::toml_text::{comment, inline, string, strings, untemplated};
 use super::words::{free_name, name_from};
 use crate::error::Result;
 use crate::project::Project;
+use crate::store::Store;
 use crate::text::fingerprint;
 use crate::text::template::escape;
 
@@ -165,6 +166,10 @@ pub fn write(
     }
     new.extend(hosts);
     files::create_all(&project.dir, &new)?;
+    if !ledgers.is_empty() {
+        // The store's folder is kept out of commits by whoever makes it, so the store does.
+        Store::open(&project.dir)?;
+    }
     for (name, keys) in ledgers {
         files::replace(&project.dir.join(LEDGER).join(format!("{name}.keys")), &keys)?;
     }

@@ -3,17 +3,67 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use serde_json::Value;
 use toml::de::DeTable;
 
 use super::drafts::{Call, calls_toml};
 use super::files;
+use super::personal::{People, Redactor};
 use crate::error::{Error, Result};
 use crate::text::{brief, decode, printable, read_bytes};
+use crate::trace::{Fate, Trace};
 
 pub struct Proposal {
     pub calls: Vec<Call>,
     /// The tools among them that were not sent to the server.
     pub withheld: Vec<String>,
+}
+
+impl Proposal {
+    /// The trial's calls to the servers, less repeats and the mistakes that the model corrected.
+    pub fn of(trace: &Trace, question: &str, redactor: &mut Redactor) -> Self {
+        let made: Vec<_> =
+            trace.calls().map(|(_, call)| call).filter(|call| call.tool.is_some()).collect();
+        let mut proposal = Self { calls: Vec::new(), withheld: Vec::new() };
+        for (at, call) in made.iter().enumerate() {
+            let failed = call.invalid.is_some()
+                || call.result.as_ref().is_some_and(|result| result.is_error);
+            let corrected =
+                failed && made[at + 1..].iter().any(|later| later.name() == call.name());
+            let args = without_personal_data(&call.args, question, redactor);
+            let proposed = Call { tool: call.name().to_owned(), args };
+            if !corrected && !proposal.calls.contains(&proposed) {
+                let is_withheld = matches!(call.fate, Fate::Withheld | Fate::Stubbed);
+                proposal.withheld.extend(is_withheld.then(|| proposed.tool.clone()));
+                proposal.calls.push(proposed);
+            }
+        }
+        proposal
+    }
+}
+
+/// A model may pass on personal data that a tool returned. What it took from the question is a
+/// stand-in already, and must go on matching it.
+fn without_personal_data(args: &Value, question: &str, redactor: &mut Redactor) -> Value {
+    fn restore(clean: &mut Value, made: &Value, question: &str) {
+        match (clean, made) {
+            (Value::Array(clean), Value::Array(made)) => {
+                clean.iter_mut().zip(made).for_each(|(clean, made)| restore(clean, made, question));
+            }
+            (Value::Object(clean), Value::Object(made)) => (clean.values_mut().zip(made.values()))
+                .for_each(|(clean, made)| restore(clean, made, question)),
+            (clean, made) if question.contains(&bare(&made.to_string())) => *clean = made.clone(),
+            _ => {}
+        }
+    }
+    fn bare(text: &str) -> String {
+        text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+    }
+    let mut people = People::default();
+    people.add_named_in("", args);
+    let mut clean = redactor.clean_value("", args, &mut people);
+    restore(&mut clean, args, &bare(question));
+    clean
 }
 
 /// `proposals` are by case id. Gives the files that changed, and how many cases did.

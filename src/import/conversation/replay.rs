@@ -1,12 +1,11 @@
 //! A conversation as a draft case, and the setup that it ran under as a host.
 
 use indexmap::IndexMap;
-use serde_json::Value;
 
 use super::{Conversation, Offered};
 use crate::import::drafts::{Call, Draft, Drafts};
 use crate::import::files::{self, NewFile};
-use crate::import::personal::{People, Redactor, holds_people};
+use crate::import::personal::{People, Redactor};
 use crate::import::toml_text::{comment, inline, string, strings};
 use crate::import::words::{fold, free_name};
 use crate::mcp::{Catalog, Tool};
@@ -39,7 +38,7 @@ pub fn replays(
     let mut names = IndexMap::<String, String>::new();
     for conversation in conversations {
         let mut people = People::default();
-        conversation.calls.iter().for_each(|call| note_people("", &call.args, &mut people));
+        conversation.calls.iter().for_each(|call| people.add_named_in("", &call.args));
         let mut replay = Replay { conversation, catalog, redactor, people, warnings: Vec::new() };
         let (identity, ask) = replay.turns();
         let calls = replay.calls();
@@ -100,19 +99,6 @@ fn host_marked(project: &Project, mark: &str) -> Option<String> {
     let text = |name: &str| read_text(&project.dir.join(format!("hosts/{name}.toml")), 16);
     let mut names = project.hosts.iter().map(|host| &host.name);
     names.find(|name| text(name).is_ok_and(|text| text.contains(mark))).cloned()
-}
-
-fn note_people(key: &str, value: &Value, people: &mut People) {
-    match value {
-        // A bare `name` is as often a product's or a file's.
-        Value::String(text) if key != "name" && holds_people(key) => people.add(text),
-        Value::Array(items) => items.iter().for_each(|item| note_people(key, item, people)),
-        Value::Object(map) => map.iter().for_each(|(inner, item)| match inner.as_str() {
-            "name" if holds_people(key) => note_people(key, item, people),
-            _ => note_people(inner, item, people),
-        }),
-        _ => {}
-    }
 }
 
 /// The server's tool that a host showed under this name, perhaps behind a prefix.
@@ -244,7 +230,7 @@ impl Replay<'_> {
             format!("\n[tools]\ninclude = {}\n", strings(ids.iter().map(|id| globset::escape(id))));
         let own: Vec<_> = offered.iter().filter(|tool| self.id(&tool.name).is_none()).collect();
         if !own.is_empty() {
-            let names: Vec<_> = own.iter().map(|tool| &tool.name).collect();
+            let names: Vec<_> = own.iter().map(|tool| format!("`{}`", tool.name)).collect();
             self.warnings.push(format!(
                 "no server of this project has {}; the host offers each as a tool of its own, \
                  with a fixed result",

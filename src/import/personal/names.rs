@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::vocabulary::{Cue, cue, is_also_a_word, is_no_name, is_particle};
+use serde_json::Value;
+
+use super::vocabulary::{Cue, cue, holds_people, is_also_a_word, is_no_name, is_particle};
 use crate::import::words::{fold, is_accent};
 
 const MOST_WORDS: usize = 6;
@@ -23,6 +25,20 @@ impl People {
             if words.len() <= MOST_WORDS {
                 words.iter().for_each(|word| self.add_word(word));
             }
+        }
+    }
+
+    /// Adds those under keys such as `customer_name`, at any depth.
+    pub fn add_named_in(&mut self, key: &str, value: &Value) {
+        match value {
+            // A bare `name` is as often a product's or a file's.
+            Value::String(text) if key != "name" && holds_people(key) => self.add(text),
+            Value::Array(items) => items.iter().for_each(|item| self.add_named_in(key, item)),
+            Value::Object(map) => map.iter().for_each(|(inner, item)| match inner.as_str() {
+                "name" if holds_people(key) => self.add_named_in(key, item),
+                _ => self.add_named_in(inner, item),
+            }),
+            _ => {}
         }
     }
 

@@ -89,8 +89,8 @@ fn safety(server: &str, spec: &ServerSpec, catalog: &Catalog) -> String {
 fn cases(catalog: &Catalog) -> String {
     let mut text = comment(
         "A draft for each tool, made from its definition. Reword `ask` as a user would put it, \
-         put real values in it and in `args`, and remove `draft = true`: until then the case is \
-         skipped. A case can also check the reply, with `answer.contains`.",
+         and put real values in it and in `args`.\nA case is skipped until you remove its \
+         `draft = true`.\nA case can also check the reply, with `answer.contains`.",
     );
     let mut ids = HashSet::new();
     for tool in &catalog.tools {

@@ -48,9 +48,11 @@ fn names_secret(name: &str) -> bool {
         && words.first().is_none_or(|word| word != "no")
 }
 
+/// A key in base64 may start with a slash too, but it names no folder.
 fn is_path(text: &str) -> bool {
-    text.starts_with(['/', '.', '~'])
-        && std::path::Path::new(text).parent().is_some_and(|up| up.is_dir())
+    let path = std::path::Path::new(text);
+    let is_in_folder = path.parent().is_some_and(|up| up.file_name().is_some() && up.is_dir());
+    text.starts_with(['/', '.']) && (path.exists() || is_in_folder)
 }
 
 impl Lifted {
@@ -231,6 +233,7 @@ mod tests {
                 "run|--config|{\"apiKey\": \"${SHOP_API_KEY}\"}",
             ),
             ("sh|-c|run --secret 'a b'", "sh|-c|run --secret '${SHOP_SECRET}'"),
+            ("run|--key|/x9+abc=", "run|--key|${SHOP_KEY}"),
             ("run|ghp_abcdefghijkl", "run|${SHOP_TOKEN}"),
         ] {
             assert_eq!(lifted(given), written);

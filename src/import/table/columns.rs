@@ -73,10 +73,7 @@ pub fn by_content(table: &Table) -> Option<usize> {
 }
 
 pub fn unclear(table: &Table) -> String {
-    format!(
-        "it is not plain which column holds the questions; name it with --column.{}",
-        listing(table)
-    )
+    format!("which column holds the questions? Name it with --column.{}", listing(table))
 }
 
 /// The columns of people's names, by their heading or by what is in them.

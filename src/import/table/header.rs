@@ -1,5 +1,7 @@
 //! Finds the header row below any title.
 
+use std::cmp::Ordering;
+
 use super::columns::{is_named, is_only_a_heading, rank};
 use super::{Row, SAMPLE, commonest};
 
@@ -42,13 +44,19 @@ pub fn find(rows: &[Row], column: Option<&str>) -> Option<usize> {
     let Some((first, first_row)) = candidates.next() else {
         return if usual == 1 { of_list(rows, column, true) } else { by_contrast(rows, usual) };
     };
-    // Above the header there may be pairs such as "Exported by, Ana".
-    let fuller = candidates.find(|(_, row)| {
-        row.cells.len() > first_row.cells.len()
-            && (first_row.cells.len() < usual || names_questions(row, column))
+    if first_row.cells.len() >= usual && names_questions(first_row, column) {
+        return Some(first);
+    }
+    // What came first may be a pair such as "Exported by, Ana", under a title or above a gap.
+    let better = candidates.find(|&(at, row)| {
+        let is_set_apart = first > 0 || row.line > rows[at - 1].line + 1 || is_asked_for(row);
+        match row.cells.len().cmp(&first_row.cells.len()) {
+            Ordering::Greater => first_row.cells.len() < usual || names_questions(row, column),
+            Ordering::Equal => is_set_apart && names_questions(row, column),
+            Ordering::Less => false,
+        }
     });
-    let is_plain = first_row.cells.len() >= usual && names_questions(first_row, column);
-    let (at, row) = fuller.filter(|_| !is_plain).unwrap_or((first, first_row));
+    let (at, row) = better.unwrap_or((first, first_row));
     let below_data = rows[..at].iter().any(|above| above.cells.len() >= row.cells.len());
     (!below_data || names_questions(row, column)).then_some(at).or_else(|| by_contrast(rows, usual))
 }

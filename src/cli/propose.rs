@@ -1,0 +1,132 @@
+//! `import --propose`: each draft once on the reference, with every write withheld.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use serde::Serialize;
+
+use super::trials::{open, progress};
+use crate::error::{Error, Result};
+use crate::import::personal::Redactor;
+use crate::import::proposals::{self, Proposal};
+use crate::lab::{Halt, Lab, LiveLab, Subject};
+use crate::model::Endpoint;
+use crate::project::{Case, Project, REFERENCE, ServerSpec};
+use crate::session::{DEFAULT_JOBS, Plan, Request, Selection, secrets_of};
+use crate::store::Command;
+use crate::text::count;
+use crate::trace::{End, Trace, Usage};
+
+#[derive(Default, Serialize)]
+pub struct Proposed {
+    pub model: String,
+    /// The drafts that had no calls.
+    pub asked: usize,
+    pub filled: usize,
+    pub withheld_calls: usize,
+    pub files: Vec<String>,
+    pub usage: Usage,
+    pub stopped: Option<String>,
+}
+
+/// Refuses a model that cannot propose, before anything is written.
+pub fn check(project: &Project, model: &str) -> Result<()> {
+    let spec = project.model(model)?;
+    if spec.rehearsed() {
+        return Err(Error::Usage(format!(
+            "{model} only plays the calls that a case already has; give --propose a real model"
+        )));
+    }
+    Endpoint::new(model, &spec, &secrets_of(project)).map(drop).map_err(Error::Usage)
+}
+
+/// Fills in the `limit` most asked drafts that have one of these keys and no calls.
+pub async fn run(
+    dir: &Path,
+    model: &str,
+    (keys, limit): (&HashSet<String>, usize),
+    redactor: &mut Redactor,
+) -> Result<Proposed> {
+    let mut project = Project::load(dir)?;
+    keep_open_drafts(&mut project, keys, limit);
+    project.config.value.servers.values_mut().for_each(withhold_writes);
+    let mut proposed =
+        Proposed { model: model.into(), asked: project.cases.len(), ..Proposed::default() };
+    if project.cases.is_empty() {
+        return Ok(proposed);
+    }
+    let selection = Selection {
+        hosts: vec![REFERENCE.into()],
+        models: vec![model.into()],
+        ..Selection::default()
+    };
+    let request = Request { selection, ..Request::default() };
+    let session = open(&project, &request, Command::Propose).await?;
+    let (mut found, mut fault) = (HashMap::new(), None);
+    let ask_all = async |lab: &LiveLab, plan: &Plan| {
+        let asks = futures::stream::iter(&plan.subjects)
+            .map(async |subject| (subject, ask(lab, subject).await));
+        let mut answers = asks.buffer_unordered(DEFAULT_JOBS);
+        while let Some((Subject { case, .. }, answer)) = answers.next().await {
+            match answer {
+                Ok(trace) => drop(
+                    found.insert(case.id.clone(), Proposal::of(&trace, &case.question(), redactor)),
+                ),
+                Err(why) => drop(fault.get_or_insert(why)),
+            }
+        }
+        Ok(())
+    };
+    let results = session.conduct(progress(), ask_all).await?;
+    (proposed.files, proposed.filled) = proposals::fill_in(dir, model, &found)?;
+    proposed.withheld_calls = found.values().map(|proposal| proposal.withheld.len()).sum();
+    proposed.usage = results.usage;
+    let left = count(proposed.asked - found.len(), "draft");
+    proposed.stopped = (fault
+        .map(|why| format!("{left} got no proposal: {why}\nThe same command goes on from here.")))
+    .or(results.stopped);
+    Ok(proposed)
+}
+
+/// Leaves the project only the questions to ask, bare of anything that would grade them.
+fn keep_open_drafts(project: &mut Project, keys: &HashSet<String>, limit: usize) {
+    project.cases.retain(|case| {
+        let is_from_file = case.imported.as_ref().is_some_and(|from| keys.contains(&from.key));
+        case.draft && case.calls.is_none() && is_from_file
+    });
+    project
+        .cases
+        .sort_by_key(|case| std::cmp::Reverse(case.imported.as_ref().map(|from| from.count)));
+    project.cases.truncate(limit);
+    for case in &mut project.cases {
+        case.value =
+            Arc::new(Case { id: case.id.clone(), ask: case.ask.clone(), ..Case::default() });
+    }
+    project.hosts.clear();
+    project.patches.clear();
+}
+
+fn withhold_writes(spec: &mut ServerSpec) {
+    // A plain name here overrules a server that calls the tool read-only, and must go on doing so.
+    for name in spec.writes.drain(..).map(|glob| glob.as_str().to_owned()) {
+        if !name.contains(['*', '?', '[', '{', '/']) {
+            spec.stubs.entry(name).or_insert_with(|| "This tool is unavailable.".into());
+        }
+    }
+    (spec.sandbox, spec.reset) = (false, None);
+}
+
+async fn ask(lab: &LiveLab<'_>, subject: &Subject) -> Result<Trace, String> {
+    let sample = lab.attempt(&subject.case, &subject.setup, &subject.stream(), 1).await;
+    let trials =
+        sample.passes.iter().copied().chain(sample.failures.iter().map(|failed| failed.trial));
+    match lab.traces(&trials.collect::<Vec<_>>()).pop() {
+        Some(Trace { end: End::Rejected(why), .. }) => Err(why),
+        Some(trace) => Ok(trace),
+        // The lab's own words would point to --resume.
+        None if matches!(lab.halted(), Some(Halt::Interrupted)) => Err("it was interrupted".into()),
+        None => Err(Subject::shortfall(lab, &sample)),
+    }
+}
