@@ -198,7 +198,9 @@ fn card(found: &Candidate) -> Option<usize> {
         || found.text.get(..2).is_some_and(|start| ("22"..="27").contains(&start));
     let is_grouped = found.text.contains(|c: char| !c.is_ascii_digit());
     let is_likely = is_issued && (is_grouped || luhn_remainder(found.text) == 0);
-    found.whole_if(found.follows(CARD) || is_likely && !found.follows(BUSINESS))
+    // A valid card in the place of an order number is a slip that customers do make.
+    let is_sure = is_issued && compact(found.text).len() == 16 && luhn_remainder(found.text) == 0;
+    found.whole_if(found.follows(CARD) || is_sure || is_likely && !found.follows(BUSINESS))
 }
 
 fn dni(found: &Candidate) -> Option<usize> {

@@ -140,6 +140,14 @@ impl Sentence<'_> {
         end
     }
 
+    /// A name that starts at `start`, after a dash, and ends the text.
+    fn signature(&self, start: usize) -> Option<Range<usize>> {
+        let (before, dash) = self.gap(start).trim_end().split_once(['-', '–', '—'])?;
+        let follows_sentence = before.contains(['.', '?', '!', '\n']) || dash == "-";
+        (follows_sentence && self.name_end(start, true) == self.words.len())
+            .then_some(start..self.words.len())
+    }
+
     /// The words of the name that a cue announces, if it starts at `start`.
     fn announced(&self, cue: Cue, start: usize) -> Option<Range<usize>> {
         let first = self.words.get(start)?;
@@ -176,7 +184,7 @@ pub fn find(text: &str, own: &mut People, others: &People) -> Vec<Range<usize>> 
     for (at, word) in words.iter().enumerate() {
         let previous = at.checked_sub(1).map_or("", |before| &words[before].folded);
         let name = cue(previous, &word.folded).and_then(|cue| sentence.announced(cue, at + 1));
-        for at in name.unwrap_or_default() {
+        for at in name.or_else(|| sentence.signature(at)).unwrap_or_default() {
             is_name[at] = true;
             own.add_word(&words[at]);
         }

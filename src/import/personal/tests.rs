@@ -49,6 +49,8 @@ fn each_kind_is_replaced_and_the_words_around_it_stay() {
         (Kind::Name, "It broke. Kind regards,\n|Anne-Marie Smith|\nAcme"),
         (Kind::Name, "No llega. Un saludo, |Pedro|"),
         (Kind::Name, "It broke. Thanks, |Will|"),
+        (Kind::Name, "¿Llega hoy? — |Carlos Pérez|"),
+        (Kind::Card, "My order |4111111111111111|"),
         (Kind::Name, "it broke. thanks, |priya|"),
     ];
     for (kind, sample) in samples {
@@ -66,6 +68,7 @@ fn business_ids_dates_amounts_and_ordinary_words_stay() {
         "Order 612345678, pedido nº 712345678, invoice #912345678, order 12345678A",
         "On 2026-03-14 at 10:30:15 I paid 1.234,56 or 1 299.00 for version 1.2.3.4",
         "Order 112-4567890-1234567, EAN 8412345678905, 550e8400-e29b-41d4-a716-446655440000",
+        "I am Spanish. Ship it Madrid - Barcelona",
         "Call me on 2026-03-14 about std::vec",
         "Hi, Barcelona orders are late. Hello Team, Can you help? Thanks. Order C-104 is late",
         "Hola, ¿Dónde está? Hola Buenos días. Soy cliente. Gracias de antemano",

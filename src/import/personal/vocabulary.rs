@@ -37,6 +37,7 @@ const NOT_NAMES: &str = "a about account admin advance afternoon again agent all
     trying unable unacceptable unassigned unknown urgent user very visitor waiting want was we \
     what what's when where where's which who why wishes with wondering world would writing wrong \
     yes yesterday you your yours \
+    american british english french german italian mexican spanish \
     monday tuesday wednesday thursday friday saturday sunday \
     acabo adios agente al alguien amigo amigos anonimo antemano aqui asignar atencion atentamente \
     ayer ayuda buen buena buenas bueno buenos cancelar chicos cliente clienta como compre con \

@@ -139,6 +139,17 @@ fn rows(text: &str, separator: u8) -> Result<Vec<Row>, String> {
         let end = usize::try_from(reader.position().byte()).unwrap_or(text.len());
         let written = text.get(start..end).unwrap_or_default();
         let first_line = line + written.len() - written.trim_start_matches('\n').len();
+        // Programs that never quote a cell leave `"Urgent" where is it` as it was typed.
+        let typed = || written.trim_matches('\n').split(char::from(separator));
+        let spans_lines = record.iter().any(|field| field.contains('\n'));
+        if written.contains('"') && !spans_lines && typed().count() == record.len() {
+            let is_typed = |cell: &str| cell.starts_with('"') && !cell.trim_end().ends_with('"');
+            let cells = typed()
+                .zip(&record)
+                .map(|(typed, read)| if is_typed(typed) { typed } else { read });
+            record = cells.collect();
+        }
+        keep(&mut rows, row(first_line, &record))?;
         // The reader forgives a stray quote by swallowing the rows after it.
         let is_closed =
             |field: &str| written.contains(&format!("\"{}\"", field.replace('"', "\"\"")));
@@ -148,16 +159,6 @@ fn rows(text: &str, separator: u8) -> Result<Vec<Row>, String> {
                  close it, and write a quote inside a cell as two"
             ));
         }
-        // Programs that never quote a cell leave `"Urgent" where is it` as it was typed.
-        let typed = || written.trim_matches('\n').split(char::from(separator));
-        if written.contains('"') && typed().count() == record.len() {
-            let is_typed = |cell: &str| cell.starts_with('"') && !cell.trim_end().ends_with('"');
-            let cells = typed()
-                .zip(&record)
-                .map(|(typed, read)| if is_typed(typed) { typed } else { read });
-            record = cells.collect();
-        }
-        keep(&mut rows, row(first_line, &record))?;
         (start, line) = (end, line + written.matches('\n').count());
     }
     Ok(rows)
