@@ -31,6 +31,7 @@ mod experiment;
 mod gates;
 mod grade;
 mod host;
+mod import;
 mod inspect;
 mod lab;
 mod mcp;

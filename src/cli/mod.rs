@@ -7,8 +7,11 @@ mod demo_server;
 mod doctor;
 mod gates;
 mod hosts;
+mod import;
+mod init;
 mod inspect;
 mod output;
+mod propose;
 mod recommend;
 mod report;
 mod run;
@@ -76,6 +79,10 @@ enum Command {
     Schema(schema::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
+    /// Write a project for your server, from its command, its address or an MCP config
+    Init(init::Args),
+    /// Turn support questions or a production conversation into draft cases
+    Import(import::Args),
     /// Serve the demo's orders desk
     DemoServer(demo_server::Args),
 }
@@ -133,6 +140,8 @@ async fn dispatch(dir: &std::path::Path, command: Command) -> Result<Exit> {
         Command::Doctor(args) => doctor::run(dir, args).await,
         Command::Schema(args) => schema::run(args),
         Command::Completions(args) => completions::run(args),
+        Command::Init(args) => init::run(dir, args).await,
+        Command::Import(args) => import::run(dir, args).await,
         Command::DemoServer(args) => demo_server::run(args).await,
     }
 }
