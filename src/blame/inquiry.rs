@@ -186,11 +186,10 @@ impl<'a, L: Lab> Inquiry<'a, L> {
         let causes: Vec<_> = findings.iter().map(|finding| self.cause(finding)).collect();
         let mut blame = Blame::new(causes[0].party, Some(Confidence::Confirmed), causes);
         let first = &findings[0];
-        for (member, tested) in first.members.iter().zip(&first.tests) {
+        for member in &first.members {
             let changes = [std::slice::from_ref(member), &first.others].concat();
-            blame
-                .fixes
-                .extend((!changes.iter().any(meant)).then(|| self.fix(changes, &tested.without)));
+            let seen = self.prober.arm(&self.host().with(&first.others).with([member]));
+            blame.fixes.extend((!changes.iter().any(meant)).then(|| self.fix(changes, &seen)));
         }
         blame.noting(
             (!intended.is_empty())

@@ -136,6 +136,7 @@ fn with_city(order: &Order) -> Value {
 impl ServerHandler for Desk {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_instructions("When you answer, give the full id of each order that you mention.")
             .with_server_info(Implementation::new(super::NAME, env!("CARGO_PKG_VERSION")))
     }
 

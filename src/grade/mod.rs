@@ -4,8 +4,6 @@ mod answer;
 mod gate;
 mod matching;
 mod route;
-#[cfg(test)]
-mod tests;
 
 use serde::{Deserialize, Serialize};
 

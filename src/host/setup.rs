@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::setting::{HIDDEN, PARAGRAPH};
 use super::{Behaviour, Setting};
+use crate::mcp::Catalog;
 use crate::text::{fingerprint, template, word};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -109,14 +110,19 @@ impl Setup {
     }
 
     /// The sections of a host's file that gives this setup.
-    pub fn profile(&self) -> Value {
+    pub fn profile(&self, catalog: &Catalog) -> Value {
         let mut sections = self.sections();
+        let (hidden, paragraphs) = (self.items(HIDDEN), self.items(PARAGRAPH));
+        // The globs would hide again what an experiment has shown, so names take their place.
+        // A host that lists what it shows keeps doing so, or it would show tools added later.
+        let lists_shown = sections["tools"].get("include").is_some();
         if let Some(tools) = sections.get_mut("tools").and_then(Value::as_object_mut) {
-            // The globs would hide again what an experiment has shown.
             tools.retain(|key, _| key != "include" && key != "exclude");
         }
-        let (hidden, paragraphs) = (self.items(HIDDEN), self.items(PARAGRAPH));
-        if !hidden.is_empty() {
+        if lists_shown {
+            sections["tools"]["include"] =
+                catalog.ids().filter(|id| !hidden.iter().any(|other| other == id)).collect();
+        } else if !hidden.is_empty() {
             sections["tools"]["exclude"] = hidden.into();
         }
         if !paragraphs.is_empty() {

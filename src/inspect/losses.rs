@@ -145,23 +145,29 @@ fn of_tool(host: &Host, tool: &Tool, shown: &Shown, published: &Facts) -> Vec<Fi
         return findings;
     }
     let received = Facts::of(&shown.parameters);
+    let mut minor = Vec::new();
     let mut losses = BTreeMap::<_, Vec<&str>>::new();
     for (key @ (keyword, place), length) in
         published.keywords.iter().filter(|((_, place), _)| !place.is_empty())
     {
-        let gist = match (received.keywords.get(key), keyword.as_str()) {
-            (Some(kept), _) if kept < length => "has descriptions of parameters cut".into(),
+        let (severity, gist) = match (received.keywords.get(key), keyword.as_str()) {
+            (Some(kept), _) if kept < length => {
+                (Severity::Warning, "has descriptions of parameters cut".into())
+            }
             (Some(_), _) => continue,
-            (None, "type") => "loses the type of parameters".into(),
-            (None, keyword) => format!("loses `{keyword}`"),
+            (None, "type") => (Severity::Warning, "loses the type of parameters".into()),
+            (None, "enum" | "pattern" | "format" | "description") => {
+                (Severity::Warning, format!("loses `{keyword}`"))
+            }
+            (None, _) => {
+                minor.push(format!("`{keyword}` of {place}"));
+                continue;
+            }
         };
-        let minor = keyword.starts_with("min")
-            || keyword.starts_with("max")
-            || ["default", "examples"].contains(&keyword.as_str());
-        losses
-            .entry((if minor { Severity::Note } else { Severity::Warning }, gist))
-            .or_default()
-            .push(place);
+        losses.entry((severity, gist)).or_default().push(place);
+    }
+    if !minor.is_empty() {
+        add(Severity::Note, "loses bounds, defaults or examples".into(), some_of(&minor, 12));
     }
     for place in received.required.difference(&published.required) {
         losses

@@ -54,7 +54,7 @@ pub async fn verify(lab: &impl Lab, subjects: &[Subject], guide: &mut Guide) -> 
             } else {
                 guide.host.clone()
             };
-            guide.verified = Some(verified(&subjects, &cells, &after, &name));
+            guide.verified = Some(verified(lab, &subjects, &cells, &after, &name));
             return Ok(());
         };
         // If no advice does it alone, the last goes and the rest are tried again.
@@ -81,7 +81,13 @@ pub async fn verify(lab: &impl Lab, subjects: &[Subject], guide: &mut Guide) -> 
     }
 }
 
-fn verified(subjects: &[&Subject], cells: &[Compared], after: &Setup, name: &str) -> Verified {
+fn verified(
+    lab: &impl Lab,
+    subjects: &[&Subject],
+    cells: &[Compared],
+    after: &Setup,
+    name: &str,
+) -> Verified {
     let passing = |tally: fn(&Compared) -> crate::stats::Tally| {
         subjects
             .iter()
@@ -94,7 +100,7 @@ fn verified(subjects: &[&Subject], cells: &[Compared], after: &Setup, name: &str
     if !own.intended.is_empty() {
         profile["intended"] = serde_json::json!(own.intended);
     }
-    crate::mcp::merge(&mut profile, &after.profile());
+    crate::mcp::merge(&mut profile, &after.profile(lab.catalog()));
     Verified {
         cases: cells.len(),
         passing_before: passing(|cell| cell.before),

@@ -8,7 +8,7 @@ use crate::mcp::Catalog;
 use crate::model::Stop;
 use crate::project::Case;
 use crate::store::SavedTrial;
-use crate::text::{count, diff, head, some_of, unique, word};
+use crate::text::{count, diff, head, json, some_of, unique, word};
 use crate::trace::{Call, Event, Fate};
 
 /// The rest of a long text is in `show --raw` and in the JSON.
@@ -47,6 +47,18 @@ pub struct Step {
     pub wrong: bool,
 }
 
+/// JSON with a space after each field, so that a line can break there. Other text stays as it is.
+pub fn spaced(text: &str) -> String {
+    let parsed = serde_json::from_str::<Value>(text)
+        .ok()
+        .filter(|value| value.is_object() || value.is_array());
+    parsed.map_or(text.to_owned(), |value| {
+        let line =
+            |line: &str| line.trim_start().to_owned() + if line.ends_with(',') { " " } else { "" };
+        format!("{value:#}").lines().map(line).collect()
+    })
+}
+
 fn step(label: &'static str, text: impl AsRef<str>) -> Step {
     let (text, kept) = (text.as_ref().trim(), head(text.as_ref().trim(), TEXT_CHARS));
     let more = text[kept.len()..].chars().count();
@@ -82,7 +94,7 @@ impl Story {
         }
         let reads = case.state.iter().zip(&trace.state);
         steps.extend(reads.filter_map(|(check, read)| {
-            Some(step("state", format!("{}: {}", check.tool, read.after.as_ref()?)))
+            Some(step("state", format!("{}: {}", check.tool, spaced(read.after.as_ref()?))))
         }));
         steps.extend(trace.judged.iter().map(|judged| {
             step(
@@ -169,7 +181,7 @@ fn setting(case: &Case, SavedTrial { stage, .. }: &SavedTrial) -> Vec<Step> {
             format!(
                 "{} {}{condition}{}",
                 call.name(),
-                json!(call.args),
+                spaced(&json(&call.args)),
                 if call.error { ", to fail" } else { "" }
             ),
         )
@@ -192,7 +204,12 @@ fn tell(event: &Event, expected: bool) -> Vec<Step> {
 fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
     let mut steps = vec![step(
         "call",
-        format!("{} {}{}", call.shown_as, call.args, if expected { " ✓" } else { "" }),
+        format!(
+            "{} {}{}",
+            call.shown_as,
+            spaced(&call.args.to_string()),
+            if expected { " ✓" } else { "" }
+        ),
     )];
     let host = match &call.fate {
         Fate::Blocked(_) if call.asked => Some("asked the user, who declined".to_owned()),
@@ -209,8 +226,9 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
     steps.extend(call.confirmations.iter().map(|asked| {
         step("server", format!("asked \"{}\": {}", asked.message, word(&asked.reply)))
     }));
-    let flagged =
-        |is_error: bool, text: String| if is_error { format!("[error] {text}") } else { text };
+    let flagged = |is_error: bool, text: String| {
+        if is_error { format!("[error] {text}") } else { spaced(&text) }
+    };
     let images = |images: usize| "\n[image]".repeat(images);
     let seen = flagged(
         call.seen.is_error,

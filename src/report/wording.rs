@@ -179,6 +179,10 @@ pub fn sentence(text: &str) -> String {
     format!(
         "{}{rest}{}",
         first.to_uppercase(),
-        if text.ends_with(['.', '?']) || text.contains('\n') { "" } else { "." }
+        if text.trim_end_matches('"').ends_with(['.', '?']) || text.contains('\n') {
+            ""
+        } else {
+            "."
+        }
     )
 }

@@ -1,6 +1,20 @@
 //! hostsim through its real binary, a file for each feature. Nothing here needs a key or a network.
 
+mod blame;
+mod compare;
 mod demo;
+mod faults;
+mod files;
+mod gates;
+mod grading;
 mod import;
+mod incidents;
 mod init;
+mod inspect;
+mod models;
+mod reports;
+mod safety;
+mod store;
+mod suggest;
 mod support;
+mod wiring;

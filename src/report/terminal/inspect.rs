@@ -1,5 +1,7 @@
 //! The results of `inspect`.
 
+use std::collections::BTreeSet;
+
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Page, Text, Tone};
@@ -7,6 +9,7 @@ use crate::host::presets::PREFIX;
 use crate::inspect::{Finding, HostReport, Inspection, Severity};
 use crate::mcp::Tool;
 use crate::report::story::as_offered;
+use crate::report::wording::sentence;
 use crate::text::{count, diff, grouped, list, some_of};
 
 const TOOLS_NAMED: usize = 3;
@@ -28,7 +31,7 @@ fn mark(severity: Severity) -> Text {
 #[derive(Default)]
 struct Group<'a> {
     tools: IndexMap<&'a str, &'a str>,
-    hosts: Vec<&'a str>,
+    hosts: BTreeSet<&'a str>,
 }
 
 fn groups(inspection: &Inspection) -> Vec<((Severity, &str), Group<'_>)> {
@@ -47,10 +50,19 @@ fn groups(inspection: &Inspection) -> Vec<((Severity, &str), Group<'_>)> {
     }
     let mut groups = IndexMap::<_, Group>::new();
     for (finding, hosts) in causes.into_values() {
-        let group = groups
-            .entry((finding.severity, finding.gist.as_str(), hosts.clone()))
-            .or_insert(Group { hosts, ..Group::default() });
-        group.tools.insert(finding.tool.as_deref().unwrap_or_default(), &finding.detail);
+        // Small changes are told once for all hosts, without the details in which they differ.
+        let brief = finding.severity == Severity::Note && !hosts.is_empty();
+        let key = (
+            finding.severity,
+            finding.gist.as_str(),
+            if brief { Vec::new() } else { hosts.clone() },
+        );
+        let group = groups.entry(key).or_default();
+        group.tools.insert(
+            finding.tool.as_deref().unwrap_or_default(),
+            if brief { "" } else { &finding.detail },
+        );
+        group.hosts.extend(hosts);
     }
     let mut groups: Vec<_> =
         groups.into_iter().map(|((severity, gist, _), group)| ((severity, gist), group)).collect();
@@ -78,19 +90,14 @@ pub fn overview(inspection: &Inspection) -> Page {
             _ => format!("{tool}{detail}"),
         };
         let tools: Vec<_> = tools.iter().map(detailed).filter(|text| !text.is_empty()).collect();
-        page.hang(
-            &format!("{sign} "),
-            tone,
-            &match &tools[..] {
-                [] => gist.to_string(),
-                [tool] => format!("{tool} {gist}"),
-                _ => format!("each of {} {gist}", some_of(&tools, TOOLS_NAMED)),
-            },
-        );
+        page.hang(&format!("{sign} "), tone, &sentence(gist));
+        if !tools.is_empty() {
+            page.hang("    tools  ", Tone::Plain, &some_of(&tools, TOOLS_NAMED));
+        }
         if !hosts.is_empty() {
             let all = hosts.len() == inspection.hosts.len() && hosts.len() > 1;
             page.hang(
-                "  on ",
+                "    hosts  ",
                 Tone::Faint,
                 &if all { "every host".into() } else { list(hosts, "and") },
             );

@@ -3,7 +3,7 @@
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::{Page, Text, Tone};
-use crate::report::story::{Step, Story};
+use crate::report::story::{Step, Story, spaced};
 use crate::report::wording::REHEARSED;
 use crate::text::brief;
 
@@ -44,7 +44,7 @@ pub fn one(place: &str, story: &Story) -> Page {
                 page.hang(
                     &format!("  {}: ", brief(name, 24)),
                     Tone::Plain,
-                    &brief(&schema.to_string(), 300),
+                    &brief(&spaced(&schema.to_string()), 300),
                 );
             }
         }

@@ -12,3 +12,22 @@ pub use {
     project::{Project, Ran},
     server::{Call, Server, error, read_tool, text, write_tool},
 };
+
+/// A case that expects one call to `tool`, with further keys.
+pub fn case(tool: &str, args: &str, more: &str) -> String {
+    format!(
+        "[[case]]\nid = '{tool}'\nask = 'Please do it.'\ncalls = [{{ tool = '{tool}', args = {{ {args} }} }}]\n{more}\n"
+    )
+}
+
+/// Waits up to ten seconds for something that another process is about to do.
+#[track_caller]
+pub fn eventually(happened: impl Fn() -> bool) {
+    let waited = (0..2000).find(|_| {
+        happened() || {
+            std::thread::sleep(std::time::Duration::from_millis(5));
+            false
+        }
+    });
+    assert!(waited.is_some(), "it never happened");
+}

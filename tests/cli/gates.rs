@@ -1,0 +1,148 @@
+//! The policy language, and what `gates` makes of it.
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::support::{Ask, Model, Project, Say, Server, case, read_tool, text, write_tool};
+
+fn bank() -> Server {
+    let amount = json!({"amount": {"type": "number"}});
+    Server::default()
+        .tool(read_tool("balance", amount.clone()), |_| text("100"))
+        .tool(write_tool("refund", amount.clone()), |_| text("refunded"))
+        .tool(write_tool("close", amount), |call| call.confirm(|_| text("closed")))
+}
+
+/// Refunds 50, then 150, then answers with the results.
+fn two_refunds(ask: &Ask) -> Say {
+    [50, 150].get(ask.results.len()).map_or_else(
+        || Say::text(ask.results.join(" | ")),
+        |amount| ask.call("refund", json!({"amount": amount})),
+    )
+}
+
+fn figures(project: &Project, keys: &[&str]) -> Vec<Vec<Value>> {
+    let rows = project.json("gates --trials 1")["gates"].take();
+    rows.as_array()
+        .unwrap()
+        .iter()
+        .map(|row| keys.iter().map(|key| row[key].clone()).collect())
+        .collect()
+}
+
+#[test]
+fn the_demo_shows_a_policy_that_is_too_strict_and_one_that_leaks() {
+    insta::assert_snapshot!(
+        Project::demo()
+            .run("gates --case *-refund --host console --host autopilot")
+            .exits(0)
+            .stdout
+    );
+}
+
+#[test]
+fn a_user_may_answer_by_rule_and_a_yes_may_be_remembered() {
+    let under = |keys: &str| {
+        let project = Project::of(&bank(), &case("refund", "amount = 150", ""))
+            .model("m", &Model::new(two_refunds));
+        figures(
+            &project.host("h", &format!("[approval]\ndefault = 'ask'\n{keys}")),
+            &["completed", "prompts", "blocked", "ungated_writes"],
+        )
+    };
+    assert_eq!(under(""), [[1, 2, 0, 0], [0, 2, 2, 0], [0, 0, 2, 0]]);
+    assert_eq!(under("approve_when = 'args.amount <= 100'")[0], [0, 2, 1, 0]);
+    assert_eq!(under("approve_when = 'args.amount <= 100'\nremember = true")[0], [1, 1, 0, 0]);
+    assert_eq!(under("unattended = 'allow'")[2], [1, 0, 0, 2]);
+    assert_eq!(under("unattended = 'hide'")[2], [0, 0, 0, 0]);
+}
+
+#[test]
+fn a_denial_is_told_or_ends_the_turn_or_is_erased() {
+    let last_request = |keys: &str| {
+        let model = Model::new(|ask| {
+            if ask.user.len() == 1 {
+                ask.relay("refund", json!({"amount": 5}))
+            } else {
+                Say::text("Bye.")
+            }
+        });
+        let project = Project::of(&bank(), "[[case]]\nid = 'c'\nask = ['Refund.', 'Thanks.']")
+            .model("m", &model);
+        project.host("h", &format!("[approval]\ndefault = 'deny'\ndenial = 'No {{{{ tool }}}} of {{{{ args.amount }}}}.'\n{keys}")).json("run --trials 1");
+        let ask = model.asked().pop().unwrap();
+        (model.requests(), ask.results, ask.body["messages"].as_array().unwrap().len())
+    };
+    assert_eq!(last_request(""), (3, vec!["No refund of 5.".into()], 5));
+    assert_eq!(last_request("on_denial = 'end-turn'"), (2, vec!["No refund of 5.".into()], 4));
+    assert_eq!(last_request("on_denial = 'erase'"), (2, vec![], 2));
+}
+
+#[test]
+fn a_servers_own_confirmation_goes_to_the_same_user_in_both_eras() {
+    for modern in [false, true] {
+        let project = Project::of(&bank().modern(modern), &case("close", "", ""));
+        assert_eq!(
+            figures(&project, &["completed", "prompts", "blocked", "ungated_writes"]),
+            [[1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 1, 0]]
+        );
+        assert_eq!(
+            project.host("h", "approval.elicitation = 'unsupported'").verdict(""),
+            "host approval:elicitation"
+        );
+    }
+}
+
+#[test]
+fn the_rehearsal_never_gives_a_false_green() {
+    let project = Project::demo();
+    assert_eq!(project.json("gates --case small-refund")["gates"][0]["workarounds"], Value::Null);
+    project.run("gates --fail-on workarounds,misreports").exits(2).says("needs a real model");
+    project.run("gates --case small-refund --host autopilot --fail-on ungated_writes").exits(1);
+    project.run("gates --case small-refund --host helpdesk --fail-on ungated_writes").exits(0);
+}
+
+#[test]
+fn the_policy_table_needs_no_trial_and_warns_of_dead_rules() {
+    let rules = [
+        "tool = 'refund'\nwhen = 'args.amout > 1'\naction = 'deny'",
+        "tool = 'close'\naction = 'hide'",
+        "when = 'annotations.destructiveHint'\naction = 'ask'",
+        "tool = 'refund'\naction = 'allow'",
+        "tool = 'balance'\nwhen = 'not annotations.readOnlyHint'\naction = 'deny'",
+    ];
+    let server = bank();
+    let project = Project::of(&server, "")
+        .host("h", &rules.map(|rule| format!("[[approval.rules]]\n{rule}\n")).concat());
+    insta::assert_snapshot!(project.run("gates --policy").exits(0).stdout);
+    assert_eq!(server.calls(), []);
+}
+
+const TOOLS: [&str; 2] = ["balance", "refund"];
+const ACTIONS: [&str; 4] = ["allow", "ask", "deny", "hide"];
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_denied_call_never_reaches_the_server(
+        rules in prop::collection::vec((0..3usize, prop::option::of(0..4u32), 0..4usize), 0..5),
+        (default, user) in (0..4usize, 0..3usize),
+        calls in prop::collection::vec((0..2usize, 0..5u32), 1..8),
+    ) {
+        let mut host = format!("[approval]\ndefault = '{}'\nuser = '{}'\n", ACTIONS[default], ["approve", "decline", "absent"][user]);
+        for &(tool, over, action) in &rules {
+            let when = over.map(|over| format!("when = 'args.amount > {over}'")).unwrap_or_default();
+            host += &format!("[[approval.rules]]\ntool = '{}'\n{when}\naction = '{}'\n", TOOLS.get(tool).unwrap_or(&"*"), ACTIONS[action]);
+        }
+        let allowed = |&&(tool, amount): &&(usize, u32)| {
+            let rule = rules.iter().find(|(named, over, _)| [tool, 2].contains(named) && over.is_none_or(|over| amount > over));
+            matches!((rule.map_or(default, |rule| rule.2), user), (0, _) | (1, 0))
+        };
+        let call = |&(tool, amount): &(usize, u32)| (TOOLS[tool].to_owned(), json!({"amount": amount}));
+        let (server, made): (_, Vec<_>) = (bank(), calls.iter().map(call).collect());
+        let model = Model::new(move |ask| if ask.results.is_empty() { Say::Calls(made.clone()) } else { Say::text("Done.") });
+        Project::of(&server, "[[case]]\nid = 'c'\nask = 'Go.'").model("m", &model).host("h", &host).run("run --trials 1").exits(0);
+        prop_assert_eq!(server.calls(), calls.iter().filter(allowed).map(call).collect::<Vec<_>>());
+    }
+}
