@@ -3,6 +3,7 @@
 mod blame;
 mod compare;
 mod demo;
+mod docs;
 mod faults;
 mod files;
 mod gates;

@@ -1,0 +1,21 @@
+name: CI
+on:
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/hostsim-tests
+          key: tools-${{ hashFiles('scripts/*', '.ci/run') }}
+      - run: PATH="$RUNNER_TEMP/bin:$PATH" .ci/run
