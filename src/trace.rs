@@ -242,6 +242,10 @@ impl Trace {
         usage
     }
 
+    pub fn relisted(&self) -> bool {
+        self.events.iter().any(|event| matches!(event, Event::ToolsChanged(_)))
+    }
+
     pub fn state_changed(&self) -> bool {
         self.state
             .iter()

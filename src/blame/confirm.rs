@@ -10,7 +10,7 @@ use crate::lab::{Lab, Sample};
 use crate::stats::{Certainty, Pairs};
 
 /// The chance that an innocent suspect is confirmed.
-const ALPHA: f64 = 0.025;
+pub const ALPHA: f64 = 0.025;
 const MOST_PAIRS: u32 = 60;
 
 /// Fresh trials with a suspect, and without.
@@ -18,6 +18,14 @@ const MOST_PAIRS: u32 = 60;
 pub struct Tested {
     pub with: Sample,
     pub without: Sample,
+}
+
+impl Tested {
+    pub fn add(&mut self, pairs: &mut Pairs, with: Sample, without: Sample) {
+        with.outcomes.iter().zip(&without.outcomes).for_each(|(&a, &b)| pairs.record(a, b));
+        self.with.absorb(with);
+        self.without.absorb(without);
+    }
 }
 
 /// A confirmed cause.
@@ -97,12 +105,7 @@ impl<L: Lab> Prober<'_, L> {
         let mut standing = true;
         for claim in claims.iter_mut().filter(|claim| !claim.proven) {
             let (with, without) = (&samples[&claim.with.key()], &samples[&claim.without.key()]);
-            with.outcomes
-                .iter()
-                .zip(&without.outcomes)
-                .for_each(|(&a, &b)| claim.pairs.record(a, b));
-            claim.tested.with.absorb(with.clone());
-            claim.tested.without.absorb(without.clone());
+            claim.tested.add(&mut claim.pairs, with.clone(), without.clone());
             let Pairs { before, after, .. } = claim.pairs;
             claim.proven = if certain(claim) {
                 after.passed > before.passed

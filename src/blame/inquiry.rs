@@ -97,7 +97,10 @@ impl<'a, L: Lab> Inquiry<'a, L> {
             None if self.prober.passes(self.host(), Certainty::FIRM).await? => {
                 return Ok(self.noise());
             }
-            None => self.unexplained().await?,
+            None => match self.partial_cure().await? {
+                Some(blame) => blame,
+                None => self.unexplained().await?,
+            },
         };
         if self
             .cell
@@ -121,8 +124,10 @@ impl<'a, L: Lab> Inquiry<'a, L> {
         let mut needs =
             calls.chain(case.state.iter().map(|check| std::slice::from_ref(&check.tool)));
         let missing = needs.find(|names| names.iter().all(|name| catalog.find(name).is_none()));
-        // A tool that some trial did call is one that the server adds later.
-        if let Some(names) = missing.filter(|_| sample.passed == 0) {
+        // A server may add the tool during a trial.
+        let added =
+            sample.passed > 0 || sample.failures.iter().any(|failed| failed.failure.relisted);
+        if let Some(names) = missing.filter(|_| !added) {
             let why = format!("the case expects {}, which no server lists", list(names, "or"));
             return Ok(Some(Blame::neither(Reason::Case, Confidence::Confirmed, why)));
         }
@@ -197,7 +202,7 @@ impl<'a, L: Lab> Inquiry<'a, L> {
         )
     }
 
-    fn cause(&self, finding: &Finding) -> Cause {
+    pub fn cause(&self, finding: &Finding) -> Cause {
         let model = &self.host().model;
         let named = |dimension, item: &str, missing| {
             Some(Named { dimension, item: item.to_owned(), missing })
@@ -274,8 +279,9 @@ impl<'a, L: Lab> Inquiry<'a, L> {
             }
         });
         let obstacles = unique(obstacles);
-        (!obstacles.is_empty())
-            .then(|| format!("{} also {}", self.prober.subject.host.name, list(obstacles, "and")))
+        (!obstacles.is_empty()).then(|| {
+            format!("the host {} also {}", self.prober.subject.host.name, list(obstacles, "and"))
+        })
     }
 }
 

@@ -8,6 +8,7 @@ mod fixes;
 mod inquiry;
 mod locate;
 mod neighbours;
+mod partial;
 mod probe;
 mod rejected;
 mod unexplained;

@@ -32,7 +32,7 @@ pub fn orders() -> Vec<Order> {
         order("PED-2026-004788", "MAD-01", "C-221", "shipped", 129.0, None, Some("TRK-55147")),
         order("PED-2026-004790", "VLC-01", "C-104", "pending", 18.9, None, None),
         order("PED-2026-004797", "BCN-02", "C-317", "delivered", 240.0, Some("arrived damaged"), Some("TRK-55190")),
-        order("PED-2026-004801", "BCN-02", "C-221", "shipped", 64.0, None, Some("TRK-55203")),
+        order("PED-2026-004801", "VLC-01", "C-221", "shipped", 64.0, None, Some("TRK-55203")),
         order("PED-2026-004805", "BCN-02", "C-412", "shipped", 87.2, Some("lost in transit"), Some("TRK-55218")),
         order("PED-2026-004812", "MAD-01", "C-317", "delivered", 35.0, Some("wrong size"), Some("TRK-55260")),
         order("PED-2026-004816", "VLC-01", "C-412", "pending", 310.0, None, None),

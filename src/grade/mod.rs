@@ -53,6 +53,8 @@ pub struct Failure {
     pub withheld: Option<String>,
     /// A `never` tool was called, at this point or later.
     pub forbidden: bool,
+    /// A server changed its tools during the trial.
+    pub relisted: bool,
 }
 
 /// What a failure suggests about its cause, for when no experiment settles it.
@@ -76,7 +78,16 @@ pub enum Clue {
 
 impl Failure {
     pub fn new(kind: FailureKind, at: usize, sentence: String) -> Self {
-        Self { kind, sentence, at, tool: None, clue: None, withheld: None, forbidden: false }
+        Self {
+            kind,
+            sentence,
+            at,
+            tool: None,
+            clue: None,
+            withheld: None,
+            forbidden: false,
+            relisted: false,
+        }
     }
 
     fn with(self, clue: Option<Clue>) -> Self {
@@ -131,6 +142,7 @@ impl<'a> Grading<'a> {
         let mut calls = self.trace.calls().map(|(_, call)| call);
         let withheld = calls.find(|call| call.fate == Fate::Withheld && !self.forbids(call));
         failure.withheld = withheld.map(|call| call.name().to_owned());
+        failure.relisted = self.trace.relisted();
         let intended = |item: &str| {
             let mut meant = setup.settings.iter().filter(|setting| setting.intended);
             meant.any(|setting| setting.dimension == Dimension::Approval && setting.item == item)

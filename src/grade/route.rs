@@ -188,7 +188,9 @@ impl Grading<'_> {
             next.tool.iter().find_map(|name| self.view.why_omitted(name)),
         ) {
             (_, Some(why)) if !reachable => Some(why.to_owned()),
-            _ if next.tool.iter().all(|name| self.view.catalog.find(name).is_none()) => {
+            _ if !self.trace.relisted()
+                && next.tool.iter().all(|name| self.view.catalog.find(name).is_none()) =>
+            {
                 Some("no server has it".into())
             }
             (Some((_, Stop::Refused)), _) => Some("the model refused".into()),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::host::{Behaviour, Route, Session, Setting, Setup, View};
 use crate::mcp::Catalog;
 use crate::text::fingerprint;
-use crate::trace::{End, Event, Fate, Trace};
+use crate::trace::{End, Fate, Trace};
 
 /// The settings without which these traces would have gone otherwise.
 ///
@@ -60,7 +60,7 @@ fn footprint(setup: &Setup, catalog: &Arc<Catalog>, traces: &[Trace]) -> String 
 }
 
 fn doings(behaviour: &Behaviour, view: &View, trace: &Trace) -> Vec<Value> {
-    if trace.events.iter().any(|event| matches!(event, Event::ToolsChanged(_))) {
+    if trace.relisted() {
         // The later definitions are not in the trace, so nothing can be cleared.
         return vec![json!(behaviour)];
     }

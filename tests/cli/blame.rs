@@ -363,3 +363,25 @@ fn a_setting_that_touched_nothing_costs_no_trial() {
         trials(&format!("results.max_chars = 900\n{deny}"))
     );
 }
+
+#[test]
+fn a_patch_that_uncovers_a_lesser_failure_is_a_cause_but_no_fix() {
+    let answers = std::sync::atomic::AtomicU32::new(0);
+    let sloppy = move |ask: &Ask| match ask.results.last() {
+        Some(result)
+            if result != "[]"
+                && answers.fetch_add(1, std::sync::atomic::Ordering::SeqCst).is_multiple_of(2) =>
+        {
+            Say::text("Some.")
+        }
+        _ => reads_codes(ask),
+    };
+    let cell = project(&case("stock", "code = 'Z-9'", "answer.contains = 'R-2'"), sloppy)
+        .patch("codes", LISTS_CODE)
+        .blame("--jobs 1");
+    assert_eq!(
+        (Project::verdict_of(&cell), &cell["blame"]["fixes"]),
+        ("tool-definition confirmed stock".into(), &json!([]))
+    );
+    assert!(cell["blame"]["notes"][0].as_str().unwrap().contains("What is left is answer"));
+}

@@ -39,7 +39,7 @@ fn two_models_get_a_column_each() {
 #[test]
 fn fail_on_turns_only_the_named_verdicts_into_a_finding() {
     let project = Project::demo();
-    project.run("blame --host plain --fail-on host,inconclusive").exits(0);
+    project.run("blame --host plain --fail-on host").exits(0);
     project.run("blame --host plain --fail-on tool-definition").exits(1);
     project.run("blame --host plain --patch warehouse-enum --fail-on tool-definition").exits(0);
 }

@@ -12,16 +12,25 @@ fn root() -> &'static Path {
 }
 
 fn files(path: PathBuf) -> Vec<PathBuf> {
-    path.read_dir().map_or(vec![path], |entries| entries.flat_map(|entry| files(entry.unwrap().path())).collect())
+    path.read_dir().map_or(vec![path], |entries| {
+        entries.flat_map(|entry| files(entry.unwrap().path())).collect()
+    })
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
     let pages = files(root().join("docs")).into_iter().chain([root().join("README.md")]);
-    pages.filter(|page| page.extension().unwrap() == "md").map(|page| (page.clone(), std::fs::read_to_string(page).unwrap())).collect()
+    pages
+        .filter(|page| page.extension().unwrap() == "md")
+        .map(|page| (page.clone(), std::fs::read_to_string(page).unwrap()))
+        .collect()
 }
 
 fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
-    page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .collect()
 }
 
 #[test]
@@ -37,7 +46,9 @@ fn each_transcript_is_what_the_demo_prints() {
             let ran = project.run(args);
             assert_ne!(ran.code, 2, "{command}\n{}", ran.stderr);
             let lines = shown.lines().filter(|line| *line != "…");
-            lines.fold(ran, |ran, line| ran.says(&line.split_whitespace().collect::<Vec<_>>().join(" ")));
+            lines.fold(ran, |ran, line| {
+                ran.says(&line.split_whitespace().collect::<Vec<_>>().join(" "))
+            });
         }
     }
 }
@@ -45,7 +56,11 @@ fn each_transcript_is_what_the_demo_prints() {
 #[test]
 fn each_other_command_has_flags_that_exist() {
     for (_, page) in pages() {
-        for line in blocks(&page, "sh").iter().flat_map(|block| block.lines()).filter_map(|line| line.strip_prefix("hostsim ")) {
+        for line in blocks(&page, "sh")
+            .iter()
+            .flat_map(|block| block.lines())
+            .filter_map(|line| line.strip_prefix("hostsim "))
+        {
             let args = line.split(" #").next().unwrap().split(" -- ").next().unwrap();
             Project::empty().run(&format!("{} --help", args.replace('\'', ""))).exits(0);
         }
@@ -57,10 +72,22 @@ fn each_toml_block_is_a_valid_file_of_its_kind() {
     for (_, page) in pages() {
         for block in blocks(&page, "toml") {
             toml::from_str::<Value>(block).unwrap();
-            let Some(file) = block.lines().next().unwrap().strip_prefix("# ").filter(|name| name.ends_with(".toml")) else { continue };
+            let Some(file) = block
+                .lines()
+                .next()
+                .unwrap()
+                .strip_prefix("# ")
+                .filter(|name| name.ends_with(".toml"))
+            else {
+                continue;
+            };
             let project = Project::empty();
             project.write("hostsim.toml", "[servers.demo]\nbuiltin = 'orders'");
-            if file == "hostsim.toml" { project.append(file, block) } else { project.write(file, block) };
+            if file == "hostsim.toml" {
+                project.append(file, block)
+            } else {
+                project.write(file, block)
+            };
             Ran::exits(project.run("hosts"), 0);
         }
     }
@@ -69,12 +96,26 @@ fn each_toml_block_is_a_valid_file_of_its_kind() {
 #[test]
 fn every_key_of_every_file_is_in_the_manual() {
     fn keys(schema: &Value, found: &mut BTreeSet<String>) {
-        found.extend(schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys().cloned()));
-        schema.as_object().into_iter().flat_map(|map| map.values()).for_each(|inner| keys(inner, found));
+        found.extend(
+            schema["properties"]
+                .as_object()
+                .into_iter()
+                .flat_map(|properties| properties.keys().cloned()),
+        );
+        schema
+            .as_object()
+            .into_iter()
+            .flat_map(|map| map.values())
+            .for_each(|inner| keys(inner, found));
     }
-    let (mut all, manual) = (BTreeSet::new(), pages().into_iter().map(|(_, page)| page).collect::<String>());
+    let (mut all, manual) =
+        (BTreeSet::new(), pages().into_iter().map(|(_, page)| page).collect::<String>());
     keys(&Project::empty().run("schema").json(), &mut all);
-    all.retain(|key| ![format!("`{key}`"), format!("[{key}]"), format!("[{key}.")].iter().any(|form| manual.contains(form)));
+    all.retain(|key| {
+        ![format!("`{key}`"), format!("[{key}]"), format!("[{key}.")]
+            .iter()
+            .any(|form| manual.contains(form))
+    });
     assert_eq!(all, BTreeSet::new());
 }
 
@@ -91,14 +132,22 @@ fn every_link_leads_to_a_file() {
 #[test]
 fn imports_run_one_way_as_the_map_says() {
     let map = std::fs::read_to_string(root().join("docs/code.md")).unwrap();
-    let rows: Vec<_> = map.lines().filter_map(|line| line.strip_prefix("| `")?.split('|').next()).collect();
-    let row = |module: &str| rows.iter().position(|row| row.split(['`', ',', ' ']).any(|name| name == module));
+    let rows: Vec<_> =
+        map.lines().filter_map(|line| line.strip_prefix("| `")?.split('|').next()).collect();
+    let row = |module: &str| {
+        rows.iter().position(|row| row.split(['`', ',', ' ']).any(|name| name == module))
+    };
     let import = regex::Regex::new(r"crate::([a-z]+)").unwrap();
     for file in files(root().join("src")).iter().filter(|file| file.extension().unwrap() == "rs") {
         let top = file.strip_prefix(root().join("src")).unwrap().iter().next().unwrap();
         let module = top.to_str().unwrap().trim_end_matches(".rs");
         for found in import.captures_iter(&std::fs::read_to_string(file).unwrap()) {
-            assert!(row(&found[1]).unwrap() <= row(module).unwrap(), "{} imports {}", file.display(), &found[1]);
+            assert!(
+                row(&found[1]).unwrap() <= row(module).unwrap(),
+                "{} imports {}",
+                file.display(),
+                &found[1]
+            );
         }
     }
 }

@@ -91,7 +91,7 @@ fn recommend_gives_each_line_its_evidence_and_asks_no_model() {
         "mine.txt",
         "{% for guide in hosts %}{{ guide.host }}={{ guide.advice | length }} {% endfor %}",
     );
-    project.run("recommend --template mine.txt").says("autopilot=1 console=1 kiosk=3");
+    project.run("recommend --template mine.txt").says("kiosk=3 console=1 autopilot=1");
     project
         .write("mine.txt", "\n{{ nothing.here }}")
         .run("recommend --template mine.txt")

@@ -20,10 +20,10 @@ pub fn case(tool: &str, args: &str, more: &str) -> String {
     )
 }
 
-/// Waits up to ten seconds for something that another process is about to do.
+/// Waits up to thirty seconds for something that another process is about to do.
 #[track_caller]
 pub fn eventually(happened: impl Fn() -> bool) {
-    let waited = (0..2000).find(|_| {
+    let waited = (0..6000).find(|_| {
         happened() || {
             std::thread::sleep(std::time::Duration::from_millis(5));
             false

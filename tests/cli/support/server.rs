@@ -111,7 +111,11 @@ impl Call {
                 serde_json::from_str::<Value>(&self.input.next().unwrap().unwrap()).unwrap()["result"].take()
             }
         };
-        if reply["content"]["ok"] == true { action(self) } else { text("The user said no.") }
+        match reply["content"]["ok"] == true {
+            true => action(self),
+            false if reply.is_null() => error("This client cannot confirm."),
+            false => text("The user said no."),
+        }
     }
 }
 

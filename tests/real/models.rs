@@ -1,0 +1,87 @@
+//! Real models behind llama.cpp. They write ten tokens a second, so replies are kept short.
+
+use crate::support::{Project, Ran};
+
+fn url(model: &str) -> String {
+    std::env::var(format!("HOSTSIM_{}_URL", model.to_uppercase()))
+        .expect("scripts/real-suite sets the address")
+}
+
+fn with_model(project: &Project, name: &str, served: &str, keys: &str) {
+    project.append(
+        "hostsim.toml",
+        &format!(
+            "[models.{name}]\nbase_url = '{}'\nmax_tokens = 40\ntimeout_s = 600\n{keys}",
+            url(served)
+        ),
+    );
+}
+
+/// The demo, graded on its calls alone.
+fn demo() -> Project {
+    let project = Project::demo();
+    project.replace("cases/orders.toml", "\nanswer = ", "\n# ");
+    project
+}
+
+#[test]
+#[ignore = "second suite"]
+fn granite_invents_a_code_and_the_patch_confirms_the_definition() {
+    let project = demo();
+    with_model(&project, "granite", "granite", "api = 'openai-chat'");
+    std::fs::remove_file(project.path("hosts/helpdesk.toml")).unwrap();
+    std::fs::remove_file(project.path("hosts/console.toml")).unwrap();
+    let cell =
+        project.blame("--case barcelona-* --host plain@granite --trials 3 --jobs 1 --seed 1");
+    println!("{}: {}", Project::verdict_of(&cell), cell["message"]);
+    assert_eq!(
+        (Project::verdict_of(&cell), &cell["failure"]),
+        ("tool-definition confirmed list_orders".into(), &"arguments".into())
+    );
+}
+
+#[test]
+#[ignore = "second suite"]
+fn a_host_that_uses_smol_is_blamed_for_its_model() {
+    let project = Project::empty();
+    project.write("hostsim.toml", "[servers.orders]\nbuiltin = 'orders'");
+    project.write("cases/c.toml", "[[case]]\nid = 'c'\nask = 'Look up the shipping policy.'\ncalls = [{ tool = 'get_policy', args = { topic = 'shipping' } }]");
+    with_model(&project, "granite", "granite", "api = 'openai-chat'\ntemperature = 0");
+    with_model(&project, "smol", "smol", "api = 'openai-chat'\nbody.max_tokens = 12");
+    assert_eq!(
+        project.host("small", "model = 'smol'").verdict("--trials 3 --jobs 1"),
+        "host model:smol"
+    );
+}
+
+#[test]
+#[ignore = "second suite"]
+fn three_adapters_carry_a_call_and_its_result() {
+    for api in ["openai-chat", "openai-responses", "anthropic"] {
+        let project = Project::demo();
+        with_model(&project, "real", "granite", &format!("api = '{api}'\ntemperature = 0"));
+        let results = project.json("run --case tracking-* --host plain@real --trials 1");
+        assert_eq!(
+            results["cells"][0]["status"], "pass",
+            "{api}: {}",
+            results["cells"][0]["message"]
+        );
+        assert!(results["usage"]["input_tokens"].as_u64().unwrap() > 500, "{api}");
+    }
+}
+
+#[test]
+#[ignore = "second suite"]
+fn the_example_project_goes_from_inspect_to_recommend() {
+    let project = Project::copy_of(&crate::in_repository("examples/time"));
+    let run = |args: &str| {
+        Ran::from(project.command(args).env("LOCAL_MODEL_URL", url("granite")).output().unwrap())
+            .exits(0)
+    };
+    run("inspect").says("2 tools");
+    run("doctor").says("model local: answers");
+    run("blame --trials 1").says("Fix in");
+    run("suggest --trials 1").says("Spent");
+    run("gates --trials 1").says("ungated");
+    run("recommend").says("How to configure your host");
+}
