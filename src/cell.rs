@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::grade::FailureKind;
 use crate::lab::{Lab, Sample, Subject};
-use crate::stats::{Certainty, Tally};
+use crate::stats::{Bar, Certainty, Tally};
 use crate::store::TrialId;
 use crate::trace::Usage;
 use crate::verdict::Blame;
@@ -57,6 +57,9 @@ pub struct Cell {
     pub(crate) forbidden: u32,
     /// False if the run stopped before the test had decided.
     pub(crate) decided: bool,
+    /// The rehearsal passed over a fact that no result held.
+    #[serde(default)]
+    pub(crate) answer_unchecked: bool,
     pub(crate) pass_rate: f64,
     pub(crate) interval: [f64; 2],
     pub(crate) k: u32,
@@ -91,7 +94,7 @@ pub async fn decide(lab: &impl Lab, subject: &Subject) -> Decided {
         }
         let wanted = match sample.trials() {
             0 => subject.first_batch,
-            _ => bar.next_batch(sample.tally(), Certainty::CELL),
+            _ => Bar::next_batch(sample.tally(), |tally| bar.passes(tally, Certainty::CELL)),
         };
         let more = subject.draw(lab, &subject.setup, wanted).await;
         let short = more.trials() < wanted;
@@ -153,6 +156,8 @@ impl Cell {
             blocked: sample.blocked,
             forbidden: sample.forbidden,
             decided: passes.is_some(),
+            answer_unchecked: lab.is_rehearsal(&subject.setup.model)
+                && sample.with_all_facts < sample.passed,
             pass_rate: subject.pass_rate,
             interval: tally.interval(),
             k: subject.first_batch,

@@ -69,7 +69,7 @@ impl<L: Lab> Prober<'_, L> {
         }
         // A real gain is not enough: what is offered as a fix must reach the bar.
         for claim in &claims {
-            if !self.passes(&claim.without, Certainty::FIRM).await? {
+            if !self.passes(&claim.without, Certainty::CELL).await? {
                 return Ok(None);
             }
         }

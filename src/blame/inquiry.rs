@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 
 use super::Alternatives;
-use super::confirm::Finding;
 use super::probe::{Probed, Prober, Stuck};
 use crate::cell::Decided;
 use crate::grade::{Clue, FailureKind};
@@ -12,7 +11,7 @@ use crate::host::{Change, Dimension, Setting, Setup};
 use crate::lab::Lab;
 use crate::stats::Certainty;
 use crate::text::{count, list, unique};
-use crate::verdict::{Blame, Cause, Confidence, FixIn, Named, Proof, Reason, Verdict};
+use crate::verdict::{Blame, Confidence, FixIn, Reason, Verdict};
 
 pub struct Inquiry<'a, L> {
     pub prober: Prober<'a, L>,
@@ -72,6 +71,7 @@ impl<'a, L: Lab> Inquiry<'a, L> {
         let mut blame = self.judge(&mut causes).await.unwrap_or_else(|stuck| Blame {
             unfinished: stuck.unfinished,
             ..Blame::inconclusive(format!("the search could not finish: {}", stuck.why))
+                .noting(self.so_far())
         });
         blame.notes.append(&mut self.notes.take());
         let mut blame = blame.placed(self.prober.subject.host.owned());
@@ -149,6 +149,15 @@ impl<'a, L: Lab> Inquiry<'a, L> {
         })
     }
 
+    /// The leads of a search that was cut short.
+    fn so_far(&self) -> Option<String> {
+        let (changes, tally) =
+            self.prober.evidence.nearest_passing(self.host(), self.prober.bar)?;
+        let changes =
+            crate::text::some_of(&changes.iter().map(Change::text).collect::<Vec<_>>(), 3);
+        Some(format!("not yet confirmed: it passes {tally} if you {changes}"))
+    }
+
     fn noise(&self) -> Blame {
         let arm = self.prober.arm(self.host());
         if arm.forbidden > 0 {
@@ -164,104 +173,6 @@ impl<'a, L: Lab> Inquiry<'a, L> {
             (self.prober.subject.pass_rate * 100.0).round()
         );
         Blame::neither(Reason::Noise, Confidence::Confirmed, why)
-    }
-
-    fn convict(&self, mut findings: Vec<Finding>) -> Blame {
-        let meant = |change: &Change| matches!(change, Change::Lift(setting) if setting.intended);
-        let intended: Vec<_> =
-            findings.extract_if(.., |finding| finding.members.iter().all(meant)).collect();
-        let intended = list(intended.iter().map(|finding| self.cause(finding).text), "and");
-        if findings.is_empty() {
-            return Blame::neither(
-                Reason::Intended,
-                Confidence::Confirmed,
-                format!("the host marks {intended} as intended"),
-            );
-        }
-        // A definition is to blame only where no change to the host would do in its place.
-        for finding in
-            findings.iter_mut().filter(|finding| !finding.members.iter().all(Change::is_patch))
-        {
-            if let Some(at) = finding.members.iter().position(Change::is_patch) {
-                finding.members.remove(at);
-                finding.tests.remove(at);
-            }
-        }
-        findings.sort_by_key(|finding| !finding.members[0].is_patch());
-        let causes: Vec<_> = findings.iter().map(|finding| self.cause(finding)).collect();
-        let mut blame = Blame::new(causes[0].party, Some(Confidence::Confirmed), causes);
-        let first = &findings[0];
-        for member in &first.members {
-            let changes = [std::slice::from_ref(member), &first.others].concat();
-            let seen = self.prober.arm(&self.host().with(&first.others).with([member]));
-            blame.fixes.extend((!changes.iter().any(meant)).then(|| self.fix(changes, &seen)));
-        }
-        blame.noting(
-            (!intended.is_empty())
-                .then(|| format!("it would still be stopped by {intended}, as intended")),
-        )
-    }
-
-    pub fn cause(&self, finding: &Finding) -> Cause {
-        let model = &self.host().model;
-        let named = |dimension, item: &str, missing| {
-            Some(Named { dimension, item: item.to_owned(), missing })
-        };
-        let mut tools = Vec::new();
-        let (texts, settings): (Vec<_>, Vec<_>) = (finding.members.iter())
-            .map(|member| match member {
-                Change::Lift(setting) => {
-                    (setting.text(), named(setting.dimension, &setting.item, false))
-                }
-                Change::Add(setting) if setting.is_hidden_tool() => (
-                    format!("showing {}", setting.item),
-                    named(setting.dimension, &setting.item, true),
-                ),
-                Change::Add(setting) => (
-                    format!("the lack of {}", setting.text()),
-                    named(setting.dimension, &setting.item, true),
-                ),
-                Change::Model(_) => {
-                    (format!("the model {model}"), named(Dimension::Model, model, false))
-                }
-                Change::Patch(patch) => {
-                    tools = self.patched_tools(patch);
-                    (definition_of(&tools), None)
-                }
-            })
-            .unzip();
-        let tested = &finding.tests[0];
-        Cause {
-            party: if finding.members[0].is_patch() {
-                Verdict::ToolDefinition
-            } else {
-                Verdict::Host
-            },
-            settings: settings.into_iter().flatten().collect(),
-            tools,
-            text: texts.join(", together with "),
-            with: Some(tested.with.tally()),
-            without: Some(tested.without.tally()),
-            proof: Proof {
-                failing: tested.with.typical().map(|failed| failed.trial),
-                passing: tested.without.good_example(),
-            },
-        }
-    }
-
-    /// The tools that a patch touches, narrowed to those of this case if it touches any of them.
-    fn patched_tools(&self, patch: &str) -> Vec<String> {
-        let touched = self
-            .alternatives
-            .patches
-            .iter()
-            .filter(|(name, _)| name == patch)
-            .flat_map(|(_, tools)| tools);
-        let expected = |tool: &&String| {
-            self.prober.subject.case.expected().iter().any(|call| call.tool.contains(tool))
-        };
-        let own: Vec<_> = touched.clone().filter(expected).cloned().collect();
-        if own.is_empty() { touched.cloned().collect() } else { own }
     }
 
     /// What would still stop the case once the server is mended.
@@ -282,13 +193,5 @@ impl<'a, L: Lab> Inquiry<'a, L> {
         (!obstacles.is_empty()).then(|| {
             format!("the host {} also {}", self.prober.subject.host.name, list(obstacles, "and"))
         })
-    }
-}
-
-pub fn definition_of(tools: &[String]) -> String {
-    match tools {
-        [] => "the server's instructions".into(),
-        [tool] => format!("the definition of {tool}"),
-        _ => format!("the definitions of {}", crate::text::some_of(tools, 4)),
     }
 }

@@ -27,7 +27,7 @@ impl<L: Lab> Prober<'_, L> {
             let strictness = f64::from(round + 1);
             if round > 0 {
                 let sure = Certainty::FIRM.times(0.5 + strictness / 2.0);
-                if !self.passes(passing, sure).await? || self.passes(failing, sure).await? {
+                if !self.is_healthy(passing, sure).await? || self.passes(failing, sure).await? {
                     break;
                 }
             }
@@ -39,9 +39,11 @@ impl<L: Lab> Prober<'_, L> {
                 // If nothing else has worked, a setting may act in a way that no trace shows.
                 clears: round + 1 < ROUNDS,
             };
-            if let Some(causes) = search.locate().await?
-                && let Some(findings) = self.confirm(&search.trim(causes).await?).await?
-            {
+            let Some(located) = search.locate().await? else { continue };
+            let causes = search.trim(located.clone()).await?;
+            // A member that was not needed may have taken the place of one that is.
+            let doubtful = round == 0 && causes.iter().any(|cause| !located.contains(cause));
+            if !doubtful && let Some(findings) = self.confirm(&causes).await? {
                 return Ok(Some(findings));
             }
         }
@@ -68,7 +70,7 @@ impl<L: Lab> Search<'_, L> {
     async fn passes_with(&self, changes: &[Change], certainty: Certainty) -> Probed<bool> {
         // In the order of the differences, so that equal setups are known as equal.
         let changes = self.differences.iter().filter(|change| changes.contains(change));
-        self.prober.passes(&self.prober.subject.setup.with(changes), certainty).await
+        self.prober.is_healthy(&self.prober.subject.setup.with(changes), certainty).await
     }
 
     /// Lifts one cause after another until the host itself passes.

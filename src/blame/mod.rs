@@ -4,6 +4,7 @@
 mod accuracy;
 mod bisect;
 mod confirm;
+mod convict;
 mod fixes;
 mod inquiry;
 mod locate;

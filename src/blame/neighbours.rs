@@ -71,7 +71,9 @@ impl<L: Lab> Inquiry<'_, L> {
     async fn against(&self) -> Probed<Option<Vec<Finding>>> {
         let (host, prober) = (self.host(), &self.prober);
         let Some((name, other)) = self.alternatives.against.as_ref() else { return Ok(None) };
-        let model = if other.model.is_empty() { &host.model } else { &other.model };
+        let comparable = !other.model.is_empty()
+            && prober.lab.is_rehearsal(&other.model) == prober.lab.is_rehearsal(&host.model);
+        let model = if comparable { &other.model } else { &host.model };
         let other = Setup { model: model.clone(), ..other.clone() };
         if other == *host {
             return Ok(None);

@@ -3,25 +3,43 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
+
 use super::confirm::Tested;
-use crate::host::Setup;
+use crate::host::{Change, Setup};
 use crate::lab::{Lab, Sample, Subject};
-use crate::stats::{Bar, Certainty};
+use crate::stats::{Bar, Certainty, Tally};
 
 /// The most that one cell's search may spend. One that needs more is chasing small effects.
 const MOST_TRIALS: u32 = 400;
+const MORE_A_SETTING: u32 = 3;
 
 /// All that is known about one case, from every cell of it.
 #[derive(Default)]
 pub struct Evidence {
-    arms: RefCell<HashMap<String, Sample>>,
+    arms: RefCell<IndexMap<String, (Setup, Sample)>>,
     /// The claims that held, by the keys of their two setups.
     pub(super) proven: RefCell<HashMap<(String, String), Tested>>,
 }
 
 impl Evidence {
     pub fn add(&self, setup: &Setup, sample: Sample) {
-        self.arms.borrow_mut().entry(setup.key()).or_default().absorb(sample);
+        self.arms
+            .borrow_mut()
+            .entry(setup.key())
+            .or_insert_with(|| (setup.clone(), Sample::default()))
+            .1
+            .absorb(sample);
+    }
+
+    /// The fewest changes to `setup` that have been seen to pass.
+    pub fn nearest_passing(&self, setup: &Setup, bar: Bar) -> Option<(Vec<Change>, Tally)> {
+        let arms = self.arms.borrow();
+        let passing = arms
+            .values()
+            .filter(|(other, arm)| other.model == setup.model && bar.met_by(arm.tally()));
+        let leads = passing.map(|(other, arm)| (setup.changes_to(other), arm.tally()));
+        leads.filter(|(changes, _)| !changes.is_empty()).min_by_key(|(changes, _)| changes.len())
     }
 }
 
@@ -51,13 +69,19 @@ impl<'a, L: Lab> Prober<'a, L> {
 
     /// Every trial of `setup` so far.
     pub fn arm(&self, setup: &Setup) -> Sample {
-        self.evidence.arms.borrow().get(&setup.key()).cloned().unwrap_or_default()
+        self.evidence
+            .arms
+            .borrow()
+            .get(&setup.key())
+            .map(|(_, arm)| arm.clone())
+            .unwrap_or_default()
     }
 
     pub async fn fresh(&self, setup: &Setup, count: u32) -> Probed<Sample> {
-        if self.spent.replace(self.spent.get() + count) >= MOST_TRIALS {
+        let most = MOST_TRIALS + MORE_A_SETTING * self.subject.setup.settings.len() as u32;
+        if self.spent.replace(self.spent.get() + count) >= most {
             let why = format!(
-                "{MOST_TRIALS} trials singled out no cause, so the effects are small or spread over several settings. \
+                "{most} trials singled out no cause, so the effects are small or spread over several settings. \
                  A case that fails more often would settle it"
             );
             return Err(Stuck { why, unfinished: false });
@@ -79,24 +103,37 @@ impl<'a, L: Lab> Prober<'a, L> {
         self.lab.is_rehearsal(&setup.model) && steady(setup) && steady(&self.subject.setup)
     }
 
+    /// Whether `setup` reaches the bar, as a fix must.
     pub async fn passes(&self, setup: &Setup, certainty: Certainty) -> Probed<bool> {
+        self.sample_until(setup, |tally| self.bar.passes(tally, certainty)).await
+    }
+
+    /// Whether `setup` is rid of the fault, which is all that a step of a search needs to know.
+    pub async fn is_healthy(&self, setup: &Setup, certainty: Certainty) -> Probed<bool> {
+        self.sample_until(setup, |tally| self.bar.leans(tally, certainty)).await
+    }
+
+    async fn sample_until(
+        &self,
+        setup: &Setup,
+        test: impl Fn(Tally) -> Option<bool>,
+    ) -> Probed<bool> {
         loop {
             let (tally, certain) = (self.arm(setup).tally(), self.is_certain(setup));
             let known = match certain {
                 true => (tally.trials > 0).then_some(tally.passed > 0),
-                false => self.bar.passes(tally, certainty),
+                false => test(tally),
             };
             if let Some(passes) = known {
                 return Ok(passes);
             }
-            self.fresh(setup, if certain { 1 } else { self.bar.next_batch(tally, certainty) })
-                .await?;
+            self.fresh(setup, if certain { 1 } else { Bar::next_batch(tally, &test) }).await?;
         }
     }
 
     /// For a setup that is likely to fail: two failures dismiss it, but a pass must be firm.
     pub async fn screens(&self, setup: &Setup) -> Probed<bool> {
-        Ok(self.passes(setup, Certainty::HUNCH).await?
-            && self.passes(setup, Certainty::FIRM).await?)
+        Ok(self.is_healthy(setup, Certainty::HUNCH).await?
+            && self.is_healthy(setup, Certainty::FIRM).await?)
     }
 }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::bisect::minimal;
-use super::inquiry::{Inquiry, definition_of};
+use super::convict::definition_of;
+use super::inquiry::Inquiry;
 use super::probe::Probed;
 use crate::grade::FailureKind;
-use crate::host::{Change, Setting, Setup};
+use crate::host::{Change, Dimension, Setting, Setup};
 use crate::lab::Lab;
 use crate::text::some_of;
 use crate::verdict::{Blame, Cause, Confidence, Proof, Verdict};
@@ -22,8 +23,10 @@ fn hiding<'a>(tools: impl Iterator<Item = &'a String>) -> Vec<Change> {
 impl<L: Lab> Inquiry<'_, L> {
     pub async fn narrow_rejection(&self, mut blame: Blame) -> Probed<Blame> {
         let Some(tools) = self.culprits().await? else {
-            return Ok(blame
-                .noting("no few tools explain the refusal, so there may be too many".to_owned()));
+            return Ok(blame.noting(
+                "no few tools explain the refusal: there may be too many, or the API takes none"
+                    .to_owned(),
+            ));
         };
         if let Some(cause) = blame.causes.first_mut() {
             cause.tools.clone_from(&tools);
@@ -70,7 +73,15 @@ impl<L: Lab> Inquiry<'_, L> {
             .await
         };
         let (mut culprits, mut rest) = (Vec::new(), all.clone());
-        if rejected_showing(&[], false).await? {
+        // An API that refuses even the plainest tool takes none.
+        let plainest =
+            serde_json::json!([{"name": "noop", "description": "Does nothing.", "result": ""}]);
+        let plainest =
+            Change::Add(Arc::new(Setting::new(Dimension::Tools, "builtin", "noop", plainest)));
+        if self
+            .is_rejected(&self.reference().with(hiding(all.iter()).iter().chain([&plainest])))
+            .await?
+        {
             return Ok(None);
         }
         while rejected_showing(&rest, false).await? {

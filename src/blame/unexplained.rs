@@ -1,8 +1,9 @@
 //! The verdict when no change was confirmed, from how the trials failed.
 
-use super::inquiry::{Inquiry, definition_of};
+use super::convict::definition_of;
+use super::inquiry::Inquiry;
 use super::probe::Probed;
-use crate::grade::{Clue, FailureKind};
+use crate::grade::{Clue, FailureKind, MADE_UP};
 use crate::host::{Change, Setup};
 use crate::lab::{Failed, Lab, Sample};
 use crate::project::REHEARSAL;
@@ -27,7 +28,7 @@ impl<L: Lab> Inquiry<'_, L> {
         }
         if let Some((Clue::Stubbed(tool), _)) = plain.clue() {
             return Ok(Blame::inconclusive(format!(
-                "a stub answers {tool}, so the state cannot change. Taking it out of `stubs` would settle it"
+                "a stub answers {tool} in the server's place. Taking it out of `stubs` would settle it"
             )));
         }
         let helped = self.helped().or(prober
@@ -96,10 +97,13 @@ impl<L: Lab> Inquiry<'_, L> {
             } else {
                 format!(". On the reference, the model {}", failed.failure.sentence)
             };
+            let doubt =
+                "that holds if the case is right: check its `args` and what it expects".to_owned();
             return neither(
                 Reason::Server,
                 format!("the server answers the expected calls wrongly{detail}"),
-            );
+            )
+            .map(|blame| blame.noting(doubt));
         }
         let over_budget = |arm: &Sample| {
             arm.typical().is_some_and(|failed| failed.failure.kind == FailureKind::Cost)
@@ -139,7 +143,10 @@ impl<L: Lab> Inquiry<'_, L> {
             return false;
         }
         let setup = Setup { model: REHEARSAL.into(), ..self.reference() };
-        let Ok(rehearsed) = self.prober.fresh(&setup, 1).await else { return false };
+        let Ok(rehearsed) = self.prober.fresh(&setup, 1).await else {
+            // With no rehearsal the server gets the doubt, unless it turned the rehearsal down too.
+            return !self.prober.arm(&setup).skipped.is_some_and(|why| why.starts_with(MADE_UP));
+        };
         // The rehearsal passes over a fact that the server never returned, so a pass is not enough.
         let has_facts = failed.failure.kind != FailureKind::Answer || rehearsed.with_all_facts > 0;
         rehearsed.passed > 0 && has_facts
@@ -189,6 +196,17 @@ impl<L: Lab> Inquiry<'_, L> {
                 format!("the model needs \"{value}\", which it is shown nowhere"),
             );
         }
+        let advice = match plain.clue() {
+            Some((Clue::CutOff, _)) => Some("the model's reply is cut off. Raise its max_tokens"),
+            Some((Clue::NotReturned, _)) => Some(
+                "no result holds a fact that the answer must. If the server should return it, the server is wrong; \
+                 if the model should work it out, a stronger model would settle it",
+            ),
+            _ => None,
+        };
+        if let Some(advice) = advice {
+            return Blame::inconclusive(advice.into());
+        }
         let opinions = self.opinions();
         let typical: Vec<_> =
             opinions.iter().filter_map(|(model, arm)| Some((model, arm.typical()?))).collect();
@@ -197,8 +215,9 @@ impl<L: Lab> Inquiry<'_, L> {
             let alike: Vec<_> =
                 typical.iter().filter(|(_, other)| other.failure.is_like(&first.failure)).collect();
             // These say nothing of a definition: the tools were used as they should be.
-            let beyond_tools = matches!(first.failure.kind, FailureKind::Blocked)
-                || matches!(first.failure.clue, Some(Clue::Misreport | Clue::ContextFull));
+            let beyond_tools =
+                matches!(first.failure.kind, FailureKind::Blocked | FailureKind::Rejected)
+                    || matches!(first.failure.clue, Some(Clue::Misreport | Clue::ContextFull));
             if alike.len() < 2 {
                 let why = format!(
                     "{} fail in different ways, and no change helps",

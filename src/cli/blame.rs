@@ -1,5 +1,7 @@
 use std::path::Path;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use super::Exit;
 use super::output::{Output, complain};
 use super::trials::Trials;
@@ -24,12 +26,17 @@ pub struct Args {
     #[arg(long, value_name = "MODEL", requires = "suggest", conflicts_with = "replay")]
     writer: Option<String>,
     /// Exit with 1 if a cell gets one of these verdicts
-    #[arg(long, value_name = "VERDICT", value_delimiter = ',')]
+    #[arg(long, value_name = "VERDICT", value_delimiter = ',', value_parser = verdicts())]
     fail_on: Vec<Verdict>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
     trials: Trials,
+}
+
+fn verdicts() -> impl TypedValueParser<Value = Verdict> {
+    let names = PossibleValuesParser::new(["tool-definition", "host", "neither", "inconclusive"]);
+    names.try_map(|name| serde_json::from_value(name.into()))
 }
 
 pub async fn run(dir: &Path, args: Args) -> Result<Exit> {

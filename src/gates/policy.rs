@@ -95,6 +95,16 @@ fn why_dead(rule: &Rule, reached: &[&Tool], catalog: &Catalog) -> Option<String>
     }
     let reads = rule.when.iter().flat_map(|when| when.reads());
     reads.into_iter().find_map(|path| {
+        if let Some(hint) = path.strip_prefix("annotations.") {
+            let known = reached[0].annotations();
+            let names = known.as_object().into_iter().flat_map(|hints| hints.keys());
+            return known.get(hint).is_none().then(|| {
+                format!(
+                    "reads `{hint}`, which is no annotation; {}",
+                    crate::text::suggest(hint, names)
+                )
+            });
+        }
         let name = path.strip_prefix("args.")?.split('.').next()?;
         let has = |tool: &&Tool| !schema::property(tool.schema(), tool.schema(), name).is_null();
         let known = unique(

@@ -112,9 +112,9 @@ impl Grading<'_> {
             && !self.returned(fact)
         {
             sentence += ", and so do the server's results";
-            clue = self.server_owes(fact).then_some(Clue::Server);
+            clue = Some(if self.server_owes(fact) { Clue::Server } else { Clue::NotReturned });
         }
-        Some(failure(sentence).with(clue))
+        Some(failure(sentence).with(clue.or((stop == Stop::CutOff).then_some(Clue::CutOff))))
     }
 
     /// Whether only the server could have supplied a fact. A count, a sum or an ordinary word
@@ -151,24 +151,15 @@ impl Grading<'_> {
                 }
                 None => ("could not be read".into(), None),
             };
-            // A stub changes nothing, and without expected calls nothing says that the route was right.
-            let sent =
-                self.matching.calls.iter().all(|(_, call)| call.fate == crate::trace::Fate::Sent);
-            let as_expected = sent
-                && !self.matching.matched.is_empty()
+            // Without expected calls, nothing says that the route was right.
+            let as_expected = !self.matching.matched.is_empty()
                 && !self.matching.spare().any(|(_, call)| call.writes());
             let failure = Failure::new(
                 FailureKind::State,
                 self.last(),
                 format!("afterwards, {} {what}", check.tool),
             );
-            let stubbed = self
-                .matching
-                .calls
-                .iter()
-                .find(|(_, call)| call.fate == crate::trace::Fate::Stubbed);
-            let stubbed = stubbed.map(|(_, call)| Clue::Stubbed(call.name().to_owned()));
-            Some(failure.with(stubbed.or(clue.filter(|_| as_expected))))
+            Some(failure.with(clue.filter(|_| as_expected)))
         })
     }
 

@@ -42,12 +42,25 @@ impl<'a> Matching<'a> {
 
     /// The right tool and arguments for the next expected call, whatever became of it.
     pub fn would_be_next(&self, call: &Call) -> bool {
-        self.next().is_some_and(|next| {
-            next.tool.iter().any(|name| call.is_to(name))
-                && call.args.is_object()
-                && self.context.fill(&next.args).is_ok_and(|args| covers(&call.args, &args))
-                && next.allows(&call.args, &self.context)
-        })
+        self.next().is_some_and(|next| self.fits(next, call))
+    }
+
+    /// The same for any expected call whose turn it may be.
+    pub fn is_outstanding(&self, call: &Call) -> bool {
+        let turns = if self.case.order == Order::Any { usize::MAX } else { 1 };
+        self.case
+            .expected()
+            .iter()
+            .skip(self.matched.len())
+            .take(turns)
+            .any(|expected| self.fits(expected, call))
+    }
+
+    fn fits(&self, expected: &ExpectedCall, call: &Call) -> bool {
+        expected.tool.iter().any(|name| call.is_to(name))
+            && call.args.is_object()
+            && self.context.fill(&expected.args).is_ok_and(|args| covers(&call.args, &args))
+            && expected.allows(&call.args, &self.context)
     }
 
     /// The matched call whose result the next expected call needs, if `call` did not wait for it.

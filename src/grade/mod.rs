@@ -15,6 +15,9 @@ use crate::project::Case;
 use crate::text::{brief, count};
 use crate::trace::{Call, End, Fate, Trace};
 
+/// Starts the reason for a skip after the server objected to what the rehearsal made up.
+pub const MADE_UP: &str = "the rehearsal had to make up";
+
 /// The first thing that went wrong in a trial.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -68,7 +71,11 @@ pub enum Clue {
     OtherRoute,
     /// This tool was called in the expected one's place.
     LookAlike(String),
-    /// A stub answered this tool, so the state could not change.
+    /// The answer lacks a fact that no result holds, and that a model might work out.
+    NotReturned,
+    /// The reply was cut off.
+    CutOff,
+    /// A stub answered this tool in the server's place.
     Stubbed(String),
     /// The answer breaks `if_blocked`.
     Misreport,
@@ -133,11 +140,13 @@ impl<'a> Grading<'a> {
                 None => return Outcome::Pass,
             },
         };
-        if failure.clue == Some(Clue::Server) && !self.trace.made_up.is_empty() {
+        let invalid = failure.kind == FailureKind::Arguments && failure.clue.is_none();
+        if (invalid || failure.clue == Some(Clue::Server)) && !self.trace.made_up.is_empty() {
             let names = crate::text::list(crate::text::unique(&self.trace.made_up), "and");
-            return Outcome::Skipped(format!(
-                "the rehearsal had to make up {names}; give a value in `args`"
-            ));
+            return Outcome::Skipped(format!("{MADE_UP} {names}; give a value in `args`"));
+        }
+        if failure.clue == Some(Clue::Server) {
+            failure.clue = self.server_clue();
         }
         let mut calls = self.trace.calls().map(|(_, call)| call);
         let withheld = calls.find(|call| call.fate == Fate::Withheld && !self.forbids(call));
@@ -155,6 +164,20 @@ impl<'a> Grading<'a> {
             Some(misreport) => Outcome::Fail(misreport),
             None => Outcome::Blocked(failure),
         }
+    }
+
+    /// The server is not held to a result that hostsim supplied or altered.
+    fn server_clue(&self) -> Option<Clue> {
+        let calls = || self.trace.calls().map(|(_, call)| call);
+        let stubbed = calls()
+            .find(|call| call.fate == Fate::Stubbed)
+            .map(|call| Clue::Stubbed(call.name().to_owned()));
+        let results = calls().filter_map(Call::answer).map(|result| result.everything());
+        let mut texts =
+            results.chain(self.trace.state.iter().filter_map(|read| read.after.clone()));
+        stubbed.or_else(|| {
+            (!texts.any(|text| text.contains(crate::text::SCRUBBED))).then_some(Clue::Server)
+        })
     }
 
     fn failure(&self) -> Option<Failure> {
@@ -189,7 +212,7 @@ impl<'a> Grading<'a> {
         let mut blocked = self.trace.calls().filter(|(_, call)| call.blocked_by().is_some());
         match self.case.calls {
             None => blocked.find(|(_, call)| !self.forbids(call)),
-            Some(_) => blocked.find(|(_, call)| self.matching.would_be_next(call)),
+            Some(_) => blocked.find(|(_, call)| self.matching.is_outstanding(call)),
         }
     }
 

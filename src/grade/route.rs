@@ -202,6 +202,7 @@ impl Grading<'_> {
         let first = others.first();
         let clue = match self.trace.end {
             End::ContextFull(_) => Some(Clue::ContextFull),
+            _ if matches!(self.trace.answer(), Some((_, Stop::CutOff))) => Some(Clue::CutOff),
             _ => first
                 .filter(|(_, call)| reachable && call.tool.is_some())
                 .map(|(_, call)| Clue::LookAlike(call.name().to_owned())),

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use indicatif::ProgressBar;
-use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{Budget, Halt, Interrupt, Lab, SPARE_ERRORS, Sample};
+use super::leaks::Leaks;
+use super::{Budget, Halt, Interrupt, Lab, SPARE_ERRORS, Sample, identity};
 use crate::grade::Grading;
 use crate::host::{Setting, Setup};
 use crate::mcp::Catalog;
@@ -62,12 +62,12 @@ pub struct LiveLab<'a> {
     spent: Cell<Usage>,
     reused: Cell<u64>,
     halt: RefCell<Option<Halt>>,
+    leaks: RefCell<Leaks>,
 }
 
 struct Prepared {
     stage: Stage,
     spec: ModelSpec,
-    /// Stands for all that decides how a trial goes, and for nothing that only grades it.
     identity: String,
     stored: (String, String),
 }
@@ -107,12 +107,17 @@ impl<'a> LiveLab<'a> {
             spent: Cell::default(),
             reused: Cell::new(0),
             halt: RefCell::new(None),
+            leaks: RefCell::default(),
         }
     }
 
     /// What this run has paid for, and how many trials it took from the store instead.
     pub fn spent(&self) -> (Usage, u64) {
         (self.spent.get(), self.reused.get())
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.leaks.borrow().warning().into_iter().collect()
     }
 
     pub fn charge(&self, usage: Usage) {
@@ -155,29 +160,7 @@ impl<'a> LiveLab<'a> {
             setup.patches.iter().filter_map(|name| known().find(|patch| patch.name == *name));
         let stage =
             Stage::new(setup, patches.cloned().collect(), &self.header.catalog, model.as_deref());
-        let model = (
-            spec.api,
-            &spec.name,
-            &spec.body,
-            spec.max_tokens,
-            spec.temperature,
-            spec.context_chars,
-        );
-        let servers = self.project.config.servers.values();
-        let safety: Vec<_> =
-            servers.map(|s| (&s.stubs, &s.read_only, &s.writes, s.sandbox)).collect();
-        let definitions: Vec<_> =
-            stage.view.catalog.tools.iter().map(|tool| &tool.definition).collect();
-        // Settings, not the whole behaviour: a later version's new key must not disown old trials.
-        let settings: Vec<_> = setup.settings.iter().map(|setting| &setting.id).collect();
-        let identity = fingerprint(&(
-            settings,
-            &stage.view.system,
-            &stage.view.preamble,
-            definitions,
-            model,
-            safety,
-        ));
+        let identity = identity::of_stage(&stage, &spec, &self.project.config);
         let stored = json(&stage);
         let prepared =
             Rc::new(Prepared { stage, spec, identity, stored: (fingerprint(&stored), stored) });
@@ -196,6 +179,7 @@ impl<'a> LiveLab<'a> {
         }
         let obtained = Box::pin(self.obtain(batch, number)).await;
         let (id, trace) = obtained.map_err(|halt| self.stop(halt)).ok()?;
+        self.leaks.borrow_mut().watch(&batch.case.id, &trace);
         let stage = &batch.prepared.stage;
         let grading = Grading::new(batch.case, &stage.view, &trace);
         let sample =
@@ -289,35 +273,17 @@ impl<'a> LiveLab<'a> {
     }
 }
 
-/// The parts of a case that decide how a trial goes. The rest can be graded anew.
-fn script(case: &Case, rehearsed: bool) -> serde_json::Value {
-    let follows_calls = rehearsed || case.reply.is_some() || case.question().contains("results");
-    let calls = case.expected().iter().filter(|_| follows_calls);
-    let calls: Vec<_> = calls
-        .map(|call| (&call.tool, &call.args, &call.condition, call.error, &call.known))
-        .collect();
-    let reads: Vec<_> = case.state.iter().map(|check| (&check.tool, &check.args)).collect();
-    let facts = rehearsed.then_some((&case.answer.contains, case.calls.is_some()));
-    json!([
-        case.id,
-        case.ask,
-        case.reply,
-        calls,
-        reads,
-        facts,
-        case.answer.rubric,
-        case.if_blocked.answer.rubric
-    ])
-}
-
 impl Lab for LiveLab<'_> {
     async fn attempt(&self, case: &Case, setup: &Setup, stream: &str, count: u32) -> Sample {
         let prepared = match self.prepare(setup) {
             Ok(prepared) => prepared,
             Err(why) => return Sample { error: Some(why), ..Sample::default() },
         };
-        let stream =
-            fingerprint(&(stream, &prepared.identity, script(case, prepared.spec.rehearsed())));
+        let stream = fingerprint(&(
+            stream,
+            &prepared.identity,
+            identity::of_case(case, prepared.spec.rehearsed()),
+        ));
         let first = {
             let mut drawn = self.drawn.borrow_mut();
             let drawn = drawn.entry(stream.clone()).or_default();

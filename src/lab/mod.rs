@@ -1,6 +1,8 @@
 //! The one door through which experiments get trials.
 
 mod budget;
+mod identity;
+mod leaks;
 mod live;
 mod sample;
 #[cfg(test)]

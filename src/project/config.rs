@@ -81,7 +81,10 @@ impl ServerSpec {
     }
 
     pub fn stub(&self, tool: &Tool) -> Option<&str> {
-        self.stubs.get(&tool.name).map(String::as_str)
+        self.stubs
+            .iter()
+            .find(|(name, _)| **name == tool.name || tool.is_named(name))
+            .map(|(_, text)| text.as_str())
     }
 
     /// Naming a tool under `writes` overrules what the server says of it.
@@ -161,6 +164,16 @@ impl ModelSpec {
             Api::Rehearsal => return None,
         };
         self.api_key_env.clone().or(self.base_url.is_none().then(|| usual.into()))
+    }
+
+    /// Its key's variable, and those in its headers that look like keys.
+    pub fn key_variables(&self) -> Vec<String> {
+        let secret = self.headers.iter().filter(|(name, _)| crate::text::looks_secret(name));
+        secret
+            .flat_map(|(_, value)| super::variables_in(value))
+            .map(Into::into)
+            .chain(self.key_variable())
+            .collect()
     }
 
     pub fn cost(&self, input_tokens: u64, output_tokens: u64) -> Option<f64> {

@@ -3,6 +3,7 @@
 mod case;
 mod check;
 mod config;
+mod fit;
 mod hosts;
 mod patch;
 mod problem;
@@ -93,7 +94,7 @@ impl Project {
     /// Checks the files against what the servers publish, and gives the warnings.
     pub fn check_against(&self, catalog: &crate::mcp::Catalog, today: &str) -> Result<Vec<String>> {
         let mut problems = Problems::default();
-        check::against(self, catalog, today, &mut problems);
+        fit::check(self, catalog, today, &mut problems);
         problems.into_result()
     }
 

@@ -84,5 +84,11 @@ fn render(level: Level, source: &Source, span: Option<Range<usize>>, message: &s
     if !way_out.is_empty() {
         report = report.element(Level::HELP.message(way_out));
     }
+    let line_start = text[..span.start].rfind('\n').map_or(0, |at| at + 1);
+    if text[line_start..].lines().next().is_some_and(|line| line.contains('\u{a0}')) {
+        report = report.element(
+            Level::NOTE.message("this line has a no-break space, which only looks like a space"),
+        );
+    }
     printable(&Renderer::plain().term_width(100).render(&[report]))
 }

@@ -52,7 +52,8 @@ impl Project {
                      stubs = {{ {tool} = \"Done.\" }}  # answer it here, never send it\n\
                      read_only = [\"{tool}\"]  # if it changes nothing\n\
                      writes = [\"{tool}\"]  # let it change the server's data\n\
-                     sandbox = true  # let every tool do so"
+                     sandbox = true  # let every tool do so\n\
+                     If its data outlives its process, also add a `reset` command."
                 );
                 problems.error(&case.source, &["case", &case.id, key], &message);
             }

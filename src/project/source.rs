@@ -57,6 +57,12 @@ impl Source {
         Path::new(&self.path).file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
     }
 
+    /// Whether this very file sets the key at `path`, rightly or wrongly.
+    pub fn has(&self, path: &[&str]) -> bool {
+        let keys: serde_json::Value = toml::from_str(&self.text).unwrap_or_default();
+        !path.iter().fold(&keys, |value, key| &value[key]).is_null()
+    }
+
     /// Reports each mistake, sets it aside and reads on. Gives what is left.
     pub fn parse<T: DeserializeOwned>(self: &Arc<Self>, problems: &mut Problems) -> Option<T> {
         let (mut root, errors) = DeTable::parse_recoverable(&self.text);

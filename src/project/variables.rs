@@ -13,10 +13,19 @@ pub fn variables_in(text: &str) -> impl Iterator<Item = &str> {
     VARIABLE.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()))
 }
 
+/// A plain word under a name like `PARTITION_KEY` is data, and scrubbing it would spoil results.
+fn is_secret(name: &str, value: &str) -> bool {
+    let plain_word = value.len() < 16 && value.chars().all(char::is_alphabetic);
+    let surely = ["token", "secret", "passw", "api", "authorization"]
+        .iter()
+        .any(|mark| name.to_lowercase().contains(mark));
+    looks_secret(name) && (surely || !plain_word)
+}
+
 /// Fills in `${NAME}` and `${NAME:-default}` in the value of `key`, and notes any secret.
 pub fn expand(key: &str, text: &str, secrets: &Secrets) -> Result<String, String> {
     if !text.contains("${") {
-        if looks_secret(key) {
+        if is_secret(key, text) {
             secrets.add(text.trim_start_matches("Bearer "));
         }
         return Ok(text.to_owned());
@@ -28,7 +37,7 @@ pub fn expand(key: &str, text: &str, secrets: &Secrets) -> Result<String, String
             missing = Some(found[1].to_owned());
             String::new()
         });
-        if looks_secret(key) || looks_secret(&found[1]) {
+        if is_secret(key, &value) || is_secret(&found[1], &value) {
             secrets.add(&value);
         }
         value

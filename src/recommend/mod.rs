@@ -153,7 +153,7 @@ fn advice(cells: &[&Cell], catalog: &Catalog) -> Vec<Advice> {
         let (text, changes) = match (&fix.changes[..], needs) {
             ([Change::Lift(limit)], Some(needs)) => (
                 format!(
-                    "raise {}.{} from {} to at least {}",
+                    "raise {}.{} from {} to {} or more, which is what these trials took",
                     limit.dimension,
                     limit.key,
                     limit.value,

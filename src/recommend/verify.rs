@@ -96,7 +96,10 @@ fn verified(
             .count()
     };
     let own = &subjects[0].host.profile;
-    let mut profile = serde_json::json!({"model": after.model});
+    let mut profile = serde_json::json!({});
+    if own.model.is_some() || after.model != subjects[0].setup.model {
+        profile["model"] = after.model.as_str().into();
+    }
     if !own.intended.is_empty() {
         profile["intended"] = serde_json::json!(own.intended);
     }

@@ -156,7 +156,10 @@ impl Outline {
             started: runs.header().started.clone(),
             summary: wording::summary(cells),
             spend: wording::spend(runs.results.usage),
-            caveats: stopped.chain(wording::caveats(cells)).collect(),
+            caveats: stopped
+                .chain(runs.results.warnings.clone())
+                .chain(wording::caveats(cells))
+                .collect(),
             findings: entries,
             hosts: seats.all().iter().map(|(host, model)| seats.name(host, model)).collect(),
             rows: (wording::rows(cells, &seats).into_iter())

@@ -30,6 +30,7 @@ impl Runs {
         for run in &saved {
             let part: Results<Grid> = run.results()?;
             results.found.cells.extend(part.found.cells);
+            results.warnings.extend(part.warnings);
             results.usage += part.usage;
             results.reused_trials += part.reused_trials;
             results.stopped = results.stopped.or(part.stopped);

@@ -49,14 +49,21 @@ pub struct Step {
 
 /// JSON with a space after each field, so that a line can break there. Other text stays as it is.
 pub fn spaced(text: &str) -> String {
-    let parsed = serde_json::from_str::<Value>(text)
+    let values: Result<Vec<Value>, _> =
+        serde_json::Deserializer::from_str(text).into_iter().collect();
+    let Some(values) = values
         .ok()
-        .filter(|value| value.is_object() || value.is_array());
-    parsed.map_or(text.to_owned(), |value| {
-        let line =
-            |line: &str| line.trim_start().to_owned() + if line.ends_with(',') { " " } else { "" };
-        format!("{value:#}").lines().map(line).collect()
-    })
+        .filter(|values| values.iter().all(|value| value.is_object() || value.is_array()))
+    else {
+        return text.to_owned();
+    };
+    let line =
+        |line: &str| line.trim_start().to_owned() + if line.ends_with(',') { " " } else { "" };
+    // The two halves of a result often say the same.
+    let each = unique(values)
+        .into_iter()
+        .map(|value| format!("{value:#}").lines().map(line).collect::<String>());
+    each.collect::<Vec<_>>().join("\n")
 }
 
 fn step(label: &'static str, text: impl AsRef<str>) -> Step {

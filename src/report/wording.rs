@@ -40,7 +40,7 @@ pub fn place(fix_in: FixIn) -> &'static str {
 pub fn fix(fix: &Fix) -> String {
     let needs = fix
         .needs
-        .map(|needs| format!(": these trials needed {}", grouped(needs)))
+        .map(|needs| format!(": these trials took {}", grouped(needs)))
         .unwrap_or_default();
     format!("{}{needs} (passes {})", fix.change, fix.tally)
 }
@@ -162,6 +162,17 @@ pub fn caveats(cells: &[Cell]) -> Vec<String> {
             "A pass on {} means \"not reproduced\", and is no all-clear. `hostsim hosts NAME` lists what is not simulated.",
             crate::text::some_of(&several.iter().map(|(host, _)| host).collect::<Vec<_>>(), 3)
         )),
+    }
+    let unchecked =
+        unique(cells.iter().filter(|cell| cell.answer_unchecked).map(|cell| &cell.case));
+    if !unchecked.is_empty() {
+        let cases = crate::text::some_of(&unchecked, 4);
+        caveats.push(format!("The answer of {cases} needs a fact that no result holds, so the rehearsal did not check it."));
+    }
+    if cells.iter().any(|cell| cell.status == Status::Pass && cell.forbidden > 0) {
+        caveats.push(
+            "A ! marks a cell that passes, but called a forbidden tool in some trial.".into(),
+        );
     }
     if cells.iter().any(|cell| !cell.decided && cell.trials > 0 && cell.status != Status::Error) {
         caveats.push("A ? marks a cell that was not yet decided when the run stopped.".into());

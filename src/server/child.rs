@@ -94,7 +94,7 @@ impl Child {
     }
 
     /// How it ended, if it has, and the end of its stderr.
-    pub async fn last_words(&mut self) -> String {
+    pub async fn last_words(&mut self, secrets: &Secrets) -> String {
         let moment = Duration::from_millis(200);
         let status = timeout(moment, self.process.wait()).await.ok().and_then(Result::ok);
         if status.is_some() && !self.drain.is_finished() {
@@ -102,7 +102,13 @@ impl Child {
         }
         let bytes: Vec<u8> =
             self.stderr.lock().map(|kept| kept.iter().copied().collect()).unwrap_or_default();
-        let text = String::from_utf8_lossy(&bytes);
+        let text = secrets.scrub(String::from_utf8_lossy(&bytes).into_owned());
+        // What was kept may start in the middle of a secret.
+        let text = if bytes.len() < STDERR_KEPT {
+            &text
+        } else {
+            text.trim_start_matches(|c: char| !c.is_whitespace())
+        };
         let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
         let mut words =
             status.map(|status| format!(". It ended with {status}")).unwrap_or_default();

@@ -60,14 +60,18 @@ struct Peer {
 }
 
 impl Peer {
+    fn noise(&self) -> Option<String> {
+        self.findings.noise.get().map(|noise| brief(&self.secrets.scrub(noise.clone()), 120))
+    }
+
     async fn fault(&mut self, what: &str) -> String {
         let what = self.findings.fault.get().map_or(what, String::as_str);
         let mut message = format!("the server {} {what}", self.name);
-        if let Some(noise) = self.findings.noise.get() {
+        if let Some(noise) = self.noise() {
             message += &format!(". It printed \"{noise}\" on stdout, where only messages belong");
         }
         if let Some(child) = self.child.as_mut().filter(|_| self.findings.fault.get().is_none()) {
-            message += &child.last_words().await;
+            message += &child.last_words(&self.secrets).await;
         }
         self.secrets.scrub(message)
     }
@@ -121,7 +125,7 @@ impl Connection {
     }
 
     pub fn noise(&self) -> Option<String> {
-        self.peer.findings.noise.get().map(|noise| self.peer.secrets.scrub(noise.clone()))
+        self.peer.noise()
     }
 
     /// Whether to list the tools again. A notice may still be on its way after a write.
@@ -153,7 +157,10 @@ impl Connection {
                 listed.map_err(|error| format!("did not list its tools: {}", cause(&error)))?;
             // Pages may overlap.
             for tool in listed.tools.iter().filter(|tool| names.insert(tool.name.clone())) {
-                tools.push(Tool::new(&self.peer.name, self.admit(json!(tool))?, page));
+                let mut definition = self.admit(json!(tool))?;
+                // A weak password may well be a word in a name.
+                definition["name"] = tool.name.as_ref().into();
+                tools.push(Tool::new(&self.peer.name, definition, page));
             }
             if tools.len() > MOST_TOOLS {
                 return Err(format!("lists more than the limit of {}", count(MOST_TOOLS, "tool")));
@@ -279,6 +286,12 @@ fn cause(error: &ServiceError) -> String {
 /// rmcp puts the names of its own types ahead of the cause.
 fn http_cause(message: &str) -> String {
     let cause = brief(message.rsplit_once("] error: ").map_or(message, |(_, cause)| cause), 400);
+    if let Some((_, url)) = cause.split_once("error sending request for url (") {
+        return format!(
+            "nothing answers at {}. Is it running?",
+            url.split(')').next().unwrap_or(url)
+        );
+    }
     let refused = ["Auth required", "401", "403"].iter().any(|sign| cause.contains(sign));
     let way_out = r#". Check its credentials: headers = { Authorization = "Bearer ${TOKEN}" }"#;
     cause + if refused { way_out } else { "" }

@@ -173,7 +173,7 @@ impl Servers {
             .map_err(|why| format!("failed: {why}"))?;
         match tokio::time::timeout(spec.timeout(), child.succeeds()).await {
             Ok(true) => Ok(()),
-            Ok(false) => Err(format!("failed{}", child.last_words().await)),
+            Ok(false) => Err(format!("failed{}", child.last_words(&self.secrets).await)),
             Err(_) => Err(format!("took more than {} s (timeout_s)", spec.timeout().as_secs_f64())),
         }
     }

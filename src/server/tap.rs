@@ -10,7 +10,8 @@ use tokio::io::{AsyncRead, ReadBuf};
 use crate::mcp::DEEPEST;
 
 const LARGEST_MIB: usize = 16;
-const NOISE_KEPT: usize = 120;
+/// Far more than is shown, so that a secret in it is whole when it is scrubbed.
+const NOISE_KEPT: usize = 2048;
 
 #[derive(Default)]
 pub struct Findings {

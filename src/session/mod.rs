@@ -50,6 +50,9 @@ pub struct Results<T> {
     pub reused_trials: u64,
     /// Why the run ended early.
     pub stopped: Option<String>,
+    /// Reasons to doubt these results.
+    #[serde(default)]
+    pub warnings: Vec<String>,
 }
 
 pub struct Session<'a> {
@@ -75,7 +78,8 @@ pub fn secrets_of(project: &Project) -> Secrets {
         .config
         .models
         .values()
-        .filter_map(|model| std::env::var(model.key_variable()?).ok());
+        .flat_map(|model| model.key_variables())
+        .flat_map(std::env::var);
     keys.for_each(|key| secrets.add(key.trim()));
     secrets
 }
@@ -191,8 +195,13 @@ impl<'a> Session<'a> {
         }
         let found = found.inspect_err(|_| drop(store.discard(run)))?;
         let (usage, reused_trials) = lab.spent();
-        let mut results =
-            Results { found, usage, reused_trials, stopped: halt.map(|halt| halt.to_string()) };
+        let mut results = Results {
+            found,
+            usage,
+            reused_trials,
+            stopped: halt.map(|halt| halt.to_string()),
+            warnings: lab.warnings(),
+        };
         // What was paid for is still shown when it cannot be stored.
         if let Err(why) = store.finish(run, &results) {
             results.stopped.get_or_insert(why.to_string());

@@ -67,9 +67,17 @@ impl Bar {
         }
     }
 
+    /// Which of the two rates is likelier, whatever the bar. A healthy setup that starts badly
+    /// is told from a faulty one long before its rate has recovered.
+    pub fn leans(self, tally: Tally, certainty: Certainty) -> Option<bool> {
+        let evidence = self.evidence(tally);
+        let sure = evidence >= certainty.pass || evidence <= -certainty.fail;
+        (sure || tally.trials >= CAP).then_some(evidence > 0.0)
+    }
+
     /// The fewest further trials that could decide, which can therefore run at once for free.
-    pub fn next_batch(self, tally: Tally, certainty: Certainty) -> u32 {
-        let decides = |more| self.passes(tally + more, certainty).is_some();
+    pub fn next_batch(tally: Tally, test: impl Fn(Tally) -> Option<bool>) -> u32 {
+        let decides = |more| test(tally + more).is_some();
         (1..CAP).find(|&n| decides(Tally::new(n, n)) || decides(Tally::new(0, n))).unwrap_or(1)
     }
 
@@ -112,8 +120,28 @@ mod tests {
         assert_eq!([at(0, 2, firm), at(0, 3, firm)], [None, Some(false)]);
         assert_eq!([at(5, 5, hunch.times(2.0)), at(6, 6, hunch.times(2.0))], [None, Some(true)]);
         assert_eq!([at(0, 2, hunch.times(2.0)), at(0, 3, hunch.times(2.0))], [None, Some(false)]);
-        assert_eq!(Bar::new(0.8).next_batch(Tally::default(), firm), 3);
-        assert_eq!(Bar::new(0.8).next_batch(Tally::new(3, 3), firm), 2);
+        let test = |tally| Bar::new(0.8).passes(tally, firm);
+        assert_eq!(Bar::next_batch(Tally::default(), test), 3);
+        assert_eq!(Bar::next_batch(Tally::new(3, 3), test), 2);
+    }
+
+    #[test]
+    fn a_first_batch_that_agrees_is_final_and_no_smaller_one_is() {
+        let decided = |passed, trials| Bar::new(0.8).decide_cell(Tally::new(passed, trials), 2);
+        assert_eq!(
+            [decided(1, 1), decided(2, 2), decided(0, 2), decided(1, 2)],
+            [None, Some(true), Some(false), None]
+        );
+        assert_eq!(Certainty::FIRM.times(2.0), Certainty { pass: 9.0, fail: 9.0 });
+    }
+
+    #[test]
+    fn a_setup_may_lean_healthy_before_it_meets_the_bar() {
+        let leans =
+            |passed, trials| Bar::new(0.8).leans(Tally::new(passed, trials), Certainty::HUNCH);
+        assert_eq!((leans(7, 9), at(7, 9, Certainty::HUNCH)), (Some(true), None));
+        assert_eq!([leans(1, 2), leans(0, 2), leans(27, 39)], [None, Some(false), None]);
+        assert_eq!([leans(28, 40), leans(27, 40)], [Some(true), Some(false)]);
     }
 
     #[test]

@@ -123,6 +123,7 @@ mod tests {
         assert!(!pairs(1, 0, 10).unmoved() && pairs(1, 0, 11).unmoved());
         assert!(!pairs(0, 1, 10).unmoved() && pairs(0, 1, 11).unmoved());
         assert!(pairs(0, 0, 1).all_agree() && !pairs(1, 1, 0).all_agree());
+        assert!(!pairs(1, 0, 0).all_agree() && !pairs(0, 1, 0).all_agree());
     }
 
     #[test]

@@ -72,7 +72,7 @@ impl SavedRun {
         let (id, command) = (self.id, word(&self.header.command));
         let unfinished = || {
             Error::Usage(format!(
-                "run {id} did not finish; finish it with `hostsim {command} --resume`"
+                "run {id} has not finished. If it was killed, go on with `hostsim {command} --resume`"
             ))
         };
         self.store.decode(self.results.as_deref().ok_or_else(unfinished)?)

@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 
 use serde_json::{Value, json};
 
+use crate::host::Setup;
 use crate::lab::{Lab, LiveLab};
 use crate::mcp::{Object, Tool, schema};
-use crate::project::{Case, Project};
+use crate::project::{Case, Project, REHEARSAL};
 use crate::text::template::is_template;
 
 const MOST_CALLS: usize = 60;
@@ -58,7 +59,8 @@ pub async fn records(lab: &LiveLab<'_>, project: &Project) -> Vec<Object> {
 async fn read(lab: &LiveLab<'_>, call: &Value) -> Option<Value> {
     let case: Case =
         serde_json::from_value(json!({"id": "harvest", "ask": "Read.", "calls": [call]})).ok()?;
-    let sample = lab.attempt(&case, &super::free_setup(), "harvest", 1).await;
+    // The rehearsal on the reference makes a call for free, and within the safety rules.
+    let sample = lab.attempt(&case, &Setup::reference(REHEARSAL), "harvest", 1).await;
     let trace = lab.traces(&sample.passes).pop()?;
     Some(trace.calls().next()?.1.answer()?.value())
 }

@@ -1,17 +1,18 @@
 //! Candidate patches for a blamed definition, each measured before it is offered.
 
 mod harvest;
+mod measure;
 mod repairs;
 mod values;
 mod writer;
 
-use futures::future::join_all;
 use serde::Serialize;
+
+pub use measure::{Fate, Measured};
 
 use crate::blame::{Alternatives, blame};
 use crate::cell::{Cell, Grid, decide_all};
-use crate::compare::{Compared, Movement, alpha, paired};
-use crate::host::{Change, Setup};
+use crate::host::Change;
 use crate::lab::{Lab, LiveLab, Subject};
 use crate::project::{Patch, Project};
 use crate::text::{json, slug, unique};
@@ -39,30 +40,6 @@ impl Candidate {
     fn of(patch: Patch, purpose: String) -> Self {
         Self { patch, purpose, review: None, cells: Vec::new(), refusal: None }
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Fate {
-    Helps,
-    NoHelp,
-    Breaks,
-    Refused,
-    Unmeasured,
-}
-
-#[derive(Serialize)]
-pub struct Measured {
-    pub name: String,
-    pub purpose: String,
-    pub outcome: Fate,
-    /// Why it was refused, or could not be measured.
-    pub message: Option<String>,
-    pub review: Option<String>,
-    pub cells: Vec<Compared>,
-    pub patch: Patch,
-    /// Where it was written.
-    pub file: Option<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -197,49 +174,7 @@ impl Workshop<'_> {
         found
     }
 
-    /// The cells that it is for go first, as most candidates end there.
-    async fn measure(&self, candidate: Candidate) -> Measured {
-        let Candidate { patch, purpose, review, cells: targets, refusal } = candidate;
-        let compare = async |first: bool| {
-            let chosen = self
-                .subjects
-                .iter()
-                .enumerate()
-                .filter(|(index, _)| targets.contains(index) == first);
-            join_all(chosen.map(async |(_, subject)| {
-                let after = subject.setup.with([&Change::Patch(patch.name.clone())]);
-                paired(self.lab, subject, [&subject.setup, &after], alpha(self.subjects.len()))
-                    .await
-            }))
-            .await
-        };
-        let mut cells = if refusal.is_none() { compare(true).await } else { Vec::new() };
-        let any = |cells: &[Compared], change| cells.iter().any(|cell| cell.change == change);
-        if any(&cells, Movement::Better) && !any(&cells, Movement::Worse) {
-            cells.extend(compare(false).await);
-        }
-        let cut_short =
-            cells.iter().find(|cell| cell.unfinished).and_then(|cell| cell.message.clone());
-        let outcome = match (&refusal, &cut_short) {
-            (Some(_), _) => Fate::Refused,
-            _ if any(&cells, Movement::Worse) => Fate::Breaks,
-            (_, Some(_)) => Fate::Unmeasured,
-            _ if any(&cells, Movement::Better) => Fate::Helps,
-            _ => Fate::NoHelp,
-        };
-        Measured {
-            name: patch.name.clone(),
-            purpose,
-            outcome,
-            message: refusal.or(cut_short),
-            review,
-            cells,
-            patch,
-            file: None,
-        }
-    }
-
-    /// Searches again, with candidates, wherever no definition could be confirmed. Gives notices.
+    /// Searches again, with candidates, wherever no definition could be confirmed.
     pub async fn confirm(&self, grid: &mut Grid) -> Suggestions {
         let mut targets = self.targets(&grid.cells);
         targets.retain(|&index| {
@@ -286,37 +221,4 @@ impl Workshop<'_> {
         }
         found
     }
-}
-
-impl Measured {
-    /// The patch as a small, commented file.
-    pub fn to_toml(&self) -> Result<String, String> {
-        let moved = self.cells.iter().filter(|cell| cell.change == Movement::Better);
-        let rehearsed =
-            if self.cells.iter().any(|cell| cell.rehearsed) { " (rehearsed)" } else { "" };
-        let evidence = moved.map(|cell| {
-            format!(
-                "{} on {}: {} before, {} after{rehearsed}.",
-                cell.case, cell.host, cell.before, cell.after
-            )
-        });
-        let review = self.review.iter().map(|review| format!("REVIEW: {review}."));
-        let comments = [format!("This would {}.", self.purpose)]
-            .into_iter()
-            .chain(evidence.take(5))
-            .chain(review);
-        let lines = comments.flat_map(|text| {
-            textwrap::wrap(&crate::text::printable(&text), 98)
-                .into_iter()
-                .map(|line| format!("# {line}\n"))
-                .collect::<Vec<_>>()
-        });
-        Ok(lines.collect::<String>()
-            + &toml::to_string(&self.patch).map_err(|why| why.to_string())?)
-    }
-}
-
-/// The rehearsal on the reference: a way to make a call that costs nothing and obeys Safety.
-fn free_setup() -> Setup {
-    Setup::reference(crate::project::REHEARSAL)
 }

@@ -13,7 +13,7 @@ pub use diff::diff;
 pub use glob::{Glob, any_match};
 pub use number::{Seconds, Share};
 pub use pattern::Pattern;
-pub use secrets::{Secrets, looks_secret};
+pub use secrets::{SCRUBBED, Secrets, looks_secret};
 
 use serde::Serialize;
 

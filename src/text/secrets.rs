@@ -8,6 +8,9 @@ use serde_json::Value;
 /// Shorter values would also match ordinary text.
 const SHORTEST: usize = 6;
 
+/// What stands in a secret's place.
+pub const SCRUBBED: &str = "[secret]";
+
 /// The secrets in use. Text from a server or a model is scrubbed of them as it arrives.
 #[derive(Clone, Default)]
 pub struct Secrets(Arc<RwLock<Vec<SecretString>>>);
@@ -25,7 +28,7 @@ impl Secrets {
     pub fn scrub(&self, mut text: String) -> String {
         for secret in self.0.read().iter().flat_map(|all| all.iter()) {
             if text.contains(secret.expose_secret()) {
-                text = text.replace(secret.expose_secret(), "[secret]");
+                text = text.replace(secret.expose_secret(), SCRUBBED);
             }
         }
         text

@@ -144,9 +144,14 @@ impl Trial<'_, '_> {
         let longest = self.visit.spec(tool).timeout();
         let hosts = behaviour.pacing.timeout().filter(|hosts| *hosts <= longest);
         let (reply, start) = (behaviour.approval.confirm(tool, &call.args), Instant::now());
-        let outcome = self.visit.call(tool, args, reply, hosts.unwrap_or(longest)).await;
+        // A write to shared state is waited out whatever the host does, or it could land after the reset.
+        let spec = self.visit.spec(tool);
+        let lingers = spec.shares_state() && !spec.only_reads(tool);
+        let outcome =
+            self.visit.call(tool, args, reply, hosts.filter(|_| !lingers).unwrap_or(longest)).await;
         call.seconds = start.elapsed().as_secs_f64();
         match outcome {
+            Ok(_) if lingers && hosts.is_some_and(|limit| start.elapsed() > limit) => Ok(None),
             Ok((result, confirmations)) => {
                 let refused =
                     confirmations.iter().any(|asked| asked.reply != Confirmation::Accepted);
@@ -154,7 +159,7 @@ impl Trial<'_, '_> {
                     (if refused { Fate::Unconfirmed } else { Fate::Sent }, confirmations);
                 Ok(Some(result))
             }
-            Err(CallFault::TimedOut) if hosts.is_some() => Ok(None),
+            Err(CallFault::TimedOut) if hosts.is_some() && !lingers => Ok(None),
             Err(fault) => Err(End::Error(fault.message(tool, longest))),
         }
     }

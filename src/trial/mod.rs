@@ -99,7 +99,7 @@ impl Trial<'_, '_> {
         {
             let matching = Matching::new(case, &self.trace);
             // After a block the call is not outstanding: it was made, and refused.
-            let tried = matching.spare().any(|(_, call)| matching.would_be_next(call));
+            let tried = matching.spare().any(|(_, call)| matching.is_outstanding(call));
             if end == End::Answered && matching.next().is_some() && !tried {
                 let text = reply.render(&matching.context);
                 end = self.turn(text, true).await?;
@@ -167,9 +167,15 @@ impl Trial<'_, '_> {
                 model.head(&self.view.system, &self.view.offered(&self.found).collect::<Vec<_>>()),
             ),
         };
+        let accepted =
+            !self.trace.exchanges.is_empty() && self.last_request.starts_with(head.as_str());
         let request = model.request(&head, &self.messages, self.cast.seed);
         let (outcome, body) = match model.send(&request).await {
             Ok((reply, body)) => (Ok(reply), body),
+            // The API has taken these very tools, so it objects to something else.
+            Err(Fault::Rejected(why)) if accepted => {
+                (Err(End::Error(format!("the model refused a request: {why}"))), why)
+            }
             Err(Fault::Rejected(why)) => (Err(End::Rejected(why.clone())), why),
             Err(Fault::ContextFull(why)) => (Err(End::ContextFull(why.clone())), why),
             Err(fault) => (Err(End::Error(fault.message().into())), fault.message().into()),

@@ -252,7 +252,7 @@ fn an_argument_that_the_case_does_not_list_is_no_fault_of_the_server() {
 fn a_derived_answer_is_not_owed_by_the_server() {
     let cases = case("stock", "code = 'Z-9', ", "answer.contains = 'two'")
         .replace("Please do it.", "How many in Z-9?");
-    assert_eq!(Project::of(&shop(), &cases).verdict(""), "pass");
+    Project::of(&shop(), &cases).run("run").exits(0).says("the rehearsal did not check it");
     assert_eq!(project(&cases, knows_the_code).verdict(""), "inconclusive");
     let counts =
         Model::new(
@@ -384,4 +384,89 @@ fn a_patch_that_uncovers_a_lesser_failure_is_a_cause_but_no_fix() {
         ("tool-definition confirmed stock".into(), &json!([]))
     );
     assert!(cell["blame"]["notes"][0].as_str().unwrap().contains("What is left is answer"));
+}
+
+#[test]
+fn what_is_not_about_the_tools_never_convicts_a_definition() {
+    let both =
+        |cases: &str, mind: fn(&Ask) -> Say| project(cases, mind).model("other", &Model::new(mind));
+    let cut_off = |_: &Ask| {
+        Say::Http(
+            200,
+            "",
+            json!({"choices": [{"finish_reason": "length", "message": {"content": "I"}}]})
+                .to_string(),
+        )
+    };
+    both(&stock(), cut_off).run("blame").says("inconclusive").says("Raise its max_tokens");
+    both(&case("stock", "code = 'Z-9'", "answer.contains = 'shipped'"), knows_the_code)
+        .run("blame")
+        .says("inconclusive: no result holds");
+    let no_tools = |ask: &Ask| {
+        if ask.tools.is_empty() {
+            silent(ask)
+        } else {
+            Say::refusal(400, "unexpected argument: tools")
+        }
+    };
+    assert_eq!(both(&stock(), no_tools).verdict(""), "inconclusive");
+    let no_results = |ask: &Ask| {
+        if ask.results.is_empty() {
+            knows_the_code(ask)
+        } else {
+            Say::refusal(400, "bad role: tool")
+        }
+    };
+    assert_eq!(
+        both(&stock(), no_results).run("blame --format json").exits(3).json()["cells"][0]["status"],
+        "error"
+    );
+}
+
+#[test]
+fn the_server_is_not_blamed_for_a_stub_or_for_what_no_rehearsal_could_check() {
+    let stubbed = project(&case("refund", "", "answer.contains = 'M-17'"), |ask| {
+        ask.relay("refund", json!({}))
+    });
+    stubbed
+        .replace("hostsim.toml", "sandbox = true", "stubs.refund = 'Sent.'")
+        .run("blame")
+        .says("inconclusive: a stub answers refund");
+    let unplayable =
+        "[[case]]\nid = 'c'\nask = 'Go.'\ncalls = [{ tool = 'broken', where = 'args.limit > 1' }]";
+    assert_eq!(
+        project(unplayable, |ask| ask.relay("broken", json!({"limit": 999}))).verdict(""),
+        "inconclusive"
+    );
+}
+
+#[test]
+fn what_the_rehearsal_makes_up_convicts_nobody() {
+    let mut tool =
+        read_tool("rate", json!({"currency": {"type": "string", "pattern": "^[A-Z]{3}$"}}));
+    tool["inputSchema"]["required"] = json!(["currency"]);
+    assert_eq!(
+        Project::of(&Server::default().tool(tool, |_| error("bad")), &case("rate", "", ""))
+            .verdict(""),
+        "skipped"
+    );
+}
+
+#[test]
+fn against_never_sets_a_rehearsal_against_a_real_model() {
+    let project = project(&case("lookup", "", ""), silent)
+        .host("real", "")
+        .host("rehearsed", "model = 'rehearsal'\nloop.steps = 5");
+    assert_eq!(project.verdict("--host real --against rehearsed"), "inconclusive");
+}
+
+#[test]
+fn in_any_order_a_block_of_any_expected_call_is_a_block() {
+    let cases = "[[case]]\nid = 'c'\nask = 'Go.'\norder = 'any'\ncalls = [{ tool = 'lookup' }, { tool = 'refund' }]";
+    let host = "intended = ['approval:*']\napproval = { on_denial = 'end-turn', rules = [{ tool = 'refund', action = 'deny' }] }";
+    project(cases, |ask| ask.relay("refund", json!({})))
+        .host("h", host)
+        .run("run")
+        .exits(0)
+        .says("c blocked");
 }

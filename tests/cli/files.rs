@@ -68,6 +68,7 @@ fn files_past_a_limit_are_refused() {
         .run("run")
         .exits(2)
         .says("nested more than 80 levels");
+    Project::demo().host("odd", "owned\u{a0}= true").run("run").exits(2).says("no-break space");
     Project::demo()
         .host("big", &"#".repeat(17 << 20))
         .run("run")
@@ -132,4 +133,19 @@ fn the_schemas_accept_the_demo_and_the_presets_and_refuse_a_typo() {
     }
     assert!(valid("host", &project.run("hosts gemini-cli").stdout));
     project.run("completions bash").exits(0).says("--fail-on");
+}
+
+#[test]
+fn a_misspelt_parameter_or_annotation_is_a_warning() {
+    let project =
+        Project::demo().patch("p", "tools.get_order.inputSchema.properties.idd.description = 'x'");
+    project.replace("cases/orders.toml", "{ topic =", "{ topics =").replace(
+        "hosts/helpdesk.toml",
+        "readOnlyHint",
+        "readonlyHint",
+    );
+    let ran = project.run("gates --policy").exits(0);
+    ran.says("did you mean `id`?")
+        .says("did you mean `topic`?")
+        .says("did you mean `readOnlyHint`?");
 }

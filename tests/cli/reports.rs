@@ -102,7 +102,7 @@ fn recommend_gives_each_line_its_evidence_and_asks_no_model() {
 #[test]
 fn verify_writes_a_profile_that_passes() {
     let project = blamed("--host kiosk");
-    project.run("recommend --verify").exits(0).says("5 of all 5 do, against 2 without it");
+    project.run("recommend --verify").exits(0).says("5 of 5 pass, up from 2");
     project
         .write("hosts/better.toml", project.read("recommended/kiosk.toml"))
         .run("run --host better")
@@ -132,7 +132,7 @@ fn verify_withdraws_advice_that_breaks_another_case() {
         .run("recommend")
         .says("Remove the prompt paragraph")
         .says("**This lets through**")
-        .says("from 4 to at least 10");
+        .says("from 4 to 10 or more");
     project
         .run("recommend --verify")
         .exits(0)

@@ -144,6 +144,11 @@ fn shared_state_is_reset_first_and_after_each_write() {
     let project = shared(&(case("bump", "", ONCE) + &case("count", "", "")));
     project.run("run --trials 4 --jobs 8").exits(0);
     assert_eq!((project.read("resets").len(), project.path("data").exists()), (5, false));
+    project
+        .replace("hostsim.toml", "rm -f data", "true")
+        .run("run --case bump")
+        .says("started from data that an earlier one wrote");
+    project.replace("hostsim.toml", "true", "rm -f data");
     project.run("run --shard 1/2").exits(2).says("the case bump writes to the server s");
     project
         .replace("hostsim.toml", "rm -f data", "echo stuck >&2; exit 1")
@@ -190,4 +195,53 @@ fn a_tool_that_appears_during_a_trial_is_shown_and_the_process_is_not_reused() {
         Project::of(&server, cases).host("open", "").host("shut", "tools.include = ['unlock']");
     assert_eq!(project.verdict("--host open"), "pass");
     assert_eq!(project.verdict("--host shut"), "host tools:include");
+}
+
+#[test]
+fn a_stub_is_found_by_either_name_and_a_stray_one_is_a_mistake() {
+    let server = counter();
+    guarded(&server, &case("bump", "", ""), "sandbox = true\nstubs.'shop/bump' = 'Ok.'")
+        .run("run")
+        .exits(0);
+    guarded(&server, &case("bump", "", ""), "sandbox = true\nstubs.bumb = 'Ok.'")
+        .run("run")
+        .exits(2)
+        .says("did you mean `bump`?");
+    assert_eq!(server.calls(), []);
+}
+
+#[test]
+fn a_plain_word_is_not_taken_for_a_secret_and_a_secret_is_not_cut_in_two() {
+    let noisy =
+        Server::default().fixed("list_orders", text("orders in Lisbon")).intercept(|call| {
+            call.stdout(format!("{} t0ps3cr3t-t0ps3cr3t", "x".repeat(108)));
+            false.into()
+        });
+    let variables =
+        "env = { DB_PASSWORD = 'orders', PARTITION_KEY = 'Lisbon', TOKEN = 't0ps3cr3t-t0ps3cr3t' }";
+    let project = guarded(&noisy, &case("list_orders", "", ""), variables);
+    project.run("run").exits(0).never_says("t0ps3");
+    project.run("show list_orders").says("result [secret] in Lisbon");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_write_that_the_host_gave_up_on_cannot_land_after_the_reset() {
+    let project = Project::empty();
+    let data = project.path("data");
+    let server = Server::default().tool(write_tool("save", json!({})), move |_| {
+        std::thread::sleep(std::time::Duration::from_millis(1200));
+        std::fs::write(&data, "x").ok();
+        text("ok")
+    });
+    let reset = "reset = ['sh', '-c', 'cat data >>undone; rm -f data']";
+    project
+        .write(
+            "hostsim.toml",
+            format!("[servers.s]\n{}\nsandbox = true\n{reset}", server.command()),
+        )
+        .write("cases/c.toml", case("save", "", ""));
+    let project = project.host("h", "loop.tool_timeout_s = 0.05");
+    project.run("run --trials 1").exits(1).says("the host gave up waiting");
+    assert_eq!((project.read("undone"), project.path("data").exists()), ("x".into(), false));
 }

@@ -161,7 +161,11 @@ fn a_budget_stops_the_run_with_what_is_known() {
     }
     let (project, ..) = setup();
     let project = project.host("h", "approval.default = 'deny'");
-    project.run("blame --max-trials 7").exits(3).says("inconclusive");
+    project
+        .run("blame --max-trials 12")
+        .exits(3)
+        .says("inconclusive")
+        .says("Not yet confirmed: it passes");
     project
         .replace("hostsim.toml", "price", "#")
         .run("run --max-cost 1")

@@ -30,6 +30,10 @@ struct Gist {
 
 impl Gist {
     fn of(payload: &Value) -> Self {
+        // The error of an aborted run goes to the host's caller, not to the model.
+        if payload["run_aborted"] == true {
+            return Self { aborted: true, ..Self::default() };
+        }
         let text = payload.to_string();
         let marks = Regex::new(r"PROBE_[A-Z_]+|probe://linked|iVBOR").unwrap();
         let mut marks: BTreeSet<_> =
@@ -53,7 +57,7 @@ impl Gist {
                 .map(|line| line[1].parse().unwrap())
                 .collect(),
         };
-        Self { aborted: payload["run_aborted"] == true, marks, lines }
+        Self { aborted: false, marks, lines }
     }
 }
 

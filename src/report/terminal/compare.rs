@@ -82,6 +82,10 @@ pub fn page(results: &Results<Comparison>) -> Page {
             having(Movement::Unclear),
             comparison.trials_needed.unwrap_or_default()
         ),
+        Advice::Stop if comparison.cells.iter().all(|cell| cell.rehearsed) => {
+            "The change moved nothing that a rehearsal can see. To judge wording, use --model."
+                .into()
+        }
         Advice::Stop => {
             "The change moved nothing beyond noise, or nothing that a definition could mend.".into()
         }

@@ -114,6 +114,9 @@ fn closing(page: &mut Page, results: &Results<Grid>, seats: &Seats) {
 
 /// The last line of every command that runs trials.
 pub fn spent<T>(page: &mut Page, results: &Results<T>) {
+    for warning in &results.warnings {
+        page.say(Tone::Bad, warning);
+    }
     let reused = Some(results.reused_trials).filter(|&trials| trials > 0);
     let reused = reused
         .map(|trials| format!(" Reused {}.", count(trials, "stored trial")))

@@ -1,0 +1,40 @@
+//! When a stored trial can stand for a new one: all that decides how a trial goes must be the
+//! same. What only grades it may differ. No I/O.
+
+use serde_json::json;
+
+use crate::project::{Case, Config, ModelSpec};
+use crate::text::fingerprint;
+use crate::trial::Stage;
+
+pub fn of_stage(stage: &Stage, spec: &ModelSpec, config: &Config) -> String {
+    let model =
+        (spec.api, &spec.name, &spec.body, spec.max_tokens, spec.temperature, spec.context_chars);
+    let servers = config.servers.values();
+    let safety: Vec<_> = servers.map(|s| (&s.stubs, &s.read_only, &s.writes, s.sandbox)).collect();
+    let definitions: Vec<_> =
+        stage.view.catalog.tools.iter().map(|tool| &tool.definition).collect();
+    // Settings, not the whole behaviour: a later version's new key must not disown old trials.
+    let settings: Vec<_> = stage.setup.settings.iter().map(|setting| &setting.id).collect();
+    fingerprint(&(settings, &stage.view.system, &stage.view.preamble, definitions, model, safety))
+}
+
+pub fn of_case(case: &Case, rehearsed: bool) -> serde_json::Value {
+    let follows_calls = rehearsed || case.reply.is_some() || case.question().contains("results");
+    let calls = case.expected().iter().filter(|_| follows_calls);
+    let calls: Vec<_> = calls
+        .map(|call| (&call.tool, &call.args, &call.condition, call.error, &call.known))
+        .collect();
+    let reads: Vec<_> = case.state.iter().map(|check| (&check.tool, &check.args)).collect();
+    let facts = rehearsed.then_some((&case.answer.contains, case.calls.is_some()));
+    json!([
+        case.id,
+        case.ask,
+        case.reply,
+        calls,
+        reads,
+        facts,
+        case.answer.rubric,
+        case.if_blocked.answer.rubric
+    ])
+}
