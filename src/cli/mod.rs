@@ -59,6 +59,10 @@ enum Command {
     Show(show::Args),
     /// See what each host does to your tools, with no model and no cases
     Inspect(inspect::Args),
+    /// Write a project for your server, from its command, its address or an MCP config
+    Init(init::Args),
+    /// Turn support questions or a production conversation into draft cases
+    Import(import::Args),
     /// Measure what each approval policy costs and what it lets through
     Gates(gates::Args),
     /// Measure whether a change helped, and whether it broke anything
@@ -79,10 +83,6 @@ enum Command {
     Schema(schema::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
-    /// Write a project for your server, from its command, its address or an MCP config
-    Init(init::Args),
-    /// Turn support questions or a production conversation into draft cases
-    Import(import::Args),
     /// Serve the demo's orders desk
     DemoServer(demo_server::Args),
 }

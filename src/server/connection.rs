@@ -153,6 +153,12 @@ impl Connection {
         for page in 0..MOST_PAGES {
             let request = PaginatedRequestParams::default().with_cursor(cursor);
             let listed = self.service.list_tools(Some(request)).await;
+            // A server may offer only prompts or resources.
+            let has_none =
+                || self.service.peer_info().is_some_and(|info| info.capabilities.tools.is_none());
+            if matches!(listed, Err(ServiceError::McpError(_))) && has_none() {
+                return Ok(tools);
+            }
             let listed =
                 listed.map_err(|error| format!("did not list its tools: {}", cause(&error)))?;
             // Pages may overlap.

@@ -224,3 +224,24 @@ fn a_closed_stdout_is_named_and_the_run_is_kept() {
         .says("cannot write to stdout: it was closed");
     project.run("report").exits(0).says("barcelona-incidents");
 }
+
+#[test]
+fn a_server_with_no_tools_does_not_stop_the_others() {
+    let empty = Server::default().intercept(|call| match call.message["method"] == "initialize" {
+        true => json!({"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": {"name": "e", "version": "1"}}),
+        false => json!({"error": {"code": -32601, "message": "Method not found"}}),
+    });
+    project(&serving(|_| text("pong")))
+        .append("hostsim.toml", &format!("[servers.empty]\n{}", empty.command()))
+        .run("run")
+        .exits(0);
+}
+
+#[test]
+fn an_address_where_nothing_listens_is_named() {
+    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    Project::empty()
+        .run(&format!("inspect --url http://{address}/mcp"))
+        .exits(3)
+        .says("Is it running?");
+}
