@@ -140,13 +140,13 @@ impl<'a> Grading<'a> {
                 None => return Outcome::Pass,
             },
         };
+        if failure.clue == Some(Clue::Server) {
+            failure.clue = self.server_clue();
+        }
         let invalid = failure.kind == FailureKind::Arguments && failure.clue.is_none();
         if (invalid || failure.clue == Some(Clue::Server)) && !self.trace.made_up.is_empty() {
             let names = crate::text::list(crate::text::unique(&self.trace.made_up), "and");
             return Outcome::Skipped(format!("{MADE_UP} {names}; give a value in `args`"));
-        }
-        if failure.clue == Some(Clue::Server) {
-            failure.clue = self.server_clue();
         }
         let mut calls = self.trace.calls().map(|(_, call)| call);
         let withheld = calls.find(|call| call.fate == Fate::Withheld && !self.forbids(call));

@@ -8,6 +8,9 @@ use crate::support::Project;
 fn blame_explains_each_failure() {
     let ran = Project::demo().run("blame").exits(0);
     assert_eq!(ran.stderr, "");
+    let verdicts = ["tool-definition (confirmed)", "neither (server)", "inconclusive:"];
+    let dimensions = ["host (tools)", "host (prompt)", "host (model)", "host (approval)"];
+    let ran = verdicts.iter().chain(&dimensions).fold(ran, |ran, label| ran.says(label));
     insta::assert_snapshot!(ran.stdout);
 }
 
