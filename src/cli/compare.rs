@@ -10,7 +10,7 @@ use crate::compare::{self, Advice, alpha, redefinitions};
 use crate::error::{Error, Result};
 use crate::host::Setup;
 use crate::lab::{Lab, Subject};
-use crate::project::Project;
+use crate::project::{Patch, Project};
 use crate::report::Runs;
 use crate::report::terminal::compare::page;
 use crate::store::Command;
@@ -54,7 +54,7 @@ pub async fn run(dir: &Path, Args { against, output, trials }: Args) -> Result<E
             }
         });
         let before = stored.as_ref().map_or(lab.catalog(), |runs| &runs.header().catalog);
-        let after = patches.iter().fold(lab.catalog().as_ref().clone(), |catalog, patch| patch.apply(&catalog));
+        let after = Patch::apply_all(patches.iter().copied(), lab.catalog().as_ref().clone());
         Ok(compare::conclude(lab, subjects, join_all(cells).await, redefinitions(before, &after)).await)
     });
     let Some(results) = results.await? else { return Ok(Exit::Done) };

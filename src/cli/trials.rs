@@ -10,7 +10,7 @@ use super::output::Output;
 use crate::error::Result;
 use crate::lab::{Budget, Interrupt, LiveLab, Mode};
 use crate::mcp::Catalog;
-use crate::project::Project;
+use crate::project::{Patch, Project};
 use crate::report::terminal::grid;
 use crate::server::Servers;
 use crate::session::{Plan, Request, Results, Selection, Session, Shard, list_tools, secrets_of};
@@ -174,7 +174,7 @@ pub async fn patched_catalog(
     super::output::warn(
         &[noise, project.check_against(&catalog, &crate::session::today())?].concat(),
     );
-    Ok(patches.into_iter().fold(catalog, |catalog, patch| patch.apply(&catalog)).into())
+    Ok(Patch::apply_all(patches, catalog).into())
 }
 
 /// Drawn on stderr, and only if that is a terminal. Its length grows as a search asks for more.

@@ -30,11 +30,7 @@ pub fn blocked(at: usize, call: &Call) -> Failure {
 impl Grading<'_> {
     pub(super) fn forbids(&self, call: &Call) -> bool {
         let own = |glob: &crate::text::Glob| match &call.tool {
-            Some(tool) => {
-                glob.matches(&tool.name)
-                    || glob.as_str().contains('/')
-                        && glob.matches(&format!("{}/{}", tool.server, tool.name))
-            }
+            Some(tool) => glob.matches_tool(&tool.server, &tool.name),
             None => call.fate == Fate::Builtin && glob.matches(&call.shown_as),
         };
         self.case.never.iter().any(own)

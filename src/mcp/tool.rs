@@ -77,10 +77,13 @@ impl Tool {
         self.id == name || bare == Some(&self.name)
     }
 
+    /// Under its own server's entry, the bare name will do even where two servers clash.
+    pub fn is_named_on_its_server(&self, name: &str) -> bool {
+        self.name == name || self.is_named(name)
+    }
+
     pub fn matches(&self, glob: &Glob) -> bool {
-        glob.matches(&self.name)
-            || glob.as_str().contains('/')
-                && glob.matches(&format!("{}/{}", self.server, self.name))
+        glob.matches_tool(&self.server, &self.name)
     }
 
     pub fn matches_any(&self, globs: &[Glob]) -> bool {

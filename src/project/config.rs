@@ -83,7 +83,7 @@ impl ServerSpec {
     pub fn stub(&self, tool: &Tool) -> Option<&str> {
         self.stubs
             .iter()
-            .find(|(name, _)| **name == tool.name || tool.is_named(name))
+            .find(|(name, _)| tool.is_named_on_its_server(name))
             .map(|(_, text)| text.as_str())
     }
 

@@ -86,10 +86,8 @@ fn stray_stubs(project: &Project, catalog: &Catalog, problems: &mut Problems) {
         project.config.servers.values().any(|server| server.sandbox || !server.writes.is_empty());
     for (name, server) in project.config.servers.iter().filter(|_| writes) {
         let own = || catalog.tools.iter().filter(|tool| tool.server == *name);
-        for stub in server
-            .stubs
-            .keys()
-            .filter(|stub| !own().any(|tool| tool.name == **stub || tool.is_named(stub)))
+        for stub in
+            server.stubs.keys().filter(|stub| !own().any(|tool| tool.is_named_on_its_server(stub)))
         {
             let message = format!(
                 "the server {name} has no tool `{stub}` to stub; {}",

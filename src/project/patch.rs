@@ -39,8 +39,12 @@ pub struct ToolPatch {
 }
 
 impl Patch {
-    pub fn apply(&self, catalog: &Catalog) -> Catalog {
-        let mut patched = catalog.clone();
+    /// Applies each patch in turn.
+    pub fn apply_all<'a>(patches: impl IntoIterator<Item = &'a Self>, catalog: Catalog) -> Catalog {
+        patches.into_iter().fold(catalog, |catalog, patch| patch.apply(catalog))
+    }
+
+    fn apply(&self, mut patched: Catalog) -> Catalog {
         let mut server = None;
         for (name, change) in &self.tools {
             for tool in patched.tools.iter_mut().filter(|tool| tool.is_named(name)) {

@@ -17,6 +17,11 @@ impl Glob {
         self.source == name || self.matcher.as_ref().is_some_and(|glob| glob.is_match(name))
     }
 
+    /// Whether it names a tool: by the tool's own name or, if it has a slash, as `server/tool`.
+    pub fn matches_tool(&self, server: &str, tool: &str) -> bool {
+        self.matches(tool) || self.source.contains('/') && self.matches(&format!("{server}/{tool}"))
+    }
+
     pub fn literal(name: &str) -> Self {
         Self { source: name.to_owned(), matcher: None }
     }

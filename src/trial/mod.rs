@@ -18,7 +18,7 @@ use crate::host::View;
 use crate::host::approval::OnDenial;
 use crate::model::rehearsal::{self, Scene};
 use crate::model::{Endpoint, Fault, Message, Reply, ToolReply};
-use crate::project::{Case, ModelSpec};
+use crate::project::{Case, ModelSpec, Patch};
 use crate::server::Visit;
 use crate::trace::{End, Event, Exchange, Fate, Trace, Usage};
 
@@ -199,12 +199,8 @@ impl Trial<'_, '_> {
     async fn follow_list_changes(&mut self) -> Result<(), String> {
         let stage = self.cast.stage;
         for (server, tools) in self.visit.relist().await? {
-            let patched = stage
-                .patches
-                .iter()
-                .fold(crate::mcp::Catalog::new(Vec::new(), tools), |list, patch| {
-                    patch.apply(&list)
-                });
+            let patched =
+                Patch::apply_all(&stage.patches, crate::mcp::Catalog::new(Vec::new(), tools));
             let tools = patched.tools.iter().map(|tool| tool.as_ref().clone()).collect();
             if let Some(catalog) = self.view.catalog.relisted(server, tools) {
                 self.visit.spoil(server);

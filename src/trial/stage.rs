@@ -42,5 +42,8 @@ impl Stage {
 }
 
 fn patched(catalog: &Arc<Catalog>, patches: &[Patch]) -> Arc<Catalog> {
-    patches.iter().fold(catalog.clone(), |catalog, patch| Arc::new(patch.apply(&catalog)))
+    if patches.is_empty() {
+        return catalog.clone();
+    }
+    Arc::new(Patch::apply_all(patches, catalog.as_ref().clone()))
 }
