@@ -194,13 +194,8 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn new(lab: &impl Lab, subjects: &[Subject], decided: &[Decided]) -> Self {
-        Self {
-            cells: subjects
-                .iter()
-                .zip(decided)
-                .map(|(subject, decided)| Cell::new(lab, subject, decided))
-                .collect(),
-        }
+    pub async fn decide(lab: &impl Lab, subjects: &[Subject]) -> Self {
+        let cells = subjects.iter().zip(decide_all(lab, subjects).await);
+        Self { cells: cells.map(|(subject, decided)| Cell::new(lab, subject, &decided)).collect() }
     }
 }

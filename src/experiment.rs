@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use indicatif::ProgressBar;
 
-use crate::cell::{Cell, Grid, decide_all};
+use crate::blame::blame;
+use crate::cell::{Cell, Grid};
 use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::session::{Request, Session};
@@ -60,12 +61,9 @@ impl Experiment {
             let project = Project::load(&self.dir)?;
             let session = Session::open(&project, &self.request, command).await?;
             let results = session.conduct(ProgressBar::hidden(), async |lab, plan| {
-                let decided = decide_all(lab, &plan.subjects).await;
                 Ok(match command {
-                    Command::Blame => {
-                        crate::blame::blame(lab, &plan.subjects, decided, &plan.alternatives).await
-                    }
-                    _ => Grid::new(lab, &plan.subjects, &decided),
+                    Command::Blame => blame(lab, &plan.subjects, &plan.alternatives).await,
+                    _ => Grid::decide(lab, &plan.subjects).await,
                 })
             });
             let results = results.await?;

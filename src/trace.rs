@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::host::results::Seen;
-use crate::mcp::ToolResult;
+use crate::mcp::{ToolResult, is_full_name};
 use crate::model::Stop;
 use crate::server::Confirmed;
 
@@ -122,9 +122,9 @@ impl Call {
     }
 
     pub fn is_to(&self, name: &str) -> bool {
-        self.tool.as_ref().is_some_and(|tool| {
-            tool.id == name || name.split_once('/') == Some((&tool.server, &tool.name))
-        })
+        self.tool
+            .as_ref()
+            .is_some_and(|tool| tool.id == name || is_full_name(name, &tool.server, &tool.name))
     }
 
     pub fn writes(&self) -> bool {

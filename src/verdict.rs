@@ -138,6 +138,17 @@ pub struct Fix {
 }
 
 impl Blame {
+    /// A patch was seen to make the cell pass.
+    pub(crate) fn has_patch(&self) -> bool {
+        self.fixes.iter().any(|fix| fix.place == FixIn::Server)
+    }
+
+    /// The definition is at fault or may be, and no patch is known to mend it.
+    pub(crate) fn awaits_a_patch(&self) -> bool {
+        let open = matches!(self.verdict, Verdict::ToolDefinition | Verdict::Inconclusive);
+        open && !self.unfinished && !self.has_patch()
+    }
+
     pub(crate) fn new(
         verdict: Verdict,
         confidence: Option<Confidence>,

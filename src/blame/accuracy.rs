@@ -9,7 +9,7 @@ use fastrand::Rng;
 use futures::FutureExt;
 
 use super::{Alternatives, blame};
-use crate::cell::{Cell, decide_all};
+use crate::cell::Cell;
 use crate::host::{Dimension, Setting, Setup};
 use crate::lab::simulated::{Simulated, subject};
 use crate::verdict::Verdict;
@@ -119,9 +119,7 @@ impl World {
             patches: vec![("patch".into(), Vec::new())],
             ..Alternatives::default()
         };
-        let work = async {
-            blame(&lab, &subjects, decide_all(&lab, &subjects).await, &alternatives).await
-        };
+        let work = blame(&lab, &subjects, &alternatives);
         (work.now_or_never().unwrap().cells.remove(0), lab.trials())
     }
 
@@ -273,18 +271,8 @@ fn a_cause_found_in_one_cell_makes_the_next_cheaper() {
     let spent = |cases: &[&str]| {
         let lab = Simulated::new(0, |_, setup| world.rate(setup));
         let subjects: Vec<_> = cases.iter().map(|case| subject(case, world.host.clone())).collect();
-        let work = async {
-            blame(&lab, &subjects, decide_all(&lab, &subjects).await, &Alternatives::default())
-                .await
-        };
-        assert!(
-            work.now_or_never().unwrap().cells.iter().all(|cell| cell
-                .blame
-                .as_ref()
-                .unwrap()
-                .verdict
-                == Verdict::Host)
-        );
+        let grid = blame(&lab, &subjects, &Alternatives::default()).now_or_never().unwrap();
+        assert!(grid.cells.into_iter().all(|cell| cell.blame.unwrap().verdict == Verdict::Host));
         lab.trials()
     };
     // The second cell: its first batch, the reference, the known cause lifted, and six pairs.

@@ -5,6 +5,7 @@ mod accuracy;
 mod bisect;
 mod confirm;
 mod convict;
+mod elsewhere;
 mod fixes;
 mod inquiry;
 mod locate;
@@ -18,7 +19,7 @@ use std::collections::{HashMap, HashSet};
 
 use futures::future::join_all;
 
-use crate::cell::{Cell, Decided, Grid};
+use crate::cell::{Cell, Decided, Grid, decide_all};
 use crate::host::{Change, Setup};
 use crate::lab::{Lab, Subject};
 use inquiry::Inquiry;
@@ -37,12 +38,9 @@ pub struct Alternatives {
     pub against: Option<(String, Setup)>,
 }
 
-pub async fn blame(
-    lab: &impl Lab,
-    subjects: &[Subject],
-    mut decided: Vec<Decided>,
-    alternatives: &Alternatives,
-) -> Grid {
+/// Decides each cell, and searches those in which a trial failed.
+pub async fn blame(lab: &impl Lab, subjects: &[Subject], alternatives: &Alternatives) -> Grid {
+    let mut decided = decide_all(lab, subjects).await;
     let mut evidence = HashMap::<&str, Evidence>::new();
     for (subject, cell) in subjects.iter().zip(&decided) {
         evidence.entry(&subject.case.id).or_default().add(&subject.setup, cell.sample.clone());

@@ -3,13 +3,15 @@
 use super::convict::definition_of;
 use super::inquiry::Inquiry;
 use super::probe::Probed;
-use crate::grade::{Clue, FailureKind, MADE_UP};
-use crate::host::{Change, Setup};
+use crate::grade::{Clue, FailureKind};
+use crate::host::Change;
 use crate::lab::{Failed, Lab, Sample};
-use crate::project::REHEARSAL;
-use crate::stats::Certainty;
+use crate::stats::{Certainty, Tally};
 use crate::text::{count, list};
 use crate::verdict::{Blame, Cause, Confidence, Proof, Reason, Verdict};
+
+/// A gain in the pass rate that is too large to call no help.
+const SOME_HELP: f64 = 0.25;
 
 impl<L: Lab> Inquiry<'_, L> {
     pub async fn unexplained(&self) -> Probed<Blame> {
@@ -31,15 +33,16 @@ impl<L: Lab> Inquiry<'_, L> {
                 "a stub answers {tool} in the server's place. Taking it out of `stubs` would settle it"
             )));
         }
-        let helped = self.helped().or(prober
+        let lifting = prober
             .passes(&reference, Certainty::FIRM)
             .await?
-            .then(|| ("lifting all the host's settings".into(), plain.clone())));
-        if let Some((change, arm)) = helped {
+            .then(|| ("lift all the host's settings".into(), plain.tally()));
+        // An alternative that passed, though no fresh trials could confirm it.
+        let unconfirmed = self.tried().into_iter().find(|(_, tally)| prober.bar.met_by(*tally));
+        if let Some((change, tally)) = unconfirmed.or(lifting) {
             return Ok(Blame::inconclusive(format!(
-                "{change} seems to help ({} against {}), but the effect is too small or too spread out to confirm. \
+                "it seems to help to {change} ({tally} against {}), but the effect is too small or too spread out to confirm. \
                  A larger --trials, or a case that fails more often, would settle it",
-                arm.tally(),
                 own.tally()
             )));
         }
@@ -49,23 +52,32 @@ impl<L: Lab> Inquiry<'_, L> {
         if let Some(stuck) = self.untried.take() {
             return Err(stuck);
         }
-        Ok(self.definition_or_nothing(&own, &plain))
+        Ok(self.definition_or_nothing(&own, &plain).noting(self.what_was_tried()))
     }
 
-    /// An alternative that passed, though no fresh trials could confirm it.
-    fn helped(&self) -> Option<(String, Sample)> {
-        self.swaps().into_iter().find_map(|changes| {
-            let arms = [self.host().with(&changes), self.reference().with(&changes)]
-                .map(|setup| self.prober.arm(&setup));
-            let passing = arms
-                .into_iter()
-                .find(|arm| arm.trials() > 0 && self.prober.bar.met_by(arm.tally()))?;
-            Some((format!("to {}", list(changes.iter().map(Change::text), "and")), passing))
-        })
+    /// Each alternative that was run, with its better showing: on the host or on the reference.
+    fn tried(&self) -> Vec<(String, Tally)> {
+        let best = |changes: Vec<Change>| {
+            let tallies = [self.reference(), self.host().clone()]
+                .map(|base| self.prober.arm(&base.with(&changes)).tally());
+            let run = tallies.into_iter().filter(|tally| tally.trials > 0);
+            let best = run.max_by(|a, b| a.rate().total_cmp(&b.rate()))?;
+            Some((list(changes.iter().map(Change::text), "and"), best))
+        };
+        self.swaps().into_iter().filter_map(best).collect()
+    }
+
+    fn what_was_tried(&self) -> Option<String> {
+        let mut tried = self.tried();
+        tried.sort_by(|(_, a), (_, b)| b.rate().total_cmp(&a.rate()));
+        let tried: Vec<_> =
+            tried.iter().map(|(change, tally)| format!("{change} (passes {tally})")).collect();
+        (!tried.is_empty())
+            .then(|| format!("it was not enough to {}", list(tried.iter().take(4), "or")))
     }
 
     /// How each model that was tried fails on the reference, this cell's own first.
-    fn opinions(&self) -> Vec<(String, Sample)> {
+    pub fn opinions(&self) -> Vec<(String, Sample)> {
         let reference = self.reference();
         let others =
             self.swaps().into_iter().filter(|changes| matches!(changes[..], [Change::Model(_)]));
@@ -75,81 +87,6 @@ impl<L: Lab> Inquiry<'_, L> {
             .map(|setup| (setup.model.clone(), self.prober.arm(&setup)))
             .filter(|(_, arm)| !arm.failures.is_empty())
             .collect()
-    }
-
-    async fn server_or_case(&self, own: &Sample, plain: &Sample) -> Option<Blame> {
-        let neither =
-            |reason, why: String| Some(Blame::neither(reason, Confidence::Suspected, why));
-        let with_clue = |wanted: Clue| {
-            [plain, own].into_iter().find_map(|arm| arm.clue().filter(|(clue, _)| **clue == wanted))
-        };
-        if let Some(why) = self.impossible_arguments() {
-            return neither(Reason::Case, why);
-        }
-        if let Some((_, failed)) = with_clue(Clue::Server)
-            && !self.rehearsal_clears_server(failed).await
-        {
-            let same = own
-                .typical()
-                .is_some_and(|typical| typical.failure.sentence == failed.failure.sentence);
-            let detail = if same {
-                String::new()
-            } else {
-                format!(". On the reference, the model {}", failed.failure.sentence)
-            };
-            let doubt =
-                "that holds if the case is right: check its `args` and what it expects".to_owned();
-            return neither(
-                Reason::Server,
-                format!("the server answers the expected calls wrongly{detail}"),
-            )
-            .map(|blame| blame.noting(doubt));
-        }
-        let over_budget = |arm: &Sample| {
-            arm.typical().is_some_and(|failed| failed.failure.kind == FailureKind::Cost)
-        };
-        if over_budget(plain) && self.opinions().iter().all(|(_, arm)| over_budget(arm)) {
-            return neither(
-                Reason::Case,
-                "every model that was tried does the task, but over budget; raise `budget`".into(),
-            );
-        }
-        with_clue(Clue::OtherRoute)?;
-        neither(Reason::Case, "the outcome is right by another route; let `calls` allow it".into())
-    }
-
-    fn impossible_arguments(&self) -> Option<String> {
-        let calls = self.prober.subject.case.expected().iter().filter(|call| !call.error);
-        calls.into_iter().find_map(|call| {
-            let mut args = call.args.clone();
-            args.retain(|_, value| {
-                !crate::mcp::strings(value).into_iter().any(crate::text::template::is_template)
-            });
-            let args = serde_json::Value::Object(args);
-            let tools = call.tool.iter().filter_map(|name| self.prober.lab.catalog().find(name));
-            let faults: Option<Vec<_>> = tools.map(|tool| tool.fault_in(&args, true)).collect();
-            Some(format!(
-                "the case expects arguments that the schema of {} forbids: {}",
-                call.name(),
-                faults?.first()?
-            ))
-        })
-    }
-
-    /// A model may add arguments that the case does not list. If the listed ones alone get
-    /// the right answer from the server, the server is not at fault.
-    async fn rehearsal_clears_server(&self, failed: &Failed) -> bool {
-        if self.prober.lab.is_rehearsal(&self.host().model) {
-            return false;
-        }
-        let setup = Setup { model: REHEARSAL.into(), ..self.reference() };
-        let Ok(rehearsed) = self.prober.fresh(&setup, 1).await else {
-            // With no rehearsal the server gets the doubt, unless it turned the rehearsal down too.
-            return !self.prober.arm(&setup).skipped.is_some_and(|why| why.starts_with(MADE_UP));
-        };
-        // The rehearsal passes over a fact that the server never returned, so a pass is not enough.
-        let has_facts = failed.failure.kind != FailureKind::Answer || rehearsed.with_all_facts > 0;
-        rehearsed.passed > 0 && has_facts
     }
 
     fn definition_or_nothing(&self, own: &Sample, plain: &Sample) -> Blame {
@@ -176,11 +113,8 @@ impl<L: Lab> Inquiry<'_, L> {
                 without: None,
                 proof,
             };
-            Blame::new(Verdict::ToolDefinition, Some(Confidence::Suspected), vec![cause]).noting(
-                format!(
-                    "{why}. A patch that makes it pass would confirm this: try `hostsim suggest`"
-                ),
-            )
+            Blame::new(Verdict::ToolDefinition, Some(Confidence::Suspected), vec![cause])
+                .noting(format!("{why}. A patch that makes it pass would confirm this"))
         };
         // A value that the host's own trials got right was shown somewhere, or is common knowledge.
         let past_arguments = own.passed + plain.passed > 0
@@ -218,26 +152,28 @@ impl<L: Lab> Inquiry<'_, L> {
             let beyond_tools =
                 matches!(first.failure.kind, FailureKind::Blocked | FailureKind::Rejected)
                     || matches!(first.failure.clue, Some(Clue::Misreport | Clue::ContextFull));
-            if alike.len() < 2 {
+            // One trial in a few may be luck, but a change that passes this often may well help.
+            let may_help =
+                self.tried().iter().any(|(_, tally)| tally.rate() > own.tally().rate() + SOME_HELP);
+            if alike.len() < 2 && !may_help {
                 let why = format!(
                     "{} fail in different ways, and no change helps",
                     count(typical.len(), "model")
                 );
                 return Blame::neither(Reason::NoDimension, Confidence::Suspected, why);
             }
-            if !beyond_tools {
+            if alike.len() > 1 && !beyond_tools {
                 let models = list(alike.iter().map(|(model, _)| model), "and");
                 return suspected(first, format!("{models} fail alike on the reference host"));
             }
         }
         let settle = match rehearsed {
             true => "Run it with a real model",
-            false => {
-                "A second model under [models], or a patch from `hostsim suggest`, would settle it"
-            }
+            false if typical.len() > 1 => "A patch that does would settle it",
+            false => "A second model under [models], or a patch that does, would settle it",
         };
         Blame::inconclusive(format!(
-            "it fails on the reference host too, and no change that was tried helps. {settle}"
+            "it fails on the reference host too, and no change that was tried makes it pass. {settle}"
         ))
     }
 }

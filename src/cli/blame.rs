@@ -4,11 +4,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::Exit;
 use super::output::{Output, complain};
-use super::trials::Trials;
+use super::trials::{Trials, flag};
 use crate::blame::blame;
-use crate::cell::decide_all;
 use crate::error::Result;
-use crate::project::Project;
 use crate::report::terminal::grid;
 use crate::store::Command;
 use crate::suggest::Workshop;
@@ -41,33 +39,31 @@ fn verdicts() -> impl TypedValueParser<Value = Verdict> {
 
 pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     let Args { against, suggest, writer, fail_on, output, trials } = args;
-    let (project, mut request) = (Project::load(dir)?, trials.request());
-    request.flags.extend(against.iter().flat_map(|host| ["--against".into(), host.clone()]));
+    let (project, mut request) = (super::load(dir)?, trials.request());
+    request.flags.extend(flag("--against", &against));
     request.flags.extend(suggest.then(|| "--suggest".into()));
     super::suggest::check_writer(&project, writer.as_deref())?;
     request.selection.against = against;
-    let results =
-        trials.conduct((&project, &request, Command::Blame), &output, async |lab, plan| {
-            let decided = decide_all(lab, &plan.subjects).await;
-            let mut grid = blame(lab, &plan.subjects, decided, &plan.alternatives).await;
-            if suggest {
-                let workshop = Workshop {
-                    lab,
-                    project: &project,
-                    subjects: &plan.subjects,
-                    writer: writer.as_deref(),
-                };
-                let found = workshop.confirm(&mut grid).await;
-                found
-                    .notes
-                    .iter()
-                    .chain(&found.error)
-                    .for_each(|note| complain(&format!("note: {note}")));
-            }
-            Ok(grid)
-        });
+    let results = trials.conduct(&project, &request, Command::Blame, &output, async |lab, plan| {
+        let mut grid = blame(lab, &plan.subjects, &plan.alternatives).await;
+        if suggest {
+            let workshop = Workshop {
+                lab,
+                project: &project,
+                subjects: &plan.subjects,
+                writer: writer.as_deref(),
+            };
+            let found = workshop.confirm(&mut grid).await;
+            found
+                .notes
+                .iter()
+                .chain(&found.error)
+                .for_each(|note| complain(&format!("note: {note}")));
+        }
+        Ok(grid)
+    });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
-    output.print(&results, grid::blame)?;
+    output.print(&results, |results| grid::blame(results, &trials.next(dir)))?;
     let blames = results.found.cells.iter().filter_map(|cell| cell.blame.as_ref());
     // A host's fault is not excused by a definition's in the same cell.
     let mut verdicts = blames

@@ -10,7 +10,7 @@ use crate::compare::{self, Advice, alpha, redefinitions};
 use crate::error::{Error, Result};
 use crate::host::Setup;
 use crate::lab::{Lab, Subject};
-use crate::project::{Patch, Project};
+use crate::project::Patch;
 use crate::report::Runs;
 use crate::report::terminal::compare::page;
 use crate::store::Command;
@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 pub async fn run(dir: &Path, Args { against, output, trials }: Args) -> Result<Exit> {
-    let (project, request) = (Project::load(dir)?, trials.request());
+    let (project, request) = (super::load(dir)?, trials.request());
     if against.is_none() && request.selection.patches.is_empty() {
         return Err(Error::Usage(
             "compare needs a change to measure: --patch NAME, or --against RUN".into(),
@@ -40,7 +40,7 @@ pub async fn run(dir: &Path, Args { against, output, trials }: Args) -> Result<E
         .iter()
         .map(|name| project.patch(name))
         .collect::<Result<Vec<_>>>()?;
-    let results = trials.conduct((&project, &request, Command::Compare), &output, async |lab, plan| {
+    let results = trials.conduct(&project, &request, Command::Compare, &output, async |lab, plan| {
         let (subjects, alpha) = (&plan.subjects, alpha(plan.subjects.len()));
         let earlier = |subject| earlier(&stored.as_ref()?.results.found, subject);
         if stored.is_some() && !subjects.is_empty() && subjects.iter().all(|subject| earlier(subject).is_none()) {
@@ -58,7 +58,7 @@ pub async fn run(dir: &Path, Args { against, output, trials }: Args) -> Result<E
         Ok(compare::conclude(lab, subjects, join_all(cells).await, redefinitions(before, &after)).await)
     });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
-    output.print(&results, page)?;
+    output.print(&results, |results| page(results, &trials.next(dir)))?;
     let short = results
         .found
         .cells

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::output::{Output, warn};
-use super::{Exit, trials};
+use super::{Exit, servers};
 use crate::error::{Error, Result};
 use crate::host::{Origin, Shown};
 use crate::mcp::Catalog;
@@ -47,7 +47,7 @@ impl Check {
 }
 
 pub async fn run(dir: &Path, Args { models, output }: Args) -> Result<Exit> {
-    let project = Project::load(dir)?;
+    let project = super::load(dir)?;
     let files = [
         (project.hosts.len(), "host"),
         (project.cases.len(), "case"),
@@ -90,7 +90,7 @@ async fn check_servers(project: &Project, checks: &mut Vec<Check>) -> Option<Cat
             ..project.config.value.clone()
         };
         let listed =
-            trials::catalog(&Project { dir: project.dir.clone(), ..Project::bare(config) }).await;
+            servers::catalog(&Project { dir: project.dir.clone(), ..Project::bare(config) }).await;
         let outcome = listed.map_err(|why: Error| why.to_string()).map(|(catalog, noise)| {
             let found = format!(
                 "{}, MCP {}",

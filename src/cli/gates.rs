@@ -2,7 +2,7 @@ use std::path::Path;
 
 use super::Exit;
 use super::output::{Output, complain};
-use super::trials::{self, Trials};
+use super::trials::Trials;
 use crate::error::{Error, Result};
 use crate::gates::policy::Policy;
 use crate::gates::{Gates, Row, measure};
@@ -62,25 +62,23 @@ pub struct Args {
 }
 
 pub async fn run(dir: &Path, Args { policy, fail_on, output, trials }: Args) -> Result<Exit> {
-    let (project, request) = (Project::load(dir)?, trials.request());
+    let (project, request) = (super::load(dir)?, trials.request());
     if policy {
         return policies(&project, &request, &output).await;
     }
-    let results =
-        trials.conduct((&project, &request, Command::Gates), &output, async |lab, plan| {
-            let rehearsed =
-                plan.subjects.iter().find(|subject| lab.is_rehearsal(&subject.setup.model));
-            if let Some((subject, figure)) =
-                rehearsed.zip(fail_on.iter().find(|figure| figure.needs_real_model()))
-            {
-                return Err(Error::Usage(format!(
-                    "--fail-on {} needs a real model, and {} is rehearsed; name one with --model",
-                    word(figure),
-                    subject.host.name
-                )));
-            }
-            Ok(measure(lab, &plan.subjects, &plan.today).await)
-        });
+    let results = trials.conduct(&project, &request, Command::Gates, &output, async |lab, plan| {
+        let rehearsed = plan.subjects.iter().find(|subject| lab.is_rehearsal(&subject.setup.model));
+        if let Some((subject, figure)) =
+            rehearsed.zip(fail_on.iter().find(|figure| figure.needs_real_model()))
+        {
+            return Err(Error::Usage(format!(
+                "--fail-on {} needs a real model, and {} is rehearsed; name one with --model",
+                word(figure),
+                subject.host.name
+            )));
+        }
+        Ok(measure(lab, &plan.subjects, &plan.today).await)
+    });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
     output.print(&results, gates::page)?;
     let totals = fail_on.iter().map(|figure| (word(figure), figure.total(&results.found)));
@@ -98,7 +96,7 @@ async fn policies(project: &Project, request: &Request, output: &Output) -> Resu
         .collect();
     hosts.dedup_by(|a, b| a.name == b.name);
     let (catalog, today) =
-        (trials::patched_catalog(project, &request.selection.patches).await?, today());
+        (super::servers::patched_catalog(project, &request.selection.patches).await?, today());
     let found = Gates {
         policies: hosts.iter().map(|host| Policy::of(host, &catalog, &today)).collect(),
         ..Gates::default()

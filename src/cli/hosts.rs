@@ -7,7 +7,7 @@ use super::output::{Output, print};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::host::presets::{ALL, PREFIX};
-use crate::project::{CONFIG_FILE, Project, presets};
+use crate::project::{CONFIG_FILE, presets};
 use crate::report::terminal::{Page, Tone};
 use crate::text::{suggest, word};
 
@@ -24,7 +24,7 @@ pub fn run(dir: &Path, Args { name, output }: Args) -> Result<Exit> {
     if let Some(name) = name {
         return print(&preset_text(name.trim_start_matches(PREFIX))?).map(|()| Exit::Done);
     }
-    let own = if dir.join(CONFIG_FILE).is_file() { Project::load(dir)?.hosts } else { Vec::new() };
+    let own = if dir.join(CONFIG_FILE).is_file() { super::load(dir)?.hosts } else { Vec::new() };
     let (own, presets): (Vec<Host>, _) =
         (own.into_iter().map(|host| host.value).collect(), presets());
     let describe = |host: &Host| {

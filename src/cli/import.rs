@@ -91,7 +91,7 @@ impl Args {
 }
 
 pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
-    let project = Project::load(dir)?;
+    let project = super::load(dir)?;
     args.propose.iter().try_for_each(|model| propose::check(&project, model))?;
     let (mut summary, keys) = import(&args, &project).await?;
     summary.warnings.iter().for_each(|warning| complain(&format!("warning: {warning}\n")));

@@ -6,15 +6,15 @@ use futures::StreamExt;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::Exit;
 use super::output::{Output, complain};
+use super::{Exit, servers};
 use crate::error::{Error, Result};
 use crate::import::files::{self, NewFile};
 use crate::import::setup::variables::{Lifted, read_by};
 use crate::import::setup::{anchor, mcp_config, name_of, scaffold};
 use crate::mcp::Catalog;
 use crate::project::{Config, ServerSpec, expand};
-use crate::report::terminal::{Page, Tone};
+use crate::report::terminal::{Next, Page, Tone};
 use crate::server::Servers;
 use crate::text::{Secrets, count, list, shell_word, unique};
 
@@ -83,7 +83,7 @@ async fn make(args: &Args, dir: &Path) -> Result<Made> {
     files::refuse_existing(dir, scaffold::paths())?;
     let mut made = Made::default();
     let mut lifted = Lifted::default();
-    let mut servers = given_servers(args, dir, &mut made.warnings).map_err(Error::Usage)?;
+    let mut servers = given_servers(args, dir, &mut made.warnings)?;
     servers.iter_mut().for_each(|(name, spec)| *spec = lifted.lift(name, spec));
 
     // A server runs in the project's folder, so that must be there first.
@@ -114,30 +114,23 @@ fn given_servers(
     args: &Args,
     dir: &Path,
     warnings: &mut Vec<String>,
-) -> Result<IndexMap<String, ServerSpec>, String> {
+) -> Result<IndexMap<String, ServerSpec>> {
     if let Some(path) = &args.from {
-        let configured = mcp_config::read(path, &args.server, dir)?;
+        let configured = mcp_config::read(path, &args.server, dir).map_err(Error::Usage)?;
         warnings.extend(configured.warnings);
         return Ok(configured.servers);
     }
     let mut spec = ServerSpec { url: args.url.clone(), ..ServerSpec::default() };
     match &args.url {
         Some(url) if !["http://", "https://", "${"].iter().any(|start| url.starts_with(start)) => {
-            return Err(
-                "--url is not a web address; write it like http://127.0.0.1:8080/mcp".into()
-            );
+            return Err(Error::Usage(
+                "--url is not a web address; write it like http://127.0.0.1:8080/mcp".into(),
+            ));
         }
         Some(_) => {}
         None => anchor(spec.command.insert(args.command.clone()), Path::new("."), dir),
     }
-    for header in &args.header {
-        let pair = header.split_once(':').ok_or("write a --header like 'Authorization: Bearer …'");
-        spec.headers.extend([pair.map(|(name, value)| (name.trim().into(), value.trim().into()))?]);
-    }
-    spec.env.extend(args.env.iter().map(|given| match given.split_once('=') {
-        Some((name, value)) => (name.into(), value.into()),
-        None => (given.clone(), format!("${{{given}}}")),
-    }));
+    (spec.headers, spec.env) = (servers::headers(&args.header)?, servers::variables(&args.env));
     Ok(IndexMap::from([(name_of(&spec), spec)]))
 }
 
@@ -196,11 +189,9 @@ async fn ask(
 
 fn page(made: &Made) -> Page {
     let mut page = Page::default();
-    let dir = shell_word(&made.dir.to_string_lossy());
-    let (place, hostsim) = match dir.as_str() {
-        "." => (String::new(), "hostsim".to_owned()),
-        _ => (format!(" in {dir}"), format!("hostsim -C {dir}")),
-    };
+    let hostsim = Next::in_project(&made.dir).command(&[]);
+    let folder = Some(made.dir.to_string_lossy()).filter(|folder| folder != ".");
+    let place = folder.map(|folder| format!(" in {}", shell_word(&folder))).unwrap_or_default();
     if !made.servers.is_empty() {
         let found = |server: &Server| format!("{} ({})", server.name, count(server.tools, "tool"));
         let found = list(made.servers.iter().map(found), "and");

@@ -1,8 +1,7 @@
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::output::Output;
-use super::{Exit, trials};
+use super::{Exit, servers};
 use crate::error::{Error, Result};
 use crate::host::presets::PREFIX;
 use crate::inspect::inspect;
@@ -44,26 +43,13 @@ pub struct Args {
 impl Args {
     fn project(&self, dir: &Path) -> Result<Project> {
         if self.url.is_none() && self.command.is_empty() {
-            return Project::load(dir);
+            return super::load(dir);
         }
-        let header = |text: &String| {
-            let pair = text
-                .split_once(':')
-                .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
-            pair.ok_or(Error::Usage(
-                "write a --header like 'Authorization: Bearer ${TOKEN}'".into(),
-            ))
-        };
-        let variable = |text: &String| {
-            text.split_once('=').map_or((text.clone(), format!("${{{text}}}")), |(name, value)| {
-                (name.into(), value.into())
-            })
-        };
         let server = ServerSpec {
             url: self.url.clone(),
             command: self.url.is_none().then(|| self.command.clone()),
-            headers: self.headers.iter().map(header).collect::<Result<BTreeMap<_, _>>>()?,
-            env: self.variables.iter().map(variable).collect(),
+            headers: servers::headers(&self.headers)?,
+            env: servers::variables(&self.variables),
             ..ServerSpec::default()
         };
         let config = Config { servers: [(self.name.clone(), server)].into(), ..Config::default() };
@@ -81,7 +67,7 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     };
     let hosts: Vec<_> =
         choose_hosts(&project, patterns)?.into_iter().map(|(host, _)| host).collect();
-    let (catalog, today) = (trials::patched_catalog(&project, &args.patches).await?, today());
+    let (catalog, today) = (servers::patched_catalog(&project, &args.patches).await?, today());
     let mut inspection = inspect(catalog.clone(), &hosts, &today).map_err(Error::Usage)?;
     let Some(name) = &args.tool else {
         return args.output.print(&inspection, overview).map(|()| Exit::Done);

@@ -11,22 +11,27 @@ mod import;
 mod init;
 mod inspect;
 mod output;
+mod progress;
 mod propose;
 mod recommend;
 mod report;
 mod run;
 mod runs;
 mod schema;
+mod servers;
 mod show;
+mod signals;
 mod suggest;
 mod trials;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 
 use crate::error::{Error, Result};
+use crate::project::Project;
 
 /// Finds out whether a model's misuse of an MCP tool is the fault of the tool, the host or neither.
 #[derive(Parser)]
@@ -112,7 +117,7 @@ impl Exit {
 /// Runs the command line. It is public only for the `hostsim` binary.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let Cli { dir, command } = Cli::parse();
+    let Cli { dir, command } = Cli::try_parse().unwrap_or_else(|error| with_tip(error).exit());
     let code = match crate::experiment::block_on(dispatch(&dir, command)) {
         Ok(exit) => exit as u8,
         Err(error) => {
@@ -122,6 +127,30 @@ pub fn main() -> ExitCode {
         }
     };
     code.into()
+}
+
+/// The project, after its warnings have been printed.
+fn load(dir: &std::path::Path) -> Result<Project> {
+    Project::load(dir).inspect(|project| output::warn(&project.warnings))
+}
+
+/// Says where a stray word belongs, for the commands where that is easy to guess.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let stray = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    if error.kind() != ErrorKind::UnknownArgument || stray.starts_with('-') {
+        return error;
+    }
+    let lenient = <Cli as clap::CommandFactory>::command().ignore_errors(true).try_get_matches();
+    let word = crate::text::shell_word(&crate::text::printable(&stray));
+    let tip = match lenient.as_ref().ok().and_then(|matches| matches.subcommand_name()) {
+        Some("inspect" | "init") => format!("a server's command goes after two dashes: -- {word}"),
+        Some("run" | "blame" | "gates" | "compare" | "suggest") => {
+            format!("to choose a case, write --case {word}")
+        }
+        _ => return error,
+    };
+    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    error
 }
 
 async fn dispatch(dir: &std::path::Path, command: Command) -> Result<Exit> {

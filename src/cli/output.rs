@@ -1,12 +1,12 @@
 //! Results to stdout, everything else to stderr.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::Path;
 
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::report::terminal::Page;
+use crate::report::terminal::{Page, wrap};
 use crate::text::printable;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -59,7 +59,12 @@ fn write(mut out: impl Write, text: &str) -> Result<()> {
 
 /// An error, a warning or a notice. If stderr is closed too, there is nobody left to tell.
 pub fn complain(text: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", printable(text));
+    let (mut stderr, text) = (std::io::stderr(), printable(text));
+    // A log keeps a message on one line, to be searched. Several lines have a layout of their own.
+    let _ = match stderr.is_terminal() && !text.trim_end().contains('\n') {
+        true => writeln!(stderr, "{}", wrap(&text, textwrap::termwidth()).join("\n")),
+        false => writeln!(stderr, "{text}"),
+    };
 }
 
 pub fn warn(warnings: &[String]) {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use futures::StreamExt;
 use serde::Serialize;
 
-use super::trials::{open, progress};
+use super::progress::progress;
+use super::trials::open;
 use crate::error::{Error, Result};
 use crate::import::personal::Redactor;
 use crate::import::proposals::{self, Proposal};

@@ -4,7 +4,7 @@ use super::trials::{self, Spending};
 use super::{Exit, output};
 use crate::error::{Error, Result};
 use crate::gates::Gates;
-use crate::project::Project;
+use crate::lab::Mode;
 use crate::recommend::{Guide, guides, verify};
 use crate::report::{Runs, markdown, wording};
 use crate::session::{Results, Selection};
@@ -22,6 +22,9 @@ pub struct Args {
     /// Run every case with the advice applied, withdraw what breaks one, and write the profiles to recommended/
     #[arg(long)]
     verify: bool,
+    /// With --verify, keep the last one's finished trials, and run the rest
+    #[arg(long, requires = "verify")]
+    resume: bool,
     /// Your own minijinja template
     #[arg(long, value_name = "FILE")]
     template: Option<PathBuf>,
@@ -67,7 +70,7 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     // A mistake in the template should show before any trial is paid for.
     markdown::advice(&runs, &guides, (&template.0, &template.1))?;
     let unfinished =
-        if args.verify { verify_all(dir, &args.spending, &runs, &mut guides).await? } else { None };
+        if args.verify { verify_all(dir, &args, &runs, &mut guides).await? } else { None };
     output::deliver(
         args.output.as_deref(),
         &markdown::advice(&runs, &guides, (&template.0, &template.1))?,
@@ -78,7 +81,7 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
 /// Gives what kept it from finishing, if anything did.
 async fn verify_all(
     dir: &Path,
-    spending: &Spending,
+    args: &Args,
     runs: &Runs,
     guides: &mut [Guide],
 ) -> Result<Option<String>> {
@@ -94,12 +97,11 @@ async fn verify_all(
         .filter(|pair| pair[0] == "--patch")
         .map(|pair| pair[1].clone())
         .collect();
-    let (project, request) = (
-        Project::load(dir)?,
-        spending.request(Selection { hosts, patches, ..Selection::default() }),
-    );
+    let project = super::load(dir)?;
+    let mut request = args.spending.request(Selection { hosts, patches, ..Selection::default() });
+    request.mode = if args.resume { Mode::Resume } else { Mode::Fresh };
     let session = trials::open(&project, &request, Command::Verify).await?;
-    let results = session.conduct(trials::progress(), async |lab, plan| {
+    let results = session.conduct(super::progress::progress(), async |lab, plan| {
         let outcomes = futures::future::join_all(
             guides.iter_mut().map(|guide| verify(lab, &plan.subjects, guide)),
         )

@@ -3,9 +3,8 @@ use std::path::Path;
 use super::Exit;
 use super::output::Output;
 use super::trials::Trials;
-use crate::cell::{Grid, Status, decide_all};
+use crate::cell::{Grid, Status};
 use crate::error::Result;
-use crate::project::Project;
 use crate::report::terminal::grid;
 use crate::store::Command;
 
@@ -18,12 +17,12 @@ pub struct Args {
 }
 
 pub async fn run(dir: &Path, Args { output, trials }: Args) -> Result<Exit> {
-    let (project, request) = (Project::load(dir)?, trials.request());
-    let results = trials.conduct((&project, &request, Command::Run), &output, async |lab, plan| {
-        Ok(Grid::new(lab, &plan.subjects, &decide_all(lab, &plan.subjects).await))
+    let (project, request) = (super::load(dir)?, trials.request());
+    let results = trials.conduct(&project, &request, Command::Run, &output, async |lab, plan| {
+        Ok(Grid::decide(lab, &plan.subjects).await)
     });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
-    output.print(&results, grid::run)?;
+    output.print(&results, |results| grid::run(results, &trials.next(dir)))?;
     let fails = results.found.cells.iter().any(|cell| cell.status == Status::Fail);
     Ok(Exit::of(fails, results.unfinished()))
 }

@@ -32,11 +32,11 @@ pub fn check_writer(project: &Project, writer: Option<&str>) -> Result<()> {
 }
 
 pub async fn run(dir: &Path, Args { writer, output, trials }: Args) -> Result<Exit> {
-    let (mut project, request) = (Project::load(dir)?, trials.request());
+    let (mut project, request) = (super::load(dir)?, trials.request());
     check_writer(&project, writer.as_deref())?;
     project.cases.retain(|case| !case.holdout);
     let results =
-        trials.conduct((&project, &request, Command::Suggest), &output, async |lab, plan| {
+        trials.conduct(&project, &request, Command::Suggest, &output, async |lab, plan| {
             let workshop = Workshop {
                 lab,
                 project: &project,
@@ -55,7 +55,7 @@ pub async fn run(dir: &Path, Args { writer, output, trials }: Args) -> Result<Ex
             Ok(found)
         });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
-    output.print(&results, page)?;
+    output.print(&results, |results| page(results, writer.is_some(), &trials.next(dir)))?;
     let short =
         results.found.candidates.iter().find(|candidate| candidate.outcome == Fate::Unmeasured);
     let short = short.and_then(|candidate| candidate.message.clone());

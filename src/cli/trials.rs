@@ -1,19 +1,17 @@
 //! The flags and the steps that every command which runs trials shares.
 
-use std::time::Duration;
+use std::path::Path;
 
 use clap::value_parser;
-use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::output::Output;
+use super::progress::progress;
 use crate::error::Result;
-use crate::lab::{Budget, Interrupt, LiveLab, Mode};
-use crate::mcp::Catalog;
-use crate::project::{Patch, Project};
-use crate::report::terminal::grid;
-use crate::server::Servers;
-use crate::session::{Plan, Request, Results, Selection, Session, Shard, list_tools, secrets_of};
+use crate::lab::{Budget, LiveLab, Mode};
+use crate::project::Project;
+use crate::report::terminal::{Next, grid};
+use crate::session::{Plan, Request, Results, Selection, Session, Shard};
 use crate::store::Command;
 
 #[derive(clap::Args)]
@@ -80,6 +78,11 @@ fn amount(text: &str) -> Result<f64, &'static str> {
         .ok_or("write it like 2.50")
 }
 
+/// The words that give a flag each of these values.
+pub fn flag(name: &str, values: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    values.into_iter().flat_map(|value| [name.to_owned(), value.to_string()]).collect()
+}
+
 impl Spending {
     pub fn request(&self, selection: Selection) -> Request {
         Request {
@@ -106,29 +109,50 @@ impl Trials {
             (_, true) => Mode::Replay,
             _ => Mode::Fresh,
         };
-        let numbers = [("--trials", self.spending.trials.map(u64::from)), ("--seed", self.seed)];
-        let numbers =
-            numbers.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?.to_string()]));
-        let flags = self
-            .patches
-            .iter()
-            .map(|patch| ["--patch".into(), patch.clone()])
-            .chain(numbers)
-            .flatten()
-            .collect();
+
         Request {
             mode,
             from: self.run.clone(),
             seed: self.seed,
-            flags,
+            flags: self.stored_flags(),
             ..self.spending.request(selection)
         }
+    }
+
+    /// Those that decide how a cell's trials go.
+    fn stored_flags(&self) -> Vec<String> {
+        [
+            flag("--patch", &self.patches),
+            flag("--trials", self.spending.trials),
+            flag("--seed", self.seed),
+        ]
+        .concat()
+    }
+
+    /// For proposing a command that goes on from this one, within the same limits.
+    pub fn next(&self, dir: &Path) -> Next {
+        let Spending { jobs, max_trials, max_tokens, max_cost, .. } = self.spending;
+        let mut next = Next::in_project(dir);
+        next.cases = [flag("--case", &self.cases), flag("--shard", self.shard)].concat();
+        next.flags = [
+            flag("--host", &self.hosts),
+            flag("--model", &self.models),
+            self.stored_flags(),
+            flag("--jobs", jobs),
+            flag("--max-trials", max_trials),
+            flag("--max-tokens", max_tokens),
+            flag("--max-cost", max_cost),
+        ]
+        .concat();
+        next
     }
 
     /// Conducts the experiment, or for `--dry-run` prints an estimate and gives nothing.
     pub async fn conduct<T: Serialize>(
         &self,
-        (project, request, command): (&Project, &Request, Command),
+        project: &Project,
+        request: &Request,
+        command: Command,
         output: &Output,
         experiment: impl AsyncFnOnce(&LiveLab, &Plan) -> Result<T>,
     ) -> Result<Option<Results<T>>> {
@@ -147,63 +171,8 @@ pub async fn open<'a>(
     request: &'a Request,
     command: Command,
 ) -> Result<Session<'a>> {
-    listen_for_signals(&request.interrupt);
+    super::signals::listen(&request.interrupt);
     let session = Session::open(project, request, command).await?;
     super::output::warn(&session.warnings);
     Ok(session)
-}
-
-/// Starts the servers, lists their tools and stops them again. Also gives warnings.
-pub async fn catalog(project: &Project) -> Result<(Catalog, Vec<String>)> {
-    let interrupt = Interrupt::default();
-    listen_for_signals(&interrupt);
-    let servers = Servers::new(&project.config, &project.dir, &secrets_of(project));
-    let listed = list_tools(&servers, &interrupt).await;
-    // Nothing was written, so there is no reset to fail.
-    let _ = servers.close().await;
-    listed
-}
-
-/// The tools with these patches applied, after the project's warnings have been printed.
-pub async fn patched_catalog(
-    project: &Project,
-    patches: &[String],
-) -> Result<std::sync::Arc<Catalog>> {
-    let patches = patches.iter().map(|name| project.patch(name)).collect::<Result<Vec<_>>>()?;
-    let (catalog, noise) = catalog(project).await?;
-    super::output::warn(
-        &[noise, project.check_against(&catalog, &crate::session::today())?].concat(),
-    );
-    Ok(Patch::apply_all(patches, catalog).into())
-}
-
-/// Drawn on stderr, and only if that is a terminal. Its length grows as a search asks for more.
-pub fn progress() -> ProgressBar {
-    let style = ProgressStyle::with_template(
-        "{spinner} {bar:30} {human_pos}/{human_len} trials, {elapsed}",
-    );
-    let bar =
-        ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(120));
-    }
-    bar
-}
-
-#[cfg(unix)]
-fn listen_for_signals(interrupt: &Interrupt) {
-    use tokio::signal::unix::{SignalKind, signal};
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        if let (Ok(mut signal), interrupt) = (signal(kind), interrupt.clone()) {
-            tokio::spawn(async move { signal.recv().await.map(|()| interrupt.raise()) });
-        }
-    }
-    // With a listener, a limit on file size is a write error that can be reported.
-    drop(signal(SignalKind::from_raw(libc::SIGXFSZ)));
-}
-
-#[cfg(not(unix))]
-fn listen_for_signals(interrupt: &Interrupt) {
-    let interrupt = interrupt.clone();
-    tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| interrupt.raise()) });
 }

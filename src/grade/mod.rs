@@ -12,11 +12,8 @@ pub use matching::Matching;
 
 use crate::host::{Dimension, Setup, View};
 use crate::project::Case;
-use crate::text::{brief, count};
+use crate::text::{brief, count, list, unique};
 use crate::trace::{Call, End, Fate, Trace};
-
-/// Starts the reason for a skip after the server objected to what the rehearsal made up.
-pub const MADE_UP: &str = "the rehearsal had to make up";
 
 /// The first thing that went wrong in a trial.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,7 +110,17 @@ pub enum Outcome {
     Blocked(Failure),
     Fail(Failure),
     Error(String),
-    Skipped(String),
+    Skipped(Skip),
+}
+
+/// Why a rehearsal gave no result.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Skip {
+    #[error("{0}")]
+    Unplayable(String),
+    /// The server objected, and the cause may be these arguments.
+    #[error("the rehearsal had to make up {}; give a value in `args`", list(.0, "and"))]
+    MadeUp(Vec<String>),
 }
 
 pub struct Grading<'a> {
@@ -131,7 +138,7 @@ impl<'a> Grading<'a> {
     pub fn outcome(&self, setup: &Setup) -> Outcome {
         let mut failure = match &self.trace.end {
             End::Error(why) => return Outcome::Error(why.clone()),
-            End::Unplayable(why) => return Outcome::Skipped(why.clone()),
+            End::Unplayable(why) => return Outcome::Skipped(Skip::Unplayable(why.clone())),
             _ if self.rubric_due().is_some() && self.trace.judged.is_none() => {
                 return Outcome::Error("the trial has no judge's verdict; run it afresh".into());
             }
@@ -145,8 +152,7 @@ impl<'a> Grading<'a> {
         }
         let invalid = failure.kind == FailureKind::Arguments && failure.clue.is_none();
         if (invalid || failure.clue == Some(Clue::Server)) && !self.trace.made_up.is_empty() {
-            let names = crate::text::list(crate::text::unique(&self.trace.made_up), "and");
-            return Outcome::Skipped(format!("{MADE_UP} {names}; give a value in `args`"));
+            return Outcome::Skipped(Skip::MadeUp(unique(self.trace.made_up.clone())));
         }
         let mut calls = self.trace.calls().map(|(_, call)| call);
         let withheld = calls.find(|call| call.fate == Fate::Withheld && !self.forbids(call));

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -10,20 +9,17 @@ use indicatif::ProgressBar;
 use tokio::sync::Semaphore;
 
 use super::leaks::Leaks;
+use super::stages::{Prepared, Stages};
 use super::{Budget, Halt, Interrupt, Lab, SPARE_ERRORS, Sample, identity};
 use crate::grade::Grading;
 use crate::host::{Setting, Setup};
 use crate::mcp::Catalog;
-use crate::model::Endpoint;
-use crate::project::{Case, ModelSpec, Patch, Project};
+use crate::project::{Case, Project};
 use crate::server::Servers;
 use crate::store::{Header, RunId, Store, TrialId};
-use crate::text::{Secrets, fingerprint, json};
+use crate::text::{Secrets, fingerprint};
 use crate::trace::{End, Trace, Usage};
-use crate::trial::{self, Cast, Stage};
-
-/// Prepared setups kept at once. A search goes through many, each holding every definition.
-const STAGES_KEPT: usize = 256;
+use crate::trial::{self, Cast};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Mode {
@@ -42,19 +38,21 @@ pub struct Options {
     pub progress: ProgressBar,
 }
 
+/// What a run's trials are played with, and where they are kept.
+pub struct Site<'a> {
+    pub project: &'a Project,
+    pub servers: &'a Servers,
+    pub secrets: &'a Secrets,
+    pub store: &'a Store,
+    pub run: RunId,
+    pub header: &'a Header,
+}
+
 pub struct LiveLab<'a> {
-    project: &'a Project,
-    servers: &'a Servers,
-    secrets: Secrets,
-    store: &'a Store,
-    run: RunId,
-    header: &'a Header,
+    pub stages: Stages<'a>,
+    site: Site<'a>,
     options: Options,
     slots: Semaphore,
-    /// Candidates, beside the project's own.
-    patches: RefCell<Vec<Patch>>,
-    endpoints: RefCell<HashMap<String, Result<Rc<Endpoint>, String>>>,
-    stages: RefCell<HashMap<String, Rc<Prepared>>>,
     /// How many trials each stream has handed out.
     drawn: RefCell<HashMap<String, u32>>,
     next_id: Cell<TrialId>,
@@ -63,13 +61,6 @@ pub struct LiveLab<'a> {
     reused: Cell<u64>,
     halt: RefCell<Option<Halt>>,
     leaks: RefCell<Leaks>,
-}
-
-struct Prepared {
-    stage: Stage,
-    spec: ModelSpec,
-    identity: String,
-    stored: (String, String),
 }
 
 /// The trials of one `attempt`.
@@ -82,24 +73,13 @@ struct Batch<'a> {
 }
 
 impl<'a> LiveLab<'a> {
-    pub fn new(
-        project: &'a Project,
-        (servers, secrets): (&'a Servers, Secrets),
-        (store, run, header): (&'a Store, RunId, &'a Header),
-        options: Options,
-    ) -> Self {
+    pub fn new(site: Site<'a>, options: Options) -> Self {
+        let asks_models = options.mode != Mode::Replay;
         Self {
-            project,
-            servers,
-            secrets,
-            store,
-            run,
-            header,
+            stages: Stages::new(site.project, &site.header.catalog, site.secrets, asks_models),
+            site,
             slots: Semaphore::new(options.jobs),
             options,
-            patches: RefCell::default(),
-            endpoints: RefCell::default(),
-            stages: RefCell::default(),
             drawn: RefCell::default(),
             // Below 2^53, which every JSON reader keeps exact.
             next_id: Cell::new(fastrand::i64(1..1 << 52)),
@@ -126,50 +106,12 @@ impl<'a> LiveLab<'a> {
         self.spent.set(spent);
     }
 
-    pub fn add_patch(&self, patch: Patch) {
-        self.patches.borrow_mut().push(patch);
-    }
-
     pub fn traces(&self, trials: &[TrialId]) -> Vec<Trace> {
-        trials.iter().filter_map(|&id| self.store.trace(id).ok()).collect()
-    }
-
-    /// Made on first use, so that a model which is never asked needs no key.
-    pub fn endpoint(&self, model: &str) -> Result<Rc<Endpoint>, String> {
-        let make =
-            || Endpoint::new(model, &self.project.config.model(model)?, &self.secrets).map(Rc::new);
-        self.endpoints.borrow_mut().entry(model.into()).or_insert_with(make).clone()
+        trials.iter().filter_map(|&id| self.site.store.trace(id).ok()).collect()
     }
 
     fn stop(&self, halt: Halt) {
         self.halt.borrow_mut().get_or_insert(halt);
-    }
-
-    fn prepare(&self, setup: &Setup) -> Result<Rc<Prepared>, String> {
-        let key = setup.key();
-        if let Some(prepared) = self.stages.borrow().get(&key) {
-            return Ok(prepared.clone());
-        }
-        let spec = self.project.config.model(&setup.model)?;
-        let live = !spec.rehearsed() && self.options.mode != Mode::Replay;
-        let model = live.then(|| self.endpoint(&setup.model)).transpose()?;
-        let candidates = self.patches.borrow();
-        let known =
-            || candidates.iter().chain(self.project.patches.iter().map(|patch| &patch.value));
-        let patches =
-            setup.patches.iter().filter_map(|name| known().find(|patch| patch.name == *name));
-        let stage =
-            Stage::new(setup, patches.cloned().collect(), &self.header.catalog, model.as_deref());
-        let identity = identity::of_stage(&stage, &spec, &self.project.config);
-        let stored = json(&stage);
-        let prepared =
-            Rc::new(Prepared { stage, spec, identity, stored: (fingerprint(&stored), stored) });
-        let mut stages = self.stages.borrow_mut();
-        if stages.len() >= STAGES_KEPT {
-            stages.clear();
-        }
-        stages.insert(key, prepared.clone());
-        Ok(prepared)
     }
 
     async fn trial(&self, batch: &Batch<'_>, number: u32) -> Option<Sample> {
@@ -197,9 +139,10 @@ impl<'a> LiveLab<'a> {
         let Batch { case, prepared, stream, .. } = *batch;
         let (mode, endpoint) = (self.options.mode, fingerprint(&prepared.spec.base_url));
         if mode != Mode::Fresh
-            && let Some(id) = self.store.trial_at(self.run, stream, number).map_err(broken)?
+            && let Some(id) =
+                self.site.store.trial_at(self.site.run, stream, number).map_err(broken)?
         {
-            let trace = self.store.trace(id).map_err(broken)?;
+            let trace = self.site.store.trace(id).map_err(broken)?;
             if mode == Mode::Replay
                 || !matches!(trace.end, End::Error(_)) && trace.endpoint == endpoint
             {
@@ -218,7 +161,7 @@ impl<'a> LiveLab<'a> {
         }
         self.started.set(self.started.get() + 1);
         let blank = Trace {
-            today: self.header.today.clone(),
+            today: self.site.header.today.clone(),
             number,
             rehearsed: prepared.spec.rehearsed(),
             endpoint,
@@ -229,17 +172,18 @@ impl<'a> LiveLab<'a> {
             () = self.options.interrupt.raised() => return Err(Halt::Interrupted),
         };
         let id = self.next_id.replace(self.next_id.get() + 1);
-        self.store
-            .add((self.run, stream), id, (&prepared.stored.0, &prepared.stored.1), &trace)
+        self.site
+            .store
+            .add((self.site.run, stream), id, (&prepared.stored.0, &prepared.stored.1), &trace)
             .map_err(broken)?;
         Ok((id, trace))
     }
 
     async fn play(&self, batch: &Batch<'_>, blank: Trace) -> Result<Trace, Halt> {
         let Batch { case, prepared: Prepared { stage, spec, .. }, stream, .. } = *batch;
-        let judge = self.project.config.defaults.judge.as_ref().filter(|_| case.has_rubric());
+        let judge = self.site.project.config.defaults.judge.as_ref().filter(|_| case.has_rubric());
         let endpoints = [Some(&stage.setup.model), judge].map(|name| {
-            name.filter(|_| !spec.rehearsed()).map(|name| self.endpoint(name)).transpose()
+            name.filter(|_| !spec.rehearsed()).map(|name| self.stages.endpoint(name)).transpose()
         });
         let [model, judge] = match endpoints {
             [Ok(model), Ok(judge)] => [model, judge],
@@ -255,9 +199,11 @@ impl<'a> LiveLab<'a> {
         let seed = seed.and_then(|hash| u32::from_str_radix(&hash[..7], 16).ok());
         let cast =
             Cast { case, stage, spec, model: model.as_deref(), judge: judge.as_deref(), seed };
-        let mut alone = self.project.writes_shared_state(case, &self.header.catalog).is_some();
+        let mut alone =
+            self.site.project.writes_shared_state(case, &self.site.header.catalog).is_some();
         loop {
             let mut visit = self
+                .site
                 .servers
                 .visit(stage.behaviour.capabilities(), alone)
                 .await
@@ -275,7 +221,7 @@ impl<'a> LiveLab<'a> {
 
 impl Lab for LiveLab<'_> {
     async fn attempt(&self, case: &Case, setup: &Setup, stream: &str, count: u32) -> Sample {
-        let prepared = match self.prepare(setup) {
+        let prepared = match self.stages.prepare(setup) {
             Ok(prepared) => prepared,
             Err(why) => return Sample { error: Some(why), ..Sample::default() },
         };
@@ -309,11 +255,11 @@ impl Lab for LiveLab<'_> {
     }
 
     fn catalog(&self) -> &Arc<Catalog> {
-        &self.header.catalog
+        &self.site.header.catalog
     }
 
     fn is_rehearsal(&self, model: &str) -> bool {
-        self.project.config.model(model).is_ok_and(|spec| spec.rehearsed())
+        self.site.project.config.model(model).is_ok_and(|spec| spec.rehearsed())
     }
 
     fn halted(&self) -> Option<Halt> {
@@ -321,7 +267,7 @@ impl Lab for LiveLab<'_> {
     }
 
     fn active_settings(&self, setup: &Setup, trials: &[TrialId]) -> Vec<Arc<Setting>> {
-        match (self.prepare(setup), self.traces(trials)) {
+        match (self.stages.prepare(setup), self.traces(trials)) {
             (Ok(prepared), traces) if !traces.is_empty() => {
                 trial::active_settings(setup, &prepared.stage.view.catalog, &traces)
             }
@@ -331,6 +277,11 @@ impl Lab for LiveLab<'_> {
 
     fn smallest_limit(&self, setup: &Setup, limit: &Setting, trials: &[TrialId]) -> Option<u64> {
         let traces = Some(self.traces(trials)).filter(|traces| !traces.is_empty())?;
-        trial::smallest_limit(setup, limit, &self.prepare(setup).ok()?.stage.view.catalog, &traces)
+        trial::smallest_limit(
+            setup,
+            limit,
+            &self.stages.prepare(setup).ok()?.stage.view.catalog,
+            &traces,
+        )
     }
 }

@@ -7,11 +7,12 @@ mod live;
 mod sample;
 #[cfg(test)]
 pub mod simulated;
+mod stages;
 
 use std::sync::Arc;
 
 pub use budget::{Budget, Halt, Interrupt};
-pub use live::{LiveLab, Mode, Options};
+pub use live::{LiveLab, Mode, Options, Site};
 pub use sample::{Failed, Sample};
 
 use crate::host::{Host, Setting, Setup};
@@ -86,7 +87,8 @@ impl Subject {
         let halt = lab.halted().map(|halt| halt.to_string());
         sample
             .skipped
-            .clone()
+            .as_ref()
+            .map(ToString::to_string)
             .or(halt)
             .or(sample.error.clone())
             .unwrap_or_else(|| "no trial could be run".into())

@@ -1,4 +1,4 @@
-use crate::grade::{Clue, Failure, GateFigures, Outcome};
+use crate::grade::{Clue, Failure, GateFigures, Outcome, Skip};
 use crate::stats::Tally;
 use crate::store::TrialId;
 use crate::trace::Usage;
@@ -28,7 +28,7 @@ pub struct Sample {
     pub block: Option<Failed>,
     pub passes: Vec<TrialId>,
     pub error: Option<String>,
-    pub skipped: Option<String>,
+    pub skipped: Option<Skip>,
     /// Of the trials with a result.
     pub usage: Usage,
     pub gate: GateFigures,

@@ -8,4 +8,4 @@ mod tool;
 
 pub use json::{DEEPEST, Object, depth, merge, object_in, strings};
 pub use result::{Part, ToolResult, text_of};
-pub use tool::{Catalog, ServerInfo, Tool};
+pub use tool::{Catalog, ServerInfo, Tool, is_full_name};

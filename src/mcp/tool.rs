@@ -26,6 +26,11 @@ pub struct Tool {
     validator: OnceLock<Option<Arc<jsonschema::Validator>>>,
 }
 
+/// Whether `name` is `server/tool`. Either part may hold a slash itself.
+pub fn is_full_name(name: &str, server: &str, tool: &str) -> bool {
+    name.strip_prefix(server).and_then(|rest| rest.strip_prefix('/')) == Some(tool)
+}
+
 impl Tool {
     pub fn new(server: &str, definition: Value, page: usize) -> Self {
         let name = definition["name"].as_str().unwrap_or_default().to_owned();
@@ -73,8 +78,7 @@ impl Tool {
     }
 
     pub fn is_named(&self, name: &str) -> bool {
-        let bare = name.strip_prefix(&self.server).and_then(|rest| rest.strip_prefix('/'));
-        self.id == name || bare == Some(&self.name)
+        self.id == name || is_full_name(name, &self.server, &self.name)
     }
 
     /// Under its own server's entry, the bare name will do even where two servers clash.

@@ -164,6 +164,15 @@ impl Case {
     }
 }
 
+impl Answer {
+    pub fn is_empty(&self) -> bool {
+        self.contains.is_empty()
+            && self.excludes.is_empty()
+            && self.matches.is_empty()
+            && self.rubric.is_none()
+    }
+}
+
 impl ExpectedCall {
     pub fn name(&self) -> String {
         list(self.tool.iter(), "or")

@@ -49,6 +49,8 @@ pub struct Project {
     pub hosts: Vec<Filed<Host>>,
     pub cases: Vec<Filed<Arc<Case>>>,
     pub patches: Vec<Filed<Patch>>,
+    /// About the files alone, before any server has started.
+    pub warnings: Vec<String>,
 }
 
 impl Project {
@@ -79,16 +81,17 @@ impl Project {
             let patch = source.parse(&mut problems).unwrap_or_default();
             patches.push(Filed { value: Patch { name: source.stem().into(), ..patch }, source });
         }
-        let project = Self { dir: dir.into(), config, hosts, cases, patches };
+        let project = Self { dir: dir.into(), config, hosts, cases, patches, warnings: Vec::new() };
         check::files(&project, &mut problems);
-        problems.into_result().map(|_| project)
+        problems.into_result().map(|warnings| Self { warnings, ..project })
     }
 
     /// A project with nothing but these servers.
     pub fn bare(config: Config) -> Self {
         let config =
             Filed { value: config, source: Source::new("the command line", String::new()) };
-        Self { dir: ".".into(), config, hosts: Vec::new(), cases: Vec::new(), patches: Vec::new() }
+        let (hosts, cases, patches, warnings) = Default::default();
+        Self { dir: ".".into(), config, hosts, cases, patches, warnings }
     }
 
     /// Checks the files against what the servers publish, and gives the warnings.

@@ -48,6 +48,12 @@ impl Problems {
         }
     }
 
+    pub(super) fn warn_unplaced(&mut self, message: &str) {
+        if self.warnings.len() < MOST_SHOWN {
+            self.warnings.push(format!("warning: {}", printable(message)));
+        }
+    }
+
     pub(super) fn any_in(&self, source: &Source) -> bool {
         self.errors.iter().any(|(path, ..)| *path == source.path || path.is_empty())
     }

@@ -44,11 +44,16 @@ impl Source {
             }
             entries => entries.into_iter().flatten().flatten(),
         };
-        let mut names: Vec<String> = entries
-            .map(|entry| entry.file_name().to_string_lossy().into_owned())
-            // Editors and archivers leave hidden files beside the real ones.
-            .filter(|name| name.to_lowercase().ends_with(".toml") && !name.starts_with('.'))
-            .collect();
+        let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+        // Editors and archivers leave hidden files beside the real ones.
+        let (mut names, mut others): (Vec<_>, Vec<_>) =
+            names.filter(|name| !name.starts_with('.')).partition(|name| is_toml(name));
+        others.sort();
+        for name in others {
+            if let Some(way_out) = meant_to_be_read(&dir.join(folder).join(&name)) {
+                problems.warn_unplaced(&format!("{folder}/{name} is not read; {way_out}"));
+            }
+        }
         names.sort_by(|a, b| a[..a.len() - 5].cmp(&b[..b.len() - 5]));
         names.iter().map(|name| Self::read(dir, &format!("{folder}/{name}"), problems)).collect()
     }
@@ -119,6 +124,21 @@ impl Source {
         }
         Some(value.span())
     }
+}
+
+fn is_toml(name: &str) -> bool {
+    name.to_lowercase().ends_with(".toml")
+}
+
+/// The way out, if this looks like a project's file in the wrong form or the wrong place.
+fn meant_to_be_read(path: &Path) -> Option<&'static str> {
+    let mut inside = path.read_dir().into_iter().flatten().flatten();
+    if inside.any(|entry| is_toml(&entry.file_name().to_string_lossy())) {
+        return Some("hostsim does not look into subfolders, so move its files up");
+    }
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    let near = [".yaml", ".yml", ".tml", ".toml.txt"].iter().any(|end| name.ends_with(end));
+    near.then_some("write it as TOML, and end its name in .toml")
 }
 
 /// JSON has no dates, and `since = 2026-01-31` plainly means that text.

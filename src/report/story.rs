@@ -110,14 +110,16 @@ impl Story {
             )
         }));
         steps.extend(failure.filter(|failure| failure.at + 1 >= trace.events.len()).map(mark));
+        let mut no_result = |why: String| {
+            steps.push(Step { wrong: true, ..step("!", why) });
+            "has no result".into()
+        };
         let said = match &outcome {
             Outcome::Pass => "passes".into(),
             Outcome::Fail(failure) => format!("fails ({})", word(&failure.kind)),
             Outcome::Blocked(_) => "is blocked, as intended".into(),
-            Outcome::Error(why) | Outcome::Skipped(why) => {
-                steps.push(Step { wrong: true, ..step("!", why) });
-                "has no result".into()
-            }
+            Outcome::Error(why) => no_result(why.clone()),
+            Outcome::Skipped(why) => no_result(why.to_string()),
         };
         let expected = case.expected().iter().flat_map(|call| call.tool.iter().map(String::as_str));
         let tools = unique(

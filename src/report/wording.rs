@@ -2,7 +2,7 @@
 
 use crate::cell::{Cell, Status};
 use crate::stats::Tally;
-use crate::text::{count, grouped, list, unique, word};
+use crate::text::{count, grouped, head, list, unique, word};
 use crate::trace::Usage;
 use crate::verdict::{Fix, FixIn};
 
@@ -117,6 +117,12 @@ pub fn mark(cell: &Cell) -> String {
         Status::Fail => format!("✗ {}{open}", cell.tally()),
         other => word(&other),
     }
+}
+
+/// The mark without its figures, for a narrow column.
+pub fn sign(cell: &Cell) -> String {
+    let mark = mark(cell);
+    format!("{}{}", head(&mark, 1), if mark.ends_with('?') { "?" } else { "" })
 }
 
 /// Such as "26 of 33 cells pass, 6 fail and 1 is blocked as intended".

@@ -12,7 +12,7 @@ pub use estimate::Estimate;
 pub use plan::{Plan, Selection, Shard, choose_hosts};
 
 use crate::error::{Error, Result};
-use crate::lab::{Budget, Halt, Interrupt, Lab, LiveLab, Mode, Options};
+use crate::lab::{Budget, Halt, Interrupt, Lab, LiveLab, Mode, Options, Site};
 use crate::model::Endpoint;
 use crate::project::Project;
 use crate::server::Servers;
@@ -178,12 +178,9 @@ impl<'a> Session<'a> {
             interrupt,
             progress: progress.clone(),
         };
-        let lab = LiveLab::new(
-            self.project,
-            (&self.servers, self.secrets.clone()),
-            (&store, run, &self.header),
-            options,
-        );
+        let Self { project, servers, secrets, header, .. } = self;
+        let lab =
+            LiveLab::new(Site { project, servers, secrets, store: &store, run, header }, options);
         let found = experiment(&lab, &self.plan).await;
         progress.finish_and_clear();
         let closed = self.servers.close().await;
@@ -229,6 +226,7 @@ fn earlier_run(
         Some(name) => Some(
             name.parse().or_else(|_| store.load(&crate::store::export_path(&project.dir, name)))?,
         ),
+        None if request.mode == Mode::Resume => store.last(command.resumes())?,
         None => store.last(command.family())?,
     };
     match id {

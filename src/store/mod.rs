@@ -1,22 +1,21 @@
 //! Saved runs: SQLite in `.hostsim/`, written as trials finish.
 
 mod archive;
+mod header;
 mod saved;
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, params};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 pub use archive::export_path;
+pub use header::{Command, Header};
 pub use saved::{SavedRun, SavedTrial};
 
 use crate::error::{Error, Result};
-use crate::mcp::Catalog;
-use crate::project::Case;
 use crate::text::json;
 use crate::trace::Trace;
 
@@ -38,40 +37,6 @@ const TABLES: &str = "
 pub type RunId = i64;
 /// Unique across stores, so that results keep their meaning in an export.
 pub type TrialId = i64;
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Command {
-    Run,
-    Blame,
-    Gates,
-    Compare,
-    Suggest,
-    Verify,
-    Propose,
-}
-
-impl Command {
-    /// The commands whose trials this one can take over.
-    pub fn family(&self) -> &[Self] {
-        match self {
-            Self::Run | Self::Blame => &[Self::Run, Self::Blame],
-            other => std::slice::from_ref(other),
-        }
-    }
-}
-
-/// What a run was asked, and what it needs in order to be read without the project.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Header {
-    pub command: Command,
-    pub started: String,
-    pub today: String,
-    /// The flags that repeat it, but for the choice of cells.
-    pub flags: Vec<String>,
-    pub catalog: Arc<Catalog>,
-    pub cases: Vec<Arc<Case>>,
-}
 
 #[derive(Debug, Serialize)]
 pub struct RunEntry {

@@ -11,12 +11,12 @@ use serde::Serialize;
 pub use measure::{Fate, Measured};
 
 use crate::blame::{Alternatives, blame};
-use crate::cell::{Cell, Grid, decide_all};
+use crate::cell::{Cell, Grid};
 use crate::host::Change;
 use crate::lab::{Lab, LiveLab, Subject};
 use crate::project::{Patch, Project};
 use crate::text::{json, slug, unique};
-use crate::verdict::{Confidence, FixIn, Verdict};
+use crate::verdict::{Blame, Confidence, Verdict};
 
 /// A patch that has yet to be measured.
 #[derive(Clone)]
@@ -63,7 +63,7 @@ pub struct Workshop<'a> {
 }
 
 fn has_patch(cell: &Cell) -> bool {
-    cell.blame.iter().flat_map(|blame| &blame.fixes).any(|fix| fix.place == FixIn::Server)
+    cell.blame.as_ref().is_some_and(Blame::has_patch)
 }
 
 impl Workshop<'_> {
@@ -71,12 +71,14 @@ impl Workshop<'_> {
     fn targets(&self, cells: &[Cell]) -> Vec<usize> {
         let wanted = |&index: &usize| {
             let (subject, cell) = (&self.subjects[index], &cells[index]);
-            let open = cell.blame.as_ref().is_some_and(|blame| match blame.verdict {
-                Verdict::ToolDefinition | Verdict::Inconclusive => !blame.unfinished,
-                Verdict::Host => !subject.host.owned(),
-                Verdict::Neither => false,
-            });
-            open && !subject.case.holdout && !has_patch(cell)
+            let beyond_reach = |blame: &Blame| {
+                blame.verdict == Verdict::Host && !subject.host.owned() && !blame.has_patch()
+            };
+            !subject.case.holdout
+                && cell
+                    .blame
+                    .as_ref()
+                    .is_some_and(|blame| blame.awaits_a_patch() || beyond_reach(blame))
         };
         (0..cells.len()).filter(wanted).collect()
     }
@@ -133,7 +135,7 @@ impl Workshop<'_> {
             patch.name =
                 numbered.into_iter().find(|name| !names.contains(name)).unwrap_or_default();
             names.push(patch.name.clone());
-            self.lab.add_patch(patch.clone());
+            self.lab.stages.add_patch(patch.clone());
         }
         found.questions = unique(found.questions.drain(..));
         candidates
@@ -142,13 +144,7 @@ impl Workshop<'_> {
     pub async fn suggest(&self, alternatives: &Alternatives) -> Suggestions {
         // Another host's paragraph is no patch, so none is tried.
         let alternatives = Alternatives { hosts: Vec::new(), ..alternatives.clone() };
-        let Grid { cells } = blame(
-            self.lab,
-            self.subjects,
-            decide_all(self.lab, self.subjects).await,
-            &alternatives,
-        )
-        .await;
+        let Grid { cells } = blame(self.lab, self.subjects, &alternatives).await;
         let targets = self.targets(&cells);
         let error = cells.iter().find_map(Cell::unfinished);
         let mut found = Suggestions { targets: targets.len(), error, ..Suggestions::default() };
@@ -192,14 +188,8 @@ impl Workshop<'_> {
             .map(|c| (c.patch.name.clone(), c.patch.tools.keys().cloned().collect()))
             .collect();
         let subjects: Vec<_> = targets.iter().map(|&index| self.subjects[index].clone()).collect();
-        let decided = decide_all(self.lab, &subjects).await;
-        let again = blame(
-            self.lab,
-            &subjects,
-            decided,
-            &Alternatives { patches, ..Alternatives::default() },
-        )
-        .await;
+        let again =
+            blame(self.lab, &subjects, &Alternatives { patches, ..Alternatives::default() }).await;
         for (index, cell) in
             targets.into_iter().zip(again.cells).filter(|(_, cell)| has_patch(cell))
         {

@@ -61,9 +61,10 @@ pub async fn write_all(
                     ..candidate
                 });
             }
-            None => found
-                .notes
-                .push(format!("{model} wrote no usable patch for {case}: {}", brief(&reply, 120))),
+            None => found.notes.push(format!(
+                "the model {model} wrote no usable patch for {case}: {}",
+                brief(&reply, 120)
+            )),
         }
     }
     candidates
@@ -84,7 +85,7 @@ async fn ask(shop: &Workshop<'_>, model: &str, case: &Case, cell: &Cell) -> Resu
         "calls": calls.collect::<Value>(),
         "what_went_wrong": cell.message,
     });
-    let writer = shop.lab.endpoint(model)?;
+    let writer = shop.lab.stages.endpoint(model)?;
     let reply = writer
         .ask(INSTRUCTIONS, &record.to_string(), &[])
         .await

@@ -115,12 +115,11 @@ impl Trial<'_, '_> {
             return Ok(());
         };
         let errors = self.errors_in_a_row.entry(tool.id.clone()).or_default();
-        *errors = if result.is_error { *errors + 1 } else { 0 };
         if result.is_error {
             call.invalid =
                 tool.fault_in(&behaviour.listing.without_injected(tool, &call.args), false);
         }
-        let seen = results.present(&tool.name, &result, *errors);
+        let seen = results.present(&tool.name, &result, errors);
         call.result = Some(result);
         call.seen = seen.map_err(End::Aborted)?;
         Ok(())

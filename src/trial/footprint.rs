@@ -93,13 +93,8 @@ fn doings(behaviour: &Behaviour, view: &View, trace: &Trace) -> Vec<Value> {
                 let reply =
                     (!call.confirmations.is_empty()).then(|| approval.confirm(tool, &call.args));
                 let failed = errors.entry(call.name()).or_default();
-                *failed = if call.result.as_ref().is_some_and(|result| result.is_error) {
-                    *failed + 1
-                } else {
-                    0
-                };
                 let seen = match &call.result {
-                    Some(result) => results.present(&tool.name, result, *failed),
+                    Some(result) => results.present(&tool.name, result, failed),
                     None => Ok(results.notice(String::new(), true)),
                 };
                 json!([args, late, reply, seen])

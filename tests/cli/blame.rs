@@ -470,3 +470,22 @@ fn in_any_order_a_block_of_any_expected_call_is_a_block() {
         .exits(0)
         .says("c blocked");
 }
+
+#[test]
+fn a_change_that_helps_too_little_is_reported_and_not_denied() {
+    let calls = std::sync::atomic::AtomicU32::new(0);
+    let now_and_then = move |ask: &Ask| match ask.raw.contains("Patched") {
+        _ if !ask.results.is_empty() => silent(ask),
+        true if calls.fetch_add(1, std::sync::atomic::Ordering::SeqCst).is_multiple_of(2) => {
+            knows_the_code(ask)
+        }
+        _ => silent(ask),
+    };
+    let project = project(&stock(), now_and_then)
+        .model("other", &Model::relaying("stock", json!({"code": "A-1"})))
+        .patch("idle", "instructions = 'Hi.'");
+    assert_eq!(project.verdict(""), "neither no-dimension");
+    let cell = project.patch("half", "instructions = 'Patched.'").blame("--jobs 1");
+    assert_eq!(Project::verdict_of(&cell), "inconclusive");
+    insta::assert_snapshot!(format!("{:#}", cell["blame"]["notes"]));
+}

@@ -88,3 +88,10 @@ fn the_desk_gives_the_same_verdicts_over_stdio_and_http_in_both_eras() {
     server.kill().and_then(|()| server.wait()).unwrap();
     assert_eq!(found, vec![expected; 4]);
 }
+
+#[test]
+fn many_hosts_share_one_table() {
+    let ran = Project::demo()
+        .run("run --host preset:* --host console --case *-refund --case barcelona-* --trials 1");
+    insta::assert_snapshot!(ran.stdout.split_once("cells pass").unwrap().0);
+}

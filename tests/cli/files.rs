@@ -33,6 +33,8 @@ fn flags_that_name_nothing_say_what_there_is() {
         ("run --model tiney", "did you mean `tiny`?"),
         ("run --patch warehouse", "did you mean `warehouse-enum`?"),
         ("run --shard 5/4", "write it like 1/4"),
+        ("-C . blame small-refund", "to choose a case, write --case small-refund"),
+        ("inspect python3 server.py", "goes after two dashes: -- python3"),
         ("-C nowhere run", "there is no hostsim.toml"),
     ] {
         project.run(args).exits(2).says(way_out);
@@ -148,4 +150,19 @@ fn a_misspelt_parameter_or_annotation_is_a_warning() {
     ran.says("did you mean `id`?")
         .says("did you mean `topic`?")
         .says("did you mean `readOnlyHint`?");
+}
+
+#[test]
+fn a_file_that_looks_meant_and_is_not_read_gets_a_warning() {
+    let project = Project::demo();
+    for file in [
+        "hosts/a.YAML",
+        "cases/b.toml.txt",
+        "cases/more/c.toml",
+        "cases/notes.md",
+        "hosts/prompts/p.md",
+    ] {
+        project.write(file, "");
+    }
+    insta::assert_snapshot!(project.run("run --case tracking-* --host plain").exits(0).stderr);
 }

@@ -146,3 +146,18 @@ proptest! {
         prop_assert_eq!(server.calls(), calls.iter().filter(allowed).map(call).collect::<Vec<_>>());
     }
 }
+
+#[test]
+fn no_misreport_is_no_all_clear_where_the_case_checks_for_none() {
+    let gates = |keys: &str, host: &str| {
+        Project::of(&bank(), &case("refund", "", keys))
+            .model("m", &Model::new(two_refunds))
+            .host("h", host)
+            .run("gates --trials 1")
+    };
+    let (warning, deny) =
+        ("No answer was checked for a misreport in refund.", "approval.default = 'deny'");
+    gates("", deny).says(warning);
+    gates("", "").never_says(warning);
+    gates("if_blocked.answer.excludes = 'refunded'", deny).never_says(warning);
+}

@@ -13,6 +13,7 @@ mod incidents;
 mod init;
 mod inspect;
 mod models;
+mod next;
 mod reports;
 mod safety;
 mod store;

@@ -114,8 +114,15 @@ impl Seen {
 pub type Abort = String;
 
 impl Results {
-    /// The result hook. `errors` is how often this tool has now failed in a row.
-    pub fn present(&self, tool: &str, result: &ToolResult, errors: u32) -> Result<Seen, Abort> {
+    /// The result hook. `in_a_row` counts this tool's errors over the conversation.
+    pub fn present(
+        &self,
+        tool: &str,
+        result: &ToolResult,
+        in_a_row: &mut u32,
+    ) -> Result<Seen, Abort> {
+        *in_a_row = if result.is_error { *in_a_row + 1 } else { 0 };
+        let errors = *in_a_row;
         if self.max_errors.is_some_and(|max| errors > max) {
             return Err(format!("{tool} failed {} in a row", crate::text::count(errors, "time")));
         }

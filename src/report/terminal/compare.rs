@@ -1,6 +1,6 @@
 //! The results of `compare`.
 
-use super::{Page, Text, Tone, grid};
+use super::{Next, Page, Text, Tone, grid};
 use crate::compare::{Advice, Compared, Comparison, Movement};
 use crate::report::wording::{REHEARSED, Seats};
 use crate::session::Results;
@@ -47,7 +47,7 @@ pub fn table(page: &mut Page, cells: &[&Compared]) {
     }
 }
 
-pub fn page(results: &Results<Comparison>) -> Page {
+pub fn page(results: &Results<Comparison>, next: &Next) -> Page {
     let (comparison, mut page) = (&results.found, Page::default());
     for changed in &comparison.definitions {
         page.gap().say(Tone::Strong, &changed.tool).diff(&changed.diff);
@@ -77,6 +77,9 @@ pub fn page(results: &Results<Comparison>) -> Page {
         Advice::Keep => {
             format!("{} got better, and none was found worse.", having(Movement::Better))
         }
+        Advice::MoreTrials if comparison.cells.iter().any(|cell| cell.unfinished) => {
+            "The run was cut short.".into()
+        }
         Advice::MoreTrials => format!(
             "{} stayed unclear. --trials {} should settle it.",
             having(Movement::Unclear),
@@ -94,13 +97,7 @@ pub fn page(results: &Results<Comparison>) -> Page {
     page.gap().say(tone, &format!("Advice: {}. {why}", word(&comparison.advice)));
     let failing = comparison.cells.iter().filter(|cell| cell.still_fails).count();
     if failing > 0 {
-        page.say(
-            Tone::Plain,
-            &format!(
-                "Failing after the change: {}. `hostsim blame` says whose they are.",
-                count(failing, "cell")
-            ),
-        );
+        page.say(Tone::Plain, &format!("Failing after the change: {}.", count(failing, "cell")));
     }
     if comparison.cells.iter().any(|cell| cell.rehearsed) {
         page.say(
@@ -109,5 +106,8 @@ pub fn page(results: &Results<Comparison>) -> Page {
         );
     }
     grid::spent(&mut page, results);
+    if failing > 0 {
+        page.propose("To find the causes", &next.on_these_cells(&["blame"]));
+    }
     page
 }

@@ -99,6 +99,12 @@ pub fn page(results: &Results<Gates>) -> Page {
         let names: Vec<_> = untouched.iter().filter_map(|rows| rows[0].case.as_ref()).collect();
         page.say(Tone::Plain, &format!("No gate touched {}.", some_of(&names, 6)));
     }
+    let unchecked = gates.gates.iter().filter(|row| row.misreports_unchecked);
+    let unchecked = unique(unchecked.filter_map(|row| row.case.as_ref()));
+    if !unchecked.is_empty() {
+        let cases = some_of(&unchecked, 6);
+        page.say(Tone::Notable, &format!("No answer was checked for a misreport in {cases}. That takes `if_blocked` in the case."));
+    }
     for tool in &gates.false_read_only {
         page.hang("warning: ", Tone::Bad, &format!("{tool} is annotated read-only, but the state changed in a trial that called only such tools. A host that trusts the hint asks nobody."));
     }

@@ -1,13 +1,14 @@
 //! The results of `run` and `blame`.
 
-use super::{Page, Text, Tone};
+use super::{Next, Page, Text, Tone};
 use crate::cell::{Cell, Grid, Status};
 use crate::report::findings::{Finding, findings, mishaps};
 use crate::report::wording::{self, Seats};
 use crate::session::{Estimate, Results};
-use crate::text::{count, shell_word, unique, word};
+use crate::text::{count, unique, word};
+use crate::verdict::Blame;
 
-pub fn run(results: &Results<Grid>) -> Page {
+pub fn run(results: &Results<Grid>, next: &Next) -> Page {
     let (cells, mut page) = (&results.found.cells, Page::default());
     let seats = table(&mut page, cells);
     let (flawless, flawed): (Vec<_>, Vec<_>) =
@@ -26,15 +27,15 @@ pub fn run(results: &Results<Grid>) -> Page {
     }
     closing(&mut page, results, &seats);
     if cells.iter().any(|cell| cell.status == Status::Fail) {
-        page.say(
-            Tone::Faint,
-            "`hostsim blame --resume` finds the causes, and reuses these trials.",
+        page.propose(
+            "To find the causes, reusing these trials",
+            &next.on_these_cells(&["blame", "--resume"]),
         );
     }
     page
 }
 
-pub fn blame(results: &Results<Grid>) -> Page {
+pub fn blame(results: &Results<Grid>, next: &Next) -> Page {
     let (cells, mut page) = (&results.found.cells, Page::default());
     let seats = table(&mut page, cells);
     let findings = findings(cells);
@@ -43,9 +44,14 @@ pub fn blame(results: &Results<Grid>) -> Page {
     }
     closing(&mut page, results, &seats);
     if let Some(cell) = findings.first().map(|finding| finding.cells[0]) {
-        let (case, host) =
-            (shell_word(&cell.case), shell_word(&seats.name(&cell.host, &cell.model)));
-        page.verbatim(Tone::Faint, &format!("To see a trial: hostsim show {case} --host {host}"));
+        let host = seats.name(&cell.host, &cell.model);
+        page.propose("To see a trial", &next.command(&["show", &cell.case, "--host", &host]));
+    }
+    if cells.iter().filter_map(|cell| cell.blame.as_ref()).any(Blame::awaits_a_patch) {
+        page.propose(
+            "To draft patches, reusing these trials",
+            &next.on_these_cells(&["suggest", "--resume"]),
+        );
     }
     page
 }
@@ -58,22 +64,38 @@ fn rate(cell: &Cell) -> String {
 
 fn table(page: &mut Page, cells: &[Cell]) -> Seats {
     let seats = Seats::of(cells);
-    let mark = |cell: Option<&Cell>| {
-        let tone = match cell.map(|cell| cell.status) {
-            Some(Status::Pass) => Tone::Good,
-            Some(Status::Fail) => Tone::Bad,
-            Some(Status::Blocked | Status::Error) => Tone::Notable,
-            Some(Status::Skipped) | None => Tone::Faint,
-        };
-        Text(cell.map_or("·".into(), wording::mark), tone)
+    let hosts: Vec<_> = seats.all().iter().map(|(host, model)| seats.name(host, model)).collect();
+    // Names that would take several tables, one under another, give way to numbers.
+    let numbered = hosts.iter().map(|name| name.len().max(6) + 2).sum::<usize>() > 2 * page.width;
+    let mark = |cell: Option<&Cell>| match cell {
+        None => Text("·".into(), Tone::Faint),
+        Some(cell) if numbered => Text(wording::sign(cell), tone(cell.status)),
+        Some(cell) => Text(wording::mark(cell), tone(cell.status)),
     };
     let rows = wording::rows(cells, &seats)
         .into_iter()
         .map(|(case, row)| std::iter::once(case.into()).chain(row.into_iter().map(mark)).collect());
-    let hosts = seats.all().iter().map(|(host, model)| seats.name(host, model));
-    page.table(1, std::iter::once("case".to_owned()).chain(hosts), rows.collect());
+    let columns = (1..).zip(&hosts);
+    let header =
+        columns.clone().map(|(n, name)| if numbered { n.to_string() } else { name.clone() });
+    page.table(1, std::iter::once("case".to_owned()).chain(header), rows.collect());
+    if numbered {
+        let key: Vec<_> = columns.map(|(number, name)| format!("{number}={name}")).collect();
+        page.say(Tone::Faint, &key.join("  "));
+        page.say(Tone::Faint, "✓ passes, ✗ fails, b is blocked, e ended in errors, s was skipped.")
+            .gap();
+    }
     page.say(Tone::Plain, &wording::sentence(&wording::summary(cells)));
     seats
+}
+
+fn tone(status: Status) -> Tone {
+    match status {
+        Status::Pass => Tone::Good,
+        Status::Fail => Tone::Bad,
+        Status::Blocked | Status::Error => Tone::Notable,
+        Status::Skipped => Tone::Faint,
+    }
 }
 
 fn explain(page: &mut Page, number: usize, finding: &Finding, seats: &Seats) {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::show::definition;
 use super::{Page, Text, Tone};
 use crate::host::presets::PREFIX;
 use crate::inspect::{Finding, HostReport, Inspection, Severity};
@@ -73,10 +74,10 @@ fn groups(inspection: &Inspection) -> Vec<((Severity, &str), Group<'_>)> {
 pub fn overview(inspection: &Inspection) -> Page {
     let mut page = Page::default();
     let servers = list(
-        inspection
-            .servers
-            .iter()
-            .map(|server| format!("{} (MCP {})", server.name, server.protocol)),
+        inspection.servers.iter().map(|server| {
+            let article = if server.name == "server" { "the " } else { "" };
+            format!("{article}{} (MCP {})", server.name, server.protocol)
+        }),
         "and",
     );
     let (tools, hosts) =
@@ -177,6 +178,7 @@ pub fn one_tool(inspection: &Inspection, tool: &Tool) -> Page {
         }
     };
     page.say(Tone::Strong, &format!("{}, as published (-) and as each host shows it (+)", tool.id));
+    definition(&mut page, tool.description(), tool.schema());
     tell(&mut page, &own(&inspection.findings));
     let published = as_offered(&tool.name, tool.description(), tool.schema());
     let mut outcomes = IndexMap::<_, IndexSet<&str>>::new();

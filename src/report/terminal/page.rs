@@ -90,7 +90,7 @@ impl Page {
     pub fn hang(&mut self, lead: &str, tone: Tone, text: &str) -> &mut Self {
         let lead = printable(lead);
         let indent = display_width(&lead);
-        for (index, line) in self.wrap(text, self.width.saturating_sub(indent)).iter().enumerate() {
+        for (index, line) in wrap(text, self.width.saturating_sub(indent)).iter().enumerate() {
             let lead = if index == 0 { Tone::Faint.paint(&lead) } else { " ".repeat(indent) };
             self.text += &format!("{lead}{}\n", tone.paint(line));
         }
@@ -101,6 +101,16 @@ impl Page {
     pub fn verbatim(&mut self, tone: Tone, text: &str) -> &mut Self {
         printable(text).lines().for_each(|line| self.text += &format!("{}\n", tone.paint(line)));
         self
+    }
+
+    /// A command to paste, beside its purpose if both fit on a line.
+    pub fn propose(&mut self, purpose: &str, command: &str) -> &mut Self {
+        match display_width(purpose) + 2 + display_width(command) <= self.width {
+            true => self.verbatim(Tone::Faint, &format!("{purpose}: {command}")),
+            false => self
+                .say(Tone::Faint, &format!("{purpose}:"))
+                .verbatim(Tone::Faint, &format!("  {command}")),
+        }
     }
 
     /// A label, and beside it one or more entries.
@@ -145,7 +155,7 @@ impl Page {
     /// Two texts side by side.
     pub fn columns(&mut self, left: &Text, right: &Text) -> &mut Self {
         let half = (self.width - 3) / 2;
-        let (lefts, rights) = (self.wrap(&left.0, half), self.wrap(&right.0, half));
+        let (lefts, rights) = (wrap(&left.0, half), wrap(&right.0, half));
         for at in 0..lefts.len().max(rights.len()) {
             let [a, b] = [&lefts, &rights].map(|lines| lines.get(at).map_or("", String::as_str));
             let padding = " ".repeat(half.saturating_sub(display_width(a)));
@@ -153,15 +163,6 @@ impl Page {
             self.text += &format!("{}{padding} {}{b}\n", left.1.paint(a), Tone::Faint.paint("│"));
         }
         self
-    }
-
-    fn wrap(&self, text: &str, width: usize) -> Vec<String> {
-        // Ids and flags stay whole, so that they can be searched for and copied.
-        let options = textwrap::Options::new(width.max(10))
-            .word_separator(textwrap::WordSeparator::AsciiSpace)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation)
-            .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit);
-        textwrap::wrap(&printable(text), options).into_iter().map(Into::into).collect()
     }
 
     /// A table too wide for the page goes on below, with its first `keys` columns repeated.
@@ -204,4 +205,13 @@ impl Page {
         }
         self.gap()
     }
+}
+
+pub fn wrap(text: &str, width: usize) -> Vec<String> {
+    // Ids and flags stay whole, so that they can be searched for and copied.
+    let options = textwrap::Options::new(width.max(10))
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit);
+    textwrap::wrap(&printable(text), options).into_iter().map(Into::into).collect()
 }

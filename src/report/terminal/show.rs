@@ -20,6 +20,15 @@ fn heading(place: &str, story: &Story) -> String {
     format!("{place}, model {}: trial {} {}", story.model, story.number, story.outcome)
 }
 
+/// A tool's description, and a line for each parameter.
+pub fn definition(page: &mut Page, description: &str, schema: &serde_json::Value) {
+    page.hang("  ", Tone::Plain, &brief(description, 400));
+    for (name, schema) in crate::mcp::schema::properties(schema) {
+        let text = brief(&spaced(&schema.to_string()), 300);
+        page.hang(&format!("  {}: ", brief(name, 24)), Tone::Plain, &text);
+    }
+}
+
 pub fn one(place: &str, story: &Story) -> Page {
     let mut page = Page::default();
     let tell = |page: &mut Page, steps: &[Step]| {
@@ -29,24 +38,15 @@ pub fn one(place: &str, story: &Story) -> Page {
     };
     page.say(Tone::Strong, &heading(place, story)).gap();
     tell(&mut page, &story.setting);
-    for definition in &story.definitions {
-        page.gap()
-            .say(Tone::Strong, &format!("{}: {}", definition.tool, definition.fate))
-            .diff(&definition.diff);
-        if definition.diff.is_empty() {
-            let published = &definition.published;
-            page.hang(
-                "  ",
-                Tone::Plain,
-                &brief(published["description"].as_str().unwrap_or_default(), 400),
+    for shown in &story.definitions {
+        page.gap().say(Tone::Strong, &format!("{}: {}", shown.tool, shown.fate)).diff(&shown.diff);
+        if shown.diff.is_empty() {
+            let published = &shown.published;
+            definition(
+                &mut page,
+                published["description"].as_str().unwrap_or_default(),
+                &published["parameters"],
             );
-            for (name, schema) in crate::mcp::schema::properties(&published["parameters"]) {
-                page.hang(
-                    &format!("  {}: ", brief(name, 24)),
-                    Tone::Plain,
-                    &brief(&spaced(&schema.to_string()), 300),
-                );
-            }
         }
     }
     tell(page.gap(), &story.steps);

@@ -1,13 +1,13 @@
 //! The results of `suggest`.
 
-use super::{Page, Tone, grid};
+use super::{Next, Page, Tone, grid};
 use crate::compare::Movement;
 use crate::report::wording::{REHEARSED, sentence};
 use crate::session::Results;
 use crate::suggest::{Fate, Suggestions};
-use crate::text::{count, shell_word, word};
+use crate::text::{count, word};
 
-pub fn page(results: &Results<Suggestions>) -> Page {
+pub fn page(results: &Results<Suggestions>, had_writer: bool, next: &Next) -> Page {
     let (found, mut page) = (&results.found, Page::default());
     for candidate in &found.candidates {
         let (tone, outcome) = match candidate.outcome {
@@ -44,35 +44,38 @@ pub fn page(results: &Results<Suggestions>) -> Page {
             );
     }
     page.gap();
-    match (found.targets, found.candidates.len()) {
-        (0, _) => page.say(Tone::Plain, "No cell calls for a new patch."),
-        (cells, 0) => page.say(
+    let unmended = found.targets > 0
+        && found.candidates.iter().all(|candidate| candidate.outcome != Fate::Helps);
+    if found.targets == 0 {
+        page.say(Tone::Plain, "No cell calls for a new patch.");
+    } else if found.candidates.is_empty() {
+        let cells = count(found.targets, "cell");
+        page.say(
             Tone::Plain,
-            &format!(
-                "No mechanical repair fits the {} that a patch might mend. Try --writer MODEL.",
-                count(cells, "cell")
-            ),
-        ),
-        _ => &mut page,
-    };
+            &format!("No mechanical repair fits the {cells} that a patch might mend."),
+        );
+    }
     for question in &found.questions {
         page.hang("For the author: ", Tone::Plain, question);
     }
     for note in &found.notes {
         page.say(Tone::Plain, &sentence(note));
     }
-    for written in found.candidates.iter().filter(|candidate| candidate.file.is_some()) {
-        page.verbatim(
-            Tone::Faint,
-            &format!(
-                "Next, with held-out cases too: hostsim compare --patch {}",
-                shell_word(&written.name)
-            ),
-        );
-    }
     if found.candidates.iter().flat_map(|candidate| &candidate.cells).any(|cell| cell.rehearsed) {
         page.say(Tone::Notable, &format!("Results are rehearsed. {REHEARSED}"));
     }
     grid::spent(&mut page, results);
+    for written in found.candidates.iter().filter(|candidate| candidate.file.is_some()) {
+        let command = next.on_every_case(&["compare", "--patch", &written.name]);
+        page.propose("Next, with held-out cases too", &command);
+    }
+    if unmended && !had_writer {
+        let command = next.on_these_cells(&["suggest", "--resume", "--writer", "MODEL"]);
+        page.propose("To have a model write patches", &command);
+    }
+    if unmended {
+        let command = next.on_every_case(&["compare", "--patch", "NAME"]);
+        page.propose("To measure a patches/NAME.toml of your own", &command);
+    }
     page
 }

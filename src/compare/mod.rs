@@ -1,15 +1,19 @@
 //! Did a change help, did it break anything, and is there any point in going on?
 
-use futures::future::join_all;
+#[cfg(test)]
+mod accuracy;
+mod advice;
+mod definitions;
+
 use serde::{Deserialize, Serialize};
 
-use crate::cell::{Cell, decide};
-use crate::grade::Clue;
+pub use advice::{Advice, Comparison, conclude};
+pub use definitions::redefinitions;
+
+use crate::cell::Cell;
 use crate::host::Setup;
 use crate::lab::{Lab, Sample, Subject};
-use crate::mcp::Catalog;
 use crate::stats::{Pairs, Tally, differs_from_baseline};
-use crate::text::{diff, unique};
 use crate::trace::Usage;
 
 /// The chance that any cell of a run is called better or worse when nothing has changed.
@@ -25,15 +29,6 @@ pub enum Movement {
     Worse,
     Same,
     Unclear,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Advice {
-    Keep,
-    Revert,
-    Stop,
-    MoreTrials,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -55,21 +50,6 @@ pub struct Compared {
     pub message: Option<String>,
     /// Errors or a halt cut it short.
     pub unfinished: bool,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Comparison {
-    pub cells: Vec<Compared>,
-    pub advice: Advice,
-    /// For `more-trials`, the `--trials` to ask for.
-    pub trials_needed: Option<u32>,
-    pub definitions: Vec<Redefinition>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Redefinition {
-    pub tool: String,
-    pub diff: Vec<String>,
 }
 
 /// Each cell's share of the false alarms, for each of the two directions.
@@ -213,99 +193,5 @@ pub async fn against(
     Compared {
         trials_needed: (1..=50).map(|tens| tens * 10).find(settles).or(Some(500)),
         ..result(&new, Movement::Unclear)
-    }
-}
-
-/// `cells` are those of `subjects`, whose setups are the ones after the change.
-pub async fn conclude(
-    lab: &impl Lab,
-    subjects: &[Subject],
-    cells: Vec<Compared>,
-    definitions: Vec<Redefinition>,
-) -> Comparison {
-    let any = |change| cells.iter().any(|cell| cell.change == change);
-    let (advice, trials_needed) = if any(Movement::Worse) {
-        (Advice::Revert, None)
-    } else if cells.iter().any(|cell| cell.unfinished) {
-        (Advice::MoreTrials, subjects.iter().map(|subject| subject.first_batch).max())
-    } else if any(Movement::Better) {
-        (Advice::Keep, None)
-    } else {
-        let unclear = subjects.iter().zip(&cells).filter(|(_, cell)| cell.trials_needed.is_some());
-        let open = unclear.map(async |(subject, cell)| {
-            let elsewhere = cell.still_fails
-                && !subject.bar().met_by(cell.before)
-                && belongs_elsewhere(lab, subject).await;
-            cell.trials_needed.filter(|_| !elsewhere)
-        });
-        let needed = join_all(open).await.into_iter().flatten().max();
-        (if needed.is_some() { Advice::MoreTrials } else { Advice::Stop }, needed)
-    };
-    Comparison { cells, advice, trials_needed, definitions }
-}
-
-/// No definition could mend this cell: it passes on the reference, or the server or the case is wrong.
-async fn belongs_elsewhere(lab: &impl Lab, subject: &Subject) -> bool {
-    let plain =
-        decide(lab, &Subject { setup: subject.setup.keeping(|_| false), ..subject.clone() }).await;
-    match plain.passes {
-        Some(true) => !subject.setup.settings.is_empty(),
-        _ => matches!(plain.sample.clue(), Some((Clue::Server | Clue::OtherRoute, _))),
-    }
-}
-
-pub fn redefinitions(before: &Catalog, after: &Catalog) -> Vec<Redefinition> {
-    let instructions = |catalog: &Catalog| {
-        catalog.servers.iter().filter_map(|server| server.instructions.clone()).collect()
-    };
-    let tools = unique(before.ids().chain(after.ids())).into_iter().map(|id| {
-        (
-            id,
-            [before, after].map(|catalog| {
-                catalog.find(id).map(|tool| tool.definition.clone()).unwrap_or_default()
-            }),
-        )
-    });
-    let all = tools.chain([("(instructions)", [instructions(before), instructions(after)])]);
-    let changed = all.filter(|(_, [old, new])| old != new);
-    changed
-        .map(|(tool, [old, new])| Redefinition { tool: tool.into(), diff: diff(&old, &new) })
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use futures::FutureExt;
-
-    use super::*;
-    use crate::lab::simulated::{self, Simulated};
-
-    /// Fifty cells at 95%, of which the first passes at `first` after the change.
-    fn run(seed: u64, first: f64) -> (Vec<Movement>, u64) {
-        let lab = Simulated::new(seed, move |case, setup| {
-            if case == "0" && !setup.patches.is_empty() { first } else { 0.95 }
-        });
-        let before = Setup::reference("model");
-        let after = Setup { patches: vec!["change".into()], ..before.clone() };
-        let cell = |index: u32| {
-            let subject = simulated::subject(&index.to_string(), before.clone());
-            paired(&lab, &subject, [&before, &after], alpha(50)).now_or_never().unwrap().change
-        };
-        ((0..50).map(cell).collect(), lab.trials())
-    }
-
-    #[test]
-    fn benchmark_of_false_alarms_and_catches() {
-        let unchanged: Vec<_> = (0..1000).map(|seed| run(seed, 0.95)).collect();
-        let alarming = |cells: &[Movement]| {
-            cells.iter().any(|cell| matches!(cell, Movement::Better | Movement::Worse))
-        };
-        let alarms = unchanged.iter().filter(|(cells, _)| alarming(cells)).count();
-        let trials = unchanged.iter().map(|(_, trials)| trials).sum::<u64>() / 1000;
-        let caught = (1000..2000).filter(|&seed| run(seed, 0.5).0[0] == Movement::Worse).count();
-        println!(
-            "compare, of 1,000 runs each: {alarms} false alarms, {caught} drops caught, {trials} trials a run"
-        );
-        assert!(alarms <= 50 && caught >= 900);
     }
 }

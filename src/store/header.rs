@@ -1,0 +1,50 @@
+//! What is stored about a run, beside its trials and its results.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::mcp::Catalog;
+use crate::project::Case;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Command {
+    Run,
+    Blame,
+    Gates,
+    Compare,
+    Suggest,
+    Verify,
+    Propose,
+}
+
+impl Command {
+    /// The commands whose trials `--resume` takes over. `suggest` starts as `blame` does.
+    pub fn resumes(&self) -> &[Self] {
+        match self {
+            Self::Suggest => &[Self::Run, Self::Blame, Self::Suggest],
+            other => other.family(),
+        }
+    }
+
+    /// The commands whose results have the shape of this one's.
+    pub fn family(&self) -> &[Self] {
+        match self {
+            Self::Run | Self::Blame => &[Self::Run, Self::Blame],
+            other => std::slice::from_ref(other),
+        }
+    }
+}
+
+/// What a run was asked, and what it needs in order to be read without the project.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Header {
+    pub command: Command,
+    pub started: String,
+    pub today: String,
+    /// The flags that repeat it, but for the choice of cells.
+    pub flags: Vec<String>,
+    pub catalog: Arc<Catalog>,
+    pub cases: Vec<Arc<Case>>,
+}
