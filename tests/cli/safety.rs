@@ -195,6 +195,8 @@ fn a_tool_that_appears_during_a_trial_is_shown_and_the_process_is_not_reused() {
         Project::of(&server, cases).host("open", "").host("shut", "tools.include = ['unlock']");
     assert_eq!(project.verdict("--host open"), "pass");
     assert_eq!(project.verdict("--host shut"), "host tools:include");
+    let deaf = project.host("deaf", "listing.ignore_new_tools = true");
+    assert_eq!(deaf.verdict("--host deaf"), "host listing:ignore_new_tools");
 }
 
 #[test]

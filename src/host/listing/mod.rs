@@ -44,6 +44,8 @@ pub struct Listing {
     pub sorted: bool,
     /// Read only the first page of each server's tools.
     pub first_page_only: bool,
+    /// Leave out the tools that a server adds during a conversation.
+    pub ignore_new_tools: bool,
     /// Whether tools are listed up front, or found through a search tool.
     pub exposure: Exposure,
     /// The most tools that one search finds. Default: 8.
@@ -118,6 +120,9 @@ impl Listing {
     pub(super) fn omits(&self, tool: &Tool, dropped: &[(&str, String)]) -> Option<String> {
         if self.first_page_only && tool.page > 0 {
             return Some("the host reads only the first page of tools".into());
+        }
+        if self.ignore_new_tools && tool.late {
+            return Some("the host ignores tools that appear later".into());
         }
         if let Some((_, flaw)) = dropped.iter().find(|(server, _)| *server == tool.server) {
             return Some(format!("the host drops the whole server, since {flaw}"));
