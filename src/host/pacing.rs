@@ -61,6 +61,22 @@ impl Pacing {
         self.tool_timeout_s.map(Seconds::duration)
     }
 
+    /// These settings, less what cannot have touched a trial that wanted `steps` requests and
+    /// sent `calls` calls. A key that is not named here stays, and so stays a suspect.
+    pub fn as_felt(&self, steps: u64, calls: usize) -> Self {
+        let steps = u64::from(self.step_limit()).min(steps) as u32;
+        let mut felt = self.clone();
+        felt.steps = NonZeroU32::new(steps).unwrap_or(NonZeroU32::MIN);
+        if calls < 2 {
+            felt.session = Session::PerTrial;
+        }
+        felt.roots &= calls > 0;
+        // These act at the call hook, which is replayed call by call.
+        (felt.tool_timeout_s, felt.validate_arguments, felt.stringify_arguments) =
+            (None, false, false);
+        felt
+    }
+
     pub(super) fn refuses(&self, tool: &Tool, args: &Value) -> Option<String> {
         self.validate_arguments.then(|| tool.fault_in(args, false)).flatten()
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::host::{Behaviour, Route, Session, Setting, Setup, View};
+use crate::host::{Behaviour, Route, Setting, Setup, View};
 use crate::mcp::Catalog;
 use crate::text::fingerprint;
 use crate::trace::{End, Fate, Trace};
@@ -66,10 +66,9 @@ fn doings(behaviour: &Behaviour, view: &View, trace: &Trace) -> Vec<Value> {
     }
     let Behaviour { approval, results, pacing, listing, .. } = behaviour;
     let sent = trace.calls().filter(|(_, call)| call.result.is_some()).count();
-    let steps = u64::from(pacing.step_limit())
-        .min(trace.usage.model_requests + u64::from(trace.end == End::OutOfSteps));
-    let reconnects = pacing.session == Session::PerCall && sent > 1;
-    let mut doings = vec![json!([steps, reconnects, (sent > 0).then(|| behaviour.capabilities())])];
+    let steps = trace.usage.model_requests + u64::from(trace.end == End::OutOfSteps);
+    let mut doings =
+        vec![json!([pacing.as_felt(steps, sent), (sent > 0).then(|| behaviour.capabilities())])];
     let (mut approved, mut errors) = (Vec::new(), std::collections::HashMap::<&str, u32>::new());
     for (_, call) in trace.calls() {
         doings.push(match behaviour.route(view, &call.shown_as, &call.args) {

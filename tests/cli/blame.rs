@@ -362,6 +362,9 @@ fn a_setting_that_touched_nothing_costs_no_trial() {
         trials(&format!("{idle}{deny}")),
         trials(&format!("results.max_chars = 900\n{deny}"))
     );
+    let pacing = "[loop]\nsteps = 9\ntool_timeout_s = 50\nsession = 'per-call'\nroots = true\n\
+        validate_arguments = true\nstringify_arguments = true\n";
+    assert_eq!(trials(&format!("{pacing}{deny}")), trials(&format!("{idle}{deny}")));
 }
 
 #[test]
