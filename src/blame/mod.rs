@@ -1,7 +1,5 @@
 //! Who is to blame for each failing cell. It only asks a `Lab` for trials.
 
-#[cfg(test)]
-mod accuracy;
 mod bisect;
 mod confirm;
 mod convict;
@@ -13,6 +11,8 @@ mod neighbours;
 mod partial;
 mod probe;
 mod rejected;
+#[cfg(test)]
+mod tests;
 mod unexplained;
 
 use std::collections::{HashMap, HashSet};

@@ -4,6 +4,8 @@ mod answer;
 mod gate;
 mod matching;
 mod route;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 

@@ -1,21 +1,24 @@
-//! A lab of weighted coins, for measuring the experiments themselves.
+//! A lab with no model and no server, for measuring and testing the experiments themselves.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Halt, Lab, Sample, Subject};
 use crate::grade::{Failure, FailureKind, Outcome};
 use crate::host::{Setting, Setup};
 use crate::mcp::Catalog;
-use crate::project::Case;
+use crate::project::{Case, REHEARSAL};
 use crate::store::TrialId;
+use crate::trace::Usage;
 
-pub struct Simulated<F> {
-    /// The pass rate of a case, by its id, under a setup.
-    rate: F,
-    rng: RefCell<fastrand::Rng>,
-    trials: Cell<u64>,
-    catalog: Arc<Catalog>,
+/// The outcome for a case's id, a setup, and the number of earlier trials of the two.
+type Script<'a> = dyn Fn(&str, &Setup, u32) -> Outcome + 'a;
+
+pub struct Simulated<'a> {
+    script: Box<Script<'a>>,
+    played: RefCell<HashMap<(String, String), u32>>,
+    pub catalog: Arc<Catalog>,
 }
 
 pub fn subject(case: &str, setup: Setup) -> Subject {
@@ -23,31 +26,39 @@ pub fn subject(case: &str, setup: Setup) -> Subject {
     Subject { case, host: Arc::default(), setup, first_batch: 5, pass_rate: 0.8 }
 }
 
-impl<F: Fn(&str, &Setup) -> f64> Simulated<F> {
-    pub fn new(seed: u64, rate: F) -> Self {
-        Self {
-            rate,
-            rng: fastrand::Rng::with_seed(seed).into(),
-            trials: Cell::new(0),
-            catalog: Arc::default(),
-        }
-    }
-
-    pub fn trials(&self) -> u64 {
-        self.trials.get()
+pub fn passes_if(passes: bool) -> Outcome {
+    match passes {
+        true => Outcome::Pass,
+        false => Outcome::Fail(Failure::new(FailureKind::Choice, 0, String::new())),
     }
 }
 
-impl<F: Fn(&str, &Setup) -> f64> Lab for Simulated<F> {
+impl<'a> Simulated<'a> {
+    /// Weighted coins. `rate` is the pass rate of a case, by its id, under a setup.
+    pub fn new(seed: u64, rate: impl Fn(&str, &Setup) -> f64 + 'a) -> Self {
+        let rng = RefCell::new(fastrand::Rng::with_seed(seed));
+        Self::scripted(move |case, setup, _| passes_if(rng.borrow_mut().f64() < rate(case, setup)))
+    }
+
+    pub fn scripted(script: impl Fn(&str, &Setup, u32) -> Outcome + 'a) -> Self {
+        Self { script: Box::new(script), played: RefCell::default(), catalog: Arc::default() }
+    }
+
+    pub fn trials(&self) -> u64 {
+        self.played.borrow().values().copied().map(u64::from).sum()
+    }
+}
+
+impl Lab for Simulated<'_> {
     async fn attempt(&self, case: &Case, setup: &Setup, _: &str, count: u32) -> Sample {
-        let (rate, mut sample) = ((self.rate)(&case.id, setup), Sample::default());
-        for _ in 0..count {
-            let failure = || Outcome::Fail(Failure::new(FailureKind::Choice, 0, String::new()));
-            let outcome =
-                if self.rng.borrow_mut().f64() < rate { Outcome::Pass } else { failure() };
-            sample.absorb(Sample::of(0, outcome, Default::default(), Default::default()));
+        let (mut played, mut sample) = (self.played.borrow_mut(), Sample::default());
+        let played = played.entry((case.id.clone(), setup.key())).or_default();
+        let usage = Usage { trials: 1, cost: Some(0.5), ..Usage::default() };
+        for earlier in *played..*played + count {
+            let outcome = (self.script)(&case.id, setup, earlier);
+            sample.absorb(Sample::of(0, outcome, usage, Default::default()));
         }
-        self.trials.set(self.trials() + u64::from(count));
+        *played += count;
         sample
     }
 
@@ -55,8 +66,8 @@ impl<F: Fn(&str, &Setup) -> f64> Lab for Simulated<F> {
         &self.catalog
     }
 
-    fn is_rehearsal(&self, _: &str) -> bool {
-        false
+    fn is_rehearsal(&self, model: &str) -> bool {
+        model == REHEARSAL
     }
 
     fn halted(&self) -> Option<Halt> {

@@ -70,18 +70,35 @@ fn three_adapters_carry_a_call_and_its_result() {
     }
 }
 
+/// Runs the commands of the example's own page, in their order.
 #[test]
 #[ignore = "second suite"]
 fn the_example_project_goes_from_inspect_to_recommend() {
-    let project = Project::copy_of(&crate::in_repository("examples/time"));
+    Project::empty().run("init -- mcp-server-time").exits(0).says("2 draft cases");
+    let example = crate::in_repository("examples/time");
+    let (project, page) = (Project::copy_of(&example), example.join("README.md"));
+    // The answers of the cases that the model runs are not graded, and a call fits in this.
+    project.replace("hostsim.toml", "max_tokens = 60", "max_tokens = 32\ntimeout_s = 600");
     let run = |args: &str| {
-        Ran::from(project.command(args).env("LOCAL_MODEL_URL", url("granite")).output().unwrap())
-            .exits(0)
+        let mut command = project.command(&args.replace('\'', ""));
+        let ran = Ran::from(command.env("LOCAL_MODEL_URL", url("granite")).output().unwrap());
+        println!("$ hostsim {args}\n{}", ran.stdout);
+        ran.exits(0)
     };
-    run("inspect").says("2 tools");
     run("doctor").says("model local: answers");
-    run("blame --trials 1").says("Fix in");
-    run("suggest --trials 1").says("Spent");
-    run("gates --trials 1").says("ungated");
-    run("recommend").says("How to configure your host");
+    let expected = [
+        "2 tools",
+        "host (results): results.max_chars = 160",
+        "tool-definition (confirmed): the definition of get_current_time",
+        "already mends now-in-barcelona. Spent 0 trials",
+        "Advice: keep",
+        "decline 0/3",
+        "On the server: apply the patch zones-by-city",
+    ];
+    let page = std::fs::read_to_string(page).unwrap();
+    let commands: Vec<_> = page.lines().filter_map(|line| line.strip_prefix("hostsim ")).collect();
+    assert_eq!(commands.len(), expected.len());
+    for (args, result) in commands.into_iter().zip(expected) {
+        run(args).says(result);
+    }
 }

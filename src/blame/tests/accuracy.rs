@@ -8,7 +8,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use futures::FutureExt;
 
-use super::{Alternatives, blame};
+use crate::blame::{Alternatives, blame};
 use crate::cell::Cell;
 use crate::host::{Dimension, Setting, Setup};
 use crate::lab::simulated::{Simulated, subject};
@@ -235,6 +235,24 @@ fn benchmark_of_mild_faults() {
         let score = Score::of(kinds, 16, faulty, worlds);
         assert!(score.percent(score.wrong) <= 2.0);
     }
+}
+
+/// Trials cost money, so any change in what the search spends or finds should be a choice.
+#[test]
+fn the_figures_of_a_few_worlds_are_as_recorded() {
+    let line = |kinds: &[Kind], faulty: Range<f64>, worlds| {
+        let Score { exact, wrong, inconclusive, trials, .. } =
+            Score::of(kinds, 8, faulty.clone(), worlds);
+        format!(
+            "{faulty:?}, {worlds} worlds: {exact} exact, {wrong} wrong, {inconclusive} inconclusive, {trials} trials"
+        )
+    };
+    let lines = [
+        line(&KINDS, 0.0..0.35, 70),
+        line(&KINDS, 0.35..0.65, 70),
+        line(&[Kind::Additive], 0.2..0.6, 10),
+    ];
+    insta::assert_snapshot!(lines.join("\n"));
 }
 
 #[test]
