@@ -19,6 +19,8 @@ pub struct Simulated<'a> {
     script: Box<Script<'a>>,
     played: RefCell<HashMap<(String, String), u32>>,
     pub catalog: Arc<Catalog>,
+    /// The items of the settings that seem to have touched no trial.
+    pub idle: &'a [&'a str],
 }
 
 pub fn subject(case: &str, setup: Setup) -> Subject {
@@ -41,7 +43,12 @@ impl<'a> Simulated<'a> {
     }
 
     pub fn scripted(script: impl Fn(&str, &Setup, u32) -> Outcome + 'a) -> Self {
-        Self { script: Box::new(script), played: RefCell::default(), catalog: Arc::default() }
+        Self {
+            script: Box::new(script),
+            played: RefCell::default(),
+            catalog: Arc::default(),
+            idle: &[],
+        }
     }
 
     pub fn trials(&self) -> u64 {
@@ -74,9 +81,9 @@ impl Lab for Simulated<'_> {
         None
     }
 
-    /// There are no traces, so nothing is cleared for free: the hardest case for a search.
+    /// There are no traces, so by default nothing is cleared for free: the hardest case.
     fn active_settings(&self, setup: &Setup, _: &[TrialId]) -> Vec<Arc<Setting>> {
-        setup.settings.clone()
+        setup.keeping(|setting| !self.idle.contains(&setting.item.as_str())).settings
     }
 
     fn smallest_limit(&self, _: &Setup, _: &Setting, _: &[TrialId]) -> Option<u64> {

@@ -24,6 +24,7 @@ use crate::verdict::Blame;
 struct Scene {
     subject: Subject,
     alternatives: Alternatives,
+    idle: &'static [&'static str],
 }
 
 struct Found {
@@ -61,7 +62,8 @@ fn fails(kind: FailureKind, clue: impl Into<Option<Clue>>) -> Outcome {
 
 fn on(profile: &str) -> Scene {
     let subject = subject("case", setup(profile));
-    Scene { subject, alternatives: Alternatives::default() }.expecting("[{ tool = 'get' }]")
+    Scene { subject, alternatives: Alternatives::default(), idle: &[] }
+        .expecting("[{ tool = 'get' }]")
 }
 
 impl Scene {
@@ -90,7 +92,7 @@ impl Scene {
     /// `script` also gets the number of earlier trials of the setup.
     fn search(&self, script: impl Fn(&Setup, u32) -> Outcome) -> Found {
         let mut lab = Simulated::scripted(|_, setup, earlier| script(setup, earlier));
-        lab.catalog = catalog();
+        (lab.catalog, lab.idle) = (catalog(), self.idle);
         let search = blame(&lab, std::slice::from_ref(&self.subject), &self.alternatives);
         Found { cell: search.now_or_never().unwrap().cells.remove(0), trials: lab.trials() }
     }

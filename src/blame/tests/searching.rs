@@ -1,6 +1,6 @@
 use futures::FutureExt;
 
-use super::{fails, has, on, patched, prompt, setup};
+use super::{Scene, fails, has, on, patched, prompt, setup};
 use crate::blame::probe::{Evidence, Prober};
 use crate::blame::{Alternatives, blame};
 use crate::cell::Status;
@@ -228,5 +228,52 @@ fn a_refusal_is_narrowed_to_the_tools_that_cause_it() {
     assert_eq!(
         (by_host.verdict(), by_host.notes()),
         ("host: listing.strict = true".into(), "the API refuses put".into())
+    );
+}
+
+#[test]
+fn a_setting_that_no_trace_shows_at_work_is_still_found_in_the_end() {
+    let scene = Scene { idle: &["B"], ..on(&prompt("A B C")) };
+    assert_eq!(scene.search(|setup, _| passes_if(!has(setup, "B"))).verdict(), "host: B");
+}
+
+#[test]
+fn twelve_causes_are_named_and_no_more() {
+    let causes = |count: usize| {
+        let words: Vec<_> = (0..count).map(|n| n.to_string()).collect();
+        let scene = on(&format!("model = 'rehearsal'\n{}", prompt(&words.join(" "))));
+        scene.search(|setup, _| passes_if(setup.settings.is_empty())).blame().causes.len()
+    };
+    assert_eq!([12, 13].map(causes), [12, 0]);
+}
+
+#[test]
+fn a_reference_that_only_started_well_does_not_end_the_search() {
+    let found = on(&prompt("A"))
+        .with_patch(&["get"])
+        .search(|setup, earlier| passes_if(patched(setup) || !has(setup, "A") && earlier < 5));
+    assert_eq!(found.verdict(), "tool-definition: the definition of get");
+}
+
+#[test]
+fn against_prefers_what_the_host_has_to_what_it_lacks() {
+    let found = on(&prompt("A B"))
+        .against(&prompt("A C"))
+        .search(|setup, _| passes_if(has(setup, "A") && (!has(setup, "B") || has(setup, "C"))));
+    assert_eq!(found.verdict(), "host: B");
+}
+
+#[test]
+fn a_partial_cure_is_not_blamed_either_while_another_model_is_out_of_reach() {
+    let found = on("").with_model().with_patch(&["get"]).search(|setup, earlier| {
+        match setup.model.as_str() {
+            "other" => Outcome::Error("down".into()),
+            _ if patched(setup) && earlier % 2 == 1 => fails(FailureKind::Answer, None),
+            _ => passes_if(patched(setup)),
+        }
+    });
+    assert_eq!(
+        (found.verdict(), found.notes()),
+        ("inconclusive".into(), "the search could not finish: down".into())
     );
 }

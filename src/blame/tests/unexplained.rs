@@ -83,3 +83,12 @@ fn no_change_helps_only_if_none_gains_more_than_a_little() {
         ["neither: no-dimension", "inconclusive", "neither: no-dimension"]
     );
 }
+
+#[test]
+fn a_change_that_could_not_be_played_is_not_said_to_have_been_tried() {
+    let found = on("").with_patch(&["get"]).search(|setup, _| match patched(setup) {
+        true => Outcome::Skipped(Skip::Unplayable(String::new())),
+        false => passes_if(false),
+    });
+    assert!(!found.notes().contains("apply the patch"), "{}", found.notes());
+}

@@ -187,3 +187,24 @@ fn large_whole_numbers_are_compared_exactly() {
         FailureKind::Arguments
     );
 }
+
+#[test]
+fn the_items_of_a_list_may_hold_more_than_is_expected() {
+    let case = trial("calls = [{ tool = 'get', args = { rows = [{ n = 5 }] } }]");
+    assert_eq!(case.call("get", json!({"rows": [{"n": 5.0, "more": 1}]})).outcome(), Outcome::Pass);
+}
+
+#[test]
+fn a_block_excuses_only_the_call_whose_turn_it_was() {
+    let kind = |trial: Trial| trial.blocked().failure().kind;
+    assert_eq!(kind(trial(GET).calls("wipe")), FailureKind::Choice);
+    assert_eq!(kind(trial(GET).call("get", json!({}))), FailureKind::Arguments);
+    let two = trial("calls = [{ tool = 'get' }, { tool = 'close' }]");
+    assert_eq!(kind(two.calls("close")), FailureKind::Choice);
+}
+
+#[test]
+fn of_two_pairings_that_get_as_far_the_first_is_kept() {
+    let case = trial("calls = [{ tool = 'get' }, { tool = 'close' }]").calls("get").calls("get");
+    assert_eq!(case.graded(|grading, _| [1, 2].map(|at| grading.expected_at(at))), [true, false]);
+}
