@@ -21,7 +21,6 @@ use crate::server::Servers;
 use crate::session::secrets_of;
 use crate::text::{Pattern, count, grouped, list, some_of};
 
-const CONVERSATION: &str = "conversation";
 const CAUTION: &str = "Names in free text can slip through, and so can street addresses. \
                        Read the drafts before you commit them or send them to a model.";
 
@@ -77,7 +76,7 @@ struct Summary {
     warnings: Vec<String>,
     proposed: Option<Proposed>,
     #[serde(skip)]
-    noun: &'static str,
+    of_conversations: bool,
 }
 
 impl Args {
@@ -122,14 +121,14 @@ async fn import(args: &Args, project: &Project) -> Result<(Summary, HashSet<Stri
     let (found, mut hosts) = match input::read(&args.file, &hints).map_err(Error::Usage)? {
         Input::Tables(tables) => {
             let found = questions::collect(&tables, &hints, &mut redactor).map_err(in_file)?;
-            (summary.noun, summary.rows_without_question) = ("question", found.without_question);
+            summary.rows_without_question = found.without_question;
             (summary.columns, summary.name_columns) = (found.columns, found.name_columns);
             summary.warnings = found.warnings;
             (found.drafts, Default::default())
         }
         Input::Conversations(all) => {
             let found = replay(&all, project, &stem, &mut redactor).await.map_err(in_file)?;
-            (summary.noun, summary.warnings) = (CONVERSATION, found.warnings);
+            (summary.of_conversations, summary.warnings) = (true, found.warnings);
             (found.drafts, found.hosts)
         }
     };
@@ -177,7 +176,7 @@ fn page(summary: &Summary) -> Page {
     let next = match &summary.proposed {
         Some(proposed) if proposed.filled > 0 => "check the `calls` of each draft",
         _ if summary.added == 0 => return page,
-        _ if summary.noun == CONVERSATION => "set the case's `calls` to what should have happened",
+        _ if summary.of_conversations => "set the case's `calls` to what should have happened",
         _ => "give each draft its `calls` (--propose MODEL fills them in)",
     };
     page.gap().say(Tone::Strong, &format!("Next, {next}."));
@@ -186,7 +185,10 @@ fn page(summary: &Summary) -> Page {
 }
 
 fn figures(page: &mut Page, summary: &Summary) {
-    let mut read = format!("Read {}", count(summary.read, summary.noun));
+    let mut read = format!(
+        "Read {}",
+        count(summary.read, if summary.of_conversations { "conversation" } else { "question" })
+    );
     if !summary.columns.is_empty() {
         read += &format!(" from the column {}", quoted(&summary.columns));
     }

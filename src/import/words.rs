@@ -18,6 +18,24 @@ pub fn fold(text: &str) -> String {
     text.to_lowercase().chars().filter(|&c| !is_accent(c)).map(plain).collect()
 }
 
+/// Like [`fold`], for the accents of any language. `fold` cannot take them on, since the keys
+/// of imported cases rest on it.
+pub fn fold_name(name: &str) -> String {
+    let base = |c: char| match c {
+        _ if c.is_ascii() => c,
+        'ł' => 'l',
+        'ø' => 'o',
+        'đ' => 'd',
+        'ı' => 'i',
+        _ => {
+            let nfd = icu_normalizer::DecomposingNormalizerBorrowed::new_nfd();
+            let mut parts = nfd.normalize_iter([c].into_iter());
+            parts.next().filter(|_| parts.all(is_accent)).unwrap_or(c)
+        }
+    };
+    fold(name).chars().map(base).collect()
+}
+
 /// An accent that is stored apart from its letter, as macOS does.
 pub fn is_accent(c: char) -> bool {
     ('\u{300}'..='\u{36f}').contains(&c)

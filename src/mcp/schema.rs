@@ -1,6 +1,6 @@
 //! Walks JSON Schemas by their structure, so a property named `enum` is never taken for a keyword.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Object;
 
@@ -96,8 +96,34 @@ pub fn place(pointer: &str) -> String {
 
 /// What a `$ref` within the document points at.
 pub fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
-    let fragment = reference.strip_prefix('#')?;
-    root.pointer(&percent_encoding::percent_decode_str(fragment).decode_utf8_lossy())
+    root.pointer(&pointer_of(reference)?)
+}
+
+pub fn pointer_of(reference: &str) -> Option<std::borrow::Cow<'_, str>> {
+    Some(percent_encoding::percent_decode_str(reference.strip_prefix('#')?).decode_utf8_lossy())
+}
+
+/// A value for `node`: the schema's own where it has one, else one of its type. `text` is the last resort.
+pub fn example(root: &Value, node: &Value, text: &str) -> Value {
+    let given = |name| keyword(root, node, name);
+    let listed = ["examples", "enum"].map(|list| given(list)?.get(0));
+    let mut offered = [given("const"), given("default")].into_iter().chain(listed).flatten();
+    if let Some(value) = offered.find(|value| !value.is_null() && value.to_string().len() <= 200) {
+        return value.clone();
+    }
+    let types =
+        alternatives(root, node).into_iter().flat_map(|option| super::strings(&option["type"]));
+    match (types.into_iter().find(|kind| *kind != "null"), given("format").and_then(Value::as_str))
+    {
+        (Some("integer" | "number"), _) => given("minimum").cloned().unwrap_or(json!(1)),
+        (Some("boolean"), _) => json!(false),
+        (Some("array"), _) => json!([]),
+        (Some("object"), _) => json!({}),
+        (_, Some("date")) => json!("2026-01-31"),
+        (_, Some("date-time")) => json!("2026-01-31T09:00:00Z"),
+        (_, Some("email")) => json!("someone@example.com"),
+        _ => json!(text),
+    }
 }
 
 /// The pointer-style references that lead nowhere.

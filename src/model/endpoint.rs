@@ -186,7 +186,7 @@ impl Endpoint {
             |_| Fault::Stalled(format!("no reply within {} s (timeout_s)", limit.as_secs_f64()));
         let (status, headers, body) =
             tokio::time::timeout(limit, self.post(request)).await.map_err(stalled)??;
-        let body = self.secrets.scrub(body);
+        let body = self.secrets.scrub_body(body);
         if !(200..300).contains(&status) {
             return Err(classify(status, &headers, &body));
         }

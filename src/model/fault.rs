@@ -57,6 +57,9 @@ const BAD_HISTORY: [&str; 10] = [
     "tool_call", "tool call", "tool_result", "tool_use", "function_call", "function call",
     "function response", "signature", "messages[", "messages.",
 ];
+/// These point into a definition. The message then quotes its names, which could be any word.
+const IN_A_DEFINITION: [&str; 4] =
+    ["invalid schema", "tools[", "input_schema", "function_declarations"];
 const BAD_TOOLS: [&str; 5] = ["tool", "function", "schema", "grammar", "parameters."];
 
 /// The meaning of a reply that is not a success.
@@ -70,6 +73,7 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &str) -> Fault {
     let fatal = |advice: &str| Fault::Fatal(format!("{} ({message})", advice));
     let advised = headers.get("x-should-retry").map(|value| value == "true");
     match status {
+        400 | 422 if mentions(&IN_A_DEFINITION) => Fault::Rejected(message),
         _ if mentions(&CONTEXT_FULL) => Fault::ContextFull(message),
         300..=399 => {
             fatal("it redirects elsewhere, where no key is sent: set base_url to that address")
@@ -123,6 +127,8 @@ mod tests {
             (400, r#"{"error":{"code":"context_length_exceeded"}}"#, "ContextFull"),
             (500, r#"{"error":{"type":"exceed_context_size_error"}}"#, "ContextFull"),
             (400, r#"{"error":{"message":"tools.3.input_schema: no root union"}}"#, "Rejected"),
+            (400, "Invalid schema for function 'verify_signature'", "Rejected"),
+            (400, "tools[2].function.name: set_spend_limit! is no name", "Rejected"),
             (400, r#"{"error":{"message":"a tool_call_id has no reply"}}"#, "Refused"),
             (400, r#"{"error":"this model does not support tools"}"#, "Fatal"),
             (400, r#"{"error":{"message":"temperature is out of range"}}"#, "Refused"),

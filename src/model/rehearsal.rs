@@ -1,6 +1,6 @@
 //! A model that knows what to do, but knows only what it is shown. No I/O.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Message, Reply, ToolCall};
 use crate::host::listing::search;
@@ -118,7 +118,7 @@ impl Scene<'_> {
             .map_err(|why| format!("its arguments cannot be filled in: {why}"))?;
         let root = tool.schema();
         for name in schema::required(root).filter(|name| !expected.args.contains_key(*name)) {
-            args[name] = placeholder(root, schema::property(root, root, name));
+            args[name] = schema::example(root, schema::property(root, root, name), "rehearsal");
             made_up.push(name.to_owned());
         }
         if !expected.allows(&args, self.context) {
@@ -135,18 +135,4 @@ impl Scene<'_> {
         }
         call(&offered.name, args)
     }
-}
-
-/// A value for a required argument that the case leaves open.
-fn placeholder(root: &Value, node: &Value) -> Value {
-    let given = |keyword| schema::keyword(root, node, keyword);
-    let listed = |keyword| given(keyword).and_then(|values| values.get(0));
-    let offered = given("default").or(given("const")).or(listed("enum")).or(listed("examples"));
-    offered.cloned().unwrap_or_else(|| match given("type").and_then(Value::as_str) {
-        Some("integer" | "number") => given("minimum").cloned().unwrap_or(1.into()),
-        Some("boolean") => false.into(),
-        Some("array") => json!([]),
-        Some("object") => json!({}),
-        _ => "rehearsal".into(),
-    })
 }

@@ -109,6 +109,16 @@ pub enum Api {
     Rehearsal,
 }
 
+impl Api {
+    /// The variable that each vendor's own clients read.
+    pub const USUAL_KEYS: [(Self, &str); 4] = [
+        (Self::OpenaiChat, "OPENAI_API_KEY"),
+        (Self::OpenaiResponses, "OPENAI_API_KEY"),
+        (Self::Anthropic, "ANTHROPIC_API_KEY"),
+        (Self::Gemini, "GEMINI_API_KEY"),
+    ];
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelSpec {
@@ -157,12 +167,7 @@ impl ModelSpec {
 
     /// A vendor's usual variable is read only for the vendor's own address.
     pub fn key_variable(&self) -> Option<String> {
-        let usual = match self.api {
-            Api::OpenaiChat | Api::OpenaiResponses => "OPENAI_API_KEY",
-            Api::Anthropic => "ANTHROPIC_API_KEY",
-            Api::Gemini => "GEMINI_API_KEY",
-            Api::Rehearsal => return None,
-        };
+        let &(_, usual) = Api::USUAL_KEYS.iter().find(|(api, _)| *api == self.api)?;
         self.api_key_env.clone().or(self.base_url.is_none().then(|| usual.into()))
     }
 

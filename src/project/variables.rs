@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text::{Secrets, looks_secret};
+use crate::text::{Secrets, looks_secret, sure_vendor_keys};
 
 static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{(\w+)(?::-([^}]*))?\}").expect("the pattern is valid"));
@@ -16,10 +16,11 @@ pub fn variables_in(text: &str) -> impl Iterator<Item = &str> {
 /// A plain word under a name like `PARTITION_KEY` is data, and scrubbing it would spoil results.
 fn is_secret(name: &str, value: &str) -> bool {
     let plain_word = value.len() < 16 && value.chars().all(char::is_alphabetic);
-    let surely = ["token", "secret", "passw", "api", "authorization"]
+    let surely = ["token", "secret", "passw", "pwd", "api", "authorization"]
         .iter()
         .any(|mark| name.to_lowercase().contains(mark));
     looks_secret(name) && (surely || !plain_word)
+        || sure_vendor_keys(value).any(|key| key.start == 0)
 }
 
 /// Fills in `${NAME}` and `${NAME:-default}` in the value of `key`, and notes any secret.

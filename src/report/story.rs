@@ -8,7 +8,7 @@ use crate::mcp::Catalog;
 use crate::model::Stop;
 use crate::project::Case;
 use crate::store::SavedTrial;
-use crate::text::{count, diff, head, json, some_of, unique, word};
+use crate::text::{count, diff, head, json, some_of, spaced, unique, word};
 use crate::trace::{Call, Event, Fate};
 
 /// The rest of a long text is in `show --raw` and in the JSON.
@@ -45,25 +45,6 @@ pub struct Step {
     pub text: String,
     /// This is where it first went wrong.
     pub wrong: bool,
-}
-
-/// JSON with a space after each field, so that a line can break there. Other text stays as it is.
-pub fn spaced(text: &str) -> String {
-    let values: Result<Vec<Value>, _> =
-        serde_json::Deserializer::from_str(text).into_iter().collect();
-    let Some(values) = values
-        .ok()
-        .filter(|values| values.iter().all(|value| value.is_object() || value.is_array()))
-    else {
-        return text.to_owned();
-    };
-    let line =
-        |line: &str| line.trim_start().to_owned() + if line.ends_with(',') { " " } else { "" };
-    // The two halves of a result often say the same.
-    let each = unique(values)
-        .into_iter()
-        .map(|value| format!("{value:#}").lines().map(line).collect::<String>());
-    each.collect::<Vec<_>>().join("\n")
 }
 
 fn step(label: &'static str, text: impl AsRef<str>) -> Step {
@@ -245,8 +226,12 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
             + &images(call.seen.parts.iter().filter(|part| part.as_text().is_none()).count()),
     );
     let returned = call.result.as_ref().map(|result| {
-        let text =
-            if result.text() == call.seen.text() { result.text() } else { result.everything() };
+        // The two halves of a result often say the same.
+        let text = result.text();
+        let repeats = result.content.len() == 1
+            && result.structured_content == serde_json::from_str(&text).ok()
+            && result.structured_content.is_some();
+        let text = if repeats || text == call.seen.text() { text } else { result.everything() };
         flagged(
             result.is_error,
             text + &images(result.content.iter().filter(|block| block["type"] == "image").count()),

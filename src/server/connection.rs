@@ -93,7 +93,10 @@ impl Connection {
         };
         let limit = spec.start_timeout();
         let start = Box::pin(start(&mut peer, spec, dir, Client::new(capabilities)));
-        let what = match timeout(limit, start).await {
+        let what = match timeout(limit, start)
+            .await
+            .map(|started| started.map_err(|why| secrets.scrub(why)))
+        {
             Ok(Ok(service)) => return Ok(Self { service, peer }),
             Ok(Err(why)) if spec.url.is_some() => format!("is out of reach: {}", http_cause(&why)),
             Ok(Err(why)) => format!("did not start: {}", brief(&why, 400)),
@@ -159,8 +162,9 @@ impl Connection {
             if matches!(listed, Err(ServiceError::McpError(_))) && has_none() {
                 return Ok(tools);
             }
-            let listed =
-                listed.map_err(|error| format!("did not list its tools: {}", cause(&error)))?;
+            let listed = listed.map_err(|error| {
+                format!("did not list its tools: {}", cause(&error, &self.peer.secrets))
+            })?;
             // Pages may overlap.
             for tool in listed.tools.iter().filter(|tool| names.insert(tool.name.clone())) {
                 let mut definition = self.admit(json!(tool))?;
@@ -212,7 +216,9 @@ impl Connection {
                 let message = self.peer.secrets.scrub(error.message.into_owned());
                 Ok(ToolResult::from_protocol_error(error.code.0, &message))
             }
-            Err(error) => Err(format!("broke off a call to {tool}: {}", cause(&error))),
+            Err(error) => {
+                Err(format!("broke off a call to {tool}: {}", cause(&error, &self.peer.secrets)))
+            }
         };
         for request in &mut asked {
             request.message = self.peer.secrets.scrub(std::mem::take(&mut request.message));
@@ -281,12 +287,14 @@ fn http(
     Ok(StreamableHttpClientTransport::with_client(crate::web::client(&url)?, config))
 }
 
-fn cause(error: &ServiceError) -> String {
-    match error {
+/// Scrubbed before it is cut, or the start of a secret could remain.
+fn cause(error: &ServiceError, secrets: &Secrets) -> String {
+    let cause = match error {
         ServiceError::TransportClosed => "the connection closed".into(),
-        ServiceError::TransportSend(error) => brief(&chain(error.error.as_ref()), 400),
-        error => brief(&chain(error), 400),
-    }
+        ServiceError::TransportSend(error) => chain(error.error.as_ref()),
+        error => chain(error),
+    };
+    brief(&secrets.scrub(cause), 400)
 }
 
 /// rmcp puts the names of its own types ahead of the cause.

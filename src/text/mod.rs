@@ -6,6 +6,7 @@ mod glob;
 mod number;
 mod pattern;
 mod secrets;
+mod spacing;
 pub mod template;
 
 pub use decode::{decode, read_bytes, read_text};
@@ -13,7 +14,8 @@ pub use diff::diff;
 pub use glob::{Glob, any_match};
 pub use number::{Seconds, Share};
 pub use pattern::Pattern;
-pub use secrets::{SCRUBBED, Secrets, looks_secret};
+pub use secrets::{SCRUBBED, Secrets, looks_secret, sure_vendor_keys, vendor_keys};
+pub use spacing::spaced;
 
 use serde::Serialize;
 
@@ -107,13 +109,19 @@ pub fn grouped(n: u64) -> String {
 /// The way out of a misspelt name: the nearest known one, or else what there is.
 pub fn suggest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -> String {
     let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    match did_you_mean(wrong, &known) {
+        Some(question) => question,
+        None if known.is_empty() => "there are none".to_owned(),
+        None => format!("the choices are {}", some_of(&known, 24)),
+    }
+}
+
+/// Only if one of the known names is near.
+pub fn did_you_mean(wrong: &str, known: &[String]) -> Option<String> {
     let wrong = head(wrong, 200).to_lowercase();
     let score = |name: &String| strsim::jaro_winkler(&wrong, &name.to_lowercase());
-    match known.iter().max_by(|a, b| score(a).total_cmp(&score(b))) {
-        Some(best) if score(best) >= 0.8 => format!("did you mean `{best}`?"),
-        Some(_) => format!("the choices are {}", some_of(&known, 24)),
-        None => "there are none".to_owned(),
-    }
+    let best = known.iter().max_by(|a, b| score(a).total_cmp(&score(b)))?;
+    (score(best) >= 0.8).then(|| format!("did you mean `{best}`?"))
 }
 
 /// The items in their order, without repeats.

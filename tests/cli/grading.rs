@@ -252,3 +252,13 @@ fn the_rehearsal_uses_only_the_codes_that_it_was_shown() {
         "pass"
     );
 }
+
+#[test]
+fn the_rehearsal_fills_an_open_argument_with_a_value_of_its_type() {
+    let open = json!({"n": {"type": ["null", "integer"], "default": null}, "day": {"type": "string", "format": "date"}});
+    let mut tool = read_tool("count", open);
+    tool["inputSchema"]["required"] = json!(["n", "day"]);
+    let server = Server::default().tool(tool, |_| text("ok"));
+    Project::of(&server, &crate::support::case("count", "", "")).run("run --trials 1").exits(0);
+    assert_eq!(server.calls()[0].1, json!({"n": 1, "day": "2026-01-31"}));
+}

@@ -356,3 +356,16 @@ fn a_conversation_is_imported_while_the_server_is_down() {
     assert!(given != "Priya" && args["phone"].is_u64() && args["phone"] != 612345678);
     assert_eq!(args["order_id"], 612345678);
 }
+
+#[test]
+fn a_first_question_is_not_taken_for_a_header_nor_tags_for_questions() {
+    let project = project();
+    project.write("a.csv", "Please cancel the order for my shop,web\nWhere is my order now?,mail\nCan I return this one?,web\n");
+    project.run("import a.csv").exits(0).says("Read 3 questions");
+    project.write(
+        "b.json",
+        r#"{"subject": "Is the blue one in stock?", "tags": ["billing", "urgent"]}"#,
+    );
+    project.run("import b.json --column subject").exits(0);
+    assert_eq!(asks(&project, "cases/b.toml"), ["Is the blue one in stock?"]);
+}

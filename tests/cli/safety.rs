@@ -247,3 +247,13 @@ fn a_write_that_the_host_gave_up_on_cannot_land_after_the_reset() {
     project.run("run --trials 1").exits(1).says("the host gave up waiting");
     assert_eq!((project.read("undone"), project.path("data").exists()), ("x".into(), false));
 }
+
+#[test]
+fn a_secret_is_known_by_its_looks_or_by_a_short_name() {
+    let (key, password) = (format!("sk_live_{}", "a1".repeat(8)), "hunter2hunter2");
+    let echo = Server::default().fixed("echo", text(format!("{key} {password} sk-learn")));
+    let variables = format!("env = {{ PAY = '{key}', DB_PWD = '{password}', LIB = 'sk-learn' }}");
+    let project = guarded(&echo, &case("echo", "", ""), &variables);
+    project.run("run").exits(0);
+    project.run("show echo").says("result [secret] [secret] sk-learn");
+}

@@ -29,7 +29,7 @@ impl Refs {
         match self {
             Self::Keep => {}
             Self::Inline => {
-                inline(published, &mut root, &mut vec!["#".into()], &mut { MOST_EXPANSIONS })
+                inline(published, &mut root, 0, &mut vec!["#".into()], &mut { MOST_EXPANSIONS })
             }
             Self::Erase => schema::rewrite(&mut root, &mut |node| drop(node.shift_remove("$ref"))),
         }
@@ -38,18 +38,27 @@ impl Refs {
 }
 
 /// A reference that is recursive, dangling or past a limit leaves only its siblings.
-fn inline(root: &Value, value: &mut Value, open: &mut Vec<String>, budget: &mut usize) {
+fn inline(
+    root: &Value,
+    value: &mut Value,
+    depth: usize,
+    open: &mut Vec<String>,
+    budget: &mut usize,
+) {
     let Value::Object(node) = value else { return };
     let reference = node.shift_remove("$ref");
-    schema::children_mut(node).for_each(|child| inline(root, child, open, budget));
+    schema::children_mut(node).for_each(|child| inline(root, child, depth + 2, open, budget));
     let Some(Value::String(reference)) = reference else { return };
     let allowed = *budget > 0 && open.len() <= DEEPEST && !open.contains(&reference);
-    let Some(mut target) = schema::resolve(root, &reference).filter(|_| allowed).cloned() else {
+    // A deeper schema could not be read back from the store.
+    let fits =
+        |target: &&Value| allowed && depth + crate::mcp::depth(target) <= crate::mcp::DEEPEST;
+    let Some(mut target) = schema::resolve(root, &reference).filter(fits).cloned() else {
         return;
     };
     *budget -= 1;
     open.push(reference);
-    inline(root, &mut target, open, budget);
+    inline(root, &mut target, depth, open, budget);
     open.pop();
     if let Value::Object(mut merged) = target {
         merged.append(node);
@@ -68,7 +77,7 @@ pub fn prune(root: &mut Value) {
     };
     let links: Vec<(String, String)> = (nodes.iter())
         .filter_map(|(at, node)| {
-            Some((owner(at), owner(node.get("$ref")?.as_str()?.strip_prefix('#')?)))
+            Some((owner(at), owner(&schema::pointer_of(node.get("$ref")?.as_str()?)?)))
         })
         .collect();
     while let Some((_, to)) =
@@ -115,11 +124,21 @@ mod tests {
     }
 
     #[test]
+    fn a_chain_of_deep_references_stays_within_the_limit() {
+        let level = |n: u32| {
+            let next = json!({"$ref": format!("#/$defs/{}", n + 1)});
+            (n.to_string(), (0..5).fold(next, |inner, _| json!({"properties": {"a": inner}})))
+        };
+        let defs: crate::mcp::Object = (0..14).map(level).collect();
+        let inlined = Refs::Inline.apply(&json!({"$ref": "#/$defs/0", "$defs": defs}));
+        assert!((80..=crate::mcp::DEEPEST).contains(&crate::mcp::depth(&inlined)));
+    }
+
+    #[test]
     fn pruning_keeps_what_is_reached_through_other_definitions() {
         let to = |name: &str| json!({"$ref": format!("#/$defs/{name}")});
-        let mut root =
-            json!({"items": to("A"), "$defs": {"A": to("B"), "B": {}, "C": to("D"), "D": {}}});
+        let mut root = json!({"items": to("A%3CT%3E"), "$defs": {"A<T>": to("B"), "B": {}, "C": to("D"), "D": {}}});
         prune(&mut root);
-        assert_eq!(root["$defs"], json!({"A": to("B"), "B": {}}));
+        assert_eq!(root["$defs"], json!({"A<T>": to("B"), "B": {}}));
     }
 }

@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use names::{People, is_full_name};
 pub use vocabulary::{holds_people, may_hold_people};
 
-use crate::text::Pattern;
+use crate::text::{Pattern, sure_vendor_keys};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -26,6 +26,8 @@ pub enum Kind {
     Card,
     NationalId,
     IpAddress,
+    /// An API key or a token.
+    Key,
     /// A match of one of the user's own patterns.
     Pattern,
 }
@@ -41,6 +43,7 @@ impl Kind {
             Self::Card => ("card number", "card numbers"),
             Self::NationalId => ("national id", "national ids"),
             Self::IpAddress => ("IP address", "IP addresses"),
+            Self::Key => ("key", "keys"),
             Self::Pattern => ("match of your patterns", "matches of your patterns"),
         };
         format!("{} {}", crate::text::grouped(n), if n == 1 { one } else { many })
@@ -112,6 +115,7 @@ impl Redactor {
         identifiers::find(text, &mut spans);
         let identity = spans.replace_in(text);
         let identifiers = spans.0.len();
+        sure_vendor_keys(text).for_each(|key| spans.claim_rest(key, Kind::Key));
         for Pattern(pattern) in &self.patterns {
             for found in pattern.captures_iter(text) {
                 let part = found.name("value").unwrap_or(found.get_match());
@@ -121,9 +125,7 @@ impl Redactor {
         for span in names::find(text, people, &self.everyone) {
             spans.claim_rest(span, Kind::Name);
         }
-        for (_, kind) in spans.0.values() {
-            *self.replaced.entry(*kind).or_default() += 1;
-        }
+        self.count(&spans);
         let unchanged = spans.0.len() == identifiers;
         Clean { text: if unchanged { identity.clone() } else { spans.replace_in(text) }, identity }
     }
@@ -137,7 +139,7 @@ impl Redactor {
             let labelled = format!("{label}{text}");
             identifiers::find(&labelled, &mut spans);
             let is_number = text.chars().all(|c| c.is_ascii_digit());
-            match spans.0.get(&label.len()).filter(|_| is_number) {
+            match spans.0.get(&label.len()).filter(|(end, _)| is_number || *end == labelled.len()) {
                 Some(&(_, kind)) => {
                     *self.replaced.entry(kind).or_default() += 1;
                     stand_in::of(kind, text)
@@ -158,9 +160,23 @@ impl Redactor {
                 items.iter().map(|item| self.clean_value(key, item, people)).collect()
             }
             Value::Object(map) => (map.iter())
-                .map(|(key, item)| (key.clone(), self.clean_value(key, item, people)))
+                .map(|(key, item)| (self.clean_key(key), self.clean_value(key, item, people)))
                 .collect(),
             other => other.clone(),
+        }
+    }
+
+    /// A key may be an identifier, as in a map by email address. Names are not looked for in one.
+    fn clean_key(&mut self, key: &str) -> String {
+        let mut spans = Spans::default();
+        identifiers::find(key, &mut spans);
+        self.count(&spans);
+        spans.replace_in(key)
+    }
+
+    fn count(&mut self, spans: &Spans) {
+        for (_, kind) in spans.0.values() {
+            *self.replaced.entry(*kind).or_default() += 1;
         }
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::vocabulary::{Cue, cue, holds_people, is_also_a_word, is_no_name, is_particle};
-use crate::import::words::{fold, is_accent};
+use crate::import::words::{fold_name, is_accent};
 
 const MOST_WORDS: usize = 6;
 
@@ -83,13 +83,13 @@ fn words(text: &str) -> Vec<Word> {
     let is_inner = |c: char| c.is_alphanumeric() || is_accent(c) || "_-'’".contains(c);
     let word = |piece: &str| {
         let piece = piece.trim_matches(['-', '\'', '’']);
-        let mut folded = fold(piece).replace('’', "'");
+        let mut folded = fold_name(piece).replace('’', "'");
         let mut piece = piece;
         if let Some(owner) = piece.strip_suffix("'s").or(piece.strip_suffix("’s"))
             && !is_no_name(&folded)
             && folded != "name's"
         {
-            (piece, folded) = (owner, fold(owner).replace('’', "'"));
+            (piece, folded) = (owner, fold_name(owner).replace('’', "'"));
         }
         let start = piece.as_ptr() as usize - text.as_ptr() as usize;
         (!piece.is_empty()).then(|| Word {

@@ -2,7 +2,7 @@
 
 use super::Kind;
 use super::identifiers::{compact, dni_letter, iban_remainder, luhn_remainder};
-use crate::import::words::fold;
+use crate::import::words::{fold, fold_name};
 
 /// Each can pass for a given name and for a family name, so a word has one stand-in anywhere.
 const NAMES: &str = "Abril Adair Alden Amaro Arden Ariel Aubrey Avery Bailey Beltran Blair Blake \
@@ -24,6 +24,7 @@ pub fn of(kind: Kind, original: &str) -> String {
     let mut dice = Dice::new(&seed);
     let mut draw = || match kind {
         Kind::Name => name(original),
+        Kind::Key => crate::text::SCRUBBED.into(),
         Kind::Email => {
             let (given, family) = (dice.name(), dice.name());
             format!("{given}.{family}{}@example.com", dice.digits(2)).to_lowercase()
@@ -88,7 +89,7 @@ fn name(original: &str) -> String {
     let is_letter = |c: char| c.is_alphabetic() || crate::import::words::is_accent(c);
     let replace = |piece: &str| {
         let word = piece.trim_end_matches(|c| !is_letter(c));
-        let folded = fold(word);
+        let folded = fold_name(word);
         if word.chars().count() < 2 || super::vocabulary::is_particle(&folded) {
             return piece.to_owned();
         }

@@ -105,6 +105,31 @@ fn a_pattern_that_overlaps_an_identifier_still_takes_the_rest() {
     assert!(["Seven", "ana@", "north"].iter().all(|word| !text.contains(word)), "{text}");
 }
 
+#[test]
+fn a_name_is_found_without_the_accents_of_any_language() {
+    let mut people = People::default();
+    people.add("Jiří Łukasz Dvořák");
+    let text = Redactor::default().clean("ask Jiri, Lukasz or Dvorak", &mut people).text;
+    assert!(["Jiri", "Lukasz", "Dvorak"].iter().all(|name| !text.contains(name)), "{text}");
+}
+
+#[test]
+fn a_vendors_key_is_replaced() {
+    let text = format!("Use sk-proj-{}. Not sk-learn-models.", "a1".repeat(9));
+    assert_eq!(clean(&text).0, "Use [secret]. Not sk-learn-models.");
+}
+
+#[test]
+fn arguments_lose_what_their_keys_give_away_and_keys_that_are_identifiers() {
+    let args = serde_json::json!({"phone": "11 98765-4321", "dni": "12.345.678", "ana@corp.es": 1, "id": "A-7"});
+    let clean = Redactor::default().clean_value("", &args, &mut People::default()).to_string();
+    assert!(
+        ["98765-4321", "12.345.678", "ana@"].iter().all(|part| !clean.contains(part)),
+        "{clean}"
+    );
+    assert!(clean.ends_with(r#""id":"A-7"}"#));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(9), ..Default::default() })]
 

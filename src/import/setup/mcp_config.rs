@@ -195,7 +195,7 @@ impl Entry<'_> {
         }
         spec.command = Some(words);
         if let Some(file) = self.text(field(self.keys, &["envfile"])) {
-            spec.env = env_file(&read_text(&self.folder.join(file), 1)?);
+            spec.env = super::env_file::parse(&read_text(&self.folder.join(file), 1)?);
         }
         spec.env.extend(self.table(&["env"])?);
         let passed = self.list("envvars")?.into_iter();
@@ -245,16 +245,4 @@ impl Entry<'_> {
             .filter(|_| table.is_null() || table.is_object())
             .ok_or_else(|| format!("its `{}` is not a table of strings; mend it", keys[0]))
     }
-}
-
-fn env_file(text: &str) -> BTreeMap<String, String> {
-    let entry = |line: &str| {
-        let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
-        let value = match value.trim().chars().next() {
-            Some(quote @ ('"' | '\'')) => value.trim().split(quote).nth(1)?,
-            _ => value.split(" #").next()?.trim(),
-        };
-        (!name.starts_with('#')).then(|| (name.trim().to_owned(), value.to_owned()))
-    };
-    text.lines().filter_map(entry).collect()
 }

@@ -103,7 +103,10 @@ fn cases(catalog: &Catalog) -> String {
 
 fn draft(tool: &Tool) -> Draft {
     let root = tool.schema();
-    let example = |name: &str| (name.to_owned(), example(root, name));
+    let example = |name: &str| {
+        let placeholder = format!("YOUR-{}", name_from(name, 4, "value").to_uppercase());
+        (name.to_owned(), schema::example(root, schema::property(root, root, name), &placeholder))
+    };
     let args: Object = schema::required(root).take(20).map(example).collect();
     let sentence =
         tool.description().trim().split_inclusive(". ").next().and_then(|text| text.lines().next());
@@ -122,27 +125,5 @@ fn draft(tool: &Tool) -> Draft {
         calls: Some(vec![Call { tool: tool.id.clone(), args: args.into() }]),
         note: (!tool.read_only).then_some(note),
         ..Draft::default()
-    }
-}
-
-/// A value for a property: the schema's own where it has one, else a placeholder.
-fn example(root: &Value, name: &str) -> Value {
-    let node = schema::property(root, root, name);
-    let keyword = |keyword| schema::keyword(root, node, keyword);
-    let listed = ["examples", "enum"].into_iter().filter_map(|list| keyword(list)?.get(0));
-    let mut given = keyword("const").into_iter().chain(listed).chain(keyword("default"));
-    if let Some(value) = given.find(|value| !value.is_null() && value.to_string().len() <= 200) {
-        return value.clone();
-    }
-    let kind = keyword("type").and_then(|kind| kind.get(0).unwrap_or(kind).as_str());
-    match (kind, keyword("format").and_then(Value::as_str)) {
-        (Some("integer" | "number"), _) => keyword("minimum").cloned().unwrap_or(json!(1)),
-        (Some("boolean"), _) => json!(true),
-        (Some("array"), _) => json!([]),
-        (Some("object"), _) => json!({}),
-        (_, Some("date")) => json!("2026-01-31"),
-        (_, Some("date-time")) => json!("2026-01-31T09:00:00Z"),
-        (_, Some("email")) => json!("someone@example.com"),
-        _ => json!(format!("YOUR-{}", name_from(name, 4, "value").to_uppercase())),
     }
 }

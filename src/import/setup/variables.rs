@@ -6,11 +6,8 @@ use indexmap::IndexMap;
 use regex::{Captures, Regex};
 
 use crate::import::words::{any_in, label_words, regex};
-use crate::project::{ServerSpec, variables_in};
-use crate::text::{Secrets, looks_secret};
-
-/// No server is given a model's key, so one that has its own needs another name for it.
-const MODEL_KEYS: [&str; 3] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"];
+use crate::project::{Api, ServerSpec, variables_in};
+use crate::text::{Secrets, looks_secret, vendor_keys};
 
 /// The secrets that were lifted, by the variable that now stands for each.
 #[derive(Default)]
@@ -24,18 +21,13 @@ pub fn variable_name(text: &str) -> String {
 
 /// Whether a value is a key by its looks, whatever it is called.
 pub fn looks_like_token(text: &str) -> bool {
-    static KNOWN: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r"^(?:[sprs]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|eyJ|hf_|ntn_)[\w.-]{8,}",
-        )
-    });
     static UUID: LazyLock<Regex> =
         LazyLock::new(|| regex(r"^[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$"));
     let is_random = |run: &str| {
         let digits = run.chars().filter(char::is_ascii_digit).count();
         run.len() >= 20 && digits >= 2 && digits < run.len()
     };
-    KNOWN.is_match(text)
+    vendor_keys(text).any(|key| key.start == 0)
         || UUID.is_match(text)
         || text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
 }
@@ -60,7 +52,8 @@ impl Lifted {
     pub fn lift(&mut self, server: &str, spec: &ServerSpec) -> ServerSpec {
         let mut spec = spec.clone();
         for (name, value) in &mut spec.env {
-            let own = (!MODEL_KEYS.contains(&name.as_str())).then(|| name.clone());
+            // No server is given a model's key, so one that has its own needs another name for it.
+            let own = (!Api::USUAL_KEYS.iter().any(|(_, key)| key == name)).then(|| name.clone());
             let variable = own.unwrap_or_else(|| format!("{server} {name}"));
             *value = self.named(server, name, &variable, value);
         }

@@ -3,7 +3,7 @@
 use super::Table;
 use crate::import::personal::{holds_people, is_full_name, may_hold_people};
 use crate::import::words::{any_in, label_words};
-use crate::text::{brief, suggest};
+use crate::text::{brief, did_you_mean};
 
 /// Usual headings of the questions' column, the surest first.
 const HEADINGS: [&str; 2] = [
@@ -47,8 +47,7 @@ pub fn named(table: &Table, name: &str) -> Result<usize, String> {
         (&[only], _) => Ok(only),
         ([], Some(at)) if all().contains(&at) => Ok(at),
         ([], _) => {
-            let near = suggest(name, &table.headings);
-            let near = if near.starts_with("did") { &near } else { "use one of these." };
+            let near = did_you_mean(name, &table.headings).unwrap_or("use one of these.".into());
             Err(format!("no column is named `{name}`; {near}{}", listing(table)))
         }
         _ => Err(format!("several columns are named `{name}`; give its number.{}", listing(table))),

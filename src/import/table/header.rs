@@ -35,7 +35,8 @@ pub fn find(rows: &[Row], column: Option<&str>) -> Option<usize> {
     let has_labels = |row: &Row| {
         let labels = row.texts().filter(|text| is_label(text)).count();
         let has_number = row.texts().any(|text| text.parse::<f64>().is_ok());
-        labels == row.cells.len()
+        let has_sentence = row.texts().any(|text| text.split_whitespace().count() > 4);
+        labels == row.cells.len() && !has_sentence
             || is_asked_for(row)
             || labels * 2 > row.cells.len() && !has_number && names_questions(row, None)
     };

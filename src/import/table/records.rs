@@ -27,7 +27,10 @@ fn page_items(value: &mut Value) -> Option<Vec<Value>> {
     if page.iter().any(|(key, value)| value.is_string() && super::columns::rank(key).is_some()) {
         return None;
     }
+    // Beside a text, a list of strings is the tags of one record.
+    let has_text = page.values().any(|value| value.as_str().is_some_and(|text| text.contains(' ')));
     let lists = page.values_mut().filter_map(Value::as_array_mut);
+    let lists = lists.filter(|list| !has_text || list.iter().all(Value::is_object));
     lists.max_by_key(|list| list.len()).filter(|list| !list.is_empty()).map(std::mem::take)
 }
 

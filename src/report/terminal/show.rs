@@ -3,9 +3,9 @@
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::{Page, Text, Tone};
-use crate::report::story::{Step, Story, spaced};
+use crate::report::story::{Step, Story};
 use crate::report::wording::REHEARSED;
-use crate::text::brief;
+use crate::text::{brief, spaced};
 
 fn tone(step: &Step) -> Tone {
     match step.label {
