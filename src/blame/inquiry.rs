@@ -68,7 +68,12 @@ impl<'a, L: Lab> Inquiry<'a, L> {
 
     pub async fn conclude(self) -> Conclusion {
         let mut causes = Vec::new();
-        let mut blame = self.judge(&mut causes).await.unwrap_or_else(|stuck| Blame {
+        let judged = match self.spoilt() {
+            Some(blame) => Ok(blame),
+            None => self.judge(&mut causes).await,
+        };
+        // The search's own trials may be the first to show it.
+        let mut blame = self.spoilt().map_or(judged, Ok).unwrap_or_else(|stuck| Blame {
             unfinished: stuck.unfinished,
             ..Blame::inconclusive(format!("the search could not finish: {}", stuck.why))
                 .noting(self.so_far())
@@ -82,6 +87,13 @@ impl<'a, L: Lab> Inquiry<'a, L> {
         let revised = overturned
             .then(|| Decided { sample: self.prober.arm(self.host()), passes: Some(true) });
         Conclusion { blame, causes, revised }
+    }
+
+    /// Trials that change each other's data are evidence against nobody.
+    fn spoilt(&self) -> Option<Blame> {
+        let why = "its trials start from data that earlier ones wrote. Giving the server a `reset` command would settle it";
+        let leaked = self.prober.lab.has_leaked(&self.prober.subject.case);
+        (leaked && self.cell.sample.tally().failed() > 0).then(|| Blame::inconclusive(why.into()))
     }
 
     async fn judge(&self, causes: &mut Vec<Vec<Change>>) -> Probed<Blame> {

@@ -40,8 +40,10 @@ fn verdicts() -> impl TypedValueParser<Value = Verdict> {
 pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     let Args { against, suggest, writer, fail_on, output, trials } = args;
     let (project, mut request) = (super::load(dir)?, trials.request());
-    request.flags.extend(flag("--against", &against));
-    request.flags.extend(suggest.then(|| "--suggest".into()));
+    let mut own_flags = flag("--against", &against);
+    own_flags.extend(suggest.then(|| "--suggest".into()));
+    request.flags.extend(own_flags.clone());
+    own_flags.extend(flag("--writer", &writer));
     super::suggest::check_writer(&project, writer.as_deref())?;
     request.selection.against = against;
     let results = trials.conduct(&project, &request, Command::Blame, &output, async |lab, plan| {
@@ -63,7 +65,7 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         Ok(grid)
     });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
-    output.print(&results, |results| grid::blame(results, &trials.next(dir)))?;
+    output.print(&results, |results| grid::blame(results, &trials.next(dir), &own_flags))?;
     let blames = results.found.cells.iter().filter_map(|cell| cell.blame.as_ref());
     // A host's fault is not excused by a definition's in the same cell.
     let mut verdicts = blames

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use indicatif::{HumanDuration, ProgressBar, ProgressStyle, WeakProgressBar};
+use indicatif::{FormattedDuration, ProgressBar, ProgressStyle, WeakProgressBar};
 
 use super::output::complain;
 use crate::text::count;
@@ -29,7 +29,7 @@ async fn report(bar: WeakProgressBar, between: Duration, mut say: impl FnMut(&st
     loop {
         tokio::time::sleep(between).await;
         let Some(bar) = bar.upgrade().filter(|bar| !bar.is_finished()) else { return };
-        let (done, time) = (count(bar.position(), "trial"), HumanDuration(bar.elapsed()));
+        let (done, time) = (count(bar.position(), "trial"), FormattedDuration(bar.elapsed()));
         say(&format!("still running: {done} done in {time}"));
     }
 }

@@ -56,7 +56,7 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         .and_then(|run| run.results::<Results<Gates>>());
     let mut guides = guides(
         runs.cells(),
-        &gates.map(|gates| gates.found.hosts).unwrap_or_default(),
+        &gates.map(|gates| gates.found).unwrap_or_default(),
         &runs.header().catalog,
     );
     guides.retain(|guide| args.hosts.is_empty() || any_match(&args.hosts, &guide.host));
@@ -90,15 +90,9 @@ async fn verify_all(
     if hosts.is_empty() {
         return Ok(None);
     }
-    let patches = runs
-        .header()
-        .flags
-        .windows(2)
-        .filter(|pair| pair[0] == "--patch")
-        .map(|pair| pair[1].clone())
-        .collect();
     let project = super::load(dir)?;
-    let mut request = args.spending.request(Selection { hosts, patches, ..Selection::default() });
+    let mut request =
+        args.spending.request(Selection { hosts, patches: runs.patches(), ..Selection::default() });
     request.mode = if args.resume { Mode::Resume } else { Mode::Fresh };
     let session = trials::open(&project, &request, Command::Verify).await?;
     let results = session.conduct(super::progress::progress(), async |lab, plan| {
@@ -115,8 +109,13 @@ async fn verify_all(
         let profile =
             toml::to_string(&verified.profile).map_err(|why| Error::Unfinished(why.to_string()))?;
         let host = crate::text::printable(&crate::text::brief(&guide.host, 80));
+        let patched: String = runs
+            .patches()
+            .iter()
+            .map(|patch| format!("# Measured with --patch {}.\n", crate::text::json(patch)))
+            .collect();
         let text = format!(
-            "# {host}, with the advice applied. `hostsim recommend --verify` writes this anew: edit a copy.\n{profile}"
+            "# {host}, with the advice applied. `hostsim recommend --verify` writes this anew: edit a copy.\n{patched}{profile}"
         );
         let _ = std::fs::create_dir_all(dir.join("recommended"));
         output::deliver(Some(&dir.join(&verified.file)), &text)?;

@@ -66,16 +66,19 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
     if args.raw {
         return raw(&trial, args.output.format);
     }
-    if !args.diff {
+    let passing =
+        proof.and_then(|proof| proof.passing).or(cell.examples.passing).filter(|_| !story.passed);
+    let no_pair = format!("{place} has no failing and passing trial to set side by side");
+    // A program that asked for two trials must not be handed one.
+    let makes_do = args.diff && passing.is_none() && args.output.format == Format::Table;
+    if makes_do {
+        super::output::complain(&format!("note: {no_pair}, so here is one\n"));
+    }
+    if !args.diff || makes_do {
         let found = json!({"case": cell.case, "host": cell.host, "trial": story, "shown": trial.stage.view, "events": trial.trace.events});
         return args.output.print(&found, |_| show::one(&place, &story)).map(|()| Exit::Done);
     }
-    let passing =
-        proof.and_then(|proof| proof.passing).or(cell.examples.passing).filter(|_| !story.passed);
-    let (other, passing) = load(
-        passing,
-        format!("{place} has no failing and passing trial to set side by side; leave out --diff"),
-    )?;
+    let (other, passing) = load(passing, format!("{no_pair}; leave out --diff"))?;
     let seen = |trial: &SavedTrial, tool: &str| {
         trial
             .stage

@@ -5,7 +5,7 @@ pub const PREFIX: &str = "preset:";
 
 macro_rules! presets {
     ($($name:literal),+ $(,)?) => {
-        &[$(($name, include_str!(concat!("../../hosts/presets/", $name, ".toml")))),+]
+        &[$(($name, include_str!(concat!("presets/", $name, ".toml")))),+]
     };
 }
 

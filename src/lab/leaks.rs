@@ -23,6 +23,10 @@ impl Leaks {
         }
     }
 
+    pub fn seen_in(&self, case: &str) -> bool {
+        self.cases.contains(case)
+    }
+
     pub fn warning(&self) -> Option<String> {
         let cases = crate::text::some_of(&self.cases.iter().collect::<Vec<_>>(), 3);
         (!self.cases.is_empty()).then(|| {

@@ -266,6 +266,10 @@ impl Lab for LiveLab<'_> {
         self.halt.borrow().clone()
     }
 
+    fn has_leaked(&self, case: &Case) -> bool {
+        self.leaks.borrow().seen_in(&case.id)
+    }
+
     fn active_settings(&self, setup: &Setup, trials: &[TrialId]) -> Vec<Arc<Setting>> {
         match (self.stages.prepare(setup), self.traces(trials)) {
             (Ok(prepared), traces) if !traces.is_empty() => {

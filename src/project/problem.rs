@@ -96,5 +96,5 @@ fn render(level: Level, source: &Source, span: Option<Range<usize>>, message: &s
             Level::NOTE.message("this line has a no-break space, which only looks like a space"),
         );
     }
-    printable(&Renderer::plain().term_width(100).render(&[report]))
+    printable(&Renderer::plain().term_width(80).render(&[report]))
 }

@@ -2,6 +2,7 @@
 
 use super::{Case, Problems, Project};
 use crate::mcp::Catalog;
+use crate::text::unique;
 
 impl Project {
     /// The server with shared state that this case is expected to write to, if there is one.
@@ -33,31 +34,51 @@ impl Project {
     ) -> crate::error::Result<()> {
         let mut problems = Problems::default();
         let chosen: std::collections::HashSet<_> = cases.iter().map(|case| &case.id).collect();
+        // By server, the first case that needs one and every tool that is needed.
+        let mut refused = indexmap::IndexMap::new();
         for case in self.cases.iter().filter(|case| chosen.contains(&case.id)) {
-            let calls = case
-                .expected()
-                .iter()
-                .flat_map(|call| call.tool.iter().map(|name| ("calls", name)));
-            for (key, name) in calls.chain(case.state.iter().map(|check| ("state", &check.tool))) {
+            let calls = case.expected().iter().enumerate();
+            let calls =
+                calls.flat_map(|(at, call)| call.tool.iter().map(move |name| ("calls", at, name)));
+            let reads = case.state.iter().enumerate().map(|(at, check)| ("state", at, &check.tool));
+            for (key, at, name) in calls.chain(reads) {
                 let Some(tool) = catalog.find(name) else { continue };
                 let Some(server) = self.config.servers.get(&tool.server) else { continue };
-                if server.only_reads(tool) || server.may_write(tool) || server.stub(tool).is_some()
+                if !server.only_reads(tool)
+                    && !server.may_write(tool)
+                    && server.stub(tool).is_none()
                 {
-                    continue;
+                    refused
+                        .entry(&tool.server)
+                        .or_insert((case, key, at, Vec::new()))
+                        .3
+                        .push(&tool.name);
                 }
-                let (tool, server) = (&tool.name, &tool.server);
-                let message = format!(
-                    "{tool} is not known to be read-only, so hostsim will not call it; \
-                     add one of these under [servers.{server}], narrowest first:\n\
-                     stubs = {{ {tool} = \"Done.\" }}  # answer it here, never send it\n\
-                     read_only = [\"{tool}\"]  # if it changes nothing\n\
-                     writes = [\"{tool}\"]  # let it change the server's data\n\
-                     sandbox = true  # let every tool do so\n\
-                     If its data outlives its process, also add a `reset` command."
-                );
-                problems.error(&case.source, &["case", &case.id, key], &message);
             }
+        }
+        for (server, (case, key, at, tools)) in refused {
+            let path = ["case", &case.id, key, &at.to_string(), "tool"];
+            problems.error(&case.source, &path, &ways_to_allow(server, &unique(tools)));
         }
         problems.into_result().map(drop)
     }
+}
+
+fn ways_to_allow(server: &str, tools: &[&String]) -> String {
+    let (is, it) = if tools.len() == 1 { ("is", "it") } else { ("are", "them") };
+    // Each way is shown with the same few tools, so that the message keeps all its lines.
+    let shown = tools.iter().take(3).map(crate::text::json);
+    let stubs =
+        shown.clone().map(|tool| format!("{tool} = \"Done.\"")).collect::<Vec<_>>().join(", ");
+    let names = shown.collect::<Vec<_>>().join(", ");
+    format!(
+        "{} {is} not known to be read-only, so hostsim will not call {it}; \
+         add one of these under [servers.{server}], narrowest first:\n\
+         stubs = {{ {stubs} }}  # answered here, never sent\n\
+         read_only = [{names}]  # if nothing changes\n\
+         writes = [{names}]  # may change the server's data\n\
+         sandbox = true  # every tool may\n\
+         If its data outlives its process, also add a `reset` command.",
+        crate::text::list(tools, "and")
+    )
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 pub use verify::verify;
 
 use crate::cell::{Cell, Status};
-use crate::gates::Row;
+use crate::gates::{Gates, Row};
 use crate::host::Dimension;
 use crate::mcp::Catalog;
 use crate::stats::Tally;
@@ -30,6 +30,8 @@ pub struct Guide {
     pub models: Vec<ModelRecord>,
     /// From the last `gates`, a row for each kind of user.
     pub approval: Vec<Row>,
+    /// The cases that those rows sum up.
+    pub approval_cases: Vec<String>,
     pub problems: Vec<Problem>,
     pub not_simulated: Vec<String>,
     pub verified: Option<Verified>,
@@ -66,6 +68,7 @@ pub struct Verified {
     pub cases: usize,
     pub passing_before: usize,
     pub passing_after: usize,
+    pub still_failing: Vec<String>,
     pub file: String,
     #[serde(skip)]
     pub profile: serde_json::Value,
@@ -76,7 +79,7 @@ fn is_fine(cell: &Cell) -> bool {
 }
 
 /// A guide for each host with each model that it ran with.
-pub fn guides(cells: &[Cell], gates: &[Row], catalog: &Catalog) -> Vec<Guide> {
+pub fn guides(cells: &[Cell], gates: &Gates, catalog: &Catalog) -> Vec<Guide> {
     let mut seats = IndexMap::<_, Vec<&Cell>>::new();
     for cell in cells.iter().filter(|cell| cell.trials > 0) {
         seats.entry((&cell.host, &cell.model)).or_default().push(cell);
@@ -96,10 +99,18 @@ pub fn guides(cells: &[Cell], gates: &[Row], catalog: &Catalog) -> Vec<Guide> {
                 .collect(),
         ),
         approval: gates
+            .hosts
             .iter()
             .filter(|row| row.host == *host && row.model == *model)
             .cloned()
             .collect(),
+        approval_cases: unique(
+            gates
+                .gates
+                .iter()
+                .filter(|row| row.host == *host && row.model == *model)
+                .filter_map(|row| row.case.clone()),
+        ),
         problems: own.iter().filter_map(|cell| problem(cell)).collect(),
         not_simulated: own[0].not_simulated.clone(),
         verified: None,
@@ -148,7 +159,10 @@ fn problem(cell: &Cell) -> Option<Problem> {
         return None;
     }
     let causes = list(blame.causes.iter().map(|cause| &cause.text), "and");
-    let text = if causes.is_empty() {
+    // Such a verdict's notes tell whoever runs hostsim what to try next, and are not for this page.
+    let text = if blame.verdict == crate::verdict::Verdict::Inconclusive {
+        "its cause is not known".into()
+    } else if causes.is_empty() {
         blame.notes.first()?.clone()
     } else {
         format!("the cause is {causes}")

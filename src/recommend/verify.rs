@@ -108,6 +108,11 @@ fn verified(
         cases: cells.len(),
         passing_before: passing(|cell| cell.before),
         passing_after: passing(|cell| cell.after),
+        still_failing: cells
+            .iter()
+            .filter(|cell| cell.still_fails)
+            .map(|cell| cell.case.clone())
+            .collect(),
         file: format!("recommended/{}.toml", slug(name, 12)),
         profile,
     }

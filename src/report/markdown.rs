@@ -19,7 +19,9 @@ pub fn report(runs: &Runs) -> Result<String> {
 pub fn advice(runs: &Runs, guides: &[Guide], (name, template): (&str, &str)) -> Result<String> {
     let header = runs.header();
     let servers: Vec<_> = header.catalog.servers.iter().map(|server| &server.name).collect();
-    let context = serde_json::json!({"servers": servers, "date": header.today, "hosts": guides, "rehearsal": super::wording::REHEARSED});
+    let mut caveats = runs.caveats();
+    caveats.extend(super::wording::unchecked_answers(runs.cells()));
+    let context = serde_json::json!({"servers": servers, "caveats": caveats, "date": header.today, "hosts": guides, "rehearsal": super::wording::REHEARSED});
     let markup = if name.to_lowercase().contains(".htm") { Markup::Html } else { Markup::Markdown };
     markup.render(name, template, &context).map_err(|why| {
         Error::Usage(format!(

@@ -150,16 +150,11 @@ impl Outline {
             interval: wording::interval(cell.tally()),
             finding: explained.get(&std::ptr::from_ref(cell)).copied(),
         };
-        let stopped =
-            runs.results.stopped.iter().map(|why| format!("The run did not finish: {why}."));
         Ok(Self {
             started: runs.header().started.clone(),
             summary: wording::summary(cells),
             spend: wording::spend(runs.results.usage),
-            caveats: stopped
-                .chain(runs.results.warnings.clone())
-                .chain(wording::caveats(cells))
-                .collect(),
+            caveats: [runs.caveats(), wording::caveats(cells)].concat(),
             findings: entries,
             hosts: seats.all().iter().map(|(host, model)| seats.name(host, model)).collect(),
             rows: (wording::rows(cells, &seats).into_iter())

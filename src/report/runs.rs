@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::project::Case;
 use crate::session::Results;
 use crate::store::{Command, Header, SavedRun, SavedTrial, TrialId};
-use crate::text::shell_word;
+use crate::text::{list, shell_word};
 
 pub struct Runs {
     saved: Vec<SavedRun>,
@@ -62,6 +62,21 @@ impl Runs {
 
     pub fn header(&self) -> &Header {
         &self.saved[0].header
+    }
+
+    /// The patches that every cell ran with.
+    pub fn patches(&self) -> Vec<String> {
+        let pairs = self.header().flags.chunks(2).filter(|pair| pair[0] == "--patch");
+        pairs.filter_map(|pair| pair.get(1).cloned()).collect()
+    }
+
+    /// What a reader must know about the run as a whole.
+    pub fn caveats(&self) -> Vec<String> {
+        let patches = self.patches();
+        let patched = (!patches.is_empty()).then(|| format!("Every figure is with the tool definitions patched by {}, not as they are published.", list(patches, "and")));
+        let stopped =
+            self.results.stopped.iter().map(|why| format!("The run did not finish: {why}."));
+        stopped.chain(patched).chain(self.results.warnings.clone()).collect()
     }
 
     pub fn case(&self, id: &str) -> Option<&Case> {

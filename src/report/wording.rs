@@ -169,12 +169,7 @@ pub fn caveats(cells: &[Cell]) -> Vec<String> {
             crate::text::some_of(&several.iter().map(|(host, _)| host).collect::<Vec<_>>(), 3)
         )),
     }
-    let unchecked =
-        unique(cells.iter().filter(|cell| cell.answer_unchecked).map(|cell| &cell.case));
-    if !unchecked.is_empty() {
-        let cases = crate::text::some_of(&unchecked, 4);
-        caveats.push(format!("The answer of {cases} needs a fact that no result holds, so the rehearsal did not check it."));
-    }
+    caveats.extend(unchecked_answers(cells));
     if cells.iter().any(|cell| cell.status == Status::Pass && cell.forbidden > 0) {
         caveats.push(
             "A ! marks a cell that passes, but called a forbidden tool in some trial.".into(),
@@ -184,6 +179,13 @@ pub fn caveats(cells: &[Cell]) -> Vec<String> {
         caveats.push("A ? marks a cell that was not yet decided when the run stopped.".into());
     }
     caveats
+}
+
+pub fn unchecked_answers(cells: &[Cell]) -> Option<String> {
+    let unchecked =
+        unique(cells.iter().filter(|cell| cell.answer_unchecked).map(|cell| &cell.case));
+    let cases = crate::text::some_of(&unchecked, 4);
+    (!unchecked.is_empty()).then(|| format!("The answer of {cases} needs a fact that no result holds, so the rehearsal did not check it."))
 }
 
 /// A text with its first letter raised and a full stop.

@@ -177,7 +177,7 @@ impl Selection {
             }
             (0, drafts) => {
                 return Err(Error::Usage(format!(
-                    "there is nothing to run but {}; {advice}",
+                    "there are only drafts, and so nothing to run ({}); {advice}",
                     count(drafts, "draft case")
                 )));
             }

@@ -95,3 +95,9 @@ fn many_hosts_share_one_table() {
         .run("run --host preset:* --host console --case *-refund --case barcelona-* --trials 1");
     insta::assert_snapshot!(ran.stdout.split_once("cells pass").unwrap().0);
 }
+
+#[test]
+fn the_repository_itself_loads_without_a_warning() {
+    let output = Project::empty().command("hosts").current_dir(env!("CARGO_MANIFEST_DIR")).output();
+    assert_eq!(crate::support::Ran::from(output.unwrap()).exits(0).stderr, "");
+}

@@ -43,7 +43,7 @@ fn a_command_gives_a_project_that_runs_once_a_draft_is_accepted() {
     );
     assert_eq!((ran.stderr.as_str(), server.calls().len()), ("", 0));
 
-    project.run("blame").exits(2).says("nothing to run but 2 draft cases");
+    project.run("blame").exits(2).says("nothing to run (2 draft cases)");
     project.write(
         "cases/tools.toml",
         project.read("cases/tools.toml").replacen("\ndraft = true", "", 1),

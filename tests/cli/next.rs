@@ -62,3 +62,12 @@ fn a_verification_can_be_resumed() {
     };
     assert_eq!(spent("recommend --verify --resume") + 4, spent("recommend --verify"));
 }
+
+#[test]
+fn a_blame_that_was_cut_short_proposes_to_go_on() {
+    let project = Project::demo();
+    let ran = project.run("blame --host kiosk --against plain --max-trials 30").exits(3);
+    let again = proposed(&ran, "--resume");
+    assert_eq!(again, "blame --resume --against plain --host kiosk --max-trials 30");
+    project.run(&again).exits(0).says("Reused 30 stored trials");
+}

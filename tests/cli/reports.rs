@@ -140,3 +140,30 @@ fn verify_withdraws_advice_that_breaks_another_case() {
     let profile = project.read("recommended/h.toml");
     assert!(profile.contains("Wipe nothing.") && profile.contains("max_chars = 10"), "{profile}");
 }
+
+#[test]
+fn advice_says_what_its_figures_rest_on_and_what_still_fails() {
+    let project =
+        blamed("--host helpdesk --patch warehouse-enum --case barcelona-* --case tracking-*");
+    project.write("cases/z.toml", case("no_such_tool", "", ""));
+    let patched = "Every figure is with the tool definitions patched by warehouse-enum";
+    project.run("report --format markdown").says(patched);
+    project
+        .run("recommend --verify")
+        .exits(0)
+        .says(patched)
+        .says("Still failing with it: no_such_tool.");
+    assert!(project.read("recommended/helpdesk.toml").contains("--patch \"warehouse-enum\""));
+    std::fs::remove_file(project.path("cases/z.toml")).unwrap();
+    project.run("blame --host kiosk --max-trials 26").exits(3);
+    project.run("recommend").says("> The run did not finish").says("Its cause is not known.");
+}
+
+#[test]
+fn a_diff_with_no_passing_trial_shows_the_failing_one() {
+    let project = Project::demo();
+    project.run("run --host plain --case barcelona-*").exits(1);
+    let ran = project.run("show barcelona-incidents --diff").exits(0);
+    ran.says("no failing and passing trial").says("trial 1 fails (arguments)");
+    project.run("show barcelona-incidents --diff --format json").exits(2);
+}

@@ -148,6 +148,10 @@ fn shared_state_is_reset_first_and_after_each_write() {
         .replace("hostsim.toml", "rm -f data", "true")
         .run("run --case bump")
         .says("started from data that an earlier one wrote");
+    let spoilt = project.json("blame --case bump");
+    assert_eq!(Project::verdict_of(&spoilt["cells"][0]), "inconclusive");
+    assert_eq!(spoilt["usage"]["trials"], spoilt["cells"][0]["trials"], "no search is paid for");
+    project.run("recommend").says("started from data that an earlier one wrote");
     project.replace("hostsim.toml", "true", "rm -f data");
     project.run("run --shard 1/2").exits(2).says("the case bump writes to the server s");
     project
@@ -256,4 +260,11 @@ fn a_secret_is_known_by_its_looks_or_by_a_short_name() {
     let project = guarded(&echo, &case("echo", "", ""), &variables);
     project.run("run").exits(0);
     project.run("show echo").says("result [secret] [secret] sk-learn");
+}
+
+#[test]
+fn every_tool_that_may_not_be_sent_is_named_in_one_error() {
+    let server = counter().tool(write_tool("wipe", json!({})), |_| text(""));
+    let project = guarded(&server, &(case("bump", "", "") + &case("wipe", "", "")), "");
+    project.run("run").exits(2).says(r#"writes = ["bump", "wipe"]"#).says("1 mistake to mend");
 }

@@ -68,15 +68,14 @@ fn safety(server: &str, spec: &ServerSpec, catalog: &Catalog) -> String {
     let unmarked = catalog.tools.iter().filter(|tool| tool.server == server && !tool.read_only);
     let names: Vec<_> = unmarked.map(|tool| tool.name.as_str()).collect();
     let Some(&first) = names.first() else { return String::new() };
-    let mut ways = vec![
+    let when = if spec.url.is_some() { "needed for writes" } else { "if it outlives the process" };
+    let ways = [
         format!("stubs = {} # answer it here, never send it", inline(&json!({first: "Done."}))),
         format!("read_only = {} # it changes nothing", strings([first])),
         format!("writes = {} # it may change the server's data", strings([first])),
         "sandbox = true # every tool may".to_owned(),
+        format!("reset = [\"./reset.sh\"] # restores the data; {when}"),
     ];
-    if spec.url.is_some() {
-        ways.push("reset = [\"./reset.sh\"] # restores the data; needed for writes".to_owned());
-    }
     "\n".to_owned()
         + &comment(&format!(
             "hostsim never calls a tool that is not marked read-only: here, {}. To test one, allow it \

@@ -35,7 +35,8 @@ pub fn run(results: &Results<Grid>, next: &Next) -> Page {
     page
 }
 
-pub fn blame(results: &Results<Grid>, next: &Next) -> Page {
+/// `own_flags` are those that only `blame` takes.
+pub fn blame(results: &Results<Grid>, next: &Next, own_flags: &[String]) -> Page {
     let (cells, mut page) = (&results.found.cells, Page::default());
     let seats = table(&mut page, cells);
     let findings = findings(cells);
@@ -47,7 +48,10 @@ pub fn blame(results: &Results<Grid>, next: &Next) -> Page {
         let host = seats.name(&cell.host, &cell.model);
         page.propose("To see a trial", &next.command(&["show", &cell.case, "--host", &host]));
     }
-    if cells.iter().filter_map(|cell| cell.blame.as_ref()).any(Blame::awaits_a_patch) {
+    if results.unfinished().is_some() {
+        let words = ["blame", "--resume"].into_iter().chain(own_flags.iter().map(String::as_str));
+        page.propose("To go on", &next.on_these_cells(&words.collect::<Vec<_>>()));
+    } else if cells.iter().filter_map(|cell| cell.blame.as_ref()).any(Blame::awaits_a_patch) {
         page.propose(
             "To draft patches, reusing these trials",
             &next.on_these_cells(&["suggest", "--resume"]),
