@@ -21,6 +21,7 @@ pub struct Simulated<'a> {
     pub catalog: Arc<Catalog>,
     /// The items of the settings that seem to have touched no trial.
     pub idle: &'a [&'a str],
+    pub leaks: bool,
 }
 
 pub fn subject(case: &str, setup: Setup) -> Subject {
@@ -48,6 +49,7 @@ impl<'a> Simulated<'a> {
             played: RefCell::default(),
             catalog: Arc::default(),
             idle: &[],
+            leaks: false,
         }
     }
 
@@ -79,6 +81,10 @@ impl Lab for Simulated<'_> {
 
     fn halted(&self) -> Option<Halt> {
         None
+    }
+
+    fn has_leaked(&self, _: &Case) -> bool {
+        self.leaks
     }
 
     /// There are no traces, so by default nothing is cleared for free: the hardest case.

@@ -4,9 +4,10 @@ use super::{Scene, fails, has, on, patched, prompt, setup};
 use crate::blame::probe::{Evidence, Prober};
 use crate::blame::{Alternatives, blame};
 use crate::cell::Status;
-use crate::grade::{Failure, FailureKind, Outcome};
+use crate::grade::{Clue, Failure, FailureKind, Outcome};
 use crate::host::Setup;
 use crate::lab::simulated::{Simulated, passes_if, subject};
+use crate::verdict::Verdict;
 
 #[test]
 fn an_innocent_suspect_is_let_go_as_soon_as_that_is_plain() {
@@ -276,4 +277,18 @@ fn a_partial_cure_is_not_blamed_either_while_another_model_is_out_of_reach() {
         (found.verdict(), found.notes()),
         ("inconclusive".into(), "the search could not finish: down".into())
     );
+}
+
+#[test]
+fn leaked_state_spoils_a_failure_but_not_an_intended_block() {
+    let verdict = |outcome: Outcome| {
+        let mut lab = Simulated::scripted(|_, _, _| outcome.clone());
+        lab.leaks = true;
+        let (subjects, alternatives) = ([subject("case", setup(""))], Alternatives::default());
+        let grid = blame(&lab, &subjects, &alternatives).now_or_never().unwrap();
+        grid.cells[0].blame.as_ref().unwrap().verdict
+    };
+    assert_eq!(verdict(fails(FailureKind::State, Clue::Server)), Verdict::Inconclusive);
+    let block = Failure::new(FailureKind::Blocked, 0, String::new());
+    assert_eq!(verdict(Outcome::Blocked(block)), Verdict::Neither);
 }
