@@ -37,8 +37,9 @@ impl<L: Lab> Inquiry<'_, L> {
             .passes(&reference, Certainty::FIRM)
             .await?
             .then(|| ("lift all the host's settings".into(), plain.tally()));
+        let tried = self.tried();
         // An alternative that passed, though no fresh trials could confirm it.
-        let unconfirmed = self.tried().into_iter().find(|(_, tally)| prober.bar.met_by(*tally));
+        let unconfirmed = tried.iter().find(|(_, tally)| prober.bar.met_by(*tally)).cloned();
         if let Some((change, tally)) = unconfirmed.or(lifting) {
             return Ok(Blame::inconclusive(format!(
                 "it seems to help to {change} ({tally} against {}), but the effect is too small or too spread out to confirm. \
@@ -52,7 +53,7 @@ impl<L: Lab> Inquiry<'_, L> {
         if let Some(stuck) = self.untried.take() {
             return Err(stuck);
         }
-        Ok(self.definition_or_nothing(&own, &plain).noting(self.what_was_tried()))
+        Ok(self.definition_or_nothing(&own, &plain, &tried).noting(not_enough(tried)))
     }
 
     /// Each alternative that was run, with its better showing: on the host or on the reference.
@@ -65,15 +66,6 @@ impl<L: Lab> Inquiry<'_, L> {
             Some((list(changes.iter().map(Change::text), "and"), best))
         };
         self.swaps().into_iter().filter_map(best).collect()
-    }
-
-    fn what_was_tried(&self) -> Option<String> {
-        let mut tried = self.tried();
-        tried.sort_by(|(_, a), (_, b)| b.rate().total_cmp(&a.rate()));
-        let tried: Vec<_> =
-            tried.iter().map(|(change, tally)| format!("{change} (passes {tally})")).collect();
-        (!tried.is_empty())
-            .then(|| format!("it was not enough to {}", list(tried.iter().take(4), "or")))
     }
 
     /// How each model that was tried fails on the reference, this cell's own first.
@@ -89,7 +81,12 @@ impl<L: Lab> Inquiry<'_, L> {
             .collect()
     }
 
-    fn definition_or_nothing(&self, own: &Sample, plain: &Sample) -> Blame {
+    fn definition_or_nothing(
+        &self,
+        own: &Sample,
+        plain: &Sample,
+        tried: &[(String, Tally)],
+    ) -> Blame {
         let suspected = |failed: &Failed, why: String| {
             let expected =
                 self.prober.subject.case.expected().iter().filter_map(|call| call.tool.first());
@@ -154,7 +151,7 @@ impl<L: Lab> Inquiry<'_, L> {
                     || matches!(first.failure.clue, Some(Clue::Misreport | Clue::ContextFull));
             // One trial in a few may be luck, but a change that passes this often may well help.
             let may_help =
-                self.tried().iter().any(|(_, tally)| tally.rate() > own.tally().rate() + SOME_HELP);
+                tried.iter().any(|(_, tally)| tally.rate() > own.tally().rate() + SOME_HELP);
             if alike.len() < 2 && !may_help {
                 let why = format!(
                     "{} fail in different ways, and no change helps",
@@ -176,4 +173,12 @@ impl<L: Lab> Inquiry<'_, L> {
             "it fails on the reference host too, and no change that was tried makes it pass. {settle}"
         ))
     }
+}
+
+fn not_enough(mut tried: Vec<(String, Tally)>) -> Option<String> {
+    tried.sort_by(|(_, a), (_, b)| b.rate().total_cmp(&a.rate()));
+    let tried: Vec<_> =
+        tried.iter().map(|(change, tally)| format!("{change} (passes {tally})")).collect();
+    (!tried.is_empty())
+        .then(|| format!("it was not enough to {}", list(tried.iter().take(4), "or")))
 }

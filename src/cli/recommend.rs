@@ -103,17 +103,17 @@ async fn verify_all(
         Ok(serde_json::json!({"error": outcomes.into_iter().find_map(Result::err)}))
     });
     let results = results.await?;
+    let patched: String = runs
+        .patches()
+        .iter()
+        .map(|patch| format!("# Measured with --patch {}.\n", crate::text::json(patch)))
+        .collect();
     for (guide, verified) in
         guides.iter().filter_map(|guide| Some((guide, guide.verified.as_ref()?)))
     {
         let profile =
             toml::to_string(&verified.profile).map_err(|why| Error::Unfinished(why.to_string()))?;
         let host = crate::text::printable(&crate::text::brief(&guide.host, 80));
-        let patched: String = runs
-            .patches()
-            .iter()
-            .map(|patch| format!("# Measured with --patch {}.\n", crate::text::json(patch)))
-            .collect();
         let text = format!(
             "# {host}, with the advice applied. `hostsim recommend --verify` writes this anew: edit a copy.\n{patched}{profile}"
         );

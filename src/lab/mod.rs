@@ -38,9 +38,7 @@ pub trait Lab {
     fn halted(&self) -> Option<Halt>;
 
     /// A trial of this case started from data that an earlier one wrote.
-    fn has_leaked(&self, _case: &Case) -> bool {
-        false
-    }
+    fn has_leaked(&self, case: &Case) -> bool;
 
     /// The settings that made any difference to these trials of `setup`.
     fn active_settings(&self, setup: &Setup, trials: &[TrialId]) -> Vec<Arc<Setting>>;

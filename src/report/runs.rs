@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::project::Case;
 use crate::session::Results;
 use crate::store::{Command, Header, SavedRun, SavedTrial, TrialId};
-use crate::text::{list, shell_word};
+use crate::text::{list, shell_line};
 
 pub struct Runs {
     saved: Vec<SavedRun>,
@@ -66,8 +66,8 @@ impl Runs {
 
     /// The patches that every cell ran with.
     pub fn patches(&self) -> Vec<String> {
-        let pairs = self.header().flags.chunks(2).filter(|pair| pair[0] == "--patch");
-        pairs.filter_map(|pair| pair.get(1).cloned()).collect()
+        let pairs = self.header().flags.windows(2).filter(|pair| pair[0] == "--patch");
+        pairs.map(|pair| pair[1].clone()).collect()
     }
 
     /// What a reader must know about the run as a whole.
@@ -103,8 +103,7 @@ impl Runs {
     pub fn command(&self, cell: &Cell) -> String {
         let own = ["--case", &cell.case, "--host", &format!("{}@{}", cell.host, cell.model)]
             .map(String::from);
-        let words: Vec<_> =
-            own.iter().chain(&self.header().flags).map(|word| shell_word(word)).collect();
-        format!("hostsim {} {}", crate::text::word(&self.header().command), words.join(" "))
+        let flags = shell_line(own.iter().chain(&self.header().flags));
+        format!("hostsim {} {flags}", crate::text::word(&self.header().command))
     }
 }

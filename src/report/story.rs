@@ -228,9 +228,10 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
     let returned = call.result.as_ref().map(|result| {
         // The two halves of a result often say the same.
         let text = result.text();
+        let is_the_text =
+            |half: &Value| serde_json::from_str::<Value>(&text).is_ok_and(|parsed| parsed == *half);
         let repeats = result.content.len() == 1
-            && result.structured_content == serde_json::from_str(&text).ok()
-            && result.structured_content.is_some();
+            && result.structured_content.as_ref().is_some_and(is_the_text);
         let text = if repeats || text == call.seen.text() { text } else { result.everything() };
         flagged(
             result.is_error,

@@ -14,7 +14,7 @@ pub use diff::diff;
 pub use glob::{Glob, any_match};
 pub use number::{Seconds, Share};
 pub use pattern::Pattern;
-pub use secrets::{SCRUBBED, Secrets, looks_secret, sure_vendor_keys, vendor_keys};
+pub use secrets::{SCRUBBED, SHORT_MARKS, Secrets, looks_secret, sure_vendor_keys, vendor_keys};
 pub use spacing::spaced;
 
 use serde::Serialize;
@@ -162,6 +162,11 @@ pub fn shell_word(word: &str) -> String {
         return word.to_owned();
     }
     format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// A command that a POSIX shell splits into these very words.
+pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+    words.into_iter().map(|word| shell_word(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
 /// Lower-case words joined by hyphens, for an id or a file name.

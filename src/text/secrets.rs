@@ -13,6 +13,9 @@ const SHORTEST: usize = 6;
 /// What stands in a secret's place.
 pub const SCRUBBED: &str = "[secret]";
 
+/// These name a secret only as whole words.
+pub const SHORT_MARKS: [&str; 6] = ["pat", "pwd", "pw", "sig", "signature", "jwt"];
+
 /// The secrets in use. Text from a server or a model is scrubbed of them as it arrives.
 #[derive(Clone, Default)]
 pub struct Secrets(Arc<RwLock<Vec<SecretString>>>);
@@ -62,8 +65,7 @@ pub fn looks_secret(name: &str) -> bool {
     let name = name.to_lowercase();
     let marks = ["key", "token", "secret", "pass", "auth", "credential", "cookie", "dsn", "bearer"];
     // PWD by itself is the shell's working directory.
-    let is_short_mark =
-        |word| ["pat", "pwd", "pw", "sig", "signature", "jwt"].contains(&word) && name != "pwd";
+    let is_short_mark = |word| SHORT_MARKS.contains(&word) && name != "pwd";
     marks.iter().any(|mark| name.contains(mark)) || name.split(['_', '-']).any(is_short_mark)
 }
 

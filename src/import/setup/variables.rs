@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 
 use crate::import::words::{any_in, label_words, regex};
 use crate::project::{Api, ServerSpec, variables_in};
-use crate::text::{Secrets, looks_secret, vendor_keys};
+use crate::text::{SHORT_MARKS, Secrets, looks_secret, vendor_keys};
 
 /// The secrets that were lifted, by the variable that now stands for each.
 #[derive(Default)]
@@ -35,7 +35,8 @@ pub fn looks_like_token(text: &str) -> bool {
 fn names_secret(name: &str) -> bool {
     let words = label_words(name);
     let is_about = |word: &[String]| any_in(word, "file path dir mode type method enabled url");
-    (looks_secret(name) || any_in(&words, "pat pwd pw sig signature jwt session"))
+    let is_mark = |word: &String| word == "session" || SHORT_MARKS.contains(&word.as_str());
+    (looks_secret(name) || words.iter().any(is_mark))
         && !words.rchunks(1).next().is_some_and(is_about)
         && words.first().is_none_or(|word| word != "no")
 }

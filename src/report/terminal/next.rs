@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::text::shell_word;
+use crate::text::shell_line;
 
 pub struct Next {
     /// `hostsim`, with the project's folder.
@@ -37,6 +37,6 @@ impl Next {
 
     fn line(&self, words: &[&str], flags: &[String]) -> String {
         let all = self.program.iter().map(String::as_str).chain(words.iter().copied());
-        all.chain(flags.iter().map(String::as_str)).map(shell_word).collect::<Vec<_>>().join(" ")
+        shell_line(all.chain(flags.iter().map(String::as_str)))
     }
 }
