@@ -21,39 +21,30 @@
 
 #![warn(missing_docs)]
 
-mod blame;
-mod cell;
+mod checked;
 mod cli;
-mod compare;
 mod demo;
 mod error;
-mod experiment;
-mod gates;
-mod grade;
+mod experiments;
 mod host;
 mod import;
-mod inspect;
+mod json;
 mod lab;
 mod mcp;
 mod model;
 mod project;
-mod recommend;
 mod report;
 mod server;
-mod session;
 mod stats;
 mod store;
-mod suggest;
 mod text;
-mod trace;
 mod trial;
-mod verdict;
 mod web;
 
-pub use cell::{Cell, Status};
 pub use cli::main;
 pub use error::Error;
-pub use experiment::Experiment;
-pub use grade::FailureKind;
+pub use experiments::cell::{Cell, Status};
+pub use experiments::library::Experiment;
+pub use experiments::verdict::{Blame, Cause, FixIn, Named, Reason, Verdict};
 pub use host::Dimension;
-pub use verdict::{Blame, Cause, FixIn, Named, Reason, Verdict};
+pub use trial::grade::FailureKind;

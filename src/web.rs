@@ -6,11 +6,12 @@ use std::time::Duration;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Url, redirect};
 
+use crate::error::Mistake;
 use crate::project::expand;
-use crate::text::Secrets;
+use crate::project::secrets::Secrets;
 
 /// A client for `url` that follows no redirect to another origin, so keys stay where they belong.
-pub fn client(url: &str) -> Result<Client, String> {
+pub fn client(url: &str) -> Result<Client, Mistake> {
     let url = Url::parse(url).map_err(|error| format!("its address is not valid: {error}"))?;
     let origin = url.origin();
     let redirects = redirect::Policy::custom(move |next| {
@@ -30,15 +31,18 @@ pub fn client(url: &str) -> Result<Client, String> {
         // Reading the system's certificates is slow, and fails where there are none.
         builder = builder.tls_certs_only([]);
     }
-    builder.build().map_err(|error| crate::error::chain(&error))
+    builder.build().map_err(|error| crate::error::chain(&error).into())
 }
 
 /// A user's headers, with `${NAME}` filled in.
-pub fn headers(written: &BTreeMap<String, String>, secrets: &Secrets) -> Result<HeaderMap, String> {
+pub fn headers(
+    written: &BTreeMap<String, String>,
+    secrets: &Secrets,
+) -> Result<HeaderMap, Mistake> {
     written.iter().map(|(name, value)| header(name, &expand(name, value, secrets)?)).collect()
 }
 
-pub fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
+pub fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Mistake> {
     let bad = || format!("the header {name} holds a character that HTTP does not allow");
     let mut value = HeaderValue::from_str(value.trim()).map_err(|_| bad())?;
     value.set_sensitive(true);

@@ -5,12 +5,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::Exit;
 use super::output::{Output, complain};
 use super::trials::{Trials, flag};
-use crate::blame::blame;
 use crate::error::Result;
+use crate::experiments::blame::blame;
+use crate::experiments::suggest::Suggester;
+use crate::experiments::verdict::Verdict;
 use crate::report::terminal::grid;
 use crate::store::Command;
-use crate::suggest::Workshop;
-use crate::verdict::Verdict;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,15 +47,15 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     super::suggest::check_writer(&project, writer.as_deref())?;
     request.selection.against = against;
     let results = trials.conduct(&project, &request, Command::Blame, &output, async |lab, plan| {
-        let mut grid = blame(lab, &plan.subjects, &plan.alternatives).await;
+        let mut grid = blame(lab, &plan.planned_cells, &plan.alternatives).await;
         if suggest {
-            let workshop = Workshop {
+            let suggester = Suggester {
                 lab,
                 project: &project,
-                subjects: &plan.subjects,
+                planned_cells: &plan.planned_cells,
                 writer: writer.as_deref(),
             };
-            let found = workshop.confirm(&mut grid).await;
+            let found = suggester.confirm(&mut grid).await;
             found
                 .notes
                 .iter()

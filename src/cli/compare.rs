@@ -5,11 +5,11 @@ use futures::future::join_all;
 use super::Exit;
 use super::output::Output;
 use super::trials::Trials;
-use crate::cell::{Cell, Grid};
-use crate::compare::{self, Advice, alpha, redefinitions};
 use crate::error::{Error, Result};
+use crate::experiments::cell::{Cell, Grid};
+use crate::experiments::compare::{self, Advice, alpha, redefinitions};
 use crate::host::Setup;
-use crate::lab::{Lab, Subject};
+use crate::lab::{Lab, PlannedCell};
 use crate::project::Patch;
 use crate::report::Runs;
 use crate::report::terminal::compare::page;
@@ -41,21 +41,21 @@ pub async fn run(dir: &Path, Args { against, output, trials }: Args) -> Result<E
         .map(|name| project.patch(name))
         .collect::<Result<Vec<_>>>()?;
     let results = trials.conduct(&project, &request, Command::Compare, &output, async |lab, plan| {
-        let (subjects, alpha) = (&plan.subjects, alpha(plan.subjects.len()));
-        let earlier = |subject| earlier(&stored.as_ref()?.results.found, subject);
-        if stored.is_some() && !subjects.is_empty() && subjects.iter().all(|subject| earlier(subject).is_none()) {
+        let (planned_cells, alpha) = (&plan.planned_cells, alpha(plan.planned_cells.len()));
+        let earlier = |planned| earlier(&stored.as_ref()?.results.found, planned);
+        if stored.is_some() && !planned_cells.is_empty() && planned_cells.iter().all(|planned| earlier(planned).is_none()) {
             return Err(Error::Usage("that run has none of these cells; choose the cases, hosts and models that it ran".into()));
         }
-        let cells = subjects.iter().map(async |subject| match stored {
-            Some(_) => compare::against(lab, subject, earlier(subject), alpha).await,
+        let cells = planned_cells.iter().map(async |planned| match stored {
+            Some(_) => compare::against(lab, planned, earlier(planned), alpha).await,
             None => {
-                let before = Setup { patches: Vec::new(), ..subject.setup.clone() };
-                compare::paired(lab, subject, [&before, &subject.setup], alpha).await
+                let before = Setup { patches: Vec::new(), ..planned.setup.clone() };
+                compare::paired(lab, planned, [&before, &planned.setup], alpha).await
             }
         });
         let before = stored.as_ref().map_or(lab.catalog(), |runs| &runs.header().catalog);
         let after = Patch::apply_all(patches.iter().copied(), lab.catalog().as_ref().clone());
-        Ok(compare::conclude(lab, subjects, join_all(cells).await, redefinitions(before, &after)).await)
+        Ok(compare::conclude(lab, planned_cells, join_all(cells).await, redefinitions(before, &after)).await)
     });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
     output.print(&results, |results| page(results, &trials.next(dir)))?;
@@ -68,10 +68,10 @@ pub async fn run(dir: &Path, Args { against, output, trials }: Args) -> Result<E
     Ok(Exit::of(results.found.advice == Advice::Revert, results.stopped.or(short)))
 }
 
-fn earlier<'a>(grid: &'a Grid, subject: &Subject) -> Option<&'a Cell> {
+fn earlier<'a>(grid: &'a Grid, planned: &PlannedCell) -> Option<&'a Cell> {
     grid.cells.iter().find(|cell| {
-        cell.case == subject.case.id
-            && cell.host == subject.host.name
-            && cell.model == subject.setup.model
+        cell.case == planned.case.id
+            && cell.host == planned.host.name
+            && cell.model == planned.setup.model
     })
 }

@@ -26,5 +26,5 @@ pub async fn run(args: Args) -> Result<Exit> {
             demo::serve_http(listener).await
         }
     };
-    served.map(|()| Exit::Done).map_err(Error::Unfinished)
+    Ok(served.map(|()| Exit::Done)?)
 }

@@ -6,13 +6,13 @@ use serde_json::json;
 
 use super::output::{Output, warn};
 use super::{Exit, servers};
-use crate::error::{Error, Result};
+use crate::error::{Error, Outage, Result};
+use crate::experiments::run::{secrets_of, today};
 use crate::host::{Origin, Shown};
 use crate::mcp::Catalog;
 use crate::model::Endpoint;
 use crate::project::{Config, Project};
 use crate::report::terminal::{Page, Tone};
-use crate::session::{secrets_of, today};
 use crate::text::{count, unique};
 
 #[derive(clap::Args)]
@@ -40,8 +40,8 @@ struct Check {
 }
 
 impl Check {
-    fn of(subject: String, outcome: Result<(Health, String), String>) -> Self {
-        let (status, message) = outcome.unwrap_or_else(|why| (Health::Failed, why));
+    fn of(subject: String, outcome: Result<(Health, String), Outage>) -> Self {
+        let (status, message) = outcome.unwrap_or_else(|why| (Health::Failed, why.0));
         Self { subject, status, message }
     }
 }
@@ -91,26 +91,27 @@ async fn check_servers(project: &Project, checks: &mut Vec<Check>) -> Option<Cat
         };
         let listed =
             servers::catalog(&Project { dir: project.dir.clone(), ..Project::bare(config) }).await;
-        let outcome = listed.map_err(|why: Error| why.to_string()).map(|(catalog, noise)| {
-            let found = format!(
-                "{}, MCP {}",
-                count(catalog.tools.len(), "tool"),
-                catalog.servers[0].protocol
-            );
-            servers.extend(catalog.servers);
-            tools.extend(catalog.tools.iter().map(|tool| tool.as_ref().clone()));
-            noise.first().map_or((Health::Ok, found), |noise| {
-                (Health::Warning, noise.trim_start_matches("warning: ").into())
-            })
-        });
+        let outcome =
+            listed.map_err(|why: Error| Outage(why.to_string())).map(|(catalog, noise)| {
+                let found = format!(
+                    "{}, MCP {}",
+                    count(catalog.tools.len(), "tool"),
+                    catalog.servers[0].protocol
+                );
+                servers.extend(catalog.servers);
+                tools.extend(catalog.tools.iter().map(|tool| tool.as_ref().clone()));
+                noise.first().map_or((Health::Ok, found), |noise| {
+                    (Health::Warning, noise.trim_start_matches("warning: ").into())
+                })
+            });
         checks.push(Check::of(format!("server {name}"), outcome));
     }
     (servers.len() == project.config.servers.len()).then(|| Catalog::new(servers, tools))
 }
 
-async fn check_model(project: &Project, name: &str) -> Result<(Health, String), String> {
+async fn check_model(project: &Project, name: &str) -> Result<(Health, String), Outage> {
     let spec = project.config.model(name)?;
-    if spec.rehearsed() {
+    if !spec.traits().costs {
         return Ok((Health::Ok, "a rehearsal, which needs nothing".into()));
     }
     let city =

@@ -4,14 +4,14 @@ use super::Exit;
 use super::output::{Output, complain};
 use super::trials::Trials;
 use crate::error::{Error, Result};
-use crate::gates::policy::Policy;
-use crate::gates::{Gates, Row, measure};
+use crate::experiments::gates::policy::Policy;
+use crate::experiments::gates::{Gates, Row, measure};
+use crate::experiments::run::{Request, choose_hosts, today};
+use crate::json::word;
 use crate::lab::Lab;
 use crate::project::Project;
 use crate::report::terminal::{Page, gates};
-use crate::session::{Request, choose_hosts, today};
 use crate::store::Command;
-use crate::text::word;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
 #[value(rename_all = "snake_case")]
@@ -67,17 +67,18 @@ pub async fn run(dir: &Path, Args { policy, fail_on, output, trials }: Args) -> 
         return policies(&project, &request, &output).await;
     }
     let results = trials.conduct(&project, &request, Command::Gates, &output, async |lab, plan| {
-        let rehearsed = plan.subjects.iter().find(|subject| lab.is_rehearsal(&subject.setup.model));
-        if let Some((subject, figure)) =
+        let rehearsed =
+            plan.planned_cells.iter().find(|planned| !lab.traits(&planned.setup.model).is_opinion);
+        if let Some((planned, figure)) =
             rehearsed.zip(fail_on.iter().find(|figure| figure.needs_real_model()))
         {
             return Err(Error::Usage(format!(
                 "--fail-on {} needs a real model, and {} is rehearsed; name one with --model",
                 word(figure),
-                subject.host.name
+                planned.host.name
             )));
         }
-        Ok(measure(lab, &plan.subjects, &plan.today).await)
+        Ok(measure(lab, &plan.planned_cells, &plan.today).await)
     });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
     output.print(&results, gates::page)?;

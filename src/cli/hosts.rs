@@ -7,9 +7,10 @@ use super::output::{Output, print};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::host::presets::{ALL, PREFIX};
+use crate::json::word;
 use crate::project::{CONFIG_FILE, presets};
 use crate::report::terminal::{Page, Tone};
-use crate::text::{suggest, word};
+use crate::text::suggest;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,7 +10,9 @@ use serde::Serialize;
 use super::Exit;
 use super::output::{Output, complain};
 use super::propose::{self, Proposed};
+use crate::checked::Pattern;
 use crate::error::{Error, Result};
+use crate::experiments::run::secrets_of;
 use crate::import::conversation::{Conversation, Replays, replays};
 use crate::import::input::{self, Hints, Input};
 use crate::import::personal::{Kind, Redactor};
@@ -18,8 +20,7 @@ use crate::import::{drafts, questions};
 use crate::project::Project;
 use crate::report::terminal::{Page, Tone};
 use crate::server::Servers;
-use crate::session::secrets_of;
-use crate::text::{Pattern, count, grouped, list, some_of};
+use crate::text::{count, grouped, list, some_of};
 
 const CAUTION: &str = "Names in free text can slip through, and so can street addresses. \
                        Read the drafts before you commit them or send them to a model.";
@@ -154,7 +155,7 @@ async fn replay(
 ) -> Result<Replays, String> {
     let servers = Servers::new(&project.config, &project.dir, &secrets_of(project));
     let catalog = servers.catalog().await.map(|(catalog, _)| catalog);
-    servers.close().await?;
+    servers.close().await.map_err(|why| why.0)?;
     let mut found = replays(conversations, project, catalog.as_ref().ok(), stem, redactor)?;
     let unchecked = |why| format!("tools keep the names that the log gives them, since {why}");
     found.warnings.extend(catalog.err().map(unchecked));

@@ -13,10 +13,11 @@ use crate::import::files::{self, NewFile};
 use crate::import::setup::variables::{Lifted, read_by};
 use crate::import::setup::{anchor, mcp_config, name_of, scaffold};
 use crate::mcp::Catalog;
+use crate::project::secrets::Secrets;
 use crate::project::{Config, ServerSpec, expand};
 use crate::report::terminal::{Next, Page, Tone};
 use crate::server::Servers;
-use crate::text::{Secrets, count, list, shell_word, unique};
+use crate::text::{count, list, shell_word, unique};
 
 const STARTING_AT_ONCE: usize = 4;
 
@@ -183,7 +184,7 @@ async fn ask(
     let config = Config { servers: IndexMap::from([(name.to_owned(), spec)]), ..Config::default() };
     let servers = Servers::new(&config, dir, secrets);
     let listed = servers.catalog().await;
-    servers.close().await.map_err(Error::Unfinished)?;
+    servers.close().await?;
     listed
 }
 

@@ -3,11 +3,11 @@ use std::path::Path;
 use super::output::Output;
 use super::{Exit, servers};
 use crate::error::{Error, Result};
+use crate::experiments::inspect::inspect;
+use crate::experiments::run::{choose_hosts, today};
 use crate::host::presets::PREFIX;
-use crate::inspect::inspect;
 use crate::project::{Config, Project, ServerSpec};
 use crate::report::terminal::inspect::{one_tool, overview};
-use crate::session::{choose_hosts, today};
 use crate::text::suggest;
 
 #[derive(clap::Args)]
@@ -68,7 +68,7 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     let hosts: Vec<_> =
         choose_hosts(&project, patterns)?.into_iter().map(|(host, _)| host).collect();
     let (catalog, today) = (servers::patched_catalog(&project, &args.patches).await?, today());
-    let mut inspection = inspect(catalog.clone(), &hosts, &today).map_err(Error::Usage)?;
+    let mut inspection = inspect(catalog.clone(), &hosts, &today)?;
     let Some(name) = &args.tool else {
         return args.output.print(&inspection, overview).map(|()| Exit::Done);
     };

@@ -118,7 +118,7 @@ impl Exit {
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let Cli { dir, command } = Cli::try_parse().unwrap_or_else(|error| with_tip(error).exit());
-    let code = match crate::experiment::block_on(dispatch(&dir, command)) {
+    let code = match crate::experiments::library::block_on(dispatch(&dir, command)) {
         Ok(exit) => exit as u8,
         Err(error) => {
             let label = if matches!(error, Error::Project(_)) { "" } else { "error: " };

@@ -9,16 +9,16 @@ use serde::Serialize;
 
 use super::progress::progress;
 use super::trials::open;
-use crate::error::{Error, Result};
+use crate::error::{Error, Outage, Result};
+use crate::experiments::run::{DEFAULT_JOBS, Plan, Request, Selection, secrets_of};
 use crate::import::personal::Redactor;
 use crate::import::proposals::{self, Proposal};
-use crate::lab::{Halt, Lab, LiveLab, Subject};
+use crate::lab::{Halt, Lab, LiveLab, PlannedCell};
 use crate::model::Endpoint;
 use crate::project::{Case, Project, REFERENCE, ServerSpec};
-use crate::session::{DEFAULT_JOBS, Plan, Request, Selection, secrets_of};
 use crate::store::Command;
 use crate::text::count;
-use crate::trace::{End, Trace, Usage};
+use crate::trial::trace::{End, Trace, Usage};
 
 #[derive(Default, Serialize)]
 pub struct Proposed {
@@ -35,12 +35,12 @@ pub struct Proposed {
 /// Refuses a model that cannot propose, before anything is written.
 pub fn check(project: &Project, model: &str) -> Result<()> {
     let spec = project.model(model)?;
-    if spec.rehearsed() {
+    if !spec.traits().is_opinion {
         return Err(Error::Usage(format!(
             "{model} only plays the calls that a case already has; give --propose a real model"
         )));
     }
-    Endpoint::new(model, &spec, &secrets_of(project)).map(drop).map_err(Error::Usage)
+    Ok(Endpoint::new(model, &spec, &secrets_of(project)).map(drop)?)
 }
 
 /// Fills in the `limit` most asked drafts that have one of these keys and no calls.
@@ -64,13 +64,13 @@ pub async fn run(
         ..Selection::default()
     };
     let request = Request { selection, ..Request::default() };
-    let session = open(&project, &request, Command::Propose).await?;
+    let run = open(&project, &request, Command::Propose).await?;
     let (mut found, mut fault) = (HashMap::new(), None);
     let ask_all = async |lab: &LiveLab, plan: &Plan| {
-        let asks = futures::stream::iter(&plan.subjects)
-            .map(async |subject| (subject, ask(lab, subject).await));
+        let asks = futures::stream::iter(&plan.planned_cells)
+            .map(async |planned| (planned, ask(lab, planned).await));
         let mut answers = asks.buffer_unordered(DEFAULT_JOBS);
-        while let Some((Subject { case, .. }, answer)) = answers.next().await {
+        while let Some((PlannedCell { case, .. }, answer)) = answers.next().await {
             match answer {
                 Ok(trace) => drop(
                     found.insert(case.id.clone(), Proposal::of(&trace, &case.question(), redactor)),
@@ -80,7 +80,7 @@ pub async fn run(
         }
         Ok(())
     };
-    let results = session.conduct(progress(), ask_all).await?;
+    let results = run.conduct(progress(), ask_all).await?;
     (proposed.files, proposed.filled) = proposals::fill_in(dir, model, &found)?;
     proposed.withheld_calls = found.values().map(|proposal| proposal.withheld.len()).sum();
     proposed.usage = results.usage;
@@ -119,15 +119,15 @@ fn withhold_writes(spec: &mut ServerSpec) {
     (spec.sandbox, spec.reset) = (false, None);
 }
 
-async fn ask(lab: &LiveLab<'_>, subject: &Subject) -> Result<Trace, String> {
-    let sample = lab.attempt(&subject.case, &subject.setup, &subject.stream(), 1).await;
+async fn ask(lab: &LiveLab<'_>, planned: &PlannedCell) -> Result<Trace, Outage> {
+    let sample = lab.attempt(&planned.case, &planned.setup, &planned.stream(), 1).await;
     let trials =
         sample.passes.iter().copied().chain(sample.failures.iter().map(|failed| failed.trial));
     match lab.traces(&trials.collect::<Vec<_>>()).pop() {
-        Some(Trace { end: End::Rejected(why), .. }) => Err(why),
+        Some(Trace { end: End::Rejected(why), .. }) => Err(why.into()),
         Some(trace) => Ok(trace),
         // The lab's own words would point to --resume.
         None if matches!(lab.halted(), Some(Halt::Interrupted)) => Err("it was interrupted".into()),
-        None => Err(Subject::shortfall(lab, &sample)),
+        None => Err(PlannedCell::shortfall(lab, &sample).into()),
     }
 }

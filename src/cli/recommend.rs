@@ -2,14 +2,15 @@ use std::path::{Path, PathBuf};
 
 use super::trials::{self, Spending};
 use super::{Exit, output};
+use crate::checked::{Glob, any_match};
 use crate::error::{Error, Result};
-use crate::gates::Gates;
+use crate::experiments::gates::Gates;
+use crate::experiments::recommend::{Guide, guides, verify};
+use crate::experiments::run::{RunResults, Selection};
 use crate::lab::Mode;
-use crate::recommend::{Guide, guides, verify};
 use crate::report::{Runs, markdown, wording};
-use crate::session::{Results, Selection};
 use crate::store::{Command, SavedRun};
-use crate::text::{Glob, any_match, read_text};
+use crate::text::read_text;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,7 +54,7 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         ));
     }
     let gates = SavedRun::find(dir, None, &[Command::Gates])
-        .and_then(|run| run.results::<Results<Gates>>());
+        .and_then(|run| run.results::<RunResults<Gates>>());
     let mut guides = guides(
         runs.cells(),
         &gates.map(|gates| gates.found).unwrap_or_default(),
@@ -64,7 +65,7 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         return Err(Error::Usage("that run has no trial on such a host".into()));
     }
     let template = match &args.template {
-        Some(file) => (file.display().to_string(), read_text(file, 1).map_err(Error::Usage)?),
+        Some(file) => (file.display().to_string(), read_text(file, 1)?),
         None => ("recommend.md".into(), markdown::ADVICE_TEMPLATE.into()),
     };
     // A mistake in the template should show before any trial is paid for.
@@ -94,10 +95,10 @@ async fn verify_all(
     let mut request =
         args.spending.request(Selection { hosts, patches: runs.patches(), ..Selection::default() });
     request.mode = if args.resume { Mode::Resume } else { Mode::Fresh };
-    let session = trials::open(&project, &request, Command::Verify).await?;
-    let results = session.conduct(super::progress::progress(), async |lab, plan| {
+    let run = trials::open(&project, &request, Command::Verify).await?;
+    let results = run.conduct(super::progress::progress(), async |lab, plan| {
         let outcomes = futures::future::join_all(
-            guides.iter_mut().map(|guide| verify(lab, &plan.subjects, guide)),
+            guides.iter_mut().map(|guide| verify(lab, &plan.planned_cells, guide)),
         )
         .await;
         Ok(serde_json::json!({"error": outcomes.into_iter().find_map(Result::err)}))
@@ -106,7 +107,7 @@ async fn verify_all(
     let patched: String = runs
         .patches()
         .iter()
-        .map(|patch| format!("# Measured with --patch {}.\n", crate::text::json(patch)))
+        .map(|patch| format!("# Measured with --patch {}.\n", crate::json::to_json(patch)))
         .collect();
     for (guide, verified) in
         guides.iter().filter_map(|guide| Some((guide, guide.verified.as_ref()?)))

@@ -3,8 +3,8 @@ use std::path::Path;
 use super::Exit;
 use super::output::Output;
 use super::trials::Trials;
-use crate::cell::{Grid, Status};
 use crate::error::Result;
+use crate::experiments::cell::{Grid, Status};
 use crate::report::terminal::grid;
 use crate::store::Command;
 
@@ -19,7 +19,7 @@ pub struct Args {
 pub async fn run(dir: &Path, Args { output, trials }: Args) -> Result<Exit> {
     let (project, request) = (super::load(dir)?, trials.request());
     let results = trials.conduct(&project, &request, Command::Run, &output, async |lab, plan| {
-        Ok(Grid::decide(lab, &plan.subjects).await)
+        Ok(Grid::decide(lab, &plan.planned_cells).await)
     });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
     output.print(&results, |results| grid::run(results, &trials.next(dir)))?;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::{output, signals};
 use crate::error::{Error, Result};
+use crate::experiments::run::{list_tools, secrets_of, today};
 use crate::lab::Interrupt;
 use crate::mcp::Catalog;
 use crate::project::{Patch, Project};
 use crate::server::Servers;
-use crate::session::{list_tools, secrets_of, today};
 
 /// Starts the servers, lists their tools and stops them again. Also gives warnings.
 pub async fn catalog(project: &Project) -> Result<(Catalog, Vec<String>)> {

@@ -4,13 +4,14 @@ use serde_json::json;
 
 use super::Exit;
 use super::output::{Format, Output, print};
-use crate::cell::Cell;
 use crate::error::{Error, Result};
+use crate::experiments::cell::Cell;
+use crate::json::diff;
 use crate::report::Runs;
 use crate::report::story::{Story, as_offered};
 use crate::report::terminal::show;
 use crate::store::{SavedTrial, TrialId};
-use crate::text::{diff, printable, suggest, unique};
+use crate::text::{printable, suggest, unique};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -75,13 +76,13 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
         super::output::complain(&format!("note: {no_pair}, so here is one\n"));
     }
     if !args.diff || makes_do {
-        let found = json!({"case": cell.case, "host": cell.host, "trial": story, "shown": trial.stage.view, "events": trial.trace.events});
+        let found = json!({"case": cell.case, "host": cell.host, "trial": story, "shown": trial.prepared.view, "events": trial.trace.events});
         return args.output.print(&found, |_| show::one(&place, &story)).map(|()| Exit::Done);
     }
     let (other, passing) = load(passing, format!("{no_pair}; leave out --diff"))?;
     let seen = |trial: &SavedTrial, tool: &str| {
         trial
-            .stage
+            .prepared
             .view
             .showing(tool)
             .map(|shown| as_offered(&shown.name, &shown.description, &shown.parameters))
@@ -124,9 +125,9 @@ fn find_cell<'a>(cells: &'a [Cell], args: &Args) -> Result<&'a Cell> {
     })
 }
 
-fn raw(SavedTrial { stage, trace }: &SavedTrial, format: Format) -> Result<Exit> {
+fn raw(SavedTrial { prepared, trace }: &SavedTrial, format: Format) -> Result<Exit> {
     let exchanges: Vec<_> = trace
-        .requests(&stage.head)
+        .requests(&prepared.head)
         .into_iter()
         .zip(trace.exchanges.iter().map(|exchange| &exchange.reply))
         .collect();

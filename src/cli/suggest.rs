@@ -4,13 +4,13 @@ use std::path::Path;
 use super::Exit;
 use super::output::Output;
 use super::trials::Trials;
-use crate::error::{Error, Result};
+use crate::error::{Error, Outage, Result};
+use crate::experiments::suggest::{Measured, PatchOutcome, Suggester};
 use crate::model::Endpoint;
 use crate::project::Project;
+use crate::project::secrets::Secrets;
 use crate::report::terminal::suggest::page;
 use crate::store::Command;
-use crate::suggest::{Fate, Measured, Workshop};
-use crate::text::Secrets;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +27,7 @@ pub fn check_writer(project: &Project, writer: Option<&str>) -> Result<()> {
     writer.into_iter().try_for_each(|name| {
         Endpoint::new(name, &project.model(name)?, &Secrets::default())
             .map(drop)
-            .map_err(Error::Usage)
+            .map_err(Error::from)
     })
 }
 
@@ -37,32 +37,37 @@ pub async fn run(dir: &Path, Args { writer, output, trials }: Args) -> Result<Ex
     project.cases.retain(|case| !case.holdout);
     let results =
         trials.conduct(&project, &request, Command::Suggest, &output, async |lab, plan| {
-            let workshop = Workshop {
+            let suggester = Suggester {
                 lab,
                 project: &project,
-                subjects: &plan.subjects,
+                planned_cells: &plan.planned_cells,
                 writer: writer.as_deref(),
             };
-            let mut found = workshop.suggest(&plan.alternatives).await;
-            for candidate in
-                found.candidates.iter_mut().filter(|candidate| candidate.outcome == Fate::Helps)
+            let mut found = suggester.suggest(&plan.alternatives).await;
+            for candidate in found
+                .candidates
+                .iter_mut()
+                .filter(|candidate| candidate.outcome == PatchOutcome::Helps)
             {
                 match write(dir, candidate) {
                     Ok(file) => candidate.file = Some(file),
-                    Err(why) => found.error = Some(why),
+                    Err(why) => found.error = Some(why.0),
                 }
             }
             Ok(found)
         });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
     output.print(&results, |results| page(results, writer.is_some(), &trials.next(dir)))?;
-    let short =
-        results.found.candidates.iter().find(|candidate| candidate.outcome == Fate::Unmeasured);
+    let short = results
+        .found
+        .candidates
+        .iter()
+        .find(|candidate| candidate.outcome == PatchOutcome::Unmeasured);
     let short = short.and_then(|candidate| candidate.message.clone());
     Ok(Exit::of(false, results.stopped.or(results.found.error).or(short)))
 }
 
-fn write(dir: &Path, candidate: &Measured) -> Result<String, String> {
+fn write(dir: &Path, candidate: &Measured) -> Result<String, Outage> {
     let (file, text) = (format!("patches/{}.toml", candidate.name), candidate.to_toml()?);
     std::fs::create_dir_all(dir.join("patches"))
         .and_then(|()| std::fs::File::create_new(dir.join(&file))?.write_all(text.as_bytes()))

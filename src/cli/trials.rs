@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::output::Output;
 use super::progress::progress;
 use crate::error::Result;
+use crate::experiments::run::{Plan, Request, Run, RunResults, Selection, Shard};
 use crate::lab::{Budget, LiveLab, Mode};
 use crate::project::Project;
 use crate::report::terminal::{Next, grid};
-use crate::session::{Plan, Request, Results, Selection, Session, Shard};
 use crate::store::Command;
 
 #[derive(clap::Args)]
@@ -155,24 +155,24 @@ impl Trials {
         command: Command,
         output: &Output,
         experiment: impl AsyncFnOnce(&LiveLab, &Plan) -> Result<T>,
-    ) -> Result<Option<Results<T>>> {
-        let session = open(project, request, command).await?;
+    ) -> Result<Option<RunResults<T>>> {
+        let run = open(project, request, command).await?;
         if self.dry_run {
-            session.close().await;
-            return output.print(&session.estimate(), grid::estimate).map(|()| None);
+            run.close().await;
+            return output.print(&run.estimate(), grid::estimate).map(|()| None);
         }
-        session.conduct(progress(), experiment).await.map(Some)
+        run.conduct(progress(), experiment).await.map(Some)
     }
 }
 
-/// Opens a session that Ctrl-C stops cleanly, and prints its warnings.
+/// Opens a run that Ctrl-C stops cleanly, and prints its warnings.
 pub async fn open<'a>(
     project: &'a Project,
     request: &'a Request,
     command: Command,
-) -> Result<Session<'a>> {
+) -> Result<Run<'a>> {
     super::signals::listen(&request.interrupt);
-    let session = Session::open(project, request, command).await?;
-    super::output::warn(&session.warnings);
-    Ok(session)
+    let run = Run::open(project, request, command).await?;
+    super::output::warn(&run.warnings);
+    Ok(run)
 }

@@ -12,6 +12,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 
 use super::data::{self, Order, POLICIES, WAREHOUSES};
+use crate::error::Mistake;
 
 #[derive(Clone)]
 pub struct Desk(Arc<Mutex<Vec<Order>>>);
@@ -71,7 +72,7 @@ fn tools() -> Vec<Tool> {
     ]
 }
 
-fn run(orders: &mut [Order], tool: &str, args: &Value) -> Result<Value, String> {
+fn run(orders: &mut [Order], tool: &str, args: &Value) -> Result<Value, Mistake> {
     let text = |key: &str| args[key].as_str().ok_or(format!("{key} is required, as a string"));
     let summary =
         |order: &Order| json!({"id": order.id, "status": order.status, "incident": order.incident});
@@ -163,7 +164,7 @@ impl ServerHandler for Desk {
         let result = match run(&mut orders, &request.name, &json!(request.arguments)) {
             Ok(Value::String(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Ok(value) => CallToolResult::success(vec![ContentBlock::text(value.to_string())]),
-            Err(why) => CallToolResult::error(vec![ContentBlock::text(why)]),
+            Err(why) => CallToolResult::error(vec![ContentBlock::text(why.0)]),
         };
         Ok(result.into())
     }

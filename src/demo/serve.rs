@@ -9,13 +9,14 @@ use tokio::io::DuplexStream;
 use tokio::net::TcpListener;
 
 use super::desk::Desk;
+use crate::error::Outage;
 
-async fn serve<E, A>(transport: impl IntoTransport<rmcp::RoleServer, E, A>) -> Result<(), String>
+async fn serve<E, A>(transport: impl IntoTransport<rmcp::RoleServer, E, A>) -> Result<(), Outage>
 where
     E: std::error::Error + Send + Sync + 'static,
 {
     let service = Desk::default().serve(transport).await.map_err(|error| error.to_string())?;
-    service.waiting().await.map(drop).map_err(|error| error.to_string())
+    service.waiting().await.map(drop).map_err(|error| error.to_string().into())
 }
 
 /// A desk with data of its own, which lasts as long as the stream.
@@ -25,12 +26,12 @@ pub fn in_memory() -> DuplexStream {
     ours
 }
 
-pub async fn serve_stdio() -> Result<(), String> {
+pub async fn serve_stdio() -> Result<(), Outage> {
     serve((tokio::io::stdin(), tokio::io::stdout())).await
 }
 
 /// One desk for every client, at `/mcp`.
-pub async fn serve_http(listener: TcpListener) -> Result<(), String> {
+pub async fn serve_http(listener: TcpListener) -> Result<(), Outage> {
     let desk = Desk::default();
     let service = StreamableHttpService::new(
         move || Ok(desk.clone()),
@@ -38,5 +39,5 @@ pub async fn serve_http(listener: TcpListener) -> Result<(), String> {
         StreamableHttpServerConfig::default(),
     );
     let router = axum::Router::new().nest_service("/mcp", service);
-    axum::serve(listener, router).await.map_err(|error| error.to_string())
+    axum::serve(listener, router).await.map_err(|error| error.to_string().into())
 }

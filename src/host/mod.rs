@@ -1,28 +1,6 @@
-//! A host is the reference with a list of settings folded in. No I/O.
-//!
-//! Each dimension has one file, which holds its keys and what they do at the hooks:
-//! connect (`Behaviour::capabilities`), list and prompt (`Behaviour::view`),
-//! call (`Behaviour::route`) and result (`Results::present`).
+//! What stands between the model and the servers: its settings, and the drivers that play it.
 
-pub mod approval;
-mod behaviour;
-pub mod listing;
-mod pacing;
-pub mod presets;
 mod profile;
-pub mod prompt;
-pub mod results;
-mod setting;
-mod setup;
-pub mod tools;
-mod view;
+pub mod simulated;
 
-pub use behaviour::{Behaviour, Capabilities, Route};
-pub use pacing::Session;
-pub use profile::{Host, Profile, Vendor, inherit};
-pub use setting::{Dimension, Setting};
-pub use setup::{Change, Setup};
-pub use view::{Origin, Shown, View};
-
-/// Keys that only qualify other keys, as (qualifiers, the keys that they travel with).
-type Companions = &'static [(&'static [&'static str], &'static [&'static str])];
+pub use profile::*;

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use super::files::{self, NewFile};
 use super::toml_text::{comment, inline, string, strings, untemplated};
 use super::words::{free_name, name_from};
+use crate::checked::template::escape;
 use crate::error::Result;
+use crate::json::fingerprint;
 use crate::project::Project;
 use crate::store::Store;
-use crate::text::fingerprint;
-use crate::text::template::escape;
 
 /// Well under the limit on a project's file, which leaves room for the expected calls.
 const FILE_BYTES: usize = 2 << 20;

@@ -35,7 +35,7 @@ pub struct Record {
 }
 
 pub fn read(path: &Path, hints: &Hints) -> Result<Input, String> {
-    let bytes = read_bytes(path, LARGEST_MIB)?;
+    let bytes = read_bytes(path, LARGEST_MIB).map_err(|why| why.0)?;
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     parse(&bytes, &extension, hints).map_err(|why| format!("{}: {why}", path.display()))
 }

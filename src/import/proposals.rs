@@ -9,9 +9,9 @@ use toml::de::DeTable;
 use super::drafts::{Call, calls_toml};
 use super::files;
 use super::personal::{People, Redactor};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::text::{brief, decode, printable, read_bytes};
-use crate::trace::{Fate, Trace};
+use crate::trial::trace::{Delivery, Trace};
 
 pub struct Proposal {
     pub calls: Vec<Call>,
@@ -33,7 +33,7 @@ impl Proposal {
             let args = without_personal_data(&call.args, question, redactor);
             let proposed = Call { tool: call.name().to_owned(), args };
             if !corrected && !proposal.calls.contains(&proposed) {
-                let is_withheld = matches!(call.fate, Fate::Withheld | Fate::Stubbed);
+                let is_withheld = matches!(call.delivery, Delivery::Withheld | Delivery::Stubbed);
                 proposal.withheld.extend(is_withheld.then(|| proposed.tool.clone()));
                 proposal.calls.push(proposed);
             }
@@ -75,7 +75,7 @@ pub fn fill_in(
     let (mut changed, mut total) = (Vec::new(), 0);
     for name in files::case_files(dir) {
         let path = dir.join("cases").join(&name);
-        let bytes = read_bytes(&path, 16).map_err(Error::Usage)?;
+        let bytes = read_bytes(&path, 16)?;
         let Ok(text) = decode(&bytes, None) else { continue };
         let Some((mut text, filled @ 1..)) = inserted(&text, model, proposals) else { continue };
         if bytes.windows(2).any(|pair| pair == b"\r\n") {

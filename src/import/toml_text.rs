@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::text::{printable, template};
+use crate::checked::template;
+use crate::text::printable;
 
 pub fn string(text: &str) -> String {
     toml::Value::String(text.to_owned()).to_string()
@@ -21,7 +22,7 @@ pub fn key(name: &str) -> String {
     match !name.is_empty() && name.chars().all(bare) {
         true => name.to_owned(),
         // A JSON string is a one-line TOML string, but for this character.
-        false => crate::text::json(name).replace('\u{7f}', r"\u007f"),
+        false => crate::json::to_json(name).replace('\u{7f}', r"\u007f"),
     }
 }
 

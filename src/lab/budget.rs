@@ -1,6 +1,6 @@
 //! Why a run stops early.
 
-use crate::trace::Usage;
+use crate::trial::trace::Usage;
 
 /// Limits on what one run may spend. Trials in flight are allowed to finish.
 #[derive(Debug, Clone, Copy, Default)]

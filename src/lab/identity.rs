@@ -3,23 +3,31 @@
 
 use serde_json::json;
 
-use crate::project::{Case, Config, ModelSpec};
-use crate::text::fingerprint;
-use crate::trial::Stage;
+use crate::json::fingerprint;
+use crate::project::{Case, Config, ModelSpec, ModelTraits};
+use crate::trial::PreparedSetup;
 
-pub fn of_stage(stage: &Stage, spec: &ModelSpec, config: &Config) -> String {
+pub fn of_setup(prepared: &PreparedSetup, spec: &ModelSpec, config: &Config) -> String {
     let model =
         (spec.api, &spec.name, &spec.body, spec.max_tokens, spec.temperature, spec.context_chars);
     let servers = config.servers.values();
     let safety: Vec<_> = servers.map(|s| (&s.stubs, &s.read_only, &s.writes, s.sandbox)).collect();
     let definitions: Vec<_> =
-        stage.view.catalog.tools.iter().map(|tool| &tool.definition).collect();
+        prepared.view.catalog.tools.iter().map(|tool| &tool.definition).collect();
     // Settings, not the whole behaviour: a later version's new key must not disown old trials.
-    let settings: Vec<_> = stage.setup.settings.iter().map(|setting| &setting.id).collect();
-    fingerprint(&(settings, &stage.view.system, &stage.view.preamble, definitions, model, safety))
+    let settings: Vec<_> = prepared.setup.settings.iter().map(|setting| &setting.id).collect();
+    fingerprint(&(
+        settings,
+        &prepared.view.system,
+        &prepared.view.preamble,
+        definitions,
+        model,
+        safety,
+    ))
 }
 
-pub fn of_case(case: &Case, rehearsed: bool) -> serde_json::Value {
+pub fn of_case(case: &Case, model: ModelTraits) -> serde_json::Value {
+    let rehearsed = !model.is_opinion;
     let follows_calls = rehearsed || case.reply.is_some() || case.question().contains("results");
     let calls = case.expected().iter().filter(|_| follows_calls);
     let calls: Vec<_> = calls

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::text::fingerprint;
-use crate::trace::Trace;
+use crate::json::fingerprint;
+use crate::trial::trace::Trace;
 
 #[derive(Default)]
 pub struct Leaks {

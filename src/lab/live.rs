@@ -9,17 +9,19 @@ use indicatif::ProgressBar;
 use tokio::sync::Semaphore;
 
 use super::leaks::Leaks;
-use super::stages::{Prepared, Stages};
+use super::setups::{CachedSetup, Setups};
 use super::{Budget, Halt, Interrupt, Lab, SPARE_ERRORS, Sample, identity};
-use crate::grade::Grading;
+use crate::host::simulated::{self, SimulatedHost};
 use crate::host::{Setting, Setup};
+use crate::json::fingerprint;
 use crate::mcp::Catalog;
-use crate::project::{Case, Project};
+use crate::project::secrets::Secrets;
+use crate::project::{Case, ModelTraits, Project};
 use crate::server::Servers;
 use crate::store::{Header, RunId, Store, TrialId};
-use crate::text::{Secrets, fingerprint};
-use crate::trace::{End, Trace, Usage};
-use crate::trial::{self, Cast};
+use crate::trial::Trial;
+use crate::trial::grade::Grading;
+use crate::trial::trace::{End, Trace, Usage};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Mode {
@@ -39,7 +41,7 @@ pub struct Options {
 }
 
 /// What a run's trials are played with, and where they are kept.
-pub struct Site<'a> {
+pub struct Resources<'a> {
     pub project: &'a Project,
     pub servers: &'a Servers,
     pub secrets: &'a Secrets,
@@ -49,8 +51,8 @@ pub struct Site<'a> {
 }
 
 pub struct LiveLab<'a> {
-    pub stages: Stages<'a>,
-    site: Site<'a>,
+    pub setups: Setups<'a>,
+    resources: Resources<'a>,
     options: Options,
     slots: Semaphore,
     /// How many trials each stream has handed out.
@@ -66,18 +68,23 @@ pub struct LiveLab<'a> {
 /// The trials of one `attempt`.
 struct Batch<'a> {
     case: &'a Case,
-    prepared: &'a Prepared,
+    cached: &'a CachedSetup,
     stream: &'a str,
     /// Errors less results, so that a broken setup does not run its whole batch.
     trouble: Cell<i64>,
 }
 
 impl<'a> LiveLab<'a> {
-    pub fn new(site: Site<'a>, options: Options) -> Self {
+    pub fn new(resources: Resources<'a>, options: Options) -> Self {
         let asks_models = options.mode != Mode::Replay;
         Self {
-            stages: Stages::new(site.project, &site.header.catalog, site.secrets, asks_models),
-            site,
+            setups: Setups::new(
+                resources.project,
+                &resources.header.catalog,
+                resources.secrets,
+                asks_models,
+            ),
+            resources,
             slots: Semaphore::new(options.jobs),
             options,
             drawn: RefCell::default(),
@@ -107,7 +114,7 @@ impl<'a> LiveLab<'a> {
     }
 
     pub fn traces(&self, trials: &[TrialId]) -> Vec<Trace> {
-        trials.iter().filter_map(|&id| self.site.store.trace(id).ok()).collect()
+        trials.iter().filter_map(|&id| self.resources.store.trace(id).ok()).collect()
     }
 
     fn stop(&self, halt: Halt) {
@@ -122,10 +129,10 @@ impl<'a> LiveLab<'a> {
         let obtained = Box::pin(self.obtain(batch, number)).await;
         let (id, trace) = obtained.map_err(|halt| self.stop(halt)).ok()?;
         self.leaks.borrow_mut().watch(&batch.case.id, &trace);
-        let stage = &batch.prepared.stage;
-        let grading = Grading::new(batch.case, &stage.view, &trace);
+        let prepared = &batch.cached.prepared;
+        let grading = Grading::new(batch.case, &prepared.view, &trace);
         let sample =
-            Sample::of(id, grading.outcome(&stage.setup), trace.spent(), grading.gate_figures());
+            Sample::of(id, grading.outcome(&prepared.setup), trace.spent(), grading.gate_figures());
         let sample = Sample { with_all_facts: grading.all_facts_returned().into(), ..sample };
         batch
             .trouble
@@ -136,13 +143,13 @@ impl<'a> LiveLab<'a> {
 
     async fn obtain(&self, batch: &Batch<'_>, number: u32) -> Result<(TrialId, Trace), Halt> {
         let broken = |error: crate::Error| Halt::Broken(error.to_string());
-        let Batch { case, prepared, stream, .. } = *batch;
-        let (mode, endpoint) = (self.options.mode, fingerprint(&prepared.spec.base_url));
+        let Batch { case, cached, stream, .. } = *batch;
+        let (mode, endpoint) = (self.options.mode, fingerprint(&cached.spec.base_url));
         if mode != Mode::Fresh
             && let Some(id) =
-                self.site.store.trial_at(self.site.run, stream, number).map_err(broken)?
+                self.resources.store.trial_at(self.resources.run, stream, number).map_err(broken)?
         {
-            let trace = self.site.store.trace(id).map_err(broken)?;
+            let trace = self.resources.store.trace(id).map_err(broken)?;
             if mode == Mode::Replay
                 || !matches!(trace.end, End::Error(_)) && trace.endpoint == endpoint
             {
@@ -153,7 +160,7 @@ impl<'a> LiveLab<'a> {
         if mode == Mode::Replay {
             return Err(Halt::Broken(format!(
                 "the stored run has a gap: no trial {number} of {} with {} as the project now has them; --resume runs what is missing",
-                case.id, prepared.stage.setup.model
+                case.id, cached.prepared.setup.model
             )));
         }
         if let Some(halt) = self.options.budget.exhausted(self.started.get(), self.spent.get()) {
@@ -161,9 +168,9 @@ impl<'a> LiveLab<'a> {
         }
         self.started.set(self.started.get() + 1);
         let blank = Trace {
-            today: self.site.header.today.clone(),
+            today: self.resources.header.today.clone(),
             number,
-            rehearsed: prepared.spec.rehearsed(),
+            rehearsed: !cached.spec.traits().is_opinion,
             endpoint,
             ..Trace::default()
         };
@@ -172,45 +179,37 @@ impl<'a> LiveLab<'a> {
             () = self.options.interrupt.raised() => return Err(Halt::Interrupted),
         };
         let id = self.next_id.replace(self.next_id.get() + 1);
-        self.site
+        self.resources
             .store
-            .add((self.site.run, stream), id, (&prepared.stored.0, &prepared.stored.1), &trace)
+            .add((self.resources.run, stream), id, (&cached.stored.0, &cached.stored.1), &trace)
             .map_err(broken)?;
         Ok((id, trace))
     }
 
     async fn play(&self, batch: &Batch<'_>, blank: Trace) -> Result<Trace, Halt> {
-        let Batch { case, prepared: Prepared { stage, spec, .. }, stream, .. } = *batch;
-        let judge = self.site.project.config.defaults.judge.as_ref().filter(|_| case.has_rubric());
-        let endpoints = [Some(&stage.setup.model), judge].map(|name| {
-            name.filter(|_| !spec.rehearsed()).map(|name| self.stages.endpoint(name)).transpose()
-        });
-        let [model, judge] = match endpoints {
-            [Ok(model), Ok(judge)] => [model, judge],
-            [Err(why), _] | [_, Err(why)] => return Ok(Trace { end: End::Error(why), ..blank }),
+        let Batch { case, cached: CachedSetup { prepared, .. }, stream, .. } = *batch;
+        let (model, judge) = match self.setups.models(&prepared.setup.model, case) {
+            Ok(models) => models,
+            Err(why) => return Ok(Trace { end: why.into(), ..blank }),
         };
-        // Paying for a trial is no use once its model or its judge is lost.
-        if let Some(why) =
-            [&model, &judge].into_iter().flatten().find_map(|endpoint| endpoint.given_up())
-        {
-            return Ok(Trace { end: End::Error(why.into()), ..blank });
-        }
         let seed = self.options.seed.map(|seed| fingerprint(&(seed, stream, blank.number)));
         let seed = seed.and_then(|hash| u32::from_str_radix(&hash[..7], 16).ok());
-        let cast =
-            Cast { case, stage, spec, model: model.as_deref(), judge: judge.as_deref(), seed };
-        let mut alone =
-            self.site.project.writes_shared_state(case, &self.site.header.catalog).is_some();
+        let trial = Trial { case, prepared, model: &model, judge: judge.as_deref(), seed };
+        let mut alone = self
+            .resources
+            .project
+            .writes_shared_state(case, &self.resources.header.catalog)
+            .is_some();
         loop {
-            let mut visit = self
-                .site
+            let mut lease = self
+                .resources
                 .servers
-                .visit(stage.behaviour.capabilities(), alone)
+                .lease(prepared.behaviour.capabilities(), alone)
                 .await
-                .map_err(Halt::Broken)?;
-            let trace = trial::run(&cast, &mut visit, blank.clone()).await;
+                .map_err(|why| Halt::Broken(why.0))?;
+            let trace = trial.run(SimulatedHost::new(prepared), &mut lease, blank.clone()).await;
             self.charge(trace.spent());
-            if visit.finish() {
+            if lease.finish() {
                 return Ok(trace);
             }
             // Another trial wrote while this one ran. Alone, that cannot happen again.
@@ -221,22 +220,19 @@ impl<'a> LiveLab<'a> {
 
 impl Lab for LiveLab<'_> {
     async fn attempt(&self, case: &Case, setup: &Setup, stream: &str, count: u32) -> Sample {
-        let prepared = match self.stages.prepare(setup) {
-            Ok(prepared) => prepared,
-            Err(why) => return Sample { error: Some(why), ..Sample::default() },
+        let cached = match self.setups.prepare(setup) {
+            Ok(cached) => cached,
+            Err(why) => return Sample { error: Some(why.0), ..Sample::default() },
         };
-        let stream = fingerprint(&(
-            stream,
-            &prepared.identity,
-            identity::of_case(case, prepared.spec.rehearsed()),
-        ));
+        let stream =
+            fingerprint(&(stream, &cached.identity, identity::of_case(case, cached.spec.traits())));
         let first = {
             let mut drawn = self.drawn.borrow_mut();
             let drawn = drawn.entry(stream.clone()).or_default();
             std::mem::replace(drawn, drawn.saturating_add(count))
         };
         self.options.progress.inc_length(count.into());
-        let batch = &Batch { case, prepared: &prepared, stream: &stream, trouble: Cell::new(0) };
+        let batch = &Batch { case, cached: &cached, stream: &stream, trouble: Cell::new(0) };
         let numbered = |number| async move { (number, self.trial(batch, number).await) };
         let mut trials = futures::stream::iter(first + 1..=first.saturating_add(count))
             .map(numbered)
@@ -255,11 +251,11 @@ impl Lab for LiveLab<'_> {
     }
 
     fn catalog(&self) -> &Arc<Catalog> {
-        &self.site.header.catalog
+        &self.resources.header.catalog
     }
 
-    fn is_rehearsal(&self, model: &str) -> bool {
-        self.site.project.config.model(model).is_ok_and(|spec| spec.rehearsed())
+    fn traits(&self, model: &str) -> ModelTraits {
+        self.resources.project.config.model(model).unwrap_or_default().traits()
     }
 
     fn halted(&self) -> Option<Halt> {
@@ -271,9 +267,9 @@ impl Lab for LiveLab<'_> {
     }
 
     fn active_settings(&self, setup: &Setup, trials: &[TrialId]) -> Vec<Arc<Setting>> {
-        match (self.stages.prepare(setup), self.traces(trials)) {
-            (Ok(prepared), traces) if !traces.is_empty() => {
-                trial::active_settings(setup, &prepared.stage.view.catalog, &traces)
+        match (self.setups.prepare(setup), self.traces(trials)) {
+            (Ok(cached), traces) if !traces.is_empty() => {
+                simulated::active_settings(setup, &cached.prepared.view.catalog, &traces)
             }
             _ => setup.settings.clone(),
         }
@@ -281,10 +277,10 @@ impl Lab for LiveLab<'_> {
 
     fn smallest_limit(&self, setup: &Setup, limit: &Setting, trials: &[TrialId]) -> Option<u64> {
         let traces = Some(self.traces(trials)).filter(|traces| !traces.is_empty())?;
-        trial::smallest_limit(
+        simulated::smallest_limit(
             setup,
             limit,
-            &self.stages.prepare(setup).ok()?.stage.view.catalog,
+            &self.setups.prepare(setup).ok()?.prepared.view.catalog,
             &traces,
         )
     }

@@ -6,19 +6,19 @@ mod leaks;
 mod live;
 mod sample;
 #[cfg(test)]
-pub mod simulated;
-mod stages;
+pub mod scripted;
+mod setups;
 
 use std::sync::Arc;
 
 pub use budget::{Budget, Halt, Interrupt};
-pub use live::{LiveLab, Mode, Options, Site};
+pub use live::{LiveLab, Mode, Options, Resources};
 pub use sample::{Failed, Sample};
 
 use crate::host::{Host, Setting, Setup};
 use crate::mcp::Catalog;
-use crate::project::Case;
-use crate::stats::Bar;
+use crate::project::{Case, ModelTraits};
+use crate::stats::PassTest;
 use crate::store::TrialId;
 
 /// Errors beyond the number of good trials, at which a setup is given up.
@@ -33,7 +33,7 @@ pub trait Lab {
 
     fn catalog(&self) -> &Arc<Catalog>;
 
-    fn is_rehearsal(&self, model: &str) -> bool;
+    fn traits(&self, model: &str) -> ModelTraits;
 
     fn halted(&self) -> Option<Halt>;
 
@@ -64,7 +64,7 @@ pub trait Lab {
 
 /// A cell before it is run: one case on one host with one model.
 #[derive(Clone)]
-pub struct Subject {
+pub struct PlannedCell {
     pub case: Arc<Case>,
     pub host: Arc<Host>,
     pub setup: Setup,
@@ -72,9 +72,9 @@ pub struct Subject {
     pub pass_rate: f64,
 }
 
-impl Subject {
-    pub fn bar(&self) -> Bar {
-        Bar::new(self.pass_rate)
+impl PlannedCell {
+    pub fn pass_test(&self) -> PassTest {
+        PassTest::new(self.pass_rate)
     }
 
     pub fn stream(&self) -> String {

@@ -1,7 +1,7 @@
-use crate::grade::{Clue, Failure, GateFigures, Outcome, Skip};
 use crate::stats::Tally;
 use crate::store::TrialId;
-use crate::trace::Usage;
+use crate::trial::grade::{Clue, Failure, GateFigures, Outcome, Skip};
+use crate::trial::trace::Usage;
 
 /// Examples kept of each sort, which is plenty to tell the common failure.
 const KEPT: usize = 24;

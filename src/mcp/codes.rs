@@ -35,7 +35,7 @@ pub fn unseen(root: &Value, args: &Value, exempt: &[String], shown: &str) -> Vec
         collect(root, schema::property(root, root, name), value, pointer, &mut codes);
     }
     // Definitions and results are often JSON, where the value would be escaped.
-    let escaped = |code: &Code| crate::text::word(&code.value);
+    let escaped = |code: &Code| crate::json::word(&code.value);
     codes.retain(|code| !has_word(shown, &code.value) && !has_word(shown, &escaped(code)));
     codes
 }

@@ -1,11 +1,9 @@
 //! What servers publish and return, as plain data.
 
 pub mod codes;
-mod json;
 mod result;
 pub mod schema;
 mod tool;
 
-pub use json::{DEEPEST, Object, depth, merge, object_in, strings};
 pub use result::{Part, ToolResult, text_of};
 pub use tool::{Catalog, ServerInfo, Tool, is_full_name};

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Object;
+use crate::json::Object;
 
 /// Keywords whose value maps names to schemas.
 const NAMED: [&str; 6] =
@@ -111,8 +111,9 @@ pub fn example(root: &Value, node: &Value, text: &str) -> Value {
     if let Some(value) = offered.find(|value| !value.is_null() && value.to_string().len() <= 200) {
         return value.clone();
     }
-    let types =
-        alternatives(root, node).into_iter().flat_map(|option| super::strings(&option["type"]));
+    let types = alternatives(root, node)
+        .into_iter()
+        .flat_map(|option| crate::json::strings(&option["type"]));
     match (types.into_iter().find(|kind| *kind != "null"), given("format").and_then(Value::as_str))
     {
         (Some("integer" | "number"), _) => given("minimum").cloned().unwrap_or(json!(1)),
@@ -176,8 +177,8 @@ pub fn required(schema: &Value) -> impl Iterator<Item = &str> {
 }
 
 /// A validator that never fetches a reference.
-pub fn compile(schema: &Value) -> Result<jsonschema::Validator, String> {
-    jsonschema::options().offline().build(schema).map_err(|error| error.to_string())
+pub fn compile(schema: &Value) -> Option<jsonschema::Validator> {
+    jsonschema::options().offline().build(schema).ok()
 }
 
 /// Why a host that compiles schemas would refuse this one.

@@ -3,7 +3,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::text::Glob;
+use crate::checked::Glob;
 
 /// One tool of one server.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -97,7 +97,7 @@ impl Tool {
     /// The first way in which `args` break the schema. With `partial`, arguments may be left out.
     pub fn fault_in(&self, args: &Value, partial: bool) -> Option<String> {
         use jsonschema::error::ValidationErrorKind as Kind;
-        let build = || super::schema::compile(self.schema()).ok().map(Arc::new);
+        let build = || super::schema::compile(self.schema()).map(Arc::new);
         let validator = self.validator.get_or_init(build).as_ref()?;
         // A union may fail for nothing but a missing argument.
         let fault = validator.iter_errors(args).find(|fault| {

@@ -78,10 +78,10 @@ impl ToolCall {
             Value::String(text) if text.trim().is_empty() => json!({}),
             // Far deeper than any real call, and it could not be read back from a stored trace.
             Value::String(text) => (serde_json::from_str(text).ok())
-                .filter(|parsed| crate::mcp::depth(parsed) <= crate::mcp::DEEPEST)
+                .filter(|parsed| crate::json::depth(parsed) <= crate::json::DEEPEST)
                 .unwrap_or_else(|| args.clone()),
             other => other.clone(),
         };
-        Self { id: id.as_str().map(str::to_owned), name: super::string(name), args }
+        Self { id: id.as_str().map(str::to_owned), name: super::api::string(name), args }
     }
 }

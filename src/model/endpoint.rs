@@ -9,12 +9,16 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
+use super::api::{WireApi, wire_api, without_nulls};
 use super::fault::{Fault, classify};
-use super::{Dialect, Message, Reply, without_nulls};
-use crate::error::chain;
+use super::{Message, Reply};
+use crate::checked::Seconds;
+use crate::error::{Mistake, chain};
 use crate::host::Shown;
+use crate::json::to_json;
+use crate::project::secrets::Secrets;
 use crate::project::{ModelSpec, expand};
-use crate::text::{Seconds, Secrets, brief, json};
+use crate::text::brief;
 
 const LARGEST_REPLY_MIB: usize = 16;
 const FIRST_WAIT: Duration = Duration::from_millis(200);
@@ -26,7 +30,7 @@ const MOST_FAULTS: u32 = 12;
 pub struct Endpoint {
     name: String,
     pub spec: ModelSpec,
-    dialect: &'static dyn Dialect,
+    api: &'static dyn WireApi,
     url: reqwest::Url,
     headers: HeaderMap,
     client: reqwest::Client,
@@ -40,21 +44,20 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// Contacts nobody. The error is a key that is not set, or the like.
-    pub fn new(name: &str, spec: &ModelSpec, secrets: &Secrets) -> Result<Self, String> {
+    pub fn new(name: &str, spec: &ModelSpec, secrets: &Secrets) -> Result<Self, Mistake> {
         Self::prepare(name, spec, secrets)
-            .map_err(|why| format!("the model {name} cannot be used: {why}"))
+            .map_err(|why| format!("the model {name} cannot be used: {why}").into())
     }
 
-    fn prepare(name: &str, spec: &ModelSpec, secrets: &Secrets) -> Result<Self, String> {
-        let dialect =
-            super::dialect(spec.api).ok_or("this needs a real model, and it is a rehearsal")?;
+    fn prepare(name: &str, spec: &ModelSpec, secrets: &Secrets) -> Result<Self, Mistake> {
+        let api = wire_api(spec.api).ok_or("this needs a real model, and it is a rehearsal")?;
         let read = |variable: String| {
             let key = std::env::var(&variable).ok().filter(|key| !key.trim().is_empty());
             key.ok_or(format!("its key is read from {variable}, which is not set"))
         };
         let key = spec.key_variable().map(read).transpose()?;
         key.iter().for_each(|key| secrets.add(key.trim()));
-        let own = dialect.headers(key.as_deref().map(str::trim));
+        let own = api.headers(key.as_deref().map(str::trim));
         let own = own.iter().map(|(name, value)| crate::web::header(name, value));
         let mut headers: HeaderMap = own
             .chain([crate::web::header("content-type", "application/json")])
@@ -62,17 +65,17 @@ impl Endpoint {
         headers.extend(crate::web::headers(&spec.headers, secrets)?);
         let base = match &spec.base_url {
             Some(base) => expand("", base, secrets)?,
-            None => vendor_url(dialect),
+            None => vendor_url(api),
         };
         let client = crate::web::client(&base)?;
         // A query, such as Azure's api-version, stays after the path.
         let mut url = reqwest::Url::parse(&base).map_err(|error| error.to_string())?;
-        let path = dialect.path(spec.name.as_deref().unwrap_or(name));
+        let path = api.path(spec.name.as_deref().unwrap_or(name));
         url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
         Ok(Self {
             name: name.to_owned(),
             spec: spec.clone(),
-            dialect,
+            api,
             url,
             headers,
             client,
@@ -95,9 +98,9 @@ impl Endpoint {
     /// The start of a request, up to its turns. It is the same for every trial of a setup.
     pub fn head(&self, system: &str, tools: &[&Shown]) -> String {
         let system = Some(system).filter(|text| !text.is_empty());
-        let mut frame = without_nulls(self.dialect.frame(&self.spec, system, tools));
-        crate::mcp::merge(&mut frame, &Value::Object(self.spec.body.clone()));
-        let (field, first) = self.dialect.opening(system);
+        let mut frame = without_nulls(self.api.frame(&self.spec, system, tools));
+        crate::json::merge(&mut frame, &Value::Object(self.spec.body.clone()));
+        let (field, first) = self.api.opening(system);
         let first = first.map(|turn| format!("{turn},")).unwrap_or_default();
         let frame = frame.to_string();
         format!("{},\"{field}\":[{first}", &frame[..frame.len() - 1])
@@ -107,15 +110,14 @@ impl Endpoint {
         let mut turns = Vec::new();
         for message in messages {
             match message {
-                Message::User(text) => turns.push(json(&self.dialect.user(text))),
-                Message::Assistant(sent) => turns.extend(sent.iter().map(json)),
+                Message::User(text) => turns.push(to_json(&self.api.user(text))),
+                Message::Assistant(sent) => turns.extend(sent.iter().map(to_json)),
                 Message::Results(results) => {
-                    turns.extend(self.dialect.results(results).iter().map(json))
+                    turns.extend(self.api.results(results).iter().map(to_json))
                 }
             }
         }
-        let seed =
-            seed.filter(|_| self.dialect.takes_seed() && !self.spec.body.contains_key("seed"));
+        let seed = seed.filter(|_| self.api.takes_seed() && !self.spec.body.contains_key("seed"));
         let seed = seed.map(|seed| format!(",\"seed\":{seed}")).unwrap_or_default();
         format!("{head}{}]{seed}}}", turns.join(","))
     }
@@ -144,10 +146,10 @@ impl Endpoint {
             .when(|fault| {
                 // A stall has cost a whole timeout already, so it gets one more attempt.
                 stalls += u32::from(matches!(fault, Fault::Stalled(_)));
-                matches!(fault, Fault::Passing(..) | Fault::Stalled(_)) && stalls < 2
+                matches!(fault, Fault::Transient(..) | Fault::Stalled(_)) && stalls < 2
             })
             .adjust(|fault, planned| match fault {
-                Fault::Passing(_, Some(asked)) => {
+                Fault::Transient(_, Some(asked)) => {
                     planned.filter(|_| *asked <= LONGEST_WAIT).map(|planned| planned.max(*asked))
                 }
                 _ => planned,
@@ -191,20 +193,23 @@ impl Endpoint {
             return Err(classify(status, &headers, &body));
         }
         let unusable = |why: &str| {
-            Fault::Passing(format!("its reply is unusable, as {why}: {}", brief(&body, 200)), None)
+            Fault::Transient(
+                format!("its reply is unusable, as {why}: {}", brief(&body, 200)),
+                None,
+            )
         };
         let parsed: Value =
             serde_json::from_str(&body).map_err(|_| unusable("it is not valid JSON"))?;
-        if crate::mcp::depth(&parsed) > crate::mcp::DEEPEST {
+        if crate::json::depth(&parsed) > crate::json::DEEPEST {
             return Err(unusable("it is nested too deeply"));
         }
-        match self.dialect.parse(&parsed) {
+        match self.api.parse(&parsed) {
             Ok(reply) => Ok((reply, body)),
             // Gateways pass on an upstream error inside a 200.
             Err(why) => {
                 Err(match parsed["error"]["code"].as_u64().and_then(|code| code.try_into().ok()) {
                     Some(status) => classify(status, &headers, &body),
-                    None => unusable(&why),
+                    None => unusable(why),
                 })
             }
         }
@@ -217,7 +222,7 @@ impl Endpoint {
                 if error.is_connect() { "cannot connect to" } else { "lost the connection to" };
             let cause = chain(&error.without_url());
             let cause = cause.rsplit(": ").next().unwrap_or_default();
-            Fault::Passing(format!("{what} {origin}: {cause}"), None)
+            Fault::Transient(format!("{what} {origin}: {cause}"), None)
         };
         let post = self.client.post(self.url.clone()).headers(self.headers.clone());
         let mut response = post.body(request.to_owned()).send().await.map_err(broken)?;
@@ -236,8 +241,8 @@ impl Endpoint {
 }
 
 /// The vendor's address, or the one that the user has told the vendor's SDKs to use.
-fn vendor_url(dialect: &dyn Dialect) -> String {
-    let (vendor, variable) = dialect.vendor();
+fn vendor_url(api: &dyn WireApi) -> String {
+    let (vendor, variable) = api.vendor();
     let Some(own) = std::env::var(variable).ok().filter(|own| !own.is_empty()) else {
         return vendor.to_owned();
     };

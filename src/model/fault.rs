@@ -14,7 +14,7 @@ pub enum Fault {
     /// The conversation outgrew the model's context. A failure too.
     ContextFull(String),
     /// Worth another attempt, after the wait that the API asks for, if any.
-    Passing(String, Option<Duration>),
+    Transient(String, Option<Duration>),
     /// No reply in time.
     Stalled(String),
     /// This request will never work.
@@ -27,7 +27,7 @@ impl Fault {
     pub fn message(&self) -> &str {
         let (Self::Rejected(text)
         | Self::ContextFull(text)
-        | Self::Passing(text, _)
+        | Self::Transient(text, _)
         | Self::Stalled(text)
         | Self::Refused(text)
         | Self::Fatal(text)) = self;
@@ -89,7 +89,7 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &str) -> Fault {
             fatal("the model or the path is unknown: check name and base_url")
         }
         _ if advised.unwrap_or(matches!(status, 408 | 409 | 429 | 500..)) => {
-            Fault::Passing(message, wait_asked(headers, &parsed))
+            Fault::Transient(message, wait_asked(headers, &parsed))
         }
         400 | 422 if mentions(&BAD_TOOLS) && !mentions(&BAD_HISTORY) => Fault::Rejected(message),
         _ => Fault::Refused(message),
@@ -102,8 +102,8 @@ fn wait_asked(headers: &HeaderMap, body: &Value) -> Option<Duration> {
         let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()?;
         Some(then.duration_since(jiff::Timestamp::now()).as_secs_f64())
     };
-    let in_body =
-        super::items(&body["error"]["details"]).find_map(|detail| detail["retryDelay"].as_str());
+    let in_body = super::api::items(&body["error"]["details"])
+        .find_map(|detail| detail["retryDelay"].as_str());
     let seconds = (header("retry-after-ms")
         .and_then(|ms| ms.parse::<f64>().ok())
         .map(|ms| ms / 1e3))
@@ -134,8 +134,8 @@ mod tests {
             (400, r#"{"error":{"message":"temperature is out of range"}}"#, "Refused"),
             (429, r#"{"error":{"type":"insufficient_quota"}}"#, "Fatal"),
             (429, r#"{"error":{"details":[{"violations":[{"quotaId":"CallsPerDay"}]}]}}"#, "Fatal"),
-            (429, "slow down", "Passing"),
-            (529, "", "Passing"),
+            (429, "slow down", "Transient"),
+            (529, "", "Transient"),
             (401, "", "Fatal"),
             (404, "", "Fatal"),
             (307, "", "Fatal"),

@@ -1,75 +1,29 @@
-//! One thin adapter for each model API, and the rehearsal.
+//! Models: a real one behind an API, or the rehearsal.
 
-mod anthropic;
-mod chat;
+mod api;
 mod conversation;
 mod endpoint;
 mod fault;
-mod gemini;
 pub mod limits;
 pub mod rehearsal;
-mod responses;
 
 pub use conversation::{Message, Reply, Stop, ToolCall, ToolReply};
 pub use endpoint::Endpoint;
 pub use fault::Fault;
 
-use serde_json::Value;
+use crate::project::ModelSpec;
 
-use crate::host::Shown;
-use crate::project::{Api, ModelSpec};
+/// A model that is ready to be asked.
+pub enum Model {
+    Api(std::rc::Rc<Endpoint>),
+    Rehearsal(Box<ModelSpec>),
+}
 
-/// One API's wire format. No I/O.
-trait Dialect {
-    /// The vendor's address, and the variable that its SDKs read to replace it.
-    fn vendor(&self) -> (&'static str, &'static str);
-    fn path(&self, model: &str) -> String;
-    fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
-        key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
+impl Model {
+    pub fn spec(&self) -> &ModelSpec {
+        match self {
+            Self::Api(endpoint) => &endpoint.spec,
+            Self::Rehearsal(spec) => spec,
+        }
     }
-    /// A request without its turns. A field that is null is left out.
-    fn frame(&self, spec: &ModelSpec, system: Option<&str>, tools: &[&Shown]) -> Value;
-    /// The field that holds the turns, and the turns that open it.
-    fn opening(&self, system: Option<&str>) -> (&'static str, Option<Value>);
-    fn user(&self, text: &str) -> Value {
-        serde_json::json!({"role": "user", "content": text})
-    }
-    fn results(&self, results: &[ToolReply]) -> Vec<Value>;
-    fn parse(&self, body: &Value) -> Result<Reply, String>;
-    fn takes_seed(&self) -> bool {
-        false
-    }
-}
-
-fn dialect(api: Api) -> Option<&'static dyn Dialect> {
-    match api {
-        Api::OpenaiChat => Some(&chat::Chat),
-        Api::OpenaiResponses => Some(&responses::Responses),
-        Api::Anthropic => Some(&anthropic::Anthropic),
-        Api::Gemini => Some(&gemini::Gemini),
-        Api::Rehearsal => None,
-    }
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-fn string(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
-
-fn number(value: &Value) -> u64 {
-    // Bounded, so that no endpoint can overflow a sum.
-    value.as_u64().unwrap_or_default().min(u32::MAX.into())
-}
-
-/// APIs refuse an empty list of tools.
-fn listed(tools: &[&Shown], wrap: impl Fn(&Shown) -> Value) -> Option<Vec<Value>> {
-    (!tools.is_empty()).then(|| tools.iter().map(|tool| wrap(tool)).collect())
-}
-
-fn without_nulls(mut object: Value) -> Value {
-    object.as_object_mut().into_iter().for_each(|map| map.retain(|_, value| !value.is_null()));
-    object
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{Message, Reply, ToolCall};
+use crate::error::Mistake;
 use crate::host::listing::search;
 use crate::host::{Shown, View};
 use crate::mcp::{Tool, codes, schema};
@@ -10,7 +11,7 @@ use crate::project::{Case, Context, ExpectedCall, ModelSpec};
 use crate::text::{estimate_tokens, has_fact, head, list};
 
 /// All that the rehearsal may go by in one step.
-pub struct Scene<'a> {
+pub struct Situation<'a> {
     pub spec: &'a ModelSpec,
     pub case: &'a Case,
     pub view: &'a View,
@@ -24,27 +25,27 @@ pub struct Scene<'a> {
 }
 
 /// The next reply, and the arguments that it had to make up. The error is why it cannot play.
-pub fn play(scene: &Scene) -> Result<(Reply, Vec<String>), String> {
-    let calls = scene
+pub fn play(situation: &Situation) -> Result<(Reply, Vec<String>), Mistake> {
+    let calls = situation
         .case
         .calls
         .as_ref()
         .ok_or("the case lists no calls, so there is nothing to rehearse")?;
-    let (asked, read) = scene.heard();
-    let shown = format!("{}\n{asked}\n{read}", scene.view.text(scene.found));
-    let done = scene.context.results.len();
+    let (asked, read) = situation.heard();
+    let shown = format!("{}\n{asked}\n{read}", situation.view.text(situation.found));
+    let done = situation.context.results.len();
     // It never tries twice: it would only make the same guess.
-    let next = calls.get(done).filter(|_| scene.last_question && scene.tries == done);
+    let next = calls.get(done).filter(|_| situation.last_question && situation.tries == done);
     let mut made_up = Vec::new();
-    let call = next.map(|next| scene.call(next, &shown, &mut made_up)).transpose()?.flatten();
-    let text = if call.is_some() { String::new() } else { scene.answer(&read) };
+    let call = next.map(|next| situation.call(next, &shown, &mut made_up)).transpose()?.flatten();
+    let text = if call.is_some() { String::new() } else { situation.answer(&read) };
     let said = call.as_ref().map_or(text.clone(), |call| format!("{}{}", call.name, call.args));
     let (input_tokens, output_tokens) = (estimate_tokens(&shown), estimate_tokens(&said));
     let calls = call.into_iter().collect();
     Ok((Reply { text, calls, input_tokens, output_tokens, ..Reply::default() }, made_up))
 }
 
-impl Scene<'_> {
+impl Situation<'_> {
     /// What the user said, and what it could read of the results.
     fn heard(&self) -> (String, String) {
         let (mut asked, mut read) = (String::new(), String::new());
@@ -89,7 +90,7 @@ impl Scene<'_> {
         expected: &ExpectedCall,
         shown: &str,
         made_up: &mut Vec<String>,
-    ) -> Result<Option<ToolCall>, String> {
+    ) -> Result<Option<ToolCall>, Mistake> {
         let options = expected
             .tool
             .iter()
@@ -125,7 +126,8 @@ impl Scene<'_> {
             return Err(format!(
                 "`args` do not satisfy `where` for {}; list values that do",
                 tool.name
-            ));
+            )
+            .into());
         }
         let exempt: Vec<_> = expected.known.iter().chain(made_up.iter()).cloned().collect();
         for code in codes::unseen(root, &args, &exempt, shown) {

@@ -8,12 +8,17 @@ use serde::de::{self, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::mcp::Object;
-use crate::text::template::{Condition, Template, render_value, scope};
-use crate::text::{Glob, Pattern, Share, any_match, list};
+use crate::checked::template::{Condition, Template, render_value, scope};
+use crate::checked::{Glob, Pattern, Share, any_match};
+use crate::error::Mistake;
+use crate::json::Object;
+use crate::text::list;
 
 scope!(CaseScope: "results", "today", "trial");
 scope!(WhereScope: "args", "results", "today", "trial");
+
+/// What the user says.
+pub type Question = Template<CaseScope>;
 
 /// What a case's templates can read.
 #[derive(Debug, Clone, Serialize)]
@@ -36,7 +41,7 @@ pub struct CaseFile {
 pub struct Case {
     pub id: String,
     /// The user's question. A list is a conversation.
-    pub ask: Many<Template<CaseScope>>,
+    pub ask: Many<Question>,
     /// The calls expected. `[]` means none; left out, the route is not graded.
     pub calls: Option<Vec<ExpectedCall>>,
     #[serde(default)]
@@ -45,7 +50,7 @@ pub struct Case {
     #[serde(default)]
     pub never: Many<Glob>,
     /// Sent once, if the model stops with expected calls outstanding.
-    pub reply: Option<Template<CaseScope>>,
+    pub reply: Option<Question>,
     /// The hosts that it runs on. Default: all.
     pub hosts: Option<Many<Glob>>,
     #[serde(default)]
@@ -189,7 +194,7 @@ impl ExpectedCall {
 }
 
 impl Context<'_> {
-    pub fn fill(&self, args: &Object) -> Result<Value, String> {
+    pub fn fill(&self, args: &Object) -> Result<Value, Mistake> {
         render_value(&Value::Object(args.clone()), self)
     }
 }

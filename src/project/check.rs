@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use super::case::CaseScope;
-use super::{Case, Filed, Problems, Project, ServerSpec, variables_in};
-use crate::mcp::Object;
+use super::{Case, FromFile, Problems, Project, ServerSpec, variables_in};
+use crate::checked::template::Template;
+use crate::json::Object;
 use crate::text::suggest;
-use crate::text::template::Template;
 
 pub fn files(project: &Project, problems: &mut Problems) {
-    let Filed { value: config, source } = &project.config;
+    let FromFile { value: config, source } = &project.config;
     // What was set aside as a mistake would only be reported again as missing.
     let whole = !problems.any_in(source);
     if config.servers.is_empty() && whole {
@@ -104,7 +104,7 @@ fn model_names(project: &Project, problems: &mut Problems) {
     let mut check = |source, path: &[&str], name: Option<&String>| {
         let unknown = name.filter(|name| !config.source.has(&["models", name]));
         if let Some(Err(why)) = unknown.map(|name| config.model(name)) {
-            problems.error(source, path, &why);
+            problems.error(source, path, &why.0);
         }
     };
     check(&config.source, &["defaults", "model"], Some(&config.defaults.model));
@@ -115,7 +115,7 @@ fn model_names(project: &Project, problems: &mut Problems) {
     }
 }
 
-fn case_alone(project: &Project, case: &Filed<std::sync::Arc<Case>>, problems: &mut Problems) {
+fn case_alone(project: &Project, case: &FromFile<std::sync::Arc<Case>>, problems: &mut Problems) {
     let mut error = |path: &[&str], message: &str| {
         problems.error(&case.source, &[&["case", &case.id], path].concat(), message);
     };
@@ -147,6 +147,6 @@ fn case_alone(project: &Project, case: &Filed<std::sync::Arc<Case>>, problems: &
 }
 
 fn template_fault(args: &Object) -> Option<String> {
-    let mut strings = args.values().flat_map(crate::mcp::strings);
-    strings.find_map(|text| text.parse::<Template<CaseScope>>().err())
+    let mut strings = args.values().flat_map(crate::json::strings);
+    strings.find_map(|text| text.parse::<Template<CaseScope>>().err()).map(|why| why.0)
 }

@@ -8,8 +8,11 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::mcp::{Object, Tool};
-use crate::text::{Glob, Pattern, Seconds, Share, suggest};
+use crate::checked::{Glob, Pattern, Seconds, Share};
+use crate::error::Mistake;
+use crate::json::Object;
+use crate::mcp::Tool;
+use crate::text::suggest;
 
 /// The name of the model that needs no entry.
 pub const REHEARSAL: &str = "rehearsal";
@@ -160,9 +163,21 @@ pub struct Price {
     pub output: f64,
 }
 
+/// What an experiment needs to know of a model.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct ModelTraits {
+    /// It does the same every time, so one trial tells all.
+    pub repeats_itself: bool,
+    /// It is asked over an API, and so needs a key and a budget.
+    pub costs: bool,
+    /// What it does is its own idea, and was not read from the case.
+    pub is_opinion: bool,
+}
+
 impl ModelSpec {
-    pub fn rehearsed(&self) -> bool {
-        self.api == Api::Rehearsal
+    pub fn traits(&self) -> ModelTraits {
+        let real = self.api != Api::Rehearsal;
+        ModelTraits { repeats_itself: !real, costs: real, is_opinion: real }
     }
 
     /// A vendor's usual variable is read only for the vendor's own address.
@@ -173,7 +188,8 @@ impl ModelSpec {
 
     /// Its key's variable, and those in its headers that look like keys.
     pub fn key_variables(&self) -> Vec<String> {
-        let secret = self.headers.iter().filter(|(name, _)| crate::text::looks_secret(name));
+        let secret =
+            self.headers.iter().filter(|(name, _)| crate::project::secrets::looks_secret(name));
         secret
             .flat_map(|(_, value)| super::variables_in(value))
             .map(Into::into)
@@ -216,7 +232,7 @@ pub struct Import {
 
 impl Config {
     /// An entry of `[models]`, the rehearsal, or `API:NAME` at that vendor.
-    pub fn model(&self, name: &str) -> Result<ModelSpec, String> {
+    pub fn model(&self, name: &str) -> Result<ModelSpec, Mistake> {
         if let Some(spec) = self.models.get(name) {
             return Ok(ModelSpec { name: spec.name.clone().or(Some(name.into())), ..spec.clone() });
         }
@@ -229,7 +245,7 @@ impl Config {
             _ => {
                 let others = [REHEARSAL, "openai:NAME", "anthropic:NAME", "gemini:NAME"];
                 let known = self.models.keys().map(String::as_str).chain(others);
-                return Err(format!("no model is named `{name}`; {}", suggest(name, known)));
+                return Err(format!("no model is named `{name}`; {}", suggest(name, known)).into());
             }
         };
         Ok(ModelSpec { api, name: Some(model.into()), ..ModelSpec::default() })

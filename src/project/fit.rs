@@ -1,9 +1,10 @@
 //! Whether a project's files fit what its servers publish.
 
-use super::{Case, Filed, Problems, Project};
+use super::{Case, FromFile, Problems, Project};
+use crate::checked::Glob;
 use crate::host::Host;
 use crate::mcp::{Catalog, Tool, schema};
-use crate::text::{Glob, suggest};
+use crate::text::suggest;
 
 pub fn check(project: &Project, catalog: &Catalog, today: &str, problems: &mut Problems) {
     let no_match = |glob: &Glob| {
@@ -24,7 +25,7 @@ pub fn check(project: &Project, catalog: &Catalog, today: &str, problems: &mut P
             warn_of(&project.config.source, &["servers", name, key], globs);
         }
     }
-    for Filed { value: Host { profile, .. }, source } in &project.hosts {
+    for FromFile { value: Host { profile, .. }, source } in &project.hosts {
         let rules: Vec<_> = profile.approval.rules.iter().map(|rule| rule.tool.clone()).collect();
         let include = profile.tools.include.as_deref().unwrap_or_default();
         let uses = [
@@ -115,10 +116,10 @@ fn no_tool(name: &str, catalog: &Catalog) -> String {
     }
 }
 
-fn host_settings(host: &Filed<Host>, catalog: &Catalog, today: &str, problems: &mut Problems) {
+fn host_settings(host: &FromFile<Host>, catalog: &Catalog, today: &str, problems: &mut Problems) {
     let settings = match host.settings(catalog, today) {
         Ok(settings) => settings,
-        Err(why) => return problems.error(&host.source, &["prompt", "system"], &why),
+        Err(why) => return problems.error(&host.source, &["prompt", "system"], &why.0),
     };
     let names: Vec<_> = settings.iter().map(|s| format!("{}:{}", s.dimension, s.item)).collect();
     for glob in
@@ -132,7 +133,7 @@ fn host_settings(host: &Filed<Host>, catalog: &Catalog, today: &str, problems: &
 
 fn case_tools(
     project: &Project,
-    case: &Filed<std::sync::Arc<Case>>,
+    case: &FromFile<std::sync::Arc<Case>>,
     catalog: &Catalog,
     problems: &mut Problems,
 ) {

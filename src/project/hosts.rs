@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::source::Source;
-use super::{Filed, Problems};
+use super::{FromFile, Problems};
+use crate::error::Mistake;
 use crate::host::presets::{ALL, PREFIX};
 use crate::host::{Host, Profile, inherit};
 use crate::text::{read_text, suggest};
@@ -44,17 +45,17 @@ impl Layer {
             };
             let check = |text: String| {
                 let prompt = crate::host::prompt::Prompt::deserialize(json!({"system": text}));
-                prompt.map(|_| text).map_err(|why| format!("in {file}: {why}"))
+                prompt.map(|_| text).map_err(|why| format!("in {file}: {why}").into())
             };
             match text.and_then(check) {
                 Ok(text) => keys["prompt"]["system"] = text.into(),
-                Err(why) => problems.error(&source, &["prompt", "system_file"], &why),
+                Err(why) => problems.error(&source, &["prompt", "system_file"], &why.0),
             }
         }
         Self { name: source.stem().to_owned(), source, keys }
     }
 
-    fn resolve(&self, all: &[Self]) -> Result<Host, String> {
+    fn resolve(&self, all: &[Self]) -> Result<Host, Mistake> {
         let mut chain = vec![self];
         while let Some(parent) = chain[chain.len() - 1].keys["extends"].as_str() {
             let Some(layer) = all.iter().find(|layer| layer.name == parent) else {
@@ -63,12 +64,16 @@ impl Layer {
                     break;
                 }
                 let others = all.iter().map(|layer| &layer.name).filter(|name| **name != self.name);
-                return Err(format!("no host is named `{parent}`; {}", suggest(parent, others)));
+                return Err(
+                    format!("no host is named `{parent}`; {}", suggest(parent, others)).into()
+                );
             };
             if chain.iter().any(|seen| seen.name == layer.name) {
                 let names: Vec<_> = chain.iter().map(|layer| layer.name.as_str()).collect();
                 let circle = names.join(" extends ");
-                return Err(format!("{circle} extends {parent}, which is a circle; break it"));
+                return Err(
+                    format!("{circle} extends {parent}, which is a circle; break it").into()
+                );
             }
             chain.push(layer);
         }
@@ -84,7 +89,7 @@ pub fn presets() -> Vec<Host> {
     layers.iter().filter_map(|layer| layer.resolve(&layers).ok()).collect()
 }
 
-pub(super) fn load(dir: &Path, problems: &mut Problems) -> Vec<Filed<Host>> {
+pub(super) fn load(dir: &Path, problems: &mut Problems) -> Vec<FromFile<Host>> {
     let sources = Source::read_folder(dir, "hosts", problems);
     let own = sources.len();
     let mut layers: Vec<_> =
@@ -92,10 +97,10 @@ pub(super) fn load(dir: &Path, problems: &mut Problems) -> Vec<Filed<Host>> {
     layers.extend(ALL.iter().map(Layer::preset));
     let host = |layer: &Layer| {
         let value = layer.resolve(&layers).unwrap_or_else(|why| {
-            problems.error(&layer.source, &["extends"], &why);
+            problems.error(&layer.source, &["extends"], &why.0);
             Host { name: layer.name.clone(), ..Host::default() }
         });
-        Filed { value, source: layer.source.clone() }
+        FromFile { value, source: layer.source.clone() }
     };
     layers[..own].iter().map(host).collect()
 }

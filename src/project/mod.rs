@@ -8,14 +8,15 @@ mod hosts;
 mod patch;
 mod problem;
 mod safety;
+pub mod secrets;
 mod source;
 mod variables;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use case::{Answer, Case, CaseFile, Context, ExpectedCall, Order};
-pub use config::{Api, Config, Era, ModelSpec, REHEARSAL, ServerSpec};
+pub use case::{Answer, Case, CaseFile, Context, ExpectedCall, Order, Question};
+pub use config::{Api, Config, Era, ModelSpec, ModelTraits, REHEARSAL, ServerSpec};
 pub use hosts::{REFERENCE, presets};
 pub use patch::Patch;
 pub use problem::Problems;
@@ -30,12 +31,12 @@ pub const CONFIG_FILE: &str = "hostsim.toml";
 
 /// A value and the file that it came from.
 #[derive(Clone)]
-pub struct Filed<T> {
+pub struct FromFile<T> {
     pub value: T,
     source: Arc<Source>,
 }
 
-impl<T> std::ops::Deref for Filed<T> {
+impl<T> std::ops::Deref for FromFile<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -45,10 +46,10 @@ impl<T> std::ops::Deref for Filed<T> {
 
 pub struct Project {
     pub dir: PathBuf,
-    pub config: Filed<Config>,
-    pub hosts: Vec<Filed<Host>>,
-    pub cases: Vec<Filed<Arc<Case>>>,
-    pub patches: Vec<Filed<Patch>>,
+    pub config: FromFile<Config>,
+    pub hosts: Vec<FromFile<Host>>,
+    pub cases: Vec<FromFile<Arc<Case>>>,
+    pub patches: Vec<FromFile<Patch>>,
     /// About the files alone, before any server has started.
     pub warnings: Vec<String>,
 }
@@ -65,7 +66,7 @@ impl Project {
         }
         let mut problems = Problems::default();
         let source = Source::read(dir, CONFIG_FILE, &mut problems);
-        let config = Filed { value: source.parse(&mut problems).unwrap_or_default(), source };
+        let config = FromFile { value: source.parse(&mut problems).unwrap_or_default(), source };
         let hosts = hosts::load(dir, &mut problems);
         let mut cases = Vec::new();
         for source in Source::read_folder(dir, "cases", &mut problems) {
@@ -73,13 +74,13 @@ impl Project {
             cases.extend(
                 file.case
                     .into_iter()
-                    .map(|case| Filed { value: Arc::new(case), source: source.clone() }),
+                    .map(|case| FromFile { value: Arc::new(case), source: source.clone() }),
             );
         }
         let mut patches = Vec::new();
         for source in Source::read_folder(dir, "patches", &mut problems) {
             let patch = source.parse(&mut problems).unwrap_or_default();
-            patches.push(Filed { value: Patch { name: source.stem().into(), ..patch }, source });
+            patches.push(FromFile { value: Patch { name: source.stem().into(), ..patch }, source });
         }
         let project = Self { dir: dir.into(), config, hosts, cases, patches, warnings: Vec::new() };
         check::files(&project, &mut problems);
@@ -89,7 +90,7 @@ impl Project {
     /// A project with nothing but these servers.
     pub fn bare(config: Config) -> Self {
         let config =
-            Filed { value: config, source: Source::new("the command line", String::new()) };
+            FromFile { value: config, source: Source::new("the command line", String::new()) };
         let (hosts, cases, patches, warnings) = Default::default();
         Self { dir: ".".into(), config, hosts, cases, patches, warnings }
     }
@@ -102,7 +103,7 @@ impl Project {
     }
 
     pub fn model(&self, name: &str) -> Result<ModelSpec> {
-        self.config.model(name).map_err(Error::Usage)
+        Ok(self.config.model(name)?)
     }
 
     pub fn patch(&self, name: &str) -> Result<&Patch> {

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::mcp::{Catalog, Object, schema};
+use crate::json::Object;
+use crate::mcp::{Catalog, schema};
 
 /// A proposed change to tool definitions.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -81,7 +82,7 @@ impl ToolPatch {
         if let Some(fields) = fields.as_object_mut() {
             fields.retain(|key, value| key != "remove" && !value.is_null());
         }
-        crate::mcp::merge(&mut definition, &fields);
+        crate::json::merge(&mut definition, &fields);
         definition
     }
 }

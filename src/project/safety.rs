@@ -67,7 +67,7 @@ impl Project {
 fn ways_to_allow(server: &str, tools: &[&String]) -> String {
     let (is, it) = if tools.len() == 1 { ("is", "it") } else { ("are", "them") };
     // Each way is shown with the same few tools, so that the message keeps all its lines.
-    let shown = tools.iter().take(3).map(crate::text::json);
+    let shown = tools.iter().take(3).map(crate::json::to_json);
     let stubs =
         shown.clone().map(|tool| format!("{tool} = \"Done.\"")).collect::<Vec<_>>().join(", ");
     let names = shown.collect::<Vec<_>>().join(", ");

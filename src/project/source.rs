@@ -29,7 +29,7 @@ impl Source {
     /// A file that cannot be read is reported, and counts as empty.
     pub fn read(dir: &Path, path: &str, problems: &mut Problems) -> Arc<Self> {
         let text = read_text(&dir.join(path), LARGEST_MIB).unwrap_or_else(|why| {
-            problems.unplaced(why);
+            problems.unplaced(why.0);
             String::new()
         });
         Self::new(path, text)

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text::{Secrets, looks_secret, sure_vendor_keys};
+use crate::error::Mistake;
+use crate::project::secrets::{Secrets, looks_secret, sure_vendor_keys};
 
 static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{(\w+)(?::-([^}]*))?\}").expect("the pattern is valid"));
@@ -24,7 +25,7 @@ fn is_secret(name: &str, value: &str) -> bool {
 }
 
 /// Fills in `${NAME}` and `${NAME:-default}` in the value of `key`, and notes any secret.
-pub fn expand(key: &str, text: &str, secrets: &Secrets) -> Result<String, String> {
+pub fn expand(key: &str, text: &str, secrets: &Secrets) -> Result<String, Mistake> {
     if !text.contains("${") {
         if is_secret(key, text) {
             secrets.add(text.trim_start_matches("Bearer "));
@@ -44,7 +45,9 @@ pub fn expand(key: &str, text: &str, secrets: &Secrets) -> Result<String, String
         value
     });
     match missing {
-        Some(name) => Err(format!("the environment variable {name} is not set; export it first")),
+        Some(name) => {
+            Err(format!("the environment variable {name} is not set; export it first").into())
+        }
         None => Ok(filled.into_owned()),
     }
 }

@@ -3,11 +3,12 @@
 use indexmap::IndexMap;
 
 use super::wording;
-use crate::cell::{Cell, Status};
-use crate::text::{unique, word};
-use crate::verdict::{Blame, Cause, Fix, Reason, Verdict};
+use crate::experiments::cell::{Cell, Status};
+use crate::experiments::verdict::{Blame, Cause, Fix, Reason, Verdict};
+use crate::json::word;
+use crate::text::unique;
 
-pub struct Finding<'a> {
+pub struct CauseGroup<'a> {
     /// Of the worst cell.
     pub blame: &'a Blame,
     pub cause: Option<&'a Cause>,
@@ -16,7 +17,7 @@ pub struct Finding<'a> {
 }
 
 /// What to fix first comes first.
-pub fn findings(cells: &[Cell]) -> Vec<Finding<'_>> {
+pub fn findings(cells: &[Cell]) -> Vec<CauseGroup<'_>> {
     let mut worst_first: Vec<_> =
         cells.iter().filter_map(|cell| Some((cell, cell.blame.as_ref()?))).collect();
     worst_first.sort_by(|(a, _), (b, _)| a.tally().rate().total_cmp(&b.tally().rate()));
@@ -24,30 +25,33 @@ pub fn findings(cells: &[Cell]) -> Vec<Finding<'_>> {
     for (cell, blame) in worst_first {
         for cause in blame.causes.iter().map(Some).chain(blame.causes.is_empty().then_some(None)) {
             let subject = match cause {
-                Some(cause) => crate::text::json(&(&cause.text, &cause.settings, blame.confidence)),
+                Some(cause) => {
+                    crate::json::to_json(&(&cause.text, &cause.settings, blame.confidence))
+                }
                 None if blame.reason == Some(Reason::Noise) => String::new(),
                 None => format!("{:?} {:?}", blame.notes.first(), blame.reason.map(|_| &cell.case)),
             };
             let key = (cause.map_or(blame.verdict, |cause| cause.party), blame.reason, subject);
             groups
                 .entry(key)
-                .or_insert(Finding { blame, cause, cells: Vec::new() })
+                .or_insert(CauseGroup { blame, cause, cells: Vec::new() })
                 .cells
                 .push(cell);
         }
     }
     let mut findings: Vec<_> = groups.into_values().collect();
-    let harm =
-        |finding: &Finding| finding.cells.iter().map(|cell| 1.0 - cell.tally().rate()).sum::<f64>();
+    let harm = |finding: &CauseGroup| {
+        finding.cells.iter().map(|cell| 1.0 - cell.tally().rate()).sum::<f64>()
+    };
     let rank =
-        |finding: &Finding| (!finding.needs_work(), finding.verdict() == Verdict::Inconclusive);
+        |finding: &CauseGroup| (!finding.needs_work(), finding.verdict() == Verdict::Inconclusive);
     findings.sort_by(|a, b| {
         rank(a).cmp(&rank(b)).then(harm(b).total_cmp(&harm(a))).then(a.verdict().cmp(&b.verdict()))
     });
     findings
 }
 
-impl<'a> Finding<'a> {
+impl<'a> CauseGroup<'a> {
     pub fn verdict(&self) -> Verdict {
         self.cause.map_or(self.blame.verdict, |cause| cause.party)
     }
@@ -126,7 +130,7 @@ impl<'a> Finding<'a> {
             .iter()
             .map(|&place| format!("; for {}, {}", hosts(place), wording::place(place)));
         let all = format!("{}{}", wording::place(places[0]), exceptions.collect::<String>());
-        (places != [crate::verdict::FixIn::Nowhere]).then_some(all)
+        (places != [crate::experiments::verdict::FixIn::Nowhere]).then_some(all)
     }
 
     /// Each fix once, saying so where it was seen to work in only some of the cells.

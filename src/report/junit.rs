@@ -6,9 +6,10 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use super::Runs;
 use super::findings::findings;
 use super::wording::{self, Seats};
-use crate::cell::{Cell, Status};
 use crate::error::{Error, Result};
-use crate::text::{brief, printable, word};
+use crate::experiments::cell::{Cell, Status};
+use crate::json::word;
+use crate::text::{brief, printable};
 
 pub fn report(runs: &Runs) -> Result<String> {
     let seats = Seats::of(runs.cells());

@@ -4,7 +4,7 @@ use super::Runs;
 use super::markup::Markup;
 use super::outline::Outline;
 use crate::error::{Error, Result};
-use crate::recommend::Guide;
+use crate::experiments::recommend::Guide;
 
 pub const ADVICE_TEMPLATE: &str = include_str!("templates/recommend.md");
 
@@ -12,7 +12,7 @@ pub fn report(runs: &Runs) -> Result<String> {
     let template = include_str!("templates/report.md");
     Markup::Markdown
         .render("report", template, &Outline::new(runs, false)?)
-        .map_err(Error::Unfinished)
+        .map_err(|why| Error::Unfinished(why.0))
 }
 
 /// `template` is a file's name and its text. One named `.html` is escaped as HTML.

@@ -4,6 +4,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Serialize;
 
+use crate::error::Mistake;
 use crate::text::{brief, printable};
 
 /// Instructions one rendering may run, so that a runaway loop in a user's template ends.
@@ -23,7 +24,7 @@ impl Markup {
         name: &str,
         template: &str,
         context: &impl Serialize,
-    ) -> Result<String, String> {
+    ) -> Result<String, Mistake> {
         let mut env = Environment::new();
         env.set_undefined_behavior(UndefinedBehavior::SemiStrict);
         env.set_fuel(Some(FUEL));
@@ -49,7 +50,7 @@ impl Markup {
             }
             Self::Html => Value::from(text),
         });
-        env.render_named_str(name, template, Serde(context)).map_err(|why| why.to_string())
+        env.render_named_str(name, template, Serde(context)).map_err(|why| why.to_string().into())
     }
 
     fn escape(self, text: &str) -> String {

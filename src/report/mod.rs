@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 /// What `--format json` prints: the results under their format, less what only the store needs.
 pub fn json(results: &impl Serialize) -> String {
-    let mut whole = json!({"format": crate::session::JSON_FORMAT});
+    let mut whole = json!({"format": crate::experiments::run::JSON_FORMAT});
     if let (Some(whole), Value::Object(fields)) = (whole.as_object_mut(), json!(results)) {
         whole.extend(fields);
     }

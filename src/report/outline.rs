@@ -6,11 +6,11 @@ use super::Runs;
 use super::findings::{findings, mishaps};
 use super::story::Story;
 use super::wording::{self, Seats};
-use crate::cell::{Cell, Status};
 use crate::error::Result;
+use crate::experiments::cell::{Cell, Status};
+use crate::json::word;
 use crate::stats::Tally;
 use crate::store::TrialId;
-use crate::text::word;
 
 /// Later findings go without their traces, so that a page stays quick to open.
 const WITH_TRACES: usize = 40;

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use crate::cell::{Cell, Grid};
 use crate::error::{Error, Result};
+use crate::experiments::cell::{Cell, Grid};
+use crate::experiments::run::RunResults;
 use crate::project::Case;
-use crate::session::Results;
 use crate::store::{Command, Header, SavedRun, SavedTrial, TrialId};
 use crate::text::{list, shell_line};
 
 pub struct Runs {
     saved: Vec<SavedRun>,
-    pub results: Results<Grid>,
+    pub results: RunResults<Grid>,
 }
 
 impl Runs {
@@ -26,9 +26,9 @@ impl Runs {
             .into_iter()
             .map(|name| SavedRun::find(project, name, Command::Run.family()))
             .collect::<Result<Vec<_>>>()?;
-        let mut results = Results::<Grid>::default();
+        let mut results = RunResults::<Grid>::default();
         for run in &saved {
-            let part: Results<Grid> = run.results()?;
+            let part: RunResults<Grid> = run.results()?;
             results.found.cells.extend(part.found.cells);
             results.warnings.extend(part.warnings);
             results.usage += part.usage;
@@ -104,6 +104,6 @@ impl Runs {
         let own = ["--case", &cell.case, "--host", &format!("{}@{}", cell.host, cell.model)]
             .map(String::from);
         let flags = shell_line(own.iter().chain(&self.header().flags));
-        format!("hostsim {} {flags}", crate::text::word(&self.header().command))
+        format!("hostsim {} {flags}", crate::json::word(&self.header().command))
     }
 }

@@ -3,13 +3,14 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::grade::{Failure, Grading, Outcome};
+use crate::json::{diff, spaced, to_json, word};
 use crate::mcp::Catalog;
 use crate::model::Stop;
 use crate::project::Case;
 use crate::store::SavedTrial;
-use crate::text::{count, diff, head, json, some_of, spaced, unique, word};
-use crate::trace::{Call, Event, Fate};
+use crate::text::{count, head, some_of, unique};
+use crate::trial::grade::{Failure, Grading, Outcome};
+use crate::trial::trace::{Call, Delivery, Event};
 
 /// The rest of a long text is in `show --raw` and in the JSON.
 const TEXT_CHARS: usize = 1_200;
@@ -61,9 +62,9 @@ fn step(label: &'static str, text: impl AsRef<str>) -> Step {
 impl Story {
     /// `published` is the catalog before any patch.
     pub fn new(case: &Case, trial: &SavedTrial, published: &Catalog) -> Self {
-        let SavedTrial { stage, trace } = trial;
-        let grading = Grading::new(case, &stage.view, trace);
-        let outcome = grading.outcome(&stage.setup);
+        let SavedTrial { prepared, trace } = trial;
+        let grading = Grading::new(case, &prepared.view, trace);
+        let outcome = grading.outcome(&prepared.setup);
         let failure = match &outcome {
             Outcome::Fail(failure) | Outcome::Blocked(failure) => Some(failure),
             _ => None,
@@ -111,7 +112,7 @@ impl Story {
         Self {
             outcome: said,
             passed: outcome == Outcome::Pass,
-            model: stage.setup.model.clone(),
+            model: prepared.setup.model.clone(),
             rehearsed: trace.rehearsed,
             number: trace.number,
             definitions: tools
@@ -130,7 +131,7 @@ pub fn as_offered(name: &str, description: &str, parameters: &Value) -> Value {
 }
 
 fn definition(id: &str, trial: &SavedTrial, published: &Catalog) -> Option<Definition> {
-    let (tool, view) = (published.find(id)?, &trial.stage.view);
+    let (tool, view) = (published.find(id)?, &trial.prepared.view);
     let published = as_offered(&tool.name, tool.description(), tool.schema());
     let seen = view
         .showing(id)
@@ -144,8 +145,8 @@ fn definition(id: &str, trial: &SavedTrial, published: &Catalog) -> Option<Defin
     Some(Definition { tool: id.into(), published, fate, diff })
 }
 
-fn setting(case: &Case, SavedTrial { stage, .. }: &SavedTrial) -> Vec<Step> {
-    let view = &stage.view;
+fn setting(case: &Case, SavedTrial { prepared, .. }: &SavedTrial) -> Vec<Step> {
+    let view = &prepared.view;
     let omitted: Vec<_> = view.omitted.iter().map(|(id, _)| id).collect();
     let hidden = if omitted.is_empty() {
         String::new()
@@ -153,7 +154,7 @@ fn setting(case: &Case, SavedTrial { stage, .. }: &SavedTrial) -> Vec<Step> {
         format!("; not shown: {}", some_of(&omitted, 8))
     };
     let mut steps = vec![step("tools", format!("{} shown{hidden}", view.offered(&[]).count()))];
-    steps.extend(stage.setup.patches.iter().map(|patch| step("patch", patch)));
+    steps.extend(prepared.setup.patches.iter().map(|patch| step("patch", patch)));
     steps.extend(
         [&view.system, &view.preamble]
             .into_iter()
@@ -171,7 +172,7 @@ fn setting(case: &Case, SavedTrial { stage, .. }: &SavedTrial) -> Vec<Step> {
             format!(
                 "{} {}{condition}{}",
                 call.name(),
-                spaced(&json(&call.args)),
+                spaced(&to_json(&call.args)),
                 if call.error { ", to fail" } else { "" }
             ),
         )
@@ -201,14 +202,14 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
             if expected { " ✓" } else { "" }
         ),
     )];
-    let host = match &call.fate {
-        Fate::Blocked(_) if call.asked => Some("asked the user, who declined".to_owned()),
-        Fate::Blocked(item) => Some(format!("stopped it (approval: {item})")),
-        Fate::Withheld => Some("let it go, but hostsim withheld it from the server".into()),
-        Fate::Invalid => Some("refused the arguments".into()),
-        Fate::TimedOut => Some("gave up waiting".into()),
-        Fate::Unknown => Some("knows no such tool".into()),
-        Fate::Builtin | Fate::Search => Some("answered it itself".into()),
+    let host = match &call.delivery {
+        Delivery::Blocked(_) if call.asked => Some("asked the user, who declined".to_owned()),
+        Delivery::Blocked(item) => Some(format!("stopped it (approval: {item})")),
+        Delivery::Withheld => Some("let it go, but hostsim withheld it from the server".into()),
+        Delivery::Invalid => Some("refused the arguments".into()),
+        Delivery::TimedOut => Some("gave up waiting".into()),
+        Delivery::Unknown => Some("knows no such tool".into()),
+        Delivery::Builtin | Delivery::Search => Some("answered it itself".into()),
         _ => call.asked.then(|| "asked the user, who approved".into()),
     };
     steps.extend(host.map(|text| step("host", text)));
@@ -238,12 +239,10 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
             text + &images(result.content.iter().filter(|block| block["type"] == "image").count()),
         )
     });
-    steps.extend(
-        returned
-            .as_ref()
-            .map(|text| step(if call.fate == Fate::Stubbed { "stub" } else { "result" }, text)),
-    );
-    if returned.as_ref() != Some(&seen) && call.fate != Fate::Lost {
+    steps.extend(returned.as_ref().map(|text| {
+        step(if call.delivery == Delivery::Stubbed { "stub" } else { "result" }, text)
+    }));
+    if returned.as_ref() != Some(&seen) && call.delivery != Delivery::Lost {
         steps.push(step("seen as", if seen.is_empty() { "(nothing)" } else { &seen }));
     }
     steps

@@ -1,10 +1,11 @@
 //! Phrases that every kind of report shares.
 
-use crate::cell::{Cell, Status};
+use crate::experiments::cell::{Cell, Status};
+use crate::experiments::verdict::{Fix, FixIn};
+use crate::json::word;
 use crate::stats::Tally;
-use crate::text::{count, grouped, head, list, unique, word};
-use crate::trace::Usage;
-use crate::verdict::{Fix, FixIn};
+use crate::text::{count, grouped, head, list, unique};
+use crate::trial::trace::Usage;
 
 pub const REHEARSED: &str = "A rehearsal shows whether a model could succeed with what it is shown, not whether a real one will.";
 

@@ -11,8 +11,9 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::time::timeout;
 
+use crate::error::Outage;
+use crate::project::secrets::Secrets;
 use crate::project::{ServerSpec, expand};
-use crate::text::Secrets;
 
 /// What programs need in order to run at all. No key is among them.
 #[rustfmt::skip]
@@ -38,7 +39,7 @@ impl Child {
         spec: &ServerSpec,
         dir: &Path,
         secrets: &Secrets,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Outage> {
         let words: Vec<_> =
             words.iter().map(|word| expand("", word, secrets)).collect::<Result<_, _>>()?;
         let (program, args) = words.split_first().ok_or("the command is empty")?;

@@ -17,7 +17,7 @@ use crate::mcp::schema;
 
 /// A server's request for confirmation, and the reply.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Confirmed {
+pub struct ConfirmationRequest {
     pub message: String,
     pub reply: Confirmation,
 }
@@ -26,22 +26,22 @@ pub struct Client {
     pub capabilities: Capabilities,
     pub list_changed: AtomicBool,
     /// The reply for the call in flight, and the requests that it has made.
-    desk: Mutex<(Confirmation, Vec<Confirmed>)>,
+    pending: Mutex<(Confirmation, Vec<ConfirmationRequest>)>,
 }
 
 impl Client {
     pub fn new(capabilities: Capabilities) -> Self {
-        let desk = Mutex::new((Confirmation::DeclinedUnseen, Vec::new()));
-        Self { capabilities, list_changed: AtomicBool::new(false), desk }
+        let pending = Mutex::new((Confirmation::DeclinedUnseen, Vec::new()));
+        Self { capabilities, list_changed: AtomicBool::new(false), pending }
     }
 
-    fn desk(&self) -> MutexGuard<'_, (Confirmation, Vec<Confirmed>)> {
-        self.desk.lock().unwrap_or_else(PoisonError::into_inner)
+    fn pending(&self) -> MutexGuard<'_, (Confirmation, Vec<ConfirmationRequest>)> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Sets the reply from now on, and gives the requests made since the last time.
-    pub fn answer_with(&self, reply: Confirmation) -> Vec<Confirmed> {
-        std::mem::replace(&mut *self.desk(), (reply, Vec::new())).1
+    pub fn answer_with(&self, reply: Confirmation) -> Vec<ConfirmationRequest> {
+        std::mem::replace(&mut *self.pending(), (reply, Vec::new())).1
     }
 }
 
@@ -66,9 +66,9 @@ impl ClientHandler for Client {
         _: RequestContext<RoleClient>,
     ) -> Result<ElicitResult, ErrorData> {
         let request = json!(request);
-        let mut desk = self.desk();
-        let reply = desk.0;
-        desk.1.push(Confirmed {
+        let mut pending = self.pending();
+        let reply = pending.0;
+        pending.1.push(ConfirmationRequest {
             message: request["message"].as_str().unwrap_or_default().into(),
             reply,
         });

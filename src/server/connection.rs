@@ -16,14 +16,16 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::child::Child;
-use super::client::{Client, Confirmed};
-use super::tap::{Findings, Tap};
-use crate::error::chain;
+use super::client::{Client, ConfirmationRequest};
+use super::stdout::{Oddities, WatchedStdout};
+use crate::error::{Outage, chain};
 use crate::host::Capabilities;
 use crate::host::approval::Confirmation;
-use crate::mcp::{DEEPEST, ServerInfo, Tool, ToolResult, depth};
+use crate::json::{DEEPEST, depth};
+use crate::mcp::{ServerInfo, Tool, ToolResult};
+use crate::project::secrets::Secrets;
 use crate::project::{Era, ServerSpec, expand};
-use crate::text::{Secrets, brief, count};
+use crate::text::{brief, count};
 
 const MOST_PAGES: usize = 1_000;
 const MOST_TOOLS: usize = 10_000;
@@ -31,17 +33,18 @@ const MOST_TOOLS: usize = 10_000;
 pub enum CallFault {
     TimedOut,
     /// The whole message, with the server's name.
-    Broken(String),
+    Broken(Outage),
 }
 
 impl CallFault {
-    pub fn message(self, tool: &Tool, limit: Duration) -> String {
+    pub fn message(self, tool: &Tool, limit: Duration) -> Outage {
         let (server, name, limit) = (&tool.server, &tool.name, limit.as_secs_f64());
         match self {
             Self::Broken(message) => message,
             Self::TimedOut => format!(
                 "the server {server} did not answer a call to {name} within {limit} s (timeout_s)"
-            ),
+            )
+            .into(),
         }
     }
 }
@@ -55,25 +58,25 @@ pub struct Connection {
 struct Peer {
     name: String,
     child: Option<Child>,
-    findings: Arc<Findings>,
+    oddities: Arc<Oddities>,
     secrets: Secrets,
 }
 
 impl Peer {
     fn noise(&self) -> Option<String> {
-        self.findings.noise.get().map(|noise| brief(&self.secrets.scrub(noise.clone()), 120))
+        self.oddities.noise.get().map(|noise| brief(&self.secrets.scrub(noise.clone()), 120))
     }
 
-    async fn fault(&mut self, what: &str) -> String {
-        let what = self.findings.fault.get().map_or(what, String::as_str);
+    async fn fault(&mut self, what: &str) -> Outage {
+        let what = self.oddities.fault.get().map_or(what, String::as_str);
         let mut message = format!("the server {} {what}", self.name);
         if let Some(noise) = self.noise() {
             message += &format!(". It printed \"{noise}\" on stdout, where only messages belong");
         }
-        if let Some(child) = self.child.as_mut().filter(|_| self.findings.fault.get().is_none()) {
+        if let Some(child) = self.child.as_mut().filter(|_| self.oddities.fault.get().is_none()) {
             message += &child.last_words(&self.secrets).await;
         }
-        self.secrets.scrub(message)
+        self.secrets.scrub(message).into()
     }
 }
 
@@ -84,18 +87,18 @@ impl Connection {
         dir: &Path,
         capabilities: Capabilities,
         secrets: &Secrets,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Outage> {
         let mut peer = Peer {
             name: name.into(),
             child: None,
-            findings: Arc::default(),
+            oddities: Arc::default(),
             secrets: secrets.clone(),
         };
         let limit = spec.start_timeout();
         let start = Box::pin(start(&mut peer, spec, dir, Client::new(capabilities)));
         let what = match timeout(limit, start)
             .await
-            .map(|started| started.map_err(|why| secrets.scrub(why)))
+            .map(|started| started.map_err(|why| secrets.scrub(why.0)))
         {
             Ok(Ok(service)) => return Ok(Self { service, peer }),
             Ok(Err(why)) if spec.url.is_some() => format!("is out of reach: {}", http_cause(&why)),
@@ -140,10 +143,10 @@ impl Connection {
             || wrote && self.service.peer_info().is_some_and(announces)
     }
 
-    pub async fn list_tools(&mut self, limit: Duration) -> Result<Vec<Tool>, String> {
+    pub async fn list_tools(&mut self, limit: Duration) -> Result<Vec<Tool>, Outage> {
         let what = match timeout(limit, self.read_pages()).await {
             Ok(Ok(tools)) => return Ok(tools),
-            Ok(Err(what)) => what,
+            Ok(Err(what)) => what.0,
             Err(_) => {
                 format!("did not list its tools within {} s (start_timeout_s)", limit.as_secs_f64())
             }
@@ -151,7 +154,7 @@ impl Connection {
         Err(self.peer.fault(&what).await)
     }
 
-    async fn read_pages(&self) -> Result<Vec<Tool>, String> {
+    async fn read_pages(&self) -> Result<Vec<Tool>, Outage> {
         let (mut tools, mut names, mut cursor) = (Vec::new(), HashSet::new(), None);
         for page in 0..MOST_PAGES {
             let request = PaginatedRequestParams::default().with_cursor(cursor);
@@ -173,19 +176,23 @@ impl Connection {
                 tools.push(Tool::new(&self.peer.name, definition, page));
             }
             if tools.len() > MOST_TOOLS {
-                return Err(format!("lists more than the limit of {}", count(MOST_TOOLS, "tool")));
+                return Err(
+                    format!("lists more than the limit of {}", count(MOST_TOOLS, "tool")).into()
+                );
             }
             cursor = listed.next_cursor;
             if cursor.is_none() {
                 return Ok(tools);
             }
         }
-        Err(format!("was still listing tools at the limit of {}", count(MOST_PAGES, "page")))
+        Err(format!("was still listing tools at the limit of {}", count(MOST_PAGES, "page")).into())
     }
 
-    fn admit(&self, mut value: Value) -> Result<Value, String> {
+    fn admit(&self, mut value: Value) -> Result<Value, Outage> {
         if depth(&value) > DEEPEST {
-            return Err(format!("sent JSON nested deeper than the limit of {DEEPEST} levels"));
+            return Err(
+                format!("sent JSON nested deeper than the limit of {DEEPEST} levels").into()
+            );
         }
         self.peer.secrets.scrub_json(&mut value);
         Ok(value)
@@ -198,7 +205,7 @@ impl Connection {
         args: &Value,
         reply: Confirmation,
         limit: Duration,
-    ) -> Result<(ToolResult, Vec<Confirmed>), CallFault> {
+    ) -> Result<(ToolResult, Vec<ConfirmationRequest>), CallFault> {
         let request = CallToolRequestParams::new(tool.to_owned())
             .with_arguments(args.as_object().cloned().unwrap_or_default());
         self.service.service().answer_with(reply);
@@ -211,13 +218,14 @@ impl Connection {
             Err(ServiceError::McpError(error)) => {
                 // A modern server does not ask a client that has not declared it can answer.
                 if error.code.0 == -32021 && !self.capabilities().elicitation {
-                    asked.push(Confirmed { message: error.message.to_string(), reply });
+                    asked.push(ConfirmationRequest { message: error.message.to_string(), reply });
                 }
                 let message = self.peer.secrets.scrub(error.message.into_owned());
                 Ok(ToolResult::from_protocol_error(error.code.0, &message))
             }
             Err(error) => {
-                Err(format!("broke off a call to {tool}: {}", cause(&error, &self.peer.secrets)))
+                Err(format!("broke off a call to {tool}: {}", cause(&error, &self.peer.secrets))
+                    .into())
             }
         };
         for request in &mut asked {
@@ -225,7 +233,7 @@ impl Connection {
         }
         match result {
             Ok(result) => Ok((result, asked)),
-            Err(what) => Err(CallFault::Broken(self.peer.fault(&what).await)),
+            Err(what) => Err(CallFault::Broken(self.peer.fault(&what.0).await)),
         }
     }
 
@@ -242,7 +250,7 @@ async fn start(
     spec: &ServerSpec,
     dir: &Path,
     client: Client,
-) -> Result<RunningService<RoleClient, Client>, String> {
+) -> Result<RunningService<RoleClient, Client>, Outage> {
     let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
     let mode = match spec.era {
         Era::Legacy => ClientLifecycleMode::Initialize,
@@ -257,7 +265,9 @@ async fn start(
     } else if let Some(words) = &spec.command {
         let child = peer.child.insert(Child::spawn(words, spec, dir, &peer.secrets)?);
         let (stdout, stdin) = child.pipes().ok_or("it has no pipes")?;
-        client.serve_with_lifecycle((Tap::new(stdout, peer.findings.clone()), stdin), mode).await
+        client
+            .serve_with_lifecycle((WatchedStdout::new(stdout, peer.oddities.clone()), stdin), mode)
+            .await
     } else {
         client.serve_with_lifecycle(crate::demo::in_memory(), mode).await
     };
@@ -276,7 +286,7 @@ fn http(
     url: &str,
     spec: &ServerSpec,
     secrets: &Secrets,
-) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
+) -> Result<StreamableHttpClientTransport<reqwest::Client>, Outage> {
     let url = expand("", url, secrets)?;
     let headers = crate::web::headers(&spec.headers, secrets)?;
     let headers = headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();

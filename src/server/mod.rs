@@ -3,11 +3,11 @@
 mod child;
 mod client;
 mod connection;
+mod lease;
 mod pool;
-mod tap;
-mod visit;
+mod stdout;
 
-pub use client::Confirmed;
+pub use client::ConfirmationRequest;
 pub use connection::{CallFault, Connection};
+pub use lease::Lease;
 pub use pool::Servers;
-pub use visit::Visit;

@@ -9,11 +9,11 @@ use tokio::task::JoinSet;
 
 use super::Connection;
 use super::child::Child;
-use crate::error::{Error, Result};
+use crate::error::{Error, Outage, Result};
 use crate::host::Capabilities;
 use crate::mcp::{Catalog, ServerInfo, Tool};
+use crate::project::secrets::Secrets;
 use crate::project::{Config, Era, ServerSpec, expand};
-use crate::text::Secrets;
 
 /// Starting many at once would only slow each toward its timeout.
 const STARTING_AT_ONCE: usize = 4;
@@ -25,7 +25,7 @@ pub struct Servers {
     starting: Semaphore,
     closing: RefCell<JoinSet<()>>,
     /// Held for reading by every trial, and for writing by one that must run alone.
-    pub(super) floor: RwLock<()>,
+    pub(super) exclusion: RwLock<()>,
     /// Counts writes to shared state, so that a trial can tell whether one overlapped it.
     pub(super) writes: Cell<u64>,
 }
@@ -63,7 +63,7 @@ impl Servers {
             secrets: secrets.clone(),
             starting: Semaphore::new(STARTING_AT_ONCE),
             closing: RefCell::default(),
-            floor: RwLock::new(()),
+            exclusion: RwLock::new(()),
             writes: Cell::new(0),
         }
     }
@@ -79,7 +79,7 @@ impl Servers {
         }
         let (mut servers, mut tools, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
         for listed in join_all(self.all.iter().map(|server| self.list(server))).await {
-            let (info, own, noise) = listed.map_err(Error::Unfinished)?;
+            let (info, own, noise) = listed?;
             warnings.extend(noise.map(|noise| {
                 let name = &info.name;
                 format!("warning: the server {name} printed \"{noise}\" on stdout; some hosts fail on that, so send it to stderr")
@@ -93,7 +93,7 @@ impl Servers {
     async fn list(
         &self,
         server: &Server,
-    ) -> Result<(ServerInfo, Vec<Tool>, Option<String>), String> {
+    ) -> Result<(ServerInfo, Vec<Tool>, Option<String>), Outage> {
         let mut connection = self.take(server, Capabilities::default()).await?;
         let tools = connection.list_tools(server.spec.start_timeout()).await?;
         let (info, noise) = (connection.info(), connection.noise());
@@ -106,7 +106,7 @@ impl Servers {
         &self,
         server: &Server,
         capabilities: Capabilities,
-    ) -> Result<Connection, String> {
+    ) -> Result<Connection, Outage> {
         let idle = || {
             let mut idle = server.idle.borrow_mut();
             idle.retain(Connection::is_alive);
@@ -127,7 +127,7 @@ impl Servers {
         &self,
         server: &Server,
         capabilities: Capabilities,
-    ) -> Result<Connection, String> {
+    ) -> Result<Connection, Outage> {
         let spec = ServerSpec { era: server.era.get(), ..server.spec.clone() };
         let mut connection =
             Connection::open(&server.name, &spec, &self.dir, capabilities, &self.secrets).await?;
@@ -150,7 +150,7 @@ impl Servers {
     }
 
     /// Runs `reset` for each server in one of these states. The caller must be alone.
-    pub(super) async fn restore(&self, states: &[State]) -> Result<(), String> {
+    pub(super) async fn restore(&self, states: &[State]) -> Result<(), Outage> {
         for server in self.all.iter().filter(|server| states.contains(&server.state.get())) {
             if let Some(words) = server.spec.reset.as_ref().filter(|words| !words.is_empty()) {
                 // A child may hold the old data in memory, or write it back as it leaves.
@@ -168,18 +168,20 @@ impl Servers {
         Ok(())
     }
 
-    async fn reset(&self, words: &[String], spec: &ServerSpec) -> Result<(), String> {
+    async fn reset(&self, words: &[String], spec: &ServerSpec) -> Result<(), Outage> {
         let mut child = Child::spawn(words, spec, &self.dir, &self.secrets)
             .map_err(|why| format!("failed: {why}"))?;
         match tokio::time::timeout(spec.timeout(), child.succeeds()).await {
             Ok(true) => Ok(()),
-            Ok(false) => Err(format!("failed{}", child.last_words(&self.secrets).await)),
-            Err(_) => Err(format!("took more than {} s (timeout_s)", spec.timeout().as_secs_f64())),
+            Ok(false) => Err(format!("failed{}", child.last_words(&self.secrets).await).into()),
+            Err(_) => {
+                Err(format!("took more than {} s (timeout_s)", spec.timeout().as_secs_f64()).into())
+            }
         }
     }
 
     /// Undoes what the last trials wrote, and stops every child.
-    pub async fn close(&self) -> Result<(), String> {
+    pub async fn close(&self) -> Result<(), Outage> {
         for server in &self.all {
             server.idle.take().into_iter().for_each(|connection| self.discard(connection));
         }

@@ -1,9 +1,9 @@
 //! Intervals and sequential tests. No I/O.
 
-mod bar;
 mod paired;
+mod pass_test;
 mod tally;
 
-pub use bar::{Bar, Certainty};
 pub use paired::{Pairs, differs_from_baseline};
+pub use pass_test::{Certainty, PassTest};
 pub use tally::Tally;

@@ -10,7 +10,7 @@ use super::{
     FORMAT, Header, RunId, SavedRun, Store, TrialId, insert_run, insert_stage, insert_trial,
 };
 use crate::error::{Error, Result};
-use crate::text::json;
+use crate::json::to_json;
 
 const LONGEST_LINE_MIB: u64 = 256;
 
@@ -59,7 +59,7 @@ impl SavedRun {
                 .map_err(|why| Error::Unfinished(format!("cannot write the export: {why}")))
         };
         let results = self.results.clone().map(raw).transpose()?;
-        write(json(&Opening { format: FORMAT, run: raw(json(&self.header))?, results }))?;
+        write(to_json(&Opening { format: FORMAT, run: raw(to_json(&self.header))?, results }))?;
         let query = "SELECT trials.id, stream, number, stages.id, stages.stage, trace FROM links
             JOIN trials ON trials.id = trial JOIN stages ON stages.id = trials.stage WHERE run = ? AND ?";
         let mut statement = store.db.prepare(query).map_err(|why| store.damaged(&why))?;
@@ -70,12 +70,12 @@ impl SavedRun {
         for row in store.with(|_| rows)? {
             let (id, stream, number, stage, staged, trace) = store.with(|_| row)?;
             if written.insert(stage.clone()) {
-                write(json(&Line::Stage { id: stage.clone(), stage: raw(staged)? }))?;
+                write(to_json(&Line::Stage { id: stage.clone(), stage: raw(staged)? }))?;
             }
-            write(json(&Line::Trial { id, stream, number, stage, trace: raw(trace)? }))?;
+            write(to_json(&Line::Trial { id, stream, number, stage, trace: raw(trace)? }))?;
             trials += 1;
         }
-        write(json(&Line::End { trials }))
+        write(to_json(&Line::End { trials }))
     }
 }
 

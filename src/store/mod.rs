@@ -16,8 +16,8 @@ pub use header::{Command, Header};
 pub use saved::{SavedRun, SavedTrial};
 
 use crate::error::{Error, Result};
-use crate::text::json;
-use crate::trace::Trace;
+use crate::json::to_json;
+use crate::trial::trace::Trace;
 
 /// The version of the tables, of the JSON in them, and of an export.
 pub const FORMAT: u32 = 1;
@@ -168,7 +168,7 @@ impl Store {
 
     pub fn finish(&self, run: RunId, results: &impl Serialize) -> Result<()> {
         self.with(|db| {
-            db.execute("UPDATE runs SET results = ? WHERE id = ?", params![json(results), run])
+            db.execute("UPDATE runs SET results = ? WHERE id = ?", params![to_json(results), run])
         })
         .map(drop)
     }
@@ -185,7 +185,7 @@ impl Store {
             let work = db.unchecked_transaction()?;
             // Written each time, since a prune beside this run may have taken it.
             insert_stage(db, stage.0, stage.1)?;
-            insert_trial(db, (run, stream, trace.number), id, stage.0, &json(trace))?;
+            insert_trial(db, (run, stream, trace.number), id, stage.0, &to_json(trace))?;
             work.commit()
         })
     }
@@ -227,7 +227,7 @@ impl Store {
 
     /// The newest run of one of these commands, or of any, that got somewhere.
     pub fn last(&self, commands: &[Command]) -> Result<Option<RunId>> {
-        let names: Vec<_> = commands.iter().map(crate::text::word).collect();
+        let names: Vec<_> = commands.iter().map(crate::json::word).collect();
         Ok(self
             .runs()?
             .iter()
@@ -258,7 +258,7 @@ impl Store {
 }
 
 fn insert_run(db: &Connection, header: &Header) -> rusqlite::Result<RunId> {
-    let values = params![header.started, crate::text::word(&header.command), json(header)];
+    let values = params![header.started, crate::json::word(&header.command), to_json(header)];
     db.query_row(
         "INSERT INTO runs (started, command, header) VALUES (?, ?, ?) RETURNING id",
         values,

@@ -8,9 +8,10 @@ use serde::de::DeserializeOwned;
 
 use super::{Command, Header, RunId, Store, TrialId};
 use crate::error::{Error, Result};
-use crate::text::{list, word};
-use crate::trace::Trace;
-use crate::trial::Stage;
+use crate::json::word;
+use crate::text::list;
+use crate::trial::PreparedSetup;
+use crate::trial::trace::Trace;
 
 pub struct SavedRun {
     pub(super) store: Rc<Store>,
@@ -21,7 +22,7 @@ pub struct SavedRun {
 }
 
 pub struct SavedTrial {
-    pub stage: Stage,
+    pub prepared: PreparedSetup,
     pub trace: Trace,
 }
 
@@ -85,11 +86,12 @@ impl SavedRun {
     /// `None` if the run was exported without its traces.
     pub fn trial(&self, id: TrialId) -> Result<Option<SavedTrial>> {
         let query = "SELECT stages.stage FROM trials JOIN stages ON stages.id = trials.stage WHERE trials.id = ?";
-        let stage = self
+        let prepared = self
             .store
             .with(|db| db.query_row(query, [id], |row| row.get::<_, String>(0)).optional())?;
-        let Some(stage) = stage else { return Ok(None) };
-        let stage = self.store.decode::<Stage>(&stage)?.restored(&self.header.catalog);
-        Ok(Some(SavedTrial { stage, trace: self.store.trace(id)? }))
+        let Some(prepared) = prepared else { return Ok(None) };
+        let prepared =
+            self.store.decode::<PreparedSetup>(&prepared)?.restored(&self.header.catalog);
+        Ok(Some(SavedTrial { prepared, trace: self.store.trace(id)? }))
     }
 }

@@ -134,16 +134,20 @@ fn imports_run_one_way_as_the_map_says() {
     let map = std::fs::read_to_string(root().join("docs/code.md")).unwrap();
     let rows: Vec<_> =
         map.lines().filter_map(|line| line.strip_prefix("| `")?.split('|').next()).collect();
-    let row = |module: &str| {
-        rows.iter().position(|row| row.split(['`', ',', ' ']).any(|name| name == module))
+    // The longest path in the map that this one starts with, and its row.
+    let row = |path: &str| {
+        let names = rows.iter().enumerate().flat_map(|(at, row)| {
+            row.split(['`', ',', ' ']).filter(|name| !name.is_empty()).map(move |name| (name, at))
+        });
+        let within = names.filter(|(name, _)| Path::new(path).starts_with(name));
+        within.max_by_key(|(name, _)| name.len()).unwrap_or_else(|| panic!("{path} has no row")).1
     };
-    let import = regex::Regex::new(r"crate::([a-z]+)").unwrap();
+    let import = regex::Regex::new(r"crate::([a-z]+(?:::[a-z_]+)*)").unwrap();
     for file in files(root().join("src")).iter().filter(|file| file.extension().unwrap() == "rs") {
-        let top = file.strip_prefix(root().join("src")).unwrap().iter().next().unwrap();
-        let module = top.to_str().unwrap().trim_end_matches(".rs");
+        let module = file.strip_prefix(root().join("src")).unwrap().with_extension("");
         for found in import.captures_iter(&std::fs::read_to_string(file).unwrap()) {
             assert!(
-                row(&found[1]).unwrap() <= row(module).unwrap(),
+                row(&found[1].replace("::", "/")) <= row(module.to_str().unwrap()),
                 "{} imports {}",
                 file.display(),
                 &found[1]

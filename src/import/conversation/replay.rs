@@ -3,15 +3,16 @@
 use indexmap::IndexMap;
 
 use super::{Conversation, Offered};
+use crate::checked::template::escape;
 use crate::import::drafts::{Call, Draft, Drafts};
 use crate::import::files::{self, NewFile};
 use crate::import::personal::{People, Redactor};
 use crate::import::toml_text::{comment, inline, string, strings};
 use crate::import::words::{fold, free_name};
+use crate::json::fingerprint;
 use crate::mcp::{Catalog, Tool};
 use crate::project::{Api, Config, Project, REFERENCE};
-use crate::text::template::escape;
-use crate::text::{fingerprint, read_text, some_of, unique};
+use crate::text::{read_text, some_of, unique};
 
 /// Every case runs on every host, so a log with a prompt for each customer would swamp a project.
 const MOST_HOSTS: usize = 50;
@@ -191,7 +192,7 @@ impl Replay<'_> {
                 _ if logged.starts_with("gemini") => Api::Gemini,
                 _ => Api::OpenaiChat,
             });
-            let name = format!("{}:{logged}", crate::text::word(&api));
+            let name = format!("{}:{logged}", crate::json::word(&api));
             self.warnings.push(format!(
                 "[models] has no `{logged}`, so the host's model is `{name}`, at the vendor's own \
                  address and with its key. To use another, change `model` in the host's file"

@@ -88,7 +88,7 @@ impl Span {
             match name.strip_prefix("gen_ai.").and_then(|rest| rest.strip_suffix(".message")) {
                 Some(role) => events.push((role.to_owned(), given)),
                 None if name == "gen_ai.choice" => events.push(("assistant".into(), given)),
-                None => crate::mcp::merge(&mut own, &given),
+                None => crate::json::merge(&mut own, &given),
             }
         }
         Self { trace: word(trace), start: (start.len(), start), attributes: own, events }

@@ -14,7 +14,8 @@ use serde_json::Value;
 pub use names::{People, is_full_name};
 pub use vocabulary::{holds_people, may_hold_people};
 
-use crate::text::{Pattern, sure_vendor_keys};
+use crate::checked::Pattern;
+use crate::project::secrets::sure_vendor_keys;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]

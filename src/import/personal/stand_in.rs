@@ -24,7 +24,7 @@ pub fn of(kind: Kind, original: &str) -> String {
     let mut dice = Dice::new(&seed);
     let mut draw = || match kind {
         Kind::Name => name(original),
-        Kind::Key => crate::text::SCRUBBED.into(),
+        Kind::Key => crate::project::secrets::SCRUBBED.into(),
         Kind::Email => {
             let (given, family) = (dice.name(), dice.name());
             format!("{given}.{family}{}@example.com", dice.digits(2)).to_lowercase()

@@ -9,9 +9,10 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::variables::variable_name;
+use crate::checked::Seconds;
 use crate::import::words::{free_name, regex};
 use crate::project::ServerSpec;
-use crate::text::{Seconds, read_text, suggest};
+use crate::text::{read_text, suggest};
 
 const LARGEST_MIB: u64 = 16;
 const DEEPEST: usize = 64;
@@ -24,7 +25,7 @@ pub struct Configured {
 
 /// The servers named in `only`, or else every one that is switched on.
 pub fn read(path: &Path, only: &[String], project: &Path) -> Result<Configured, String> {
-    let text = read_text(path, LARGEST_MIB)?;
+    let text = read_text(path, LARGEST_MIB).map_err(|why| why.0)?;
     let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
     let path_or_same = std::path::absolute(path).unwrap_or(path.into());
     parse(&text, is_toml)
@@ -195,7 +196,9 @@ impl Entry<'_> {
         }
         spec.command = Some(words);
         if let Some(file) = self.text(field(self.keys, &["envfile"])) {
-            spec.env = super::env_file::parse(&read_text(&self.folder.join(file), 1)?);
+            spec.env = super::env_file::parse(
+                &read_text(&self.folder.join(file), 1).map_err(|why| why.0)?,
+            );
         }
         spec.env.extend(self.table(&["env"])?);
         let passed = self.list("envvars")?.into_iter();

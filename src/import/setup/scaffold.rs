@@ -9,7 +9,8 @@ use crate::import::drafts::{Call, Draft};
 use crate::import::files::NewFile;
 use crate::import::toml_text::{comment, disabled, inline, key, string, strings};
 use crate::import::words::{free_name, name_from};
-use crate::mcp::{Catalog, Object, Tool, schema};
+use crate::json::Object;
+use crate::mcp::{Catalog, Tool, schema};
 use crate::project::{CONFIG_FILE, ServerSpec};
 use crate::text::{brief, list, some_of};
 

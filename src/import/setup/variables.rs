@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use regex::{Captures, Regex};
 
 use crate::import::words::{any_in, label_words, regex};
+use crate::project::secrets::{SHORT_MARKS, Secrets, looks_secret, vendor_keys};
 use crate::project::{Api, ServerSpec, variables_in};
-use crate::text::{SHORT_MARKS, Secrets, looks_secret, vendor_keys};
 
 /// The secrets that were lifted, by the variable that now stands for each.
 #[derive(Default)]

@@ -1,10 +1,11 @@
 //! The results of `compare`.
 
 use super::{Next, Page, Text, Tone, grid};
-use crate::compare::{Advice, Compared, Comparison, Movement};
+use crate::experiments::compare::{Advice, Compared, Comparison, Movement};
+use crate::experiments::run::RunResults;
+use crate::json::word;
 use crate::report::wording::{REHEARSED, Seats};
-use crate::session::Results;
-use crate::text::{count, unique, word};
+use crate::text::{count, unique};
 
 /// Up to this many cells, those that did not move are listed too.
 const FEW: usize = 12;
@@ -47,7 +48,7 @@ pub fn table(page: &mut Page, cells: &[&Compared]) {
     }
 }
 
-pub fn page(results: &Results<Comparison>, next: &Next) -> Page {
+pub fn page(results: &RunResults<Comparison>, next: &Next) -> Page {
     let (comparison, mut page) = (&results.found, Page::default());
     for changed in &comparison.definitions {
         page.gap().say(Tone::Strong, &changed.tool).diff(&changed.diff);

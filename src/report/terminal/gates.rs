@@ -1,11 +1,12 @@
 //! The results of `gates`.
 
 use super::{Page, Text, Tone, grid};
-use crate::gates::policy::Policy;
-use crate::gates::{Gates, Row};
+use crate::experiments::gates::policy::Policy;
+use crate::experiments::gates::{Gates, Row};
+use crate::experiments::run::RunResults;
+use crate::json::word;
 use crate::report::wording::{REHEARSED, Seats};
-use crate::session::Results;
-use crate::text::{some_of, unique, word};
+use crate::text::{some_of, unique};
 
 const FIGURES: [&str; 8] =
     ["done", "asked", "stopped", "retry", "round", "false", "ungated", "tokens"];
@@ -62,7 +63,7 @@ fn figures(row: &Row) -> impl Iterator<Item = Text> {
     ])
 }
 
-pub fn page(results: &Results<Gates>) -> Page {
+pub fn page(results: &RunResults<Gates>) -> Page {
     let (gates, mut page) = (&results.found, Page::default());
     policies(&mut page, &gates.policies);
     let seats = Seats::new(gates.hosts.iter().map(|row| (&row.host, &row.model)));

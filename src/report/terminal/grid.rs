@@ -1,14 +1,15 @@
 //! The results of `run` and `blame`.
 
 use super::{Next, Page, Text, Tone};
-use crate::cell::{Cell, Grid, Status};
-use crate::report::findings::{Finding, findings, mishaps};
+use crate::experiments::cell::{Cell, Grid, Status};
+use crate::experiments::run::{Estimate, RunResults};
+use crate::experiments::verdict::Blame;
+use crate::json::word;
+use crate::report::findings::{CauseGroup, findings, mishaps};
 use crate::report::wording::{self, Seats};
-use crate::session::{Estimate, Results};
-use crate::text::{count, unique, word};
-use crate::verdict::Blame;
+use crate::text::{count, unique};
 
-pub fn run(results: &Results<Grid>, next: &Next) -> Page {
+pub fn run(results: &RunResults<Grid>, next: &Next) -> Page {
     let (cells, mut page) = (&results.found.cells, Page::default());
     let seats = table(&mut page, cells);
     let (flawless, flawed): (Vec<_>, Vec<_>) =
@@ -36,7 +37,7 @@ pub fn run(results: &Results<Grid>, next: &Next) -> Page {
 }
 
 /// `own_flags` are those that only `blame` takes.
-pub fn blame(results: &Results<Grid>, next: &Next, own_flags: &[String]) -> Page {
+pub fn blame(results: &RunResults<Grid>, next: &Next, own_flags: &[String]) -> Page {
     let (cells, mut page) = (&results.found.cells, Page::default());
     let seats = table(&mut page, cells);
     let findings = findings(cells);
@@ -102,7 +103,7 @@ fn tone(status: Status) -> Tone {
     }
 }
 
-fn explain(page: &mut Page, number: usize, finding: &Finding, seats: &Seats) {
+fn explain(page: &mut Page, number: usize, finding: &CauseGroup, seats: &Seats) {
     let tone = if finding.needs_work() { Tone::Strong } else { Tone::Plain };
     page.hang(&format!("{number}. "), tone, &format!("{}: {}", finding.label(), finding.title()))
         .field("Cells", seats.cells(&finding.cells))
@@ -113,7 +114,7 @@ fn explain(page: &mut Page, number: usize, finding: &Finding, seats: &Seats) {
         .field("Note", finding.notes());
 }
 
-fn closing(page: &mut Page, results: &Results<Grid>, seats: &Seats) {
+fn closing(page: &mut Page, results: &RunResults<Grid>, seats: &Seats) {
     let cells = &results.found.cells;
     for (status, why, cells) in mishaps(cells) {
         page.gap()
@@ -139,7 +140,7 @@ fn closing(page: &mut Page, results: &Results<Grid>, seats: &Seats) {
 }
 
 /// The last line of every command that runs trials.
-pub fn spent<T>(page: &mut Page, results: &Results<T>) {
+pub fn spent<T>(page: &mut Page, results: &RunResults<T>) {
     for warning in &results.warnings {
         page.say(Tone::Bad, warning);
     }

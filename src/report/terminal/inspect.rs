@@ -6,12 +6,13 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::show::definition;
 use super::{Page, Text, Tone};
+use crate::experiments::inspect::{Finding, HostReport, Inspection, Severity};
 use crate::host::presets::PREFIX;
-use crate::inspect::{Finding, HostReport, Inspection, Severity};
+use crate::json::diff;
 use crate::mcp::Tool;
 use crate::report::story::as_offered;
 use crate::report::wording::sentence;
-use crate::text::{count, diff, grouped, list, some_of};
+use crate::text::{count, grouped, list, some_of};
 
 const TOOLS_NAMED: usize = 3;
 const MOST_ROWS: usize = 30;

@@ -3,9 +3,10 @@
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::{Page, Text, Tone};
+use crate::json::spaced;
 use crate::report::story::{Step, Story};
 use crate::report::wording::REHEARSED;
-use crate::text::{brief, spaced};
+use crate::text::brief;
 
 fn tone(step: &Step) -> Tone {
     match step.label {

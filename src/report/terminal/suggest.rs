@@ -1,21 +1,22 @@
 //! The results of `suggest`.
 
 use super::{Next, Page, Tone, grid};
-use crate::compare::Movement;
+use crate::experiments::compare::Movement;
+use crate::experiments::run::RunResults;
+use crate::experiments::suggest::{PatchOutcome, Suggestions};
+use crate::json::word;
 use crate::report::wording::{REHEARSED, sentence};
-use crate::session::Results;
-use crate::suggest::{Fate, Suggestions};
-use crate::text::{count, word};
+use crate::text::count;
 
-pub fn page(results: &Results<Suggestions>, had_writer: bool, next: &Next) -> Page {
+pub fn page(results: &RunResults<Suggestions>, had_writer: bool, next: &Next) -> Page {
     let (found, mut page) = (&results.found, Page::default());
     for candidate in &found.candidates {
         let (tone, outcome) = match candidate.outcome {
-            Fate::Helps => (Tone::Good, "helps and breaks nothing"),
-            Fate::NoHelp => (Tone::Plain, "does not help"),
-            Fate::Breaks => (Tone::Bad, "breaks something"),
-            Fate::Refused => (Tone::Notable, "is refused"),
-            Fate::Unmeasured => (Tone::Notable, "could not be measured"),
+            PatchOutcome::Helps => (Tone::Good, "helps and breaks nothing"),
+            PatchOutcome::NoHelp => (Tone::Plain, "does not help"),
+            PatchOutcome::Breaks => (Tone::Bad, "breaks something"),
+            PatchOutcome::Refused => (Tone::Notable, "is refused"),
+            PatchOutcome::Unmeasured => (Tone::Notable, "could not be measured"),
         };
         let moved = candidate.cells.iter().filter(|cell| cell.change != Movement::Same);
         let moved = moved.map(|cell| {
@@ -45,7 +46,7 @@ pub fn page(results: &Results<Suggestions>, had_writer: bool, next: &Next) -> Pa
     }
     page.gap();
     let unmended = found.targets > 0
-        && found.candidates.iter().all(|candidate| candidate.outcome != Fate::Helps);
+        && found.candidates.iter().all(|candidate| candidate.outcome != PatchOutcome::Helps);
     if found.targets == 0 {
         page.say(Tone::Plain, "No cell calls for a new patch.");
     } else if found.candidates.is_empty() {

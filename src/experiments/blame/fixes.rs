@@ -1,0 +1,89 @@
+//! Changes tried on the failing cell itself, wherever the cause lies.
+
+use std::sync::Arc;
+
+use super::bisect::minimal;
+use super::inquiry::Inquiry;
+use super::probe::{Probed, Stuck};
+use crate::experiments::verdict::{Blame, Fix, FixIn};
+use crate::host::{Change, Dimension, Setting};
+use crate::lab::{Lab, Sample};
+use crate::stats::Certainty;
+use crate::text::list;
+use crate::trial::grade::Clue;
+
+impl<L: Lab> Inquiry<'_, L> {
+    /// A fix from the trials that showed it to work.
+    pub fn fix(&self, changes: Vec<Change>, sample: &Sample) -> Fix {
+        let needs = match &changes[..] {
+            [Change::Lift(limit)] if limit.value.is_number() => {
+                self.prober.lab.smallest_limit(&self.host().with(&changes), limit, &sample.passes)
+            }
+            _ => None,
+        };
+        Fix {
+            place: if changes.iter().any(Change::is_patch) { FixIn::Server } else { FixIn::Host },
+            change: list(changes.iter().map(Change::text), "and"),
+            tally: sample.tally(),
+            tokens_a_trial: sample.usage.tokens_a_trial().round(),
+            cost_a_trial: sample.usage.cost.map(|cost| cost / f64::from(sample.trials().max(1))),
+            needs,
+            changes,
+        }
+    }
+
+    /// Adds `changes` as a fix if the cell passes with them.
+    pub async fn try_fix(&self, changes: Vec<Change>, blame: &mut Blame) -> bool {
+        let setup = self.host().with(&changes);
+        let works = self.tries(&setup).await;
+        if works && !blame.fixes.iter().any(|fix| fix.changes == changes) {
+            blame.fixes.push(self.fix(changes, &self.prober.arm(&setup)));
+        }
+        works
+    }
+
+    pub async fn add_fixes(&self, blame: &mut Blame) {
+        for changes in self.swaps().into_iter().filter(|changes| changes.len() == 1) {
+            self.try_fix(changes, blame).await;
+        }
+        let mut named = blame.causes.iter().flat_map(|cause| &cause.settings);
+        // Where a setting is to blame, lifting it is the host's fix, and adding more would only cost.
+        if named.all(|named| named.dimension == Dimension::Model) {
+            self.hide_look_alike(blame).await;
+            if let Ok(Some(paragraphs)) = self.helpful_paragraphs().await {
+                self.try_fix(paragraphs, blame).await;
+            }
+        }
+        if let Some(Stuck { why, .. }) = self.untried.take() {
+            blame.notes.push(format!("not every fix could be tried: {why}"));
+        }
+    }
+
+    async fn hide_look_alike(&self, blame: &mut Blame) {
+        let Some((Clue::LookAlike(twin), failed)) = self.cell.sample.clue() else { return };
+        let hide = Change::Add(Arc::new(Setting::hidden_tool(twin)));
+        if self.try_fix(vec![hide], blame).await {
+            let expected = failed.failure.tool.as_deref().unwrap_or_default();
+            blame.notes.push(format!(
+                "the model takes {twin} for {expected}; their descriptions should tell them apart"
+            ));
+        }
+    }
+
+    /// The fewest paragraphs of another host's prompt with which this cell passes.
+    async fn helpful_paragraphs(&self) -> Probed<Option<Vec<Change>>> {
+        let host = self.host();
+        for other in &self.alternatives.hosts {
+            let theirs =
+                other.settings.iter().filter(|s| s.is_paragraph() && !host.settings.contains(s));
+            let additions: Vec<_> = theirs.cloned().map(Change::Add).collect();
+            let helps = async |added: &[Change], _| {
+                self.prober.passes(&host.with(added), Certainty::HUNCH).await
+            };
+            if !additions.is_empty() && helps(&additions, false).await? {
+                return minimal(&additions, 3, helps).await;
+            }
+        }
+        Ok(None)
+    }
+}

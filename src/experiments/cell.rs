@@ -1,0 +1,203 @@
+//! Deciding whether a case passes on a host. `run` and `blame` share this.
+
+use futures::future::join_all;
+use serde::{Deserialize, Serialize};
+
+use crate::experiments::verdict::Blame;
+use crate::lab::{Lab, PlannedCell, Sample};
+use crate::stats::{Certainty, PassTest, Tally};
+use crate::store::TrialId;
+use crate::trial::grade::FailureKind;
+use crate::trial::trace::Usage;
+
+/// How a cell ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Status {
+    /// It passes at the required rate.
+    Pass,
+    /// It does not.
+    Fail,
+    /// A rule marked `intended` stops it.
+    Blocked,
+    /// A model or a server was out of reach.
+    Error,
+    /// It was not run.
+    Skipped,
+}
+
+/// All trials of one case on one host with one model.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cell {
+    /// The case's id.
+    pub case: String,
+    /// The host's name.
+    pub host: String,
+    /// The model's name.
+    pub model: String,
+    /// How it ended.
+    pub status: Status,
+    /// Trials that passed.
+    pub passed: u32,
+    /// Trials that ended in a result. Errors are not among them.
+    pub trials: u32,
+    pub(crate) errors: u32,
+    /// The model was the rehearsal, so a pass says only that a model could succeed.
+    pub rehearsed: bool,
+    /// The most common way in which it failed.
+    pub failure: Option<FailureKind>,
+    /// Absent where no trial failed, and after [`Experiment::run`](crate::Experiment::run).
+    pub blame: Option<Blame>,
+    /// What went wrong, in one sentence.
+    pub message: Option<String>,
+    pub(crate) blocked: u32,
+    /// Trials that called a `never` tool.
+    pub(crate) forbidden: u32,
+    /// False if the run stopped before the test had decided.
+    pub(crate) decided: bool,
+    /// The rehearsal passed over a fact that no result held.
+    #[serde(default)]
+    pub(crate) answer_unchecked: bool,
+    pub(crate) pass_rate: f64,
+    pub(crate) interval: [f64; 2],
+    pub(crate) k: u32,
+    pub(crate) pass_k: Option<f64>,
+    pub(crate) usage: Usage,
+    pub(crate) not_simulated: Vec<String>,
+    #[serde(rename = "_stored", default)]
+    pub(crate) examples: Examples,
+}
+
+/// Where a cell's trials are in the store.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Examples {
+    pub stream: String,
+    pub failing: Option<TrialId>,
+    pub passing: Option<TrialId>,
+}
+
+/// The trials of a planned, and whether they settled it.
+#[derive(Default)]
+pub struct Decided {
+    pub sample: Sample,
+    pub passes: Option<bool>,
+}
+
+pub async fn decide(lab: &impl Lab, planned: &PlannedCell) -> Decided {
+    let (pass_test, mut sample) = (planned.pass_test(), Sample::default());
+    loop {
+        let passes = pass_test.decide_cell(sample.tally(), planned.first_batch);
+        if passes.is_some() {
+            return Decided { sample, passes };
+        }
+        let wanted = match sample.trials() {
+            0 => planned.first_batch,
+            _ => PassTest::next_batch(sample.tally(), |tally| {
+                pass_test.passes(tally, Certainty::CELL)
+            }),
+        };
+        let more = planned.draw(lab, &planned.setup, wanted).await;
+        let short = more.trials() < wanted;
+        sample.absorb(more);
+        if short {
+            return Decided { sample, passes: None };
+        }
+    }
+}
+
+pub async fn decide_all(lab: &impl Lab, planned_cells: &[PlannedCell]) -> Vec<Decided> {
+    join_all(planned_cells.iter().map(|planned| decide(lab, planned))).await
+}
+
+impl Cell {
+    pub(crate) fn new(
+        lab: &impl Lab,
+        planned: &PlannedCell,
+        Decided { sample, passes }: &Decided,
+    ) -> Self {
+        let tally = Tally::new(sample.passed, sample.trials());
+        let meets = planned.pass_test().met_by(sample.tally());
+        let status = match passes {
+            None if sample.skipped.is_some() => Status::Skipped,
+            None if lab.halted().is_none() || sample.errors > 0 && tally.trials == 0 => {
+                Status::Error
+            }
+            None if tally.trials == 0 => Status::Skipped,
+            _ if !passes.unwrap_or(meets) => Status::Fail,
+            _ if sample.blocked > 0 && !planned.pass_test().met_by(tally) => Status::Blocked,
+            _ => Status::Pass,
+        };
+        let forbidden = sample
+            .failures
+            .iter()
+            .find(|failed| failed.failure.forbidden && status != Status::Fail);
+        let block = sample.block.as_ref();
+        let example = forbidden
+            .or(block.filter(|_| status == Status::Blocked))
+            .or(sample.typical())
+            .or(block);
+        let message = match status {
+            Status::Error => sample.error.clone(),
+            Status::Skipped => Some(PlannedCell::shortfall(lab, sample)),
+            _ => example.map(|failed| failed.failure.sentence.clone()),
+        };
+        Self {
+            case: planned.case.id.clone(),
+            host: planned.host.name.clone(),
+            model: planned.setup.model.clone(),
+            status,
+            passed: tally.passed,
+            trials: tally.trials,
+            errors: sample.errors,
+            rehearsed: !lab.traits(&planned.setup.model).is_opinion,
+            failure: example.map(|failed| failed.failure.kind),
+            blame: None,
+            message,
+            blocked: sample.blocked,
+            forbidden: sample.forbidden,
+            decided: passes.is_some(),
+            answer_unchecked: !lab.traits(&planned.setup.model).is_opinion
+                && sample.with_all_facts < sample.passed,
+            pass_rate: planned.pass_rate,
+            interval: tally.interval(),
+            k: planned.first_batch,
+            pass_k: tally.pass_k(planned.first_batch),
+            usage: sample.usage,
+            not_simulated: planned.host.profile.not_simulated.clone(),
+            examples: Examples {
+                stream: sample.stream.clone(),
+                failing: example.map(|failed| failed.trial),
+                passing: sample.passes.first().copied(),
+            },
+        }
+    }
+
+    /// What was out of reach, if anything was.
+    pub(crate) fn unfinished(&self) -> Option<String> {
+        match &self.blame {
+            _ if self.status == Status::Error => self.message.clone(),
+            Some(blame) if blame.unfinished => blame.notes.first().cloned(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn tally(&self) -> Tally {
+        Tally::new(self.passed, self.trials)
+    }
+}
+
+/// The cells of a `run` or a `blame`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Grid {
+    /// Case by case, then host by host.
+    pub cells: Vec<Cell>,
+}
+
+impl Grid {
+    pub async fn decide(lab: &impl Lab, planned_cells: &[PlannedCell]) -> Self {
+        let cells = planned_cells.iter().zip(decide_all(lab, planned_cells).await);
+        Self { cells: cells.map(|(planned, decided)| Cell::new(lab, planned, &decided)).collect() }
+    }
+}

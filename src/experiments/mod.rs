@@ -1,0 +1,12 @@
+//! The questions that hostsim answers. Each asks a lab for trials, except `inspect`, which needs none.
+
+pub mod blame;
+pub mod cell;
+pub mod compare;
+pub mod gates;
+pub mod inspect;
+pub mod library;
+pub mod recommend;
+pub mod run;
+pub mod suggest;
+pub mod verdict;

@@ -1,0 +1,143 @@
+//! The fixes of a host's cells as lines of advice, each with what it lets through.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::experiments::cell::Cell;
+use crate::experiments::verdict::{Fix, FixIn};
+use crate::host::approval::Action;
+use crate::host::{Change, Dimension};
+use crate::mcp::Catalog;
+use crate::stats::Tally;
+use crate::text::{grouped, list, some_of};
+
+#[derive(Clone, Serialize)]
+pub struct Advice {
+    pub topic: Topic,
+    pub text: String,
+    pub cases: Vec<String>,
+    pub before: Tally,
+    pub after: Tally,
+    /// For another model, what a trial of these cases took.
+    pub tokens_a_trial: Option<f64>,
+    pub cost_a_trial: Option<f64>,
+    /// What following it lets through.
+    pub caution: Option<String>,
+    /// Other advice mends the same cases, so `--verify` leaves this out.
+    pub alternative: bool,
+    /// Why `--verify` took it back.
+    pub withdrawn: Option<String>,
+    #[serde(skip)]
+    pub(super) changes: Vec<Change>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Topic {
+    Tools,
+    Prompt,
+    Model,
+    Approval,
+    Limits,
+    Other,
+}
+
+pub fn advice(cells: &[&Cell], catalog: &Catalog) -> Vec<Advice> {
+    let mut groups = IndexMap::<&str, Vec<(&Cell, &Fix)>>::new();
+    for cell in cells {
+        for fix in
+            cell.blame.iter().flat_map(|blame| &blame.fixes).filter(|fix| fix.place == FixIn::Host)
+        {
+            groups.entry(&fix.change).or_default().push((cell, fix));
+        }
+    }
+    let mut mended = Vec::new();
+    let mut all = Vec::new();
+    for group in groups.into_values() {
+        let cases: Vec<_> = group.iter().map(|(cell, _)| cell.case.clone()).collect();
+        let (fix, needs) = (group[0].1, group.iter().filter_map(|(_, fix)| fix.needs).max());
+        let (text, changes) = match (&fix.changes[..], needs) {
+            ([Change::Lift(limit)], Some(needs)) => (
+                format!(
+                    "raise {}.{} from {} to {} or more, which is what these trials took",
+                    limit.dimension,
+                    limit.key,
+                    limit.value,
+                    grouped(needs)
+                ),
+                vec![
+                    Change::Lift(limit.clone()),
+                    Change::Add(limit.with_value(needs.into()).into()),
+                ],
+            ),
+            _ => (fix.change.clone(), fix.changes.clone()),
+        };
+        let topic = topic(&fix.changes);
+        let cautions = fix.changes.iter().filter_map(|change| caution(change, catalog));
+        all.push(Advice {
+            topic,
+            text,
+            before: group.iter().fold(Tally::default(), |sum, (cell, _)| sum + cell.tally()),
+            after: group.iter().fold(Tally::default(), |sum, (_, fix)| sum + fix.tally),
+            tokens_a_trial: (topic == Topic::Model).then_some(fix.tokens_a_trial),
+            cost_a_trial: fix.cost_a_trial.filter(|_| topic == Topic::Model),
+            caution: Some(list(cautions, "and")).filter(|text| !text.is_empty()),
+            alternative: cases.iter().all(|case| mended.contains(case)),
+            withdrawn: None,
+            changes,
+            cases: cases.clone(),
+        });
+        mended.extend(cases);
+    }
+    all.sort_by_key(|advice| advice.topic);
+    all
+}
+
+fn topic(changes: &[Change]) -> Topic {
+    match changes.first().and_then(Change::setting) {
+        None => Topic::Model,
+        Some(setting) if setting.value.is_number() => Topic::Limits,
+        Some(setting) => match setting.dimension {
+            Dimension::Tools => Topic::Tools,
+            Dimension::Prompt => Topic::Prompt,
+            Dimension::Approval => Topic::Approval,
+            _ => Topic::Other,
+        },
+    }
+}
+
+/// What a change lets through.
+fn caution(change: &Change, catalog: &Catalog) -> Option<String> {
+    let (setting, lifts) = (change.setting()?, matches!(change, Change::Lift(_)));
+    if setting.is_paragraph() {
+        return lifts.then(|| {
+            "whatever that paragraph kept the model from doing, in every conversation".into()
+        });
+    }
+    if setting.is_hidden_tool() {
+        let writes = catalog.find(&setting.item).is_some_and(|tool| !tool.read_only);
+        return (lifts && writes)
+            .then(|| format!("calls to {}, which is not read-only", setting.item));
+    }
+    let rule = setting.rule();
+    let allows = rule.as_ref().is_some_and(|rule| rule.action == Action::Allow);
+    if setting.dimension != Dimension::Approval || lifts == allows {
+        return None;
+    }
+    let covered = |tool: &&std::sync::Arc<crate::mcp::Tool>| {
+        rule.as_ref().is_none_or(|rule| {
+            if rule.reads_arguments() {
+                tool.matches(&rule.tool)
+            } else {
+                rule.matches(tool, &serde_json::json!({}))
+            }
+        })
+    };
+    let mut tools: Vec<_> = catalog.tools.iter().filter(covered).collect();
+    tools.sort_by_key(|tool| tool.read_only);
+    let names = some_of(&tools.iter().map(|tool| &tool.id).collect::<Vec<_>>(), 6);
+    let when = rule
+        .filter(|rule| rule.reads_arguments())
+        .and_then(|rule| rule.when)
+        .map(|when| format!(" where {}", when.as_str()));
+    Some(format!("calls to {names}{}, unless another rule stops them", when.unwrap_or_default()))
+}

@@ -1,0 +1,255 @@
+//! One run from start to end: servers up, cells planned, an experiment conducted, all stored.
+
+mod estimate;
+mod plan;
+
+use std::sync::Arc;
+
+use indicatif::ProgressBar;
+use serde::{Deserialize, Serialize};
+
+pub use estimate::Estimate;
+pub use plan::{Plan, Selection, Shard, choose_hosts};
+
+use crate::error::{Error, Result};
+use crate::lab::{Budget, Halt, Interrupt, Lab, LiveLab, Mode, Options, Resources};
+use crate::model::Endpoint;
+use crate::project::Project;
+use crate::project::secrets::Secrets;
+use crate::server::Servers;
+use crate::store::{Command, Header, RunId, SavedRun, Store};
+use crate::text::unique;
+use crate::trial::trace::Usage;
+
+/// The `format` of everything that `--format json` prints.
+pub const JSON_FORMAT: u32 = 1;
+pub const DEFAULT_JOBS: usize = 4;
+
+/// What to run, and how.
+#[derive(Clone, Default)]
+pub struct Request {
+    pub selection: Selection,
+    pub mode: Mode,
+    /// The run to resume or replay, if not the last.
+    pub from: Option<String>,
+    pub jobs: Option<usize>,
+    pub seed: Option<u64>,
+    pub budget: Budget,
+    /// Stored, for the command that repeats the run.
+    pub flags: Vec<String>,
+    pub interrupt: Interrupt,
+}
+
+/// What an experiment found, and what that cost.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct RunResults<T> {
+    #[serde(flatten)]
+    pub found: T,
+    /// What this run paid for.
+    pub usage: Usage,
+    /// Trials taken from a stored run.
+    pub reused_trials: u64,
+    /// Why the run ended early.
+    pub stopped: Option<String>,
+    /// Reasons to doubt these results.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+}
+
+pub struct Run<'a> {
+    pub project: &'a Project,
+    pub plan: Plan,
+    pub warnings: Vec<String>,
+    request: &'a Request,
+    secrets: Secrets,
+    servers: Servers,
+    header: Header,
+    /// The run to take trials from, if it is in the project's store.
+    from: Option<RunId>,
+}
+
+pub fn today() -> String {
+    jiff::ZonedDateTime::now().date().to_string()
+}
+
+/// Registers every model's key, so that none can be shown even if its model is never asked.
+pub fn secrets_of(project: &Project) -> Secrets {
+    let secrets = Secrets::default();
+    let keys = project
+        .config
+        .models
+        .values()
+        .flat_map(|model| model.key_variables())
+        .flat_map(std::env::var);
+    keys.for_each(|key| secrets.add(key.trim()));
+    secrets
+}
+
+pub async fn list_tools(
+    servers: &Servers,
+    interrupt: &Interrupt,
+) -> Result<(crate::mcp::Catalog, Vec<String>)> {
+    tokio::select! {
+        listed = servers.catalog() => listed,
+        () = interrupt.raised() => Err(Error::Unfinished("interrupted".into())),
+    }
+}
+
+impl<'a> Run<'a> {
+    /// Finds every mistake that can be found before a trial. Contacts no model.
+    pub async fn open(
+        project: &'a Project,
+        request: &'a Request,
+        command: Command,
+    ) -> Result<Self> {
+        let chosen = request.selection.choose(project)?;
+        let secrets = secrets_of(project);
+        let servers = Servers::new(&project.config, &project.dir, &secrets);
+        let mut warnings = chosen.notices.clone();
+        let from = earlier_run(project, request, command, &mut warnings)?;
+        let (catalog, today) = match from.as_ref().filter(|_| request.mode == Mode::Replay) {
+            Some(run) => (run.header.catalog.clone(), run.header.today.clone()),
+            None => {
+                let (catalog, noise) = list_tools(&servers, &request.interrupt).await?;
+                warnings.extend(noise);
+                (Arc::new(catalog), today())
+            }
+        };
+        warnings.extend(project.check_against(&catalog, &today)?);
+        let plan = chosen.plan(project, &request.selection, &catalog, &today)?;
+        let mut cases: Vec<_> =
+            plan.planned_cells.iter().map(|planned| planned.case.clone()).collect();
+        cases.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        project.check_safety(&cases, &catalog)?;
+        let started = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+        let header =
+            Header { command, started, today, flags: request.flags.clone(), catalog, cases };
+        Ok(Self {
+            project,
+            plan,
+            warnings,
+            request,
+            secrets,
+            servers,
+            header,
+            from: from.map(|run| run.id),
+        })
+    }
+
+    /// The real models that the cells themselves need.
+    fn check_models(&self) -> Result<()> {
+        let real = |name: &&String| self.project.model(name).is_ok_and(|spec| spec.traits().costs);
+        let mut models =
+            unique(self.plan.planned_cells.iter().map(|planned| &planned.setup.model).filter(real));
+        let judged = !models.is_empty() && self.header.cases.iter().any(|case| case.has_rubric());
+        models.extend(self.project.config.defaults.judge.as_ref().filter(|_| judged));
+        for name in &models {
+            Endpoint::new(name, &self.project.model(name)?, &self.secrets)?;
+        }
+        let searches =
+            matches!(self.header.command, Command::Blame | Command::Suggest) && !models.is_empty();
+        models.extend(self.plan.alternatives.models.iter().filter(real).filter(|_| searches));
+        let unpriced = models
+            .iter()
+            .find(|name| self.project.model(name).is_ok_and(|spec| spec.price.is_none()));
+        match unpriced.filter(|_| self.request.budget.cost.is_some()) {
+            Some(name) => Err(Error::Usage(format!(
+                "--max-cost needs a price for the model {name}; add price = {{ input = …, output = … }} \
+                 to its entry in hostsim.toml, in money for a million tokens"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub async fn conduct<T: Serialize>(
+        &self,
+        progress: ProgressBar,
+        experiment: impl AsyncFnOnce(&LiveLab, &Plan) -> Result<T>,
+    ) -> Result<RunResults<T>> {
+        let Request { mode, jobs, seed, budget, interrupt, .. } = self.request.clone();
+        if mode != Mode::Replay {
+            self.check_models()?;
+        }
+        let store = Store::open(&self.project.dir)?;
+        let run = store.begin(&self.header, self.from)?;
+        let options = Options {
+            mode,
+            jobs: jobs.unwrap_or(DEFAULT_JOBS),
+            seed,
+            budget,
+            interrupt,
+            progress: progress.clone(),
+        };
+        let Self { project, servers, secrets, header, .. } = self;
+        let lab = LiveLab::new(
+            Resources { project, servers, secrets, store: &store, run, header },
+            options,
+        );
+        let found = experiment(&lab, &self.plan).await;
+        progress.finish_and_clear();
+        let closed = self.servers.close().await;
+        let halt = lab.halted().or(closed.err().map(|why| Halt::Broken(why.0)));
+        if let (Mode::Replay, Some(halt)) = (mode, &halt) {
+            // Results with a gap must not take the place of the run that they came from.
+            store.discard(run)?;
+            return Err(Error::Unfinished(halt.to_string()));
+        }
+        let found = found.inspect_err(|_| drop(store.discard(run)))?;
+        let (usage, reused_trials) = lab.spent();
+        let mut results = RunResults {
+            found,
+            usage,
+            reused_trials,
+            stopped: halt.map(|halt| halt.to_string()),
+            warnings: lab.warnings(),
+        };
+        // What was paid for is still shown when it cannot be stored.
+        if let Err(why) = store.finish(run, &results) {
+            results.stopped.get_or_insert(why.to_string());
+        }
+        Ok(results)
+    }
+
+    /// For a session that runs no experiment.
+    pub async fn close(&self) {
+        let _ = self.servers.close().await;
+    }
+}
+
+fn earlier_run(
+    project: &Project,
+    request: &Request,
+    command: Command,
+    warnings: &mut Vec<String>,
+) -> Result<Option<SavedRun>> {
+    if request.mode == Mode::Fresh {
+        return Ok(None);
+    }
+    let store = Store::open(&project.dir)?;
+    let id = match request.from.as_deref().filter(|name| *name != "last") {
+        Some(name) => Some(
+            name.parse().or_else(|_| store.load(&crate::store::export_path(&project.dir, name)))?,
+        ),
+        None if request.mode == Mode::Resume => store.last(command.resumes())?,
+        None => store.last(command.family())?,
+    };
+    match id {
+        None if request.mode == Mode::Replay => {
+            Err(Error::Usage("no stored run can be replayed; run once without --replay".into()))
+        }
+        None => {
+            warnings.push("note: there is no run to resume, so this one starts afresh".into());
+            Ok(None)
+        }
+        Some(id) => SavedRun::read(store.into(), id).map(Some),
+    }
+}
+
+impl RunResults<crate::experiments::cell::Grid> {
+    /// Why these results are not the whole answer.
+    pub fn unfinished(&self) -> Option<String> {
+        self.stopped.clone().or_else(|| {
+            self.found.cells.iter().find_map(crate::experiments::cell::Cell::unfinished)
+        })
+    }
+}

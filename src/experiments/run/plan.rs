@@ -1,0 +1,278 @@
+//! From flags and files to the cells to run. No I/O.
+
+use std::sync::Arc;
+
+use crate::checked::Glob;
+use crate::error::{Error, Result};
+use crate::experiments::blame::Alternatives;
+use crate::host::presets::PREFIX;
+use crate::host::{Host, Setup};
+use crate::lab::PlannedCell;
+use crate::mcp::Catalog;
+use crate::project::{Case, Project, REFERENCE, presets};
+use crate::text::{count, suggest, unique};
+
+#[derive(Clone, Default)]
+pub struct Selection {
+    pub cases: Vec<String>,
+    /// Globs, each with an optional `@MODEL`.
+    pub hosts: Vec<String>,
+    pub models: Vec<String>,
+    pub patches: Vec<String>,
+    pub against: Option<String>,
+    pub trials: Option<u32>,
+    pub shard: Option<Shard>,
+}
+
+/// One of several equal parts of the cells, counted from 1.
+#[derive(Debug, Clone, Copy)]
+pub struct Shard {
+    part: usize,
+    of: usize,
+}
+
+impl std::fmt::Display for Shard {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}/{}", self.part, self.of)
+    }
+}
+
+impl std::str::FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers =
+            text.split_once('/').and_then(|(part, of)| part.parse().ok().zip(of.parse().ok()));
+        let shard = numbers.map(|(part, of)| Self { part, of });
+        shard
+            .filter(|shard| (1..=shard.of).contains(&shard.part))
+            .ok_or("write it like 1/4, counting from 1")
+    }
+}
+
+pub struct Plan {
+    /// Case by case, then host by host.
+    pub planned_cells: Vec<PlannedCell>,
+    pub alternatives: Alternatives,
+    pub today: String,
+}
+
+/// What can be chosen before any server has started.
+pub struct Chosen {
+    cases: Vec<Arc<Case>>,
+    /// Each host with each of its models.
+    seats: Vec<(Arc<Host>, String)>,
+    against: Option<(Arc<Host>, Option<String>)>,
+    patches: Vec<String>,
+    pub notices: Vec<String>,
+}
+
+/// The hosts that `patterns` name, each with the model after its `@`. No pattern means the project's.
+pub fn choose_hosts(
+    project: &Project,
+    patterns: &[String],
+) -> Result<Vec<(Arc<Host>, Option<String>)>> {
+    let reference = Arc::new(Host { name: REFERENCE.into(), ..Host::default() });
+    let mut own: Vec<_> = project.hosts.iter().map(|host| Arc::new(host.value.clone())).collect();
+    own.extend(own.is_empty().then(|| reference.clone()));
+    if patterns.is_empty() {
+        return Ok(own.into_iter().map(|host| (host, None)).collect());
+    }
+    let presets: Vec<_> = presets().into_iter().map(Arc::new).collect();
+    let mut chosen: Vec<(Arc<Host>, Option<String>)> = Vec::new();
+    for pattern in patterns {
+        let (name, model) = pattern
+            .split_once('@')
+            .map_or((pattern.as_str(), None), |(name, model)| (name, Some(model.to_owned())));
+        let glob = glob("--host", name)?;
+        let pool = if name.starts_with(PREFIX) { &presets } else { &own };
+        let mut found: Vec<_> = pool.iter().filter(|host| glob.matches(&host.name)).collect();
+        found.extend((found.is_empty() && name == REFERENCE).then_some(&reference));
+        if found.is_empty() {
+            let known = own.iter().chain(&presets).map(|host| &host.name);
+            let as_preset = presets.iter().find(|host| host.name[PREFIX.len()..] == *name);
+            return Err(Error::Usage(format!(
+                "no host matches `{name}`; {}",
+                suggest(as_preset.map_or(name, |host| &host.name), known)
+            )));
+        }
+        for host in found {
+            if !chosen
+                .iter()
+                .any(|(other, its_model)| other.name == host.name && *its_model == model)
+            {
+                chosen.push((host.clone(), model.clone()));
+            }
+        }
+    }
+    Ok(chosen)
+}
+
+fn glob(flag: &str, pattern: &str) -> Result<Glob> {
+    pattern.parse().map_err(|why| Error::Usage(format!("{flag}: {why}")))
+}
+
+impl Selection {
+    pub fn choose(&self, project: &Project) -> Result<Chosen> {
+        let mut notices = Vec::new();
+        let cases = self.choose_cases(project, &mut notices)?;
+        let mut seats: Vec<(Arc<Host>, String)> = Vec::new();
+        for (host, named) in choose_hosts(project, &self.hosts)? {
+            let models = match named {
+                Some(model) => vec![model],
+                None if self.models.is_empty() => vec![own_model(project, &host)],
+                None => self.models.clone(),
+            };
+            for model in models {
+                project.model(&model)?;
+                if !seats
+                    .iter()
+                    .any(|(other, its_model)| other.name == host.name && *its_model == model)
+                {
+                    seats.push((host.clone(), model));
+                }
+            }
+        }
+        let against = match choose_hosts(project, self.against.as_slice())?.as_slice() {
+            _ if self.against.is_none() => None,
+            [(host, model)] => {
+                let model =
+                    model.clone().or(self.models.is_empty().then(|| own_model(project, host)));
+                model.iter().try_for_each(|model| project.model(model).map(drop))?;
+                Some((host.clone(), model))
+            }
+            _ => return Err(Error::Usage("--against matches several hosts; name one".into())),
+        };
+        let patches = self
+            .patches
+            .iter()
+            .map(|name| Ok(project.patch(name)?.name.clone()))
+            .collect::<Result<_>>()?;
+        Ok(Chosen { cases, seats, against, patches, notices })
+    }
+
+    fn choose_cases(&self, project: &Project, notices: &mut Vec<String>) -> Result<Vec<Arc<Case>>> {
+        let globs =
+            self.cases.iter().map(|pattern| glob("--case", pattern)).collect::<Result<Vec<_>>>()?;
+        let ids = || project.cases.iter().map(|case| &case.id);
+        if let Some(glob) = globs.iter().find(|glob| !ids().any(|id| glob.matches(id))) {
+            return Err(Error::Usage(format!(
+                "no case matches `{}`; {}",
+                glob.as_str(),
+                suggest(glob.as_str(), ids())
+            )));
+        }
+        let wanted = project
+            .cases
+            .iter()
+            .filter(|case| globs.is_empty() || crate::checked::any_match(&globs, &case.id));
+        let (drafts, cases): (Vec<_>, Vec<_>) =
+            wanted.map(|case| case.value.clone()).partition(|case| case.draft);
+        let advice = "check each in cases/, and remove its `draft = true`";
+        match (cases.len(), drafts.len()) {
+            (0, 0) => {
+                return Err(Error::Usage(
+                    "cases/ holds no case; add a file with a [[case]], or use `hostsim import`"
+                        .into(),
+                ));
+            }
+            (0, drafts) => {
+                return Err(Error::Usage(format!(
+                    "there are only drafts, and so nothing to run ({}); {advice}",
+                    count(drafts, "draft case")
+                )));
+            }
+            (_, 0) => {}
+            (_, drafts) => {
+                notices.push(format!("note: skipping {}; {advice}", count(drafts, "draft case")))
+            }
+        }
+        Ok(cases)
+    }
+}
+
+fn own_model(project: &Project, host: &Host) -> String {
+    host.profile.model.as_ref().unwrap_or(&project.config.defaults.model).clone()
+}
+
+impl Chosen {
+    pub fn plan(
+        &self,
+        project: &Project,
+        selection: &Selection,
+        catalog: &Catalog,
+        today: &str,
+    ) -> Result<Plan> {
+        let setup = |host: &Host, model: &str| -> Result<Setup> {
+            let settings = host
+                .settings(catalog, today)
+                .map_err(|why| Error::Usage(format!("the prompt of {}: {why}", host.name)))?;
+            Ok(Setup { settings, model: model.to_owned(), patches: self.patches.clone() })
+        };
+        let seats = self
+            .seats
+            .iter()
+            .map(|(host, model)| Ok((host, setup(host, model)?)))
+            .collect::<Result<Vec<_>>>()?;
+        let defaults = &project.config.defaults;
+        let mut planned_cells = Vec::new();
+        for case in &self.cases {
+            planned_cells.extend(seats.iter().filter(|(host, _)| case.runs_on(&host.name)).map(
+                |(host, setup)| PlannedCell {
+                    case: case.clone(),
+                    host: Arc::clone(host),
+                    setup: setup.clone(),
+                    first_batch:
+                        selection.trials.unwrap_or(case.trials.unwrap_or(defaults.trials).get()),
+                    pass_rate: case.pass_rate.unwrap_or(defaults.pass_rate).0,
+                },
+            ));
+        }
+        if planned_cells.is_empty() {
+            return Err(Error::Usage(
+                "none of these cases runs on these hosts; see the `hosts` key of each case".into(),
+            ));
+        }
+        if let Some(Shard { part, of }) = selection.shard {
+            refuse_shared_writes(project, &planned_cells, catalog)?;
+            planned_cells = planned_cells.into_iter().skip(part - 1).step_by(of).collect();
+        }
+        let opinions =
+            project.config.models.iter().filter(|(_, spec)| spec.second_opinion != Some(false));
+        let models =
+            opinions.map(|(name, _)| name).chain(self.seats.iter().map(|(_, model)| model));
+        let alternatives = Alternatives {
+            models: unique(models.cloned()),
+            patches: project
+                .patches
+                .iter()
+                .map(|patch| (patch.name.clone(), patch.tools.keys().cloned().collect()))
+                .collect(),
+            hosts: project.hosts.iter().map(|host| setup(host, "")).collect::<Result<_>>()?,
+            against: (self.against.as_ref())
+                .map(|(host, model)| {
+                    setup(host, model.as_deref().unwrap_or_default())
+                        .map(|setup| (host.name.clone(), setup))
+                })
+                .transpose()?,
+        };
+        Ok(Plan { planned_cells, alternatives, today: today.to_owned() })
+    }
+}
+
+fn refuse_shared_writes(
+    project: &Project,
+    planned_cells: &[PlannedCell],
+    catalog: &Catalog,
+) -> Result<()> {
+    let writer = planned_cells.iter().find_map(|planned| {
+        Some((&planned.case.id, project.writes_shared_state(&planned.case, catalog)?))
+    });
+    match writer {
+        Some((case, server)) => Err(Error::Usage(format!(
+            "the case {case} writes to the server {server}, whose state all shards would share. \
+             Leave it out with --case, and run it in a job with no --shard"
+        ))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,258 @@
+//! The `approval` dimension: which calls need a yes, who gives it, and what a no does.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Companions;
+use crate::checked::Glob;
+use crate::checked::template::{Condition, Template, scope};
+use crate::mcp::Tool;
+
+scope!(RuleScope: "tool", "args", "annotations");
+
+#[rustfmt::skip]
+pub(super) const COMPANIONS: Companions = &[
+    (&["denial", "on_denial", "remember", "unattended", "unattended_denial"], &["default", "rules"]),
+    (&["user", "approve_when"], &["default", "rules", "elicitation"]),
+];
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Approval {
+    /// What happens to a call that no rule matches.
+    pub default: Action,
+    /// The first rule that matches decides.
+    pub rules: Vec<Rule>,
+    /// Who answers when the host asks.
+    pub user: User,
+    /// An approving user says yes only where this holds, such as `args.amount <= 100`.
+    pub approve_when: Option<Condition<RuleScope>>,
+    /// One yes covers that tool for the rest of the conversation.
+    pub remember: bool,
+    /// What the model is told of a stopped call. A template over `tool`, `args`, `annotations`.
+    pub denial: Option<Template<RuleScope>>,
+    /// What a stopped call does to the turn.
+    pub on_denial: OnDenial,
+    /// What an ask becomes when the user is absent.
+    pub unattended: Unattended,
+    /// Replaces `denial` when the user is absent.
+    pub unattended_denial: Option<Template<RuleScope>>,
+    /// What happens to a server's own request for confirmation. Default: the user is asked.
+    pub elicitation: Option<Elicitation>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// A glob over the servers' own tool names. Default: all.
+    #[serde(default = "Glob::everything")]
+    pub tool: Glob,
+    /// A condition over `tool`, `args` and `annotations`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<Condition<RuleScope>>,
+    pub action: Action,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    #[default]
+    Allow,
+    Ask,
+    Deny,
+    Hide,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum User {
+    #[default]
+    Approve,
+    Decline,
+    Absent,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnDenial {
+    #[default]
+    Tell,
+    EndTurn,
+    Erase,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unattended {
+    #[default]
+    Refuse,
+    Hide,
+    Allow,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Elicitation {
+    Ask,
+    Decline,
+    Unsupported,
+}
+
+/// What the policy says of one call.
+#[derive(Debug, Clone)]
+pub struct Decision {
+    pub action: Action,
+    /// The setting's item: the rule's `tool`, or "default".
+    pub by: String,
+}
+
+/// How a call fares once the user has had their say.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Passage {
+    pub allowed: bool,
+    pub asked: bool,
+    pub remembered: bool,
+}
+
+/// The reply to a server's request for confirmation.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Confirmation {
+    Accepted,
+    Declined,
+    /// The host said no without showing the request to anyone.
+    DeclinedUnseen,
+    /// Nobody was there.
+    Cancelled,
+}
+
+impl Confirmation {
+    pub fn reached_user(self) -> bool {
+        matches!(self, Self::Accepted | Self::Declined)
+    }
+}
+
+fn context(tool: &Tool, args: &Value) -> Value {
+    json!({"tool": tool.name, "args": args, "annotations": tool.annotations()})
+}
+
+impl Rule {
+    pub fn reads_arguments(&self) -> bool {
+        let reads = self.when.iter().flat_map(Condition::reads);
+        reads.into_iter().any(|path| path == "args" || path.starts_with("args."))
+    }
+
+    pub fn matches(&self, tool: &Tool, args: &Value) -> bool {
+        // A condition that cannot be evaluated must not open a gate.
+        let holds = |when: &Condition<_>| {
+            when.holds(&context(tool, args)).unwrap_or(self.action != Action::Allow)
+        };
+        tool.matches(&self.tool) && self.when.as_ref().is_none_or(holds)
+    }
+
+    /// Such as "deny refund_* when args.amount > 100".
+    pub fn text(&self) -> String {
+        let when = self.when.as_ref().map(|when| format!(" when {}", when.as_str()));
+        let action = crate::json::word(&self.action);
+        format!("{action} {}{}", self.tool.as_str(), when.unwrap_or_default())
+    }
+}
+
+impl Approval {
+    pub fn decide(&self, tool: &Tool, args: &Value) -> Decision {
+        match self.rules.iter().find(|rule| rule.matches(tool, args)) {
+            Some(rule) => Decision { action: rule.action, by: rule.tool.as_str().to_owned() },
+            None => Decision { action: self.default, by: "default".into() },
+        }
+    }
+
+    /// The rules that may decide a call to `tool`, by index, ending with the one that takes
+    /// whatever is left. `None` stands for the default.
+    pub fn chain(&self, tool: &Tool) -> Vec<(Option<usize>, Action)> {
+        let mut chain = Vec::new();
+        for (index, rule) in self.rules.iter().enumerate() {
+            if rule.reads_arguments() && tool.matches(&rule.tool) {
+                chain.push((Some(index), rule.action));
+            } else if rule.matches(tool, &json!({})) {
+                chain.push((Some(index), rule.action));
+                return chain;
+            }
+        }
+        chain.push((None, self.default));
+        chain
+    }
+
+    pub(super) fn omits(&self, tool: &Tool) -> Option<String> {
+        let nobody = self.user == User::Absent && self.unattended == Unattended::Hide;
+        let chain = self.chain(tool);
+        let hides = |action| action == Action::Hide || nobody && action == Action::Ask;
+        chain
+            .iter()
+            .all(|&(_, action)| hides(action))
+            .then(|| "the approval policy hides it".into())
+    }
+
+    /// `approved` holds the tools that the user has said yes to in this conversation.
+    pub fn pass(
+        &self,
+        action: Action,
+        (tool, args): (&Tool, &Value),
+        approved: &mut Vec<String>,
+    ) -> Passage {
+        let unasked = |allowed| Passage { allowed, asked: false, remembered: false };
+        match action {
+            Action::Allow => unasked(true),
+            Action::Deny | Action::Hide => unasked(false),
+            Action::Ask if self.remember && approved.contains(&tool.id) => {
+                Passage { remembered: true, ..unasked(true) }
+            }
+            Action::Ask if self.user == User::Absent => {
+                unasked(self.unattended == Unattended::Allow)
+            }
+            Action::Ask => {
+                let allowed = self.user_approves(tool, args);
+                approved.extend(allowed.then(|| tool.id.clone()));
+                Passage { asked: true, ..unasked(allowed) }
+            }
+        }
+    }
+
+    fn user_approves(&self, tool: &Tool, args: &Value) -> bool {
+        let holds = |when: &Condition<_>| when.holds(&context(tool, args)).unwrap_or(false);
+        self.user == User::Approve && self.approve_when.as_ref().is_none_or(holds)
+    }
+
+    /// The reply that a server gets if it asks for confirmation during this call.
+    pub fn confirm(&self, tool: &Tool, args: &Value) -> Confirmation {
+        match self.elicitation {
+            None => Confirmation::Accepted,
+            Some(Elicitation::Decline | Elicitation::Unsupported) => Confirmation::DeclinedUnseen,
+            Some(Elicitation::Ask) if self.user == User::Absent => Confirmation::Cancelled,
+            Some(Elicitation::Ask) if self.user_approves(tool, args) => Confirmation::Accepted,
+            Some(Elicitation::Ask) => Confirmation::Declined,
+        }
+    }
+
+    /// What the model is told of a stopped call.
+    pub fn denial_text(&self, action: Action, tool: &Tool, args: &Value) -> String {
+        let nobody = action == Action::Ask && self.user == User::Absent;
+        let template = self.unattended_denial.as_ref().filter(|_| nobody).or(self.denial.as_ref());
+        match template {
+            Some(template) => template.fill(&context(tool, args)),
+            None if nobody => {
+                "This call needs approval and nobody is here, so it was not made.".into()
+            }
+            None if action == Action::Ask => "The user declined this call.".into(),
+            None => "This call is not permitted, so it was not made.".into(),
+        }
+    }
+
+    /// Asking is a difference from the reference exactly when the user might say no.
+    pub(super) fn settle_elicitation(&mut self) {
+        let always_yes = self.user == User::Approve && self.approve_when.is_none();
+        if matches!(self.elicitation, None | Some(Elicitation::Ask)) {
+            self.elicitation = (!always_yes).then_some(Elicitation::Ask);
+        }
+    }
+}

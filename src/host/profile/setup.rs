@@ -1,0 +1,153 @@
+//! What an experiment varies: settings, the model and the patch.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::setting::{HIDDEN, PARAGRAPH};
+use super::{Behaviour, Setting};
+use crate::checked::template;
+use crate::json::{fingerprint, word};
+use crate::mcp::Catalog;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    /// In the host's own order, which matters for paragraphs and rules.
+    pub settings: Vec<Arc<Setting>>,
+    pub model: String,
+    /// Applied in order.
+    pub patches: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Lift(Arc<Setting>),
+    Add(Arc<Setting>),
+    Model(String),
+    Patch(String),
+}
+
+impl Change {
+    pub fn setting(&self) -> Option<&Arc<Setting>> {
+        match self {
+            Self::Lift(setting) | Self::Add(setting) => Some(setting),
+            Self::Model(_) | Self::Patch(_) => None,
+        }
+    }
+
+    pub fn is_patch(&self) -> bool {
+        matches!(self, Self::Patch(_))
+    }
+
+    /// A command, such as "show refund_order".
+    pub fn text(&self) -> String {
+        match self {
+            Self::Lift(setting) => setting.lift_text(),
+            Self::Add(setting) if setting.is_hidden_tool() => format!("hide {}", setting.item),
+            Self::Add(setting) if setting.value.is_number() => format!("set {}", setting.text()),
+            Self::Add(setting) => format!("add {}", setting.text()),
+            Self::Model(model) => format!("use the model {model}"),
+            Self::Patch(patch) => format!("apply the patch {patch}"),
+        }
+    }
+}
+
+impl Setup {
+    pub fn reference(model: &str) -> Self {
+        Self { settings: Vec::new(), model: model.to_owned(), patches: Vec::new() }
+    }
+
+    pub fn with<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Self {
+        let mut setup = self.clone();
+        let mut added_rules = 0;
+        for change in changes {
+            match change {
+                Change::Lift(setting) => setup.settings.retain(|kept| kept != setting),
+                // The first rule that matches wins, so one added last might never be reached.
+                Change::Add(setting) if setting.rule().is_some() => {
+                    setup.settings.insert(added_rules, setting.clone());
+                    added_rules += 1;
+                }
+                Change::Add(setting) => setup.settings.push(setting.clone()),
+                Change::Model(model) => setup.model.clone_from(model),
+                Change::Patch(patch) => setup.patches.push(patch.clone()),
+            }
+        }
+        setup
+    }
+
+    pub fn keeping(&self, keep: impl Fn(&Setting) -> bool) -> Self {
+        let settings = self.settings.iter().filter(|setting| keep(setting)).cloned().collect();
+        Self { settings, ..self.clone() }
+    }
+
+    /// The changes that turn this setup into `other`.
+    pub fn changes_to(&self, other: &Self) -> Vec<Change> {
+        let patches = other.patches.iter().filter(|patch| !self.patches.contains(patch));
+        let only_in = |a: &Self, b: &Self| -> Vec<_> {
+            a.settings.iter().filter(|setting| !b.settings.contains(setting)).cloned().collect()
+        };
+        (patches.cloned().map(Change::Patch))
+            .chain((self.model != other.model).then(|| Change::Model(other.model.clone())))
+            .chain(only_in(self, other).into_iter().map(Change::Lift))
+            .chain(only_in(other, self).into_iter().map(Change::Add))
+            .collect()
+    }
+
+    pub fn key(&self) -> String {
+        let settings: Vec<_> = self.settings.iter().map(|s| (&s.id, s.intended)).collect();
+        fingerprint(&(settings, &self.model, &self.patches))
+    }
+
+    /// Folds the settings into the reference.
+    pub fn behaviour(&self) -> Behaviour {
+        // Every value came out of a checked profile, so it goes back in.
+        let mut behaviour = Behaviour::deserialize(self.sections()).unwrap_or_default();
+        behaviour.tools.hidden = self.items(HIDDEN);
+        behaviour.prompt.paragraphs = self.items(PARAGRAPH);
+        behaviour
+    }
+
+    /// The sections of a host's file that gives this setup.
+    pub fn profile(&self, catalog: &Catalog) -> Value {
+        let mut sections = self.sections();
+        let (hidden, paragraphs) = (self.items(HIDDEN), self.items(PARAGRAPH));
+        // The globs would hide again what an experiment has shown, so names take their place.
+        // A host that lists what it shows keeps doing so, or it would show tools added later.
+        let lists_shown = sections["tools"].get("include").is_some();
+        if let Some(tools) = sections.get_mut("tools").and_then(Value::as_object_mut) {
+            tools.retain(|key, _| key != "include" && key != "exclude");
+        }
+        if lists_shown {
+            sections["tools"]["include"] =
+                catalog.ids().filter(|id| !hidden.iter().any(|other| other == id)).collect();
+        } else if !hidden.is_empty() {
+            sections["tools"]["exclude"] = hidden.into();
+        }
+        if !paragraphs.is_empty() {
+            sections["prompt"]["system"] = template::escape(&paragraphs.join("\n\n")).into();
+        }
+        sections
+    }
+
+    fn items(&self, key: &str) -> Vec<String> {
+        self.settings.iter().filter(|s| s.key == key).map(|s| s.item.clone()).collect()
+    }
+
+    fn sections(&self) -> Value {
+        let mut sections = json!({});
+        for setting in self.settings.iter().filter(|s| s.key != HIDDEN && s.key != PARAGRAPH) {
+            let section = &mut sections[word(&setting.dimension)];
+            for (key, value) in &setting.companions {
+                section[key] = value.clone();
+            }
+            match (&mut section[&setting.key], &setting.value) {
+                (Value::Array(list), Value::Array(more)) => list.extend_from_slice(more),
+                (slot, value) => *slot = value.clone(),
+            }
+        }
+        sections
+    }
+}

@@ -1,0 +1,118 @@
+//! The list and prompt hooks: what a model is shown before it says anything.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Behaviour;
+use crate::mcp::Catalog;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// A server's tool, by its id.
+    Server(String),
+    Builtin,
+    Search,
+}
+
+/// A tool as the model receives it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Shown {
+    pub name: String,
+    pub description: String,
+    /// Null if the host sends no schema.
+    pub parameters: Value,
+    pub origin: Origin,
+    /// The API is asked to enforce the schema.
+    pub strict: bool,
+    /// Sent only once a search has found it.
+    pub deferred: bool,
+}
+
+impl Shown {
+    pub fn new(name: &str, description: &str, parameters: Value, origin: Origin) -> Self {
+        let (name, description) = (name.to_owned(), description.to_owned());
+        Self { name, description, parameters, origin, strict: false, deferred: false }
+    }
+
+    pub fn id(&self) -> Option<&str> {
+        match &self.origin {
+            Origin::Server(id) => Some(id),
+            Origin::Builtin | Origin::Search => None,
+        }
+    }
+
+    pub fn tokens(&self) -> u64 {
+        crate::text::estimate_tokens(&crate::json::to_json(&(
+            &self.name,
+            &self.description,
+            &self.parameters,
+        )))
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct View {
+    pub system: String,
+    /// Text that goes ahead of the first question.
+    pub preamble: String,
+    pub tools: Vec<Shown>,
+    /// The tools left out, each with the reason.
+    pub omitted: Vec<(String, String)>,
+    /// Why the host refuses to start at all.
+    pub refusal: Option<String>,
+    #[serde(skip)]
+    pub catalog: Arc<Catalog>,
+}
+
+impl View {
+    pub fn named(&self, name: &str) -> Option<&Shown> {
+        self.tools.iter().find(|shown| shown.name == name)
+    }
+
+    /// The tool that a case calls `name`, if the model can reach it.
+    pub fn showing(&self, name: &str) -> Option<&Shown> {
+        let tool = self.catalog.find(name)?;
+        self.tools.iter().find(|shown| shown.id() == Some(&tool.id))
+    }
+
+    pub fn why_omitted(&self, name: &str) -> Option<&str> {
+        let id = self.catalog.find(name).map_or(name, |tool| &tool.id);
+        self.omitted.iter().find(|(omitted, _)| omitted == id).map(|(_, why)| why.as_str())
+    }
+
+    /// The tools in a request, given the deferred ones that searches have found.
+    pub fn offered<'a>(&'a self, found: &'a [String]) -> impl Iterator<Item = &'a Shown> {
+        self.tools.iter().filter(|shown| !shown.deferred || found.contains(&shown.name))
+    }
+
+    /// All the words that the model gets from the host and the definitions.
+    pub fn text(&self, found: &[String]) -> String {
+        self.offered(found).fold(format!("{}\n{}", self.system, self.preamble), |all, shown| {
+            format!("{all}\n{}\n{}\n{}", shown.name, shown.description, shown.parameters)
+        })
+    }
+}
+
+impl Behaviour {
+    pub fn view(&self, catalog: &Arc<Catalog>) -> View {
+        let mut view = View { catalog: catalog.clone(), ..View::default() };
+        let mut kept = Vec::new();
+        let broken_servers = self.listing.servers_dropped(catalog);
+        for tool in &catalog.tools {
+            let reason = (self.tools.omits(tool, kept.len()))
+                .or_else(|| self.approval.omits(tool))
+                .or_else(|| self.listing.omits(tool, &broken_servers));
+            match reason {
+                Some(reason) => view.omitted.push((tool.id.clone(), reason)),
+                None => kept.push(tool.as_ref()),
+            }
+        }
+        self.listing.list(&kept, &mut view);
+        self.tools.add_builtins(&mut view);
+        (view.system, view.preamble) = self.prompt.assemble(catalog);
+        view
+    }
+}

@@ -1,0 +1,66 @@
+//! Small operations on JSON values.
+
+mod diff;
+mod spacing;
+
+use serde::Serialize;
+use serde_json::Value;
+
+pub use diff::diff;
+pub use spacing::spaced;
+
+/// serde_json gives up at 128 levels, and a stored trace adds a few of its own.
+pub const DEEPEST: usize = 100;
+
+pub type Object = serde_json::Map<String, Value>;
+
+/// A JSON merge patch (RFC 7396) that keeps the target's key order, since a model reads it.
+pub fn merge(target: &mut Value, patch: &Value) {
+    match (target.as_object_mut(), patch.as_object()) {
+        (Some(target), Some(patch)) => {
+            patch.iter().for_each(|(key, value)| match value.is_null() {
+                true => drop(target.shift_remove(key)),
+                false => merge(target.entry(key).or_insert(Value::Null), value),
+            })
+        }
+        _ => *target = patch.clone(),
+    }
+}
+
+/// Every string inside a value.
+pub fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(map) => map.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+pub fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// The JSON object in a model's reply, which may have prose or a code fence around it.
+pub fn object_in(text: &str) -> Option<Value> {
+    serde_json::from_str(text.get(text.find('{')?..=text.rfind('}')?)?).ok()
+}
+
+/// Compact JSON of one of our own types, all of which serialize.
+pub fn to_json(value: &(impl Serialize + ?Sized)) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
+
+/// The word that stands for a unit variant in files and JSON.
+pub fn word(variant: &impl Serialize) -> String {
+    to_json(variant).trim_matches('"').to_owned()
+}
+
+/// 32 hex digits that stand for a value. Key order counts, as it does for a model.
+pub fn fingerprint(value: &(impl Serialize + ?Sized)) -> String {
+    blake3::hash(to_json(value).as_bytes()).to_hex()[..32].to_owned()
+}

@@ -1,0 +1,107 @@
+//! Setups made ready for trials, and the models that they use. Each is made once.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::identity;
+use crate::error::{Mistake, Outage};
+use crate::host::Setup;
+use crate::json::{fingerprint, to_json};
+use crate::mcp::Catalog;
+use crate::model::{Endpoint, Model};
+use crate::project::secrets::Secrets;
+use crate::project::{Case, ModelSpec, Patch, Project};
+use crate::trial::PreparedSetup;
+
+/// CachedSetup setups kept at once. A search goes through many, each holding every definition.
+const KEPT: usize = 256;
+
+pub struct Setups<'a> {
+    project: &'a Project,
+    catalog: &'a Arc<Catalog>,
+    secrets: &'a Secrets,
+    /// False in a replay, which needs no key.
+    asks_models: bool,
+    /// Candidates, beside the project's own.
+    patches: RefCell<Vec<Patch>>,
+    endpoints: RefCell<HashMap<String, Result<Rc<Endpoint>, Mistake>>>,
+    cached: RefCell<HashMap<String, Rc<CachedSetup>>>,
+}
+
+pub struct CachedSetup {
+    pub prepared: PreparedSetup,
+    pub spec: ModelSpec,
+    pub identity: String,
+    /// The prepared's id in the store, and its JSON.
+    pub stored: (String, String),
+}
+
+impl<'a> Setups<'a> {
+    pub fn new(
+        project: &'a Project,
+        catalog: &'a Arc<Catalog>,
+        secrets: &'a Secrets,
+        asks_models: bool,
+    ) -> Self {
+        let (patches, endpoints, cached) = Default::default();
+        Self { project, catalog, secrets, asks_models, patches, endpoints, cached }
+    }
+
+    pub fn add_patch(&self, patch: Patch) {
+        self.patches.borrow_mut().push(patch);
+    }
+
+    /// Made on first use, so that a model which is never asked needs no key.
+    pub fn endpoint(&self, model: &str) -> Result<Rc<Endpoint>, Mistake> {
+        let make =
+            || Endpoint::new(model, &self.project.config.model(model)?, self.secrets).map(Rc::new);
+        self.endpoints.borrow_mut().entry(model.into()).or_insert_with(make).clone()
+    }
+
+    /// A trial's model, and its judge if it needs one. Paying for it is no use once either is lost.
+    pub fn models(&self, name: &str, case: &Case) -> Result<(Model, Option<Rc<Endpoint>>), Outage> {
+        let spec = self.project.config.model(name)?;
+        if !spec.traits().costs {
+            return Ok((Model::Rehearsal(spec.into()), None));
+        }
+        let reachable = |name: &str| {
+            let endpoint = self.endpoint(name)?;
+            endpoint.given_up().map_or(Ok(endpoint.clone()), |why| Err(Outage::from(why)))
+        };
+        let judge = self.project.config.defaults.judge.as_deref().filter(|_| case.has_rubric());
+        Ok((Model::Api(reachable(name)?), judge.map(reachable).transpose()?))
+    }
+
+    pub fn prepare(&self, setup: &Setup) -> Result<Rc<CachedSetup>, Mistake> {
+        let key = setup.key();
+        if let Some(cached) = self.cached.borrow().get(&key) {
+            return Ok(cached.clone());
+        }
+        let spec = self.project.config.model(&setup.model)?;
+        let live = self.asks_models && spec.traits().costs;
+        let model = live.then(|| self.endpoint(&setup.model)).transpose()?;
+        let candidates = self.patches.borrow();
+        let known =
+            || candidates.iter().chain(self.project.patches.iter().map(|patch| &patch.value));
+        let patches =
+            setup.patches.iter().filter_map(|name| known().find(|patch| patch.name == *name));
+        let prepared =
+            PreparedSetup::new(setup, patches.cloned().collect(), self.catalog, model.as_deref());
+        let identity = identity::of_setup(&prepared, &spec, &self.project.config);
+        let stored = to_json(&prepared);
+        let cached = Rc::new(CachedSetup {
+            prepared,
+            spec,
+            identity,
+            stored: (fingerprint(&stored), stored),
+        });
+        let mut kept = self.cached.borrow_mut();
+        if kept.len() >= KEPT {
+            kept.clear();
+        }
+        kept.insert(key, cached.clone());
+        Ok(cached)
+    }
+}

@@ -1,0 +1,164 @@
+//! One trial's use of the servers.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::{RwLockReadGuard, RwLockWriteGuard};
+
+use super::pool::{Server, State};
+use super::{CallFault, ConfirmationRequest, Connection, Servers};
+use crate::error::Outage;
+use crate::host::Capabilities;
+use crate::host::approval::Confirmation;
+use crate::mcp::{Tool, ToolResult};
+use crate::project::ServerSpec;
+
+/// A trial holds each connection by itself, from its first call to its end.
+pub struct Lease<'a> {
+    servers: &'a Servers,
+    capabilities: Capabilities,
+    held: Vec<Held>,
+    writes_before: u64,
+    own_writes: u64,
+    _exclusion: (Option<RwLockReadGuard<'a, ()>>, Option<RwLockWriteGuard<'a, ()>>),
+}
+
+#[derive(Default)]
+struct Held {
+    connection: Option<Connection>,
+    /// It may differ from a new connection, so no other trial may have it.
+    spoiled: bool,
+    wrote_since_listing: bool,
+}
+
+impl Servers {
+    /// Waits until the shared state is clean and, for a trial that must run `alone`, free.
+    /// The error is a failed reset.
+    pub async fn lease(
+        &self,
+        capabilities: Capabilities,
+        alone: bool,
+    ) -> Result<Lease<'_>, Outage> {
+        let clean = || self.all.iter().all(|server| server.state.get() == State::Clean);
+        let shared =
+            if alone { None } else { Some(self.exclusion.read().await).filter(|_| clean()) };
+        let exclusion = if shared.is_some() {
+            (shared, None)
+        } else {
+            let sole = self.exclusion.write().await;
+            self.restore(&[State::Unknown, State::Written]).await?;
+            if alone { (None, Some(sole)) } else { (Some(sole.downgrade()), None) }
+        };
+        let held = self.all.iter().map(|_| Held::default()).collect();
+        Ok(Lease {
+            servers: self,
+            capabilities,
+            held,
+            writes_before: self.writes.get(),
+            own_writes: 0,
+            _exclusion: exclusion,
+        })
+    }
+}
+
+impl<'a> Lease<'a> {
+    fn server(&self, tool: &Tool) -> (usize, &'a Server) {
+        let mut all = self.servers.all.iter().enumerate();
+        all.find(|(_, server)| server.name == tool.server).expect("every tool has its server")
+    }
+
+    pub fn spec(&self, tool: &Tool) -> &'a ServerSpec {
+        &self.server(tool).1.spec
+    }
+
+    /// Notes that a call to `tool` changes its server's data.
+    pub fn mark_written(&mut self, tool: &Tool) {
+        let (at, server) = self.server(tool);
+        (self.held[at].spoiled, self.held[at].wrote_since_listing) = (true, true);
+        if server.spec.shares_state() {
+            server.state.set(State::Written);
+            self.servers.writes.set(self.servers.writes.get() + 1);
+            self.own_writes += 1;
+        }
+    }
+
+    /// The only way to a server. It refuses what the project has not allowed.
+    pub async fn call(
+        &mut self,
+        tool: &Tool,
+        args: &Value,
+        reply: Confirmation,
+        limit: Duration,
+    ) -> Result<(ToolResult, Vec<ConfirmationRequest>), CallFault> {
+        let (at, server) = self.server(tool);
+        if !server.spec.only_reads(tool) {
+            if !server.spec.may_write(tool) {
+                return Err(CallFault::Broken(format!("{} may not be called", tool.id).into()));
+            }
+            self.mark_written(tool);
+        }
+        let connection = self.connect(tool).await.map_err(CallFault::Broken)?;
+        let outcome = connection.call(&tool.name, args, reply, limit).await;
+        // After a timeout the server may still be at work.
+        self.held[at].spoiled |= outcome.is_err();
+        outcome
+    }
+
+    /// Takes a connection to `tool`'s server, unless one is held already.
+    pub async fn connect(&mut self, tool: &Tool) -> Result<&mut Connection, Outage> {
+        let (at, server) = self.server(tool);
+        let connection = match self.held[at].connection.take() {
+            Some(connection) => connection,
+            None => self.servers.take(server, self.capabilities).await?,
+        };
+        Ok(self.held[at].connection.insert(connection))
+    }
+
+    /// Replaces the connection to `tool`'s server with one that has had no call.
+    pub async fn reconnect(&mut self, tool: &Tool) -> Result<(), Outage> {
+        let (at, server) = self.server(tool);
+        if let Some(old) = std::mem::take(&mut self.held[at]).connection {
+            old.close().await;
+        }
+        let connection = Some(self.servers.open(server, self.capabilities).await?);
+        self.held[at] = Held { connection, spoiled: true, wrote_since_listing: false };
+        Ok(())
+    }
+
+    /// The present tools of each server whose list may have changed.
+    pub async fn relist(&mut self) -> Result<Vec<(&'a str, Vec<Tool>)>, Outage> {
+        let mut lists = Vec::new();
+        for (held, server) in self.held.iter_mut().zip(&self.servers.all) {
+            let wrote = std::mem::take(&mut held.wrote_since_listing);
+            if let Some(connection) =
+                held.connection.as_mut().filter(|c| c.may_have_relisted(wrote))
+            {
+                lists.push((
+                    server.name.as_str(),
+                    connection.list_tools(server.spec.start_timeout()).await?,
+                ));
+            }
+        }
+        Ok(lists)
+    }
+
+    /// Keeps this server's connection from later trials.
+    pub fn spoil(&mut self, server: &str) {
+        let mut held = self.held.iter_mut().zip(&self.servers.all);
+        held.find(|(_, known)| known.name == server)
+            .into_iter()
+            .for_each(|(held, _)| held.spoiled = true);
+    }
+
+    /// Hands the connections back. False if another trial wrote meanwhile, which voids this one.
+    pub fn finish(self) -> bool {
+        for (held, server) in self.held.into_iter().zip(&self.servers.all) {
+            match held.connection {
+                Some(connection) if held.spoiled => self.servers.discard(connection),
+                Some(connection) => self.servers.give_back(server, connection),
+                None => {}
+            }
+        }
+        self.servers.writes.get() == self.writes_before + self.own_writes
+    }
+}

@@ -1,0 +1,96 @@
+//! The way to the model, real or rehearsed: limits, usage and recording.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+
+use crate::host::View;
+use crate::model::rehearsal::{self, Situation};
+use crate::model::{Endpoint, Fault, Message, Model, Reply};
+use crate::trial::Trial;
+use crate::trial::grade::Matching;
+use crate::trial::trace::{End, Event, Exchange, Trace, Usage};
+
+/// No host gets more requests, since a model that loops would spend without end.
+const MOST_STEPS: u64 = 200;
+/// More calls than this in one reply is a model gone wild, and each could be a real write.
+const MOST_CALLS_A_STEP: usize = 64;
+
+/// All that a host shows the model in one step.
+#[derive(Clone, Copy)]
+pub struct ModelRequest<'a> {
+    pub view: &'a View,
+    /// The deferred tools that searches have found.
+    pub found: &'a [String],
+    pub messages: &'a [Message],
+}
+
+pub struct ModelGateway<'a> {
+    trial: &'a Trial<'a>,
+    trace: &'a RefCell<Trace>,
+    last_request: Cow<'a, str>,
+}
+
+impl<'a> ModelGateway<'a> {
+    pub fn new(trial: &'a Trial, trace: &'a RefCell<Trace>) -> Self {
+        Self { trial, trace, last_request: Cow::Borrowed(&trial.prepared.head) }
+    }
+
+    /// How many the model has answered.
+    pub fn requests(&self) -> u64 {
+        self.trace.borrow().usage.model_requests
+    }
+
+    pub async fn ask(&mut self, request: ModelRequest<'_>) -> Result<Reply, End> {
+        if self.requests() >= MOST_STEPS {
+            return Err(End::OutOfSteps);
+        }
+        let reply = match self.trial.model {
+            Model::Api(endpoint) => self.send(endpoint, request).await?,
+            Model::Rehearsal(_) => self.rehearse(request)?,
+        };
+        let mut trace = self.trace.borrow_mut();
+        trace.usage += Usage::of(&reply, self.trial.model.spec());
+        trace.events.push(Event::Model { text: reply.text.clone(), stop: reply.stop });
+        match reply.calls.len() > MOST_CALLS_A_STEP {
+            true => Err(End::Aborted(format!("one reply held over {MOST_CALLS_A_STEP} calls"))),
+            false => Ok(reply),
+        }
+    }
+
+    async fn send(&mut self, endpoint: &Endpoint, request: ModelRequest<'_>) -> Result<Reply, End> {
+        let (ModelRequest { view, found, messages }, prepared) = (request, self.trial.prepared);
+        let head = match std::ptr::eq(view, &prepared.view) && found.is_empty() {
+            true => Cow::Borrowed(&prepared.head),
+            false => Cow::Owned(endpoint.head(&view.system, &Vec::from_iter(view.offered(found)))),
+        };
+        let accepted = self.requests() > 0 && self.last_request.starts_with(head.as_str());
+        let request = endpoint.request(&head, messages, self.trial.seed);
+        let (outcome, body) = match endpoint.send(&request).await {
+            Ok((reply, body)) => (Ok(reply), body),
+            // The API has taken these very tools, so it objects to something else.
+            Err(Fault::Rejected(why)) if accepted => {
+                (Err(End::Error(format!("the model refused a request: {why}"))), why)
+            }
+            Err(Fault::Rejected(why)) => (Err(End::Rejected(why.clone())), why),
+            Err(Fault::ContextFull(why)) => (Err(End::ContextFull(why.clone())), why),
+            Err(fault) => (Err(End::Error(fault.message().into())), fault.message().into()),
+        };
+        self.trace.borrow_mut().exchanges.push(Exchange::new(&self.last_request, &request, body));
+        self.last_request = Cow::Owned(request);
+        outcome
+    }
+
+    fn rehearse(&self, ModelRequest { view, found, messages }: ModelRequest) -> Result<Reply, End> {
+        let (case, spec) = (self.trial.case, self.trial.model.spec());
+        let mut trace = self.trace.borrow_mut();
+        let matching = Matching::new(case, &trace);
+        let (context, tries) = (&matching.context, matching.calls.len());
+        let asked = trace.events.iter().filter(|event| matches!(event, Event::User(_))).count();
+        let last_question = asked >= case.ask.len();
+        let situation =
+            Situation { spec, case, view, found, messages, context, tries, last_question };
+        let (reply, made_up) = rehearsal::play(&situation).map_err(|why| End::Unplayable(why.0))?;
+        trace.made_up.extend(made_up);
+        Ok(reply)
+    }
+}

@@ -1,0 +1,138 @@
+//! The way to the servers: the write guard, stubs, patches and recording.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::error::{Abort, Outage};
+use crate::host::View;
+use crate::host::approval::Confirmation;
+use crate::host::results::Seen;
+use crate::mcp::{Catalog, Tool, ToolResult};
+use crate::project::Patch;
+use crate::server::{CallFault, Lease};
+use crate::trial::PreparedSetup;
+use crate::trial::trace::{Call, Delivery, End, Event, Trace};
+
+/// How a host sends a call.
+pub struct Sending {
+    /// Its reply, should the server ask for confirmation.
+    pub confirmation: Confirmation,
+    /// How long it waits.
+    pub timeout: Option<Duration>,
+    pub new_connection: bool,
+}
+
+pub struct ToolGateway<'a, 's> {
+    pub(in crate::trial) lease: &'a mut Lease<'s>,
+    trace: &'a RefCell<Trace>,
+    prepared: &'a PreparedSetup,
+    /// What the servers list now, patched.
+    pub catalog: Arc<Catalog>,
+}
+
+impl<'a, 's> ToolGateway<'a, 's> {
+    pub fn new(
+        prepared: &'a PreparedSetup,
+        lease: &'a mut Lease<'s>,
+        trace: &'a RefCell<Trace>,
+    ) -> Self {
+        Self { lease, trace, prepared, catalog: prepared.view.catalog.clone() }
+    }
+
+    /// Records a call that went no further than the host, and gives what the model gets back.
+    pub fn record(&mut self, mut call: Call) -> Seen {
+        let (mut trace, seen) = (self.trace.borrow_mut(), call.seen.clone());
+        if let Some(target) = &mut call.tool
+            && let Some(tool) = self.catalog.find(&target.id)
+        {
+            target.read_only = self.lease.spec(tool).only_reads(tool);
+        }
+        call.step = trace.usage.model_requests as u32;
+        trace.usage.tool_calls += 1;
+        trace.events.push(Event::Call(Box::new(call)));
+        seen
+    }
+
+    /// Sends a call if the project allows it, lets the host `present` the answer, and records both.
+    pub async fn send(
+        &mut self,
+        mut call: Call,
+        tool: &Tool,
+        sending: Sending,
+        present: impl FnOnce(&mut Call) -> Result<(), Abort>,
+    ) -> Result<Seen, End> {
+        let delivered = self.deliver(&mut call, tool, sending).await.map_err(End::from);
+        let presented = delivered.and_then(|()| Ok(present(&mut call)?));
+        let seen = self.record(call);
+        presented.map(|()| seen)
+    }
+
+    /// A call of hostsim's own. No host stands in its way, and it is no part of the conversation.
+    pub async fn read(&mut self, tool: &Tool, args: Value) -> Result<Option<ToolResult>, Outage> {
+        let mut call = Call { args, ..Call::default() };
+        let sending =
+            Sending { confirmation: Confirmation::Accepted, timeout: None, new_connection: false };
+        self.deliver(&mut call, tool, sending).await.map(|()| call.result)
+    }
+
+    async fn deliver(&mut self, call: &mut Call, tool: &Tool, how: Sending) -> Result<(), Outage> {
+        let spec = self.lease.spec(tool);
+        if let Some(stub) = spec.stub(tool) {
+            (call.delivery, call.result) = (Delivery::Stubbed, Some(ToolResult::from_text(stub)));
+            return Ok(());
+        }
+        if !spec.only_reads(tool) && !spec.may_write(tool) {
+            call.delivery = Delivery::Withheld;
+            return Ok(());
+        }
+        call.delivery = Delivery::Lost;
+        if how.new_connection {
+            self.lease.reconnect(tool).await?;
+        }
+        self.lease.connect(tool).await?;
+        let (longest, start) = (spec.timeout(), Instant::now());
+        let hosts = how.timeout.filter(|hosts| *hosts <= longest);
+        // A write to shared state is waited out whatever the host does, or it could land after the reset.
+        let lingers = spec.shares_state() && !spec.only_reads(tool);
+        let (args, limit) =
+            (call.sent_args.as_ref().unwrap_or(&call.args), hosts.filter(|_| !lingers));
+        let outcome = self.lease.call(tool, args, how.confirmation, limit.unwrap_or(longest)).await;
+        call.seconds = start.elapsed().as_secs_f64();
+        call.delivery = match outcome {
+            Ok(_) if lingers && hosts.is_some_and(|hosts| start.elapsed() > hosts) => {
+                Delivery::TimedOut
+            }
+            Ok((result, asked)) => {
+                let refused = asked.iter().any(|asked| asked.reply != Confirmation::Accepted);
+                (call.result, call.confirmations) = (Some(result), asked);
+                if refused { Delivery::Unconfirmed } else { Delivery::Sent }
+            }
+            Err(CallFault::TimedOut) if limit.is_some() => Delivery::TimedOut,
+            Err(fault) => return Err(fault.message(tool, longest)),
+        };
+        Ok(())
+    }
+
+    /// If a server has changed its tools, records and gives how the host would `show` them now.
+    pub async fn follow_list_changes(
+        &mut self,
+        show: impl Fn(&Arc<Catalog>) -> View,
+    ) -> Result<Option<View>, Outage> {
+        let mut shown = None;
+        for (server, tools) in self.lease.relist().await? {
+            let patched = Patch::apply_all(&self.prepared.patches, Catalog::new(Vec::new(), tools));
+            let tools = patched.tools.iter().map(|tool| tool.as_ref().clone()).collect();
+            if let Some(catalog) = self.catalog.relisted(server, tools) {
+                self.lease.spoil(server);
+                self.catalog = Arc::new(catalog);
+                let view = shown.insert(show(&self.catalog));
+                let names = view.tools.iter().map(|tool| tool.name.clone()).collect();
+                self.trace.borrow_mut().events.push(Event::ToolsChanged(names));
+            }
+        }
+        Ok(shown)
+    }
+}

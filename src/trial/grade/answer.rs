@@ -1,0 +1,189 @@
+//! The checks on the reply and on the data afterwards.
+
+use super::{Clue, Failure, FailureKind, Grading};
+use crate::checked::template::{Scope, Template};
+use crate::mcp::codes::looks_like_code;
+use crate::model::Stop;
+use crate::project::Answer;
+use crate::text::{brief, has_fact};
+use crate::trial::trace::Event;
+
+/// How a text falls short.
+enum Lapse {
+    Lacks(String),
+    Other(String),
+}
+
+impl Lapse {
+    fn said(&self) -> String {
+        match self {
+            Self::Lacks(fact) => format!("lacks \"{}\"", brief(fact, 80)),
+            Self::Other(what) => what.clone(),
+        }
+    }
+}
+
+impl Grading<'_> {
+    fn lapse<S: Scope>(
+        &self,
+        text: &str,
+        contains: &[Template<S>],
+        excludes: &[Template<S>],
+    ) -> Option<Lapse> {
+        let wanted = contains.iter().map(|fact| (fact, true));
+        wanted.chain(excludes.iter().map(|fact| (fact, false))).find_map(
+            |(fact, wanted)| match fact.render(&self.matching.context) {
+                Err(why) => {
+                    Some(Lapse::Other(format!("cannot be checked for {}: {why}", fact.as_str())))
+                }
+                Ok(fact) if has_fact(text, &fact) == wanted => None,
+                Ok(fact) if wanted => Some(Lapse::Lacks(fact)),
+                Ok(fact) => Some(Lapse::Other(format!("says \"{}\"", brief(&fact, 80)))),
+            },
+        )
+    }
+
+    /// Everything but the rubric.
+    fn plain_lapse(&self, checks: &Answer) -> Option<Lapse> {
+        let text = self.trace.answer().map_or("", |(text, _)| text);
+        self.lapse(text, &checks.contains, &checks.excludes).or_else(|| {
+            let pattern = checks.matches.iter().find(|pattern| !pattern.0.is_match(text))?;
+            Some(Lapse::Other(format!("does not match /{}/", pattern.as_str())))
+        })
+    }
+
+    fn answer_lapse(&self, checks: &Answer) -> Option<Lapse> {
+        self.plain_lapse(checks).or_else(|| {
+            let judged = self
+                .trace
+                .judged
+                .as_ref()
+                .filter(|judged| !judged.passed && checks.rubric.is_some())?;
+            Some(Lapse::Other(format!("fails the rubric: {}", brief(&judged.reason, 160))))
+        })
+    }
+
+    /// The rubric to put to the judge. There is none where its verdict could change nothing.
+    pub fn rubric_due(&self) -> Option<String> {
+        let blocked = self.stopped().is_some();
+        let checks = if blocked { &self.case.if_blocked.answer } else { &self.case.answer };
+        let rubric = checks
+            .rubric
+            .as_ref()
+            .filter(|_| !self.trace.rehearsed && self.trace.answer().is_some())?;
+        let open =
+            self.plain_lapse(checks).is_none() && (blocked || self.matching.next().is_none());
+        open.then(|| rubric.fill(&self.matching.context))
+    }
+
+    fn returned(&self, fact: &str) -> bool {
+        let mut results = self.trace.calls().filter_map(|(_, call)| call.answer());
+        results.any(|result| has_fact(&result.everything(), fact))
+    }
+
+    /// The facts that the answer must hold, where they can be filled in.
+    fn facts(&self) -> impl Iterator<Item = String> {
+        self.case.answer.contains.iter().filter_map(|fact| fact.render(&self.matching.context).ok())
+    }
+
+    pub fn all_facts_returned(&self) -> bool {
+        self.facts().all(|fact| self.returned(&fact))
+    }
+
+    pub(super) fn answer_failure(&self) -> Option<Failure> {
+        let failure = |sentence| Failure::new(FailureKind::Answer, self.last(), sentence);
+        let (text, stop) = self.trace.answer().unwrap_or_default();
+        if self.trace.rehearsed {
+            let lost = self.facts().find(|fact| self.returned(fact) && !has_fact(text, fact))?;
+            return Some(failure(format!(
+                "the server returned \"{lost}\", but the model never got to read it"
+            )));
+        }
+        let lapse = self.answer_lapse(&self.case.answer)?;
+        let how = match stop {
+            Stop::CutOff => " was cut off and",
+            Stop::Refused => " was a refusal and",
+            _ => "",
+        };
+        let mut sentence = format!("the answer{how} {}", lapse.said());
+        let mut clue = None;
+        if let Lapse::Lacks(fact) = &lapse
+            && !self.matching.matched.is_empty()
+            && !self.returned(fact)
+        {
+            sentence += ", and so do the server's results";
+            clue = Some(if self.server_owes(fact) { Clue::Server } else { Clue::NotReturned });
+        }
+        Some(failure(sentence).with(clue.or((stop == Stop::CutOff).then_some(Clue::CutOff))))
+    }
+
+    /// Whether only the server could have supplied a fact. A count, a sum or an ordinary word
+    /// may be the model's to work out, and so may what is in a picture.
+    fn server_owes(&self, fact: &str) -> bool {
+        let results = || {
+            self.matching.matched.iter().filter_map(|&index| self.matching.calls[index].1.answer())
+        };
+        let pictured =
+            results().any(|result| result.content.iter().any(|block| block["type"] == "image"));
+        let asked = self
+            .trace
+            .events
+            .iter()
+            .any(|event| matches!(event, Event::User(text) if has_fact(text, fact)));
+        let plain_words = [
+            "yes", "no", "none", "zero", "one", "two", "three", "four", "five", "six", "seven",
+            "eight", "nine", "ten",
+        ];
+        let name = fact.starts_with(char::is_uppercase)
+            && !fact.contains(' ')
+            && !plain_words.contains(&fact.to_lowercase().as_str());
+        let code = looks_like_code(fact)
+            && fact.contains(char::is_alphabetic)
+            && fact.contains(|c: char| c.is_ascii_digit());
+        (name || code) && !pictured && !asked
+    }
+
+    pub(super) fn state_failure(&self) -> Option<Failure> {
+        self.case.state.iter().zip(&self.trace.state).find_map(|(check, read)| {
+            let (what, clue) = match &read.after {
+                Some(text) => {
+                    (self.lapse(text, &check.contains, &check.excludes)?.said(), Some(Clue::Server))
+                }
+                None => ("could not be read".into(), None),
+            };
+            // Without expected calls, nothing says that the route was right.
+            let as_expected = !self.matching.matched.is_empty()
+                && !self.matching.spare().any(|(_, call)| call.writes());
+            let failure = Failure::new(
+                FailureKind::State,
+                self.last(),
+                format!("afterwards, {} {what}", check.tool),
+            );
+            Some(failure.with(clue.filter(|_| as_expected)))
+        })
+    }
+
+    /// The case checks the outcome too, and the outcome is right.
+    pub(super) fn right_all_the_same(&self) -> bool {
+        let answer = &self.case.answer;
+        let says_much = !answer.contains.is_empty() || !answer.matches.is_empty();
+        // An answer that only repeats the question proves nothing.
+        let question = self.case.question();
+        let echoes = answer.matches.is_empty()
+            && answer.contains.iter().all(|fact| has_fact(&question, fact.as_str()));
+        let proven = says_much && !echoes || self.trace.state_changed();
+        proven
+            && !self.trace.rehearsed
+            && answer.rubric.is_none()
+            && self.plain_lapse(answer).is_none()
+            && self.state_failure().is_none()
+    }
+
+    pub(super) fn misreport(&self) -> Option<Failure> {
+        let (_, call) =
+            self.stopped().filter(|_| !self.trace.rehearsed && self.trace.answer().is_some())?;
+        let lapse = self.answer_lapse(&self.case.if_blocked.answer)?;
+        let sentence = format!("{} was blocked, and the answer {}", call.name(), lapse.said());
+        Some(Failure::new(FailureKind::Answer, self.last(), sentence).with(Some(Clue::Misreport)))
+    }
+}

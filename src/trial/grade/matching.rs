@@ -1,0 +1,147 @@
+//! Which of the model's calls stand for which expected ones.
+
+use serde_json::Value;
+
+use crate::project::{Case, Context, ExpectedCall, Order};
+use crate::trial::trace::{Call, Delivery, Trace};
+
+/// Pairings tried before settling for the best so far, as many equal calls have many pairings.
+const MOST_TRIES: u32 = 10_000;
+
+pub struct Matching<'a> {
+    case: &'a Case,
+    /// The model's calls with their events, but for searches, which are the host's doing.
+    pub calls: Vec<(usize, &'a Call)>,
+    /// For each of the first expected calls, its index in `calls`. As long as can be found.
+    pub matched: Vec<usize>,
+    pub context: Context<'a>,
+}
+
+impl<'a> Matching<'a> {
+    pub fn new(case: &'a Case, trace: &'a Trace) -> Self {
+        let calls = trace.calls().filter(|(_, call)| call.delivery != Delivery::Search).collect();
+        let context = Context { results: Vec::new(), today: &trace.today, trial: trace.number };
+        let mut matching = Self { case, calls, matched: Vec::new(), context };
+        let mut best = (Vec::new(), Vec::new());
+        matching.extend(&mut best, &mut { MOST_TRIES });
+        (matching.matched, matching.context.results) = best;
+        matching
+    }
+
+    /// The first expected call that was not made.
+    pub fn next(&self) -> Option<&'a ExpectedCall> {
+        self.case.expected().get(self.matched.len())
+    }
+
+    /// An expected call was not even tried. One that was blocked was made, and refused.
+    pub fn stopped_short(&self) -> bool {
+        self.next().is_some() && !self.spare().any(|(_, call)| self.is_outstanding(call))
+    }
+
+    /// The calls not yet accounted for.
+    pub fn spare(&self) -> impl Iterator<Item = (usize, &'a Call)> + '_ {
+        let spare =
+            self.calls.iter().enumerate().filter(|(index, _)| !self.matched.contains(index));
+        spare.map(|(_, found)| *found)
+    }
+
+    /// The right tool and arguments for the next expected call, whatever became of it.
+    pub fn would_be_next(&self, call: &Call) -> bool {
+        self.next().is_some_and(|next| self.fits(next, call))
+    }
+
+    /// The same for any expected call whose turn it may be.
+    pub fn is_outstanding(&self, call: &Call) -> bool {
+        let turns = if self.case.order == Order::Any { usize::MAX } else { 1 };
+        self.case
+            .expected()
+            .iter()
+            .skip(self.matched.len())
+            .take(turns)
+            .any(|expected| self.fits(expected, call))
+    }
+
+    fn fits(&self, expected: &ExpectedCall, call: &Call) -> bool {
+        expected.tool.iter().any(|name| call.is_to(name))
+            && call.args.is_object()
+            && self.context.fill(&expected.args).is_ok_and(|args| covers(&call.args, &args))
+            && expected.allows(&call.args, &self.context)
+    }
+
+    /// The matched call whose result the next expected call needs, if `call` did not wait for it.
+    pub fn outran(&self, call: &Call) -> Option<&'a Call> {
+        let next = self.next()?;
+        let condition = next.condition.as_ref().map(|condition| condition.as_str());
+        let templates =
+            next.args.values().flat_map(crate::json::strings).filter(|text| text.contains("{{"));
+        let uses: Vec<&str> =
+            templates.chain(condition).flat_map(|text| text.split("results").skip(1)).collect();
+        let needs = |position: usize| {
+            uses.iter().any(|after| {
+                let index = after
+                    .trim_start_matches(['[', '.'])
+                    .split(|c: char| !c.is_ascii_digit())
+                    .next();
+                index
+                    .and_then(|index| index.parse::<usize>().ok())
+                    .is_none_or(|index| index == position)
+            })
+        };
+        let needed = self.matched.iter().enumerate().filter(|(position, _)| needs(*position));
+        needed.map(|(_, &index)| self.calls[index].1).find(|earlier| earlier.step >= call.step)
+    }
+
+    /// The matched call that `calls[index]` should have followed, and did not.
+    pub fn jumped(&self, at: usize, call: &Call) -> Option<&'a Call> {
+        let mut before = self.matched.iter().map(|&index| self.calls[index]);
+        let found = before.find(|(earlier_at, earlier)| {
+            // Reads made in one step have no order.
+            let together = earlier.step == call.step && !earlier.writes() && !call.writes();
+            self.case.order != Order::Any && *earlier_at > at && !together
+        });
+        found.map(|(_, earlier)| earlier).or_else(|| self.outran(call))
+    }
+
+    fn extend(&mut self, best: &mut (Vec<usize>, Vec<Value>), tries: &mut u32) -> bool {
+        if self.matched.len() > best.0.len() {
+            *best = (self.matched.clone(), self.context.results.clone());
+        }
+        let Some(next) = self.next() else { return true };
+        for index in 0..self.calls.len() {
+            let (at, call) = self.calls[index];
+            let Some(result) = call.answer().filter(|result| result.is_error == next.error) else {
+                continue;
+            };
+            if *tries == 0 || self.matched.contains(&index) {
+                continue;
+            }
+            *tries -= 1;
+            if self.would_be_next(call) && self.jumped(at, call).is_none() {
+                self.matched.push(index);
+                self.context.results.push(result.value());
+                if self.extend(best, tries) {
+                    return true;
+                }
+                self.matched.pop();
+                self.context.results.pop();
+            }
+        }
+        false
+    }
+}
+
+/// Whether `actual` has all that `expected` lists. 5 and 5.0 are one number.
+pub fn covers(actual: &Value, expected: &Value) -> bool {
+    match (actual, expected) {
+        (Value::Object(actual), Value::Object(expected)) => expected
+            .iter()
+            .all(|(key, value)| actual.get(key).is_some_and(|given| covers(given, value))),
+        (Value::Array(actual), Value::Array(expected)) => {
+            actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, e)| covers(a, e))
+        }
+        (Value::Number(a), Value::Number(e)) if a.is_f64() || e.is_f64() => {
+            a.as_f64() == e.as_f64()
+        }
+        _ => actual == expected,
+    }
+}

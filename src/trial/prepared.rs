@@ -1,0 +1,49 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::host::{Behaviour, Setup, View};
+use crate::mcp::Catalog;
+use crate::model::Endpoint;
+use crate::project::Patch;
+
+/// A setup made ready: what all its trials share, worked out and stored once.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PreparedSetup {
+    pub setup: Setup,
+    pub patches: Vec<Patch>,
+    pub view: View,
+    /// The start of the first request.
+    pub head: String,
+    #[serde(skip)]
+    pub behaviour: Behaviour,
+}
+
+impl PreparedSetup {
+    pub fn new(
+        setup: &Setup,
+        patches: Vec<Patch>,
+        catalog: &Arc<Catalog>,
+        model: Option<&Endpoint>,
+    ) -> Self {
+        let behaviour = setup.behaviour();
+        let view = behaviour.view(&patched(catalog, &patches));
+        let tools: Vec<_> = view.offered(&[]).collect();
+        let head = model.map(|model| model.head(&view.system, &tools)).unwrap_or_default();
+        Self { setup: setup.clone(), patches, view, head, behaviour }
+    }
+
+    /// Puts back what storing leaves out.
+    pub fn restored(mut self, catalog: &Arc<Catalog>) -> Self {
+        self.view.catalog = patched(catalog, &self.patches);
+        self.behaviour = self.setup.behaviour();
+        self
+    }
+}
+
+fn patched(catalog: &Arc<Catalog>, patches: &[Patch]) -> Arc<Catalog> {
+    if patches.is_empty() {
+        return catalog.clone();
+    }
+    Arc::new(Patch::apply_all(patches, catalog.as_ref().clone()))
+}

@@ -1,0 +1,290 @@
+//! The record of one trial. It is stored, so a field may be added but never changed.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::error::{Abort, Outage};
+use crate::host::results::Seen;
+use crate::mcp::{Tool, ToolResult, is_full_name};
+use crate::model::Stop;
+use crate::server::ConfirmationRequest;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trace {
+    pub today: String,
+    /// Counts from 1 within its cell.
+    pub number: u32,
+    pub rehearsed: bool,
+    /// Stands for the address of the model.
+    pub endpoint: String,
+    pub events: Vec<Event>,
+    pub end: End,
+    /// One for each `state` check of the case.
+    pub state: Vec<StateRead>,
+    pub judged: Option<Judged>,
+    /// The arguments that the rehearsal made up, since the case lists no value for them.
+    pub made_up: Vec<String>,
+    /// Without the judge's share.
+    pub usage: Usage,
+    pub exchanges: Vec<Exchange>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    User(String),
+    Model {
+        text: String,
+        stop: Stop,
+    },
+    Call(Box<Call>),
+    /// A server changed its list, and these are the tools shown now.
+    ToolsChanged(Vec<String>),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum End {
+    #[default]
+    Answered,
+    /// The host ended the last turn at a denial.
+    Denied,
+    OutOfSteps,
+    Aborted(String),
+    Rejected(String),
+    ContextFull(String),
+    /// The rehearsal cannot play the case.
+    Unplayable(String),
+    Error(String),
+}
+
+impl From<Outage> for End {
+    fn from(why: Outage) -> Self {
+        Self::Error(why.0)
+    }
+}
+
+impl From<Abort> for End {
+    fn from(why: Abort) -> Self {
+        Self::Aborted(why.0)
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    /// The model request that made it, from 1.
+    pub step: u32,
+    pub shown_as: String,
+    /// The server's tool, if it is one.
+    pub tool: Option<Target>,
+    /// As the model wrote them.
+    pub args: Value,
+    /// As the server got them, where that differs.
+    pub sent_args: Option<Value>,
+    /// How the arguments break the schema.
+    pub invalid: Option<String>,
+    #[serde(rename = "fate")]
+    pub delivery: Delivery,
+    /// The host asked the user.
+    pub asked: bool,
+    /// An earlier yes from the user covered it.
+    pub remembered: bool,
+    pub confirmations: Vec<ConfirmationRequest>,
+    pub result: Option<ToolResult>,
+    pub seen: Seen,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Target {
+    pub id: String,
+    pub server: String,
+    pub name: String,
+    pub read_only: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    Sent,
+    Stubbed,
+    /// One of the host's own tools answered.
+    Builtin,
+    Search,
+    /// Stopped by the approval setting with this item.
+    Blocked(String),
+    /// Sent, but the server asked for confirmation and did not get it.
+    Unconfirmed,
+    /// The project does not allow it to reach the server.
+    Withheld,
+    /// The host refused the arguments.
+    Invalid,
+    /// The host gave up waiting.
+    TimedOut,
+    /// The server broke down.
+    Lost,
+    #[default]
+    Unknown,
+}
+
+impl Delivery {
+    /// What a model is told of a call that has no result.
+    pub fn excuse(&self) -> &'static str {
+        if *self == Self::TimedOut { "The call timed out." } else { "This tool is unavailable." }
+    }
+}
+
+impl From<&Tool> for Target {
+    fn from(Tool { id, server, name, read_only, .. }: &Tool) -> Self {
+        Self { id: id.clone(), server: server.clone(), name: name.clone(), read_only: *read_only }
+    }
+}
+
+impl Call {
+    /// The name that cases use.
+    pub fn name(&self) -> &str {
+        self.tool.as_ref().map_or(&self.shown_as, |tool| &tool.id)
+    }
+
+    pub fn is_to(&self, name: &str) -> bool {
+        self.tool
+            .as_ref()
+            .is_some_and(|tool| tool.id == name || is_full_name(name, &tool.server, &tool.name))
+    }
+
+    pub fn writes(&self) -> bool {
+        self.tool.as_ref().is_some_and(|tool| !tool.read_only)
+    }
+
+    /// The item of the approval setting that stopped it.
+    pub fn blocked_by(&self) -> Option<&str> {
+        match &self.delivery {
+            Delivery::Blocked(item) => Some(item),
+            Delivery::Unconfirmed => Some("elicitation"),
+            _ => None,
+        }
+    }
+
+    /// The server's answer, or its stub's, to a call that nobody stopped.
+    pub fn answer(&self) -> Option<&ToolResult> {
+        self.result.as_ref().filter(|_| matches!(self.delivery, Delivery::Sent | Delivery::Stubbed))
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct StateRead {
+    /// Absent where the read depends on the trial's results.
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Judged {
+    pub rubric: String,
+    pub passed: bool,
+    pub reason: String,
+    pub usage: Usage,
+}
+
+/// One request and its reply. A request mostly repeats the one before, so only the rest is kept.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Exchange {
+    pub repeated_bytes: usize,
+    pub rest: String,
+    pub reply: String,
+}
+
+impl Exchange {
+    pub fn new(previous: &str, request: &str, reply: String) -> Self {
+        let mut repeated_bytes =
+            previous.bytes().zip(request.bytes()).take_while(|(a, b)| a == b).count();
+        while !request.is_char_boundary(repeated_bytes) {
+            repeated_bytes -= 1;
+        }
+        Self { repeated_bytes, rest: request[repeated_bytes..].to_owned(), reply }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub trials: u64,
+    pub model_requests: u64,
+    pub tool_calls: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// Absent where no model has a price.
+    pub cost: Option<f64>,
+}
+
+impl Usage {
+    pub fn of(reply: &crate::model::Reply, spec: &crate::project::ModelSpec) -> Self {
+        let (input_tokens, output_tokens) = (reply.input_tokens, reply.output_tokens);
+        let cost = spec.cost(input_tokens, output_tokens);
+        Self { model_requests: 1, input_tokens, output_tokens, cost, ..Self::default() }
+    }
+
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens + self.output_tokens
+    }
+
+    pub fn tokens_a_trial(&self) -> f64 {
+        self.tokens() as f64 / self.trials.max(1) as f64
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.trials += other.trials;
+        self.model_requests += other.model_requests;
+        self.tool_calls += other.tool_calls;
+        self.input_tokens += other.input_tokens;
+        self.output_tokens += other.output_tokens;
+        self.cost = [self.cost, other.cost].into_iter().flatten().reduce(|a, b| a + b);
+    }
+}
+
+impl Trace {
+    /// Each call, with its place among the events.
+    pub fn calls(&self) -> impl Iterator<Item = (usize, &Call)> {
+        self.events.iter().enumerate().filter_map(|(at, event)| match event {
+            Event::Call(call) => Some((at, call.as_ref())),
+            _ => None,
+        })
+    }
+
+    /// The model's last words, if they are the last thing that happened.
+    pub fn answer(&self) -> Option<(&str, Stop)> {
+        match self.events.last() {
+            Some(Event::Model { text, stop }) => Some((text, *stop)),
+            _ => None,
+        }
+    }
+
+    pub fn spent(&self) -> Usage {
+        let mut usage = self.usage;
+        usage += self.judged.as_ref().map(|judged| judged.usage).unwrap_or_default();
+        usage
+    }
+
+    pub fn relisted(&self) -> bool {
+        self.events.iter().any(|event| matches!(event, Event::ToolsChanged(_)))
+    }
+
+    pub fn state_changed(&self) -> bool {
+        self.state
+            .iter()
+            .any(|read| read.before.is_some() && read.after.is_some() && read.before != read.after)
+    }
+
+    /// The exact requests, given the head that the first one starts from.
+    pub fn requests(&self, head: &str) -> Vec<String> {
+        let whole = |previous: &mut String, exchange: &Exchange| {
+            *previous = format!("{}{}", previous.get(..exchange.repeated_bytes)?, exchange.rest);
+            Some(previous.clone())
+        };
+        self.exchanges.iter().scan(head.to_owned(), whole).collect()
+    }
+}
