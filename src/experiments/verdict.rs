@@ -101,6 +101,14 @@ pub struct Cause {
     pub(crate) proof: Proof,
 }
 
+impl Cause {
+    /// One that no pairs of trials have tested.
+    pub(crate) fn in_definition(tools: Vec<String>, text: String, proof: Proof) -> Self {
+        let (party, settings) = (Verdict::ToolDefinition, Vec::new());
+        Self { party, settings, tools, text, with: None, without: None, proof }
+    }
+}
+
 /// A host's setting.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]

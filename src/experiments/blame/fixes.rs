@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use super::bisect::minimal;
-use super::inquiry::Inquiry;
-use super::probe::{Probed, Stuck};
-use crate::experiments::verdict::{Blame, Fix, FixIn};
+use super::evidence::{Evidence, Investigation, hiding};
+use super::rules;
+use super::search::{Probed, Stuck, minimal};
+use crate::experiments::verdict::{Blame, Fix, FixIn, Verdict};
 use crate::host::{Change, Dimension, Setting};
 use crate::lab::{Lab, Sample};
 use crate::stats::Certainty;
-use crate::text::list;
+use crate::text::{list, unique};
 use crate::trial::grade::Clue;
 
-impl<L: Lab> Inquiry<'_, L> {
+impl<L: Lab> Investigation<'_, L> {
     /// A fix from the trials that showed it to work.
-    pub fn fix(&self, changes: Vec<Change>, sample: &Sample) -> Fix {
+    fn fix(&self, changes: Vec<Change>, sample: &Sample) -> Fix {
         let needs = match &changes[..] {
             [Change::Lift(limit)] if limit.value.is_number() => {
                 self.prober.lab.smallest_limit(&self.host().with(&changes), limit, &sample.passes)
@@ -33,7 +33,7 @@ impl<L: Lab> Inquiry<'_, L> {
     }
 
     /// Adds `changes` as a fix if the cell passes with them.
-    pub async fn try_fix(&self, changes: Vec<Change>, blame: &mut Blame) -> bool {
+    async fn try_fix(&mut self, changes: Vec<Change>, blame: &mut Blame) -> bool {
         let setup = self.host().with(&changes);
         let works = self.tries(&setup).await;
         if works && !blame.fixes.iter().any(|fix| fix.changes == changes) {
@@ -42,7 +42,28 @@ impl<L: Lab> Inquiry<'_, L> {
         works
     }
 
-    pub async fn add_fixes(&self, blame: &mut Blame) {
+    pub async fn add_fixes(&mut self, evidence: &Evidence, blame: &mut Blame) {
+        if blame.verdict == Verdict::Inconclusive && (evidence.leaked || evidence.stuck.is_some())
+            || blame.unfinished
+        {
+            return;
+        }
+        if let Some(first) =
+            rules::blamed(evidence).first().filter(|_| evidence.partly_cured.is_none())
+        {
+            for member in &first.members {
+                let changes = [std::slice::from_ref(member), &first.others].concat();
+                let seen = self.prober.arm(&self.host().with(&first.others).with([member]));
+                let allowed = !changes.iter().any(Change::lifts_intended);
+                blame.fixes.extend(allowed.then(|| self.fix(changes, &seen)));
+            }
+        }
+        if let Some(tools) = evidence.refusal.as_ref().and_then(|refusal| refusal.tools.as_ref()) {
+            self.try_fix(hiding(tools.iter()), blame).await;
+        }
+        if blame.reason.is_some() {
+            return;
+        }
         for changes in self.swaps().into_iter().filter(|changes| changes.len() == 1) {
             self.try_fix(changes, blame).await;
         }
@@ -59,7 +80,7 @@ impl<L: Lab> Inquiry<'_, L> {
         }
     }
 
-    async fn hide_look_alike(&self, blame: &mut Blame) {
+    async fn hide_look_alike(&mut self, blame: &mut Blame) {
         let Some((Clue::LookAlike(twin), failed)) = self.cell.sample.clue() else { return };
         let hide = Change::Add(Arc::new(Setting::hidden_tool(twin)));
         if self.try_fix(vec![hide], blame).await {
@@ -85,5 +106,25 @@ impl<L: Lab> Inquiry<'_, L> {
             }
         }
         Ok(None)
+    }
+
+    /// What would still stop the case once the server is mended.
+    pub fn also_in_the_way(&self) -> Option<String> {
+        let (behaviour, catalog) = (self.host().behaviour(), self.prober.lab.catalog());
+        let view = behaviour.view(catalog);
+        let obstacles = self.prober.planned.case.expected().iter().filter_map(|call| {
+            let tool = catalog.find(call.tool.first()?)?;
+            let args = serde_json::Value::Object(call.args.clone());
+            let action = behaviour.approval.decide(tool, &args).action;
+            match call.tool.iter().any(|name| view.showing(name).is_some()) {
+                false => Some(format!("hides {}", tool.id)),
+                true => (!behaviour.approval.pass(action, (tool, &args), &mut Vec::new()).allowed)
+                    .then(|| format!("blocks {}", tool.id)),
+            }
+        });
+        let obstacles = unique(obstacles);
+        (!obstacles.is_empty()).then(|| {
+            format!("the host {} also {}", self.prober.planned.host.name, list(obstacles, "and"))
+        })
     }
 }

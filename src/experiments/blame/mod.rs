@@ -1,29 +1,22 @@
 //! Who is to blame for each failing cell. It only asks a `Lab` for trials.
 
-mod bisect;
-mod confirm;
-mod convict;
-mod elsewhere;
+mod evidence;
 mod fixes;
-mod inquiry;
-mod locate;
-mod neighbours;
-mod partial;
-mod probe;
-mod rejected;
+mod rules;
+mod search;
 #[cfg(test)]
 mod tests;
-mod unexplained;
 
 use std::collections::{HashMap, HashSet};
 
 use futures::future::join_all;
 
 use crate::experiments::cell::{Cell, Decided, Grid, decide_all};
+use crate::experiments::verdict::{Blame, FixIn, Reason, Verdict};
 use crate::host::{Change, Setup};
 use crate::lab::{Lab, PlannedCell};
-use inquiry::Inquiry;
-use probe::{Evidence, Prober};
+use evidence::Investigation;
+use search::{Prober, TrialLog};
 
 /// What a search may try, beside lifting the host's own settings.
 #[derive(Default, Clone)]
@@ -45,9 +38,9 @@ pub async fn blame(
     alternatives: &Alternatives,
 ) -> Grid {
     let mut decided = decide_all(lab, planned_cells).await;
-    let mut evidence = HashMap::<&str, Evidence>::new();
+    let mut log = HashMap::<&str, TrialLog>::new();
     for (planned, cell) in planned_cells.iter().zip(&decided) {
-        evidence.entry(&planned.case.id).or_default().add(&planned.setup, cell.sample.clone());
+        log.entry(&planned.case.id).or_default().add(&planned.setup, cell.sample.clone());
     }
     let troubled = |&index: &usize| {
         let Decided { sample, passes } = &decided[index];
@@ -59,12 +52,18 @@ pub async fn blame(
     let (mut known, mut searched) = (Vec::<Vec<Change>>::new(), HashSet::new());
     while !waiting.is_empty() {
         let wave = next_wave(planned_cells, &mut waiting, &mut searched);
-        let inquiries = wave.iter().map(|&index| {
+        let conclusions = wave.iter().map(|&index| {
             let planned = &planned_cells[index];
-            let prober = Prober::new(lab, planned, &evidence[planned.case.id.as_str()]);
-            Inquiry::new(prober, &decided[index], alternatives, &known).conclude()
+            let prober = Prober::new(lab, planned, &log[planned.case.id.as_str()]);
+            conclude(Investigation {
+                prober,
+                cell: &decided[index],
+                alternatives,
+                known: &known,
+                untried: None,
+            })
         });
-        for (index, found) in wave.iter().zip(join_all(inquiries).await) {
+        for (index, found) in wave.iter().zip(join_all(conclusions).await) {
             known.extend(
                 found.causes.into_iter().filter(|cause| !known.contains(cause)).collect::<Vec<_>>(),
             );
@@ -77,6 +76,29 @@ pub async fn blame(
         ..Cell::new(lab, planned, &decided[index])
     };
     Grid { cells: planned_cells.iter().enumerate().map(cell).collect() }
+}
+
+struct Conclusion {
+    blame: Blame,
+    /// For other cells to try first.
+    causes: Vec<Vec<Change>>,
+    /// The cell, if further trials overturned its first batch.
+    revised: Option<Decided>,
+}
+
+async fn conclude(mut cell: Investigation<'_, impl Lab>) -> Conclusion {
+    let evidence = cell.gather().await;
+    let mut blame = rules::verdict(&evidence);
+    cell.add_fixes(&evidence, &mut blame).await;
+    blame.notes.extend(evidence.notes);
+    let mut blame = blame.placed(cell.prober.planned.host.owned());
+    if blame.fix_in == FixIn::Server && blame.verdict != Verdict::Host {
+        blame = blame.noting(cell.also_in_the_way());
+    }
+    let overturned = blame.reason == Some(Reason::Noise) && cell.cell.passes == Some(false);
+    let revised = overturned.then_some(Decided { sample: evidence.own, passes: Some(true) });
+    let cured = evidence.causes.into_iter().filter(|_| evidence.partly_cured.is_none());
+    Conclusion { blame, causes: cured.map(|cause| cause.members).collect(), revised }
 }
 
 /// The cells to search side by side. Cells of one case share their trials, so they take turns,

@@ -41,6 +41,10 @@ impl Change {
         matches!(self, Self::Patch(_))
     }
 
+    pub fn lifts_intended(&self) -> bool {
+        matches!(self, Self::Lift(setting) if setting.intended)
+    }
+
     /// A command, such as "show refund_order".
     pub fn text(&self) -> String {
         match self {

@@ -1,7 +1,7 @@
 use futures::FutureExt;
 
 use super::{TestCell, fails, has, on, patched, prompt, setup};
-use crate::experiments::blame::probe::{Evidence, Prober};
+use crate::experiments::blame::search::{Prober, TrialLog};
 use crate::experiments::blame::{Alternatives, blame};
 use crate::experiments::cell::Status;
 use crate::experiments::verdict::Verdict;
@@ -14,9 +14,9 @@ fn an_innocent_suspect_is_let_go_as_soon_as_that_is_plain() {
     let spent = |model: &str, passes: fn(&Setup, u32) -> bool| {
         let lab = ScriptedLab::scripted(|_, setup, earlier| passes_if(passes(setup, earlier)));
         let planned = planned("case", setup(&format!("model = '{model}'\n{}", prompt("A"))));
-        let (evidence, lift) =
-            (Evidence::default(), planned.setup.changes_to(&Setup::reference(model)));
-        let confirmed = Prober::new(&lab, &planned, &evidence).confirm(&[lift]).now_or_never();
+        let (log, lift) = (TrialLog::default(), planned.setup.changes_to(&Setup::reference(model)));
+        let confirmed =
+            Prober::new(&lab, &planned, &log).confirm(&planned.setup, &[lift]).now_or_never();
         assert!(matches!(confirmed, Some(Ok(None))));
         lab.trials()
     };
@@ -169,9 +169,8 @@ fn a_patch_is_not_blamed_while_another_model_is_out_of_reach() {
 fn the_search_of_one_cell_has_a_limit() {
     let words: Vec<_> = (0..10).map(|n| n.to_string()).collect();
     let lab = ScriptedLab::new(0, |_, _| 0.0);
-    let (planned, evidence) =
-        (planned("case", setup(&prompt(&words.join(" ")))), Evidence::default());
-    let prober = Prober::new(&lab, &planned, &evidence);
+    let (planned, log) = (planned("case", setup(&prompt(&words.join(" ")))), TrialLog::default());
+    let prober = Prober::new(&lab, &planned, &log);
     while prober.fresh(&planned.setup, 1).now_or_never().unwrap().is_ok() {}
     assert_eq!(lab.trials(), 400 + 3 * 10);
 }

@@ -14,15 +14,15 @@ use crate::stats::{Certainty, PassTest, Tally};
 const MOST_TRIALS: u32 = 400;
 const MORE_A_SETTING: u32 = 3;
 
-/// All that is known about one case, from every cell of it.
+/// Every trial of one case, from every cell of it.
 #[derive(Default)]
-pub struct Evidence {
+pub struct TrialLog {
     arms: RefCell<IndexMap<String, (Setup, Sample)>>,
     /// The claims that held, by the keys of their two setups.
     pub(super) proven: RefCell<HashMap<(String, String), Tested>>,
 }
 
-impl Evidence {
+impl TrialLog {
     pub fn add(&self, setup: &Setup, sample: Sample) {
         self.arms
             .borrow_mut()
@@ -48,6 +48,7 @@ impl Evidence {
 }
 
 /// A needed trial could not be had.
+#[derive(Clone)]
 pub struct Stuck {
     pub why: String,
     /// Errors or a halt: running again may get further.
@@ -59,27 +60,22 @@ pub type Probed<T> = Result<T, Stuck>;
 pub struct Prober<'a, L> {
     pub lab: &'a L,
     pub planned: &'a PlannedCell,
-    pub evidence: &'a Evidence,
+    pub log: &'a TrialLog,
     pub pass_test: PassTest,
     spent: Cell<u32>,
 }
 
 impl<'a, L: Lab> Prober<'a, L> {
-    pub fn new(lab: &'a L, planned: &'a PlannedCell, evidence: &'a Evidence) -> Self {
+    pub fn new(lab: &'a L, planned: &'a PlannedCell, log: &'a TrialLog) -> Self {
         let mut prober =
-            Self { lab, planned, evidence, pass_test: planned.pass_test(), spent: Cell::new(0) };
+            Self { lab, planned, log, pass_test: planned.pass_test(), spent: Cell::new(0) };
         prober.pass_test = prober.pass_test.against(prober.arm(&planned.setup).tally().rate());
         prober
     }
 
     /// Every trial of `setup` so far.
     pub fn arm(&self, setup: &Setup) -> Sample {
-        self.evidence
-            .arms
-            .borrow()
-            .get(&setup.key())
-            .map(|(_, arm)| arm.clone())
-            .unwrap_or_default()
+        self.log.arms.borrow().get(&setup.key()).map(|(_, arm)| arm.clone()).unwrap_or_default()
     }
 
     pub async fn fresh(&self, setup: &Setup, count: u32) -> Probed<Sample> {
@@ -92,7 +88,7 @@ impl<'a, L: Lab> Prober<'a, L> {
             return Err(Stuck { why, unfinished: false });
         }
         let sample = self.lab.draw(&self.planned.case, setup, "search", count).await;
-        self.evidence.add(setup, sample.clone());
+        self.log.add(setup, sample.clone());
         match sample.trials() < count {
             true => Err(Stuck {
                 why: PlannedCell::shortfall(self.lab, &sample),

@@ -1,7 +1,7 @@
 //! From a failing setup and a passing one to the causes that lie between them.
 
 use super::bisect::minimal;
-use super::confirm::Finding;
+use super::confirm::ConfirmedCause;
 use super::probe::{Probed, Prober};
 use crate::host::{Change, Setup};
 use crate::lab::Lab;
@@ -20,8 +20,12 @@ type Cause = Vec<Change>;
 impl<L: Lab> Prober<'_, L> {
     /// The confirmed causes, or `None` if the difference does not hold up.
     /// `known` causes from other cells are tried first.
-    pub async fn explain(&self, passing: &Setup, known: &[Cause]) -> Probed<Option<Vec<Finding>>> {
-        let failing = &self.planned.setup;
+    pub async fn explain(
+        &self,
+        failing: &Setup,
+        passing: &Setup,
+        known: &[Cause],
+    ) -> Probed<Option<Vec<ConfirmedCause>>> {
         let differences = failing.changes_to(passing);
         for round in 0..ROUNDS {
             let strictness = f64::from(round + 1);
@@ -33,6 +37,7 @@ impl<L: Lab> Prober<'_, L> {
             }
             let search = Search {
                 prober: self,
+                failing,
                 differences: &differences,
                 certainty: Certainty::HUNCH.times(strictness),
                 known: if round == 0 { known } else { &[] },
@@ -43,8 +48,8 @@ impl<L: Lab> Prober<'_, L> {
             let causes = search.trim(located.clone()).await?;
             // A member that was not needed may have taken the place of one that is.
             let doubtful = round == 0 && causes.iter().any(|cause| !located.contains(cause));
-            if !doubtful && let Some(findings) = self.confirm(&causes).await? {
-                return Ok(Some(findings));
+            if !doubtful && let Some(causes) = self.confirm(failing, &causes).await? {
+                return Ok(Some(causes));
             }
         }
         Ok(None)
@@ -60,6 +65,7 @@ impl<L: Lab> Prober<'_, L> {
 
 struct Search<'a, L> {
     prober: &'a Prober<'a, L>,
+    failing: &'a Setup,
     differences: &'a [Change],
     certainty: Certainty,
     known: &'a [Cause],
@@ -70,10 +76,10 @@ impl<L: Lab> Search<'_, L> {
     async fn passes_with(&self, changes: &[Change], certainty: Certainty) -> Probed<bool> {
         // In the order of the differences, so that equal setups are known as equal.
         let changes = self.differences.iter().filter(|change| changes.contains(change));
-        self.prober.is_healthy(&self.prober.planned.setup.with(changes), certainty).await
+        self.prober.is_healthy(&self.failing.with(changes), certainty).await
     }
 
-    /// Lifts one cause after another until the host itself passes.
+    /// Lifts one cause after another until the failing setup passes.
     async fn locate(&self) -> Probed<Option<Vec<Cause>>> {
         let mut causes: Vec<Cause> = Vec::new();
         while causes.len() < MOST_CAUSES {
@@ -92,10 +98,9 @@ impl<L: Lab> Search<'_, L> {
             self.differences.iter().filter(|change| !lifted.contains(change)).cloned().collect();
         if self.clears {
             let lifted = self.differences.iter().filter(|change| lifted.contains(change));
-            let active = self.prober.active(&self.prober.planned.setup.with(lifted)).settings;
-            suspects.retain(
-                |change| !matches!(change, Change::Lift(setting) if !active.contains(setting)),
-            );
+            let setup = self.failing.with(lifted);
+            let idle = setup.changes_to(&self.prober.active(&setup));
+            suspects.retain(|change| !idle.contains(change));
         }
         for cause in
             self.known.iter().filter(|cause| cause.iter().all(|change| suspects.contains(change)))
@@ -113,7 +118,7 @@ impl<L: Lab> Search<'_, L> {
         Ok(minimal(&suspects, MOST_JOINT, fails_keeping).await?.filter(|cause| !cause.is_empty()))
     }
 
-    /// Drops what the host does not need lifted, such as a paragraph that a later one overrules.
+    /// Drops what need not be lifted, such as a paragraph that a later one overrules.
     async fn trim(&self, mut causes: Vec<Cause>) -> Probed<Vec<Cause>> {
         let mut trimmed: Vec<Cause> = Vec::new();
         while !causes.is_empty() {

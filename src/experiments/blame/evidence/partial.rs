@@ -1,27 +1,23 @@
 //! A patch that cures the failure, and uncovers a lesser one that nothing mends.
 
-use super::confirm::{ALPHA, Finding, Tested};
-use super::inquiry::Inquiry;
-use super::probe::Probed;
-use crate::experiments::verdict::{Blame, Confidence, Verdict};
+use super::Investigation;
+use crate::experiments::blame::search::Probed;
+use crate::experiments::blame::search::{ALPHA, ConfirmedCause, Tested};
 use crate::host::Change;
-use crate::json::word;
 use crate::lab::{Lab, Sample};
 use crate::stats::{Certainty, Pairs};
 use crate::trial::grade::Failure;
 
 const MOST_PAIRS: u32 = 24;
 
-impl<L: Lab> Inquiry<'_, L> {
+impl<L: Lab> Investigation<'_, L> {
     /// The definition is then confirmed as a cause, but the patch is no fix for the cell.
-    pub async fn partial_cure(&self) -> Probed<Option<Blame>> {
+    pub(super) async fn partial_cure(&self) -> Probed<Option<(ConfirmedCause, Sample)>> {
         let (host, prober) = (self.host(), &self.prober);
         let Some(original) = self.cell.sample.typical().map(|failed| &failed.failure) else {
             return Ok(None);
         };
-        if self.untried.borrow().is_some()
-            || prober.passes(&self.reference(), Certainty::FIRM).await?
-        {
+        if self.untried.is_some() || prober.passes(&self.reference(), Certainty::FIRM).await? {
             return Ok(None);
         }
         for members in
@@ -43,17 +39,8 @@ impl<L: Lab> Inquiry<'_, L> {
                 tested.add(&mut pairs, with, without);
             }
             if pairs.improved(ALPHA) && is_free_of(&tested.without, original) {
-                let (arm, change) = (prober.arm(&patched), members[0].text());
-                let left = arm
-                    .typical()
-                    .map(|left| format!("{}: {}", word(&left.failure.kind), left.failure.sentence));
-                let note = left.map(|left| format!("to {change} ends this failure, but the cell then passes only {}. What is left is {left}", arm.tally()));
-                let cause =
-                    self.cause(&Finding { members, others: Vec::new(), tests: vec![tested] });
-                return Ok(Some(
-                    Blame::new(Verdict::ToolDefinition, Some(Confidence::Confirmed), vec![cause])
-                        .noting(note),
-                ));
+                let cause = ConfirmedCause { members, others: Vec::new(), tests: vec![tested] };
+                return Ok(Some((cause, prober.arm(&patched))));
             }
         }
         Ok(None)

@@ -29,7 +29,8 @@ impl Tested {
 }
 
 /// A confirmed cause.
-pub struct Finding {
+#[derive(Clone)]
+pub struct ConfirmedCause {
     /// Each of these lifts it.
     pub members: Vec<Change>,
     /// What lifts every other cause.
@@ -38,7 +39,7 @@ pub struct Finding {
     pub tests: Vec<Tested>,
 }
 
-/// That the host fails `with` a member, and passes `without` it.
+/// That a setup fails `with` a member, and passes `without` it.
 struct Claim {
     with: Setup,
     without: Setup,
@@ -54,12 +55,16 @@ impl Claim {
 }
 
 impl<L: Lab> Prober<'_, L> {
-    /// `None` unless every member of every cause stands, on the host itself.
-    pub async fn confirm(&self, causes: &[Vec<Change>]) -> Probed<Option<Vec<Finding>>> {
+    /// `None` unless every member of every cause stands, on `failing` itself.
+    pub async fn confirm(
+        &self,
+        failing: &Setup,
+        causes: &[Vec<Change>],
+    ) -> Probed<Option<Vec<ConfirmedCause>>> {
         let others = |index: usize| [&causes[..index], &causes[index + 1..]].concat().concat();
         let mut claims = Vec::new();
         for (index, cause) in causes.iter().enumerate() {
-            let with = self.planned.setup.with(&others(index));
+            let with = failing.with(&others(index));
             claims.extend(cause.iter().map(|member| self.claim(&with, member)));
         }
         while claims.iter().any(|claim| !claim.proven) {
@@ -74,17 +79,17 @@ impl<L: Lab> Prober<'_, L> {
             }
         }
         let mut tests = claims.into_iter().map(|claim| claim.tested);
-        let finding = |(index, cause): (usize, &Vec<Change>)| Finding {
+        let confirmed = |(index, cause): (usize, &Vec<Change>)| ConfirmedCause {
             members: cause.clone(),
             others: others(index),
             tests: tests.by_ref().take(cause.len()).collect(),
         };
-        Ok(Some(causes.iter().enumerate().map(finding).collect()))
+        Ok(Some(causes.iter().enumerate().map(confirmed).collect()))
     }
 
     fn claim(&self, with: &Setup, member: &Change) -> Claim {
         let without = with.with([member]);
-        let earlier = self.evidence.proven.borrow().get(&(with.key(), without.key())).cloned();
+        let earlier = self.log.proven.borrow().get(&(with.key(), without.key())).cloned();
         let (proven, tested) = (earlier.is_some(), earlier.unwrap_or_default());
         Claim { with: with.clone(), without, tested, pairs: Pairs::default(), proven }
     }
@@ -113,7 +118,7 @@ impl<L: Lab> Prober<'_, L> {
                 claim.pairs.improved(ALPHA)
             };
             if claim.proven {
-                self.evidence.proven.borrow_mut().insert(claim.key(), claim.tested.clone());
+                self.log.proven.borrow_mut().insert(claim.key(), claim.tested.clone());
                 continue;
             }
             let futile = self.pass_test.passes(before, Certainty::FIRM) == Some(true)

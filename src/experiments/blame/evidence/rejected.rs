@@ -2,53 +2,38 @@
 
 use std::sync::Arc;
 
-use super::bisect::minimal;
-use super::convict::definition_of;
-use super::inquiry::Inquiry;
-use super::probe::Probed;
-use crate::experiments::verdict::{Blame, Cause, Confidence, Proof, Verdict};
+use super::Investigation;
+use crate::experiments::blame::search::Probed;
+use crate::experiments::blame::search::minimal;
 use crate::host::{Change, Dimension, Setting, Setup};
 use crate::lab::Lab;
-use crate::text::some_of;
+use crate::store::TrialId;
 use crate::trial::grade::FailureKind;
 
 /// Beyond these, the API objects to the list as a whole, such as to its length.
 const MOST_CULPRITS: usize = 8;
 const MOST_JOINT: usize = 2;
 
-fn hiding<'a>(tools: impl Iterator<Item = &'a String>) -> Vec<Change> {
+pub struct Refusal {
+    /// Absent where no few tools explain it.
+    pub tools: Option<Vec<String>>,
+    /// No setting brings it about.
+    pub on_reference: bool,
+    /// A trial that passes with those tools hidden.
+    pub without: Option<TrialId>,
+}
+
+pub fn hiding<'a>(tools: impl Iterator<Item = &'a String>) -> Vec<Change> {
     tools.map(|id| Change::Add(Arc::new(Setting::hidden_tool(id)))).collect()
 }
 
-impl<L: Lab> Inquiry<'_, L> {
-    pub async fn narrow_rejection(&self, mut blame: Blame) -> Probed<Blame> {
-        let Some(tools) = self.culprits().await? else {
-            return Ok(blame.noting(
-                "no few tools explain the refusal: there may be too many, or the API takes none"
-                    .to_owned(),
-            ));
-        };
-        if let Some(cause) = blame.causes.first_mut() {
-            cause.tools.clone_from(&tools);
-            blame.notes.push(format!("the API refuses {}", some_of(&tools, 4)));
-        } else if self.is_rejected(&self.reference()).await? {
-            let without = self.prober.arm(&self.host().with(&hiding(tools.iter())));
-            let cause = Cause {
-                party: Verdict::ToolDefinition,
-                settings: Vec::new(),
-                text: format!("{}, which the model's API refuses", definition_of(&tools)),
-                tools: tools.clone(),
-                with: None,
-                without: None,
-                proof: Proof {
-                    failing: self.cell.sample.typical().map(|failed| failed.trial),
-                    passing: without.good_example(),
-                },
-            };
-            blame = Blame::new(Verdict::ToolDefinition, Some(Confidence::Confirmed), vec![cause]);
-        }
-        self.try_fix(hiding(tools.iter()), &mut blame).await;
-        Ok(blame)
+impl<L: Lab> Investigation<'_, L> {
+    pub(super) async fn narrow_refusal(&self, unexplained: bool) -> Probed<Refusal> {
+        let tools = self.culprits().await?;
+        let on_reference =
+            tools.is_some() && unexplained && self.is_rejected(&self.reference()).await?;
+        let without = self.prober.arm(&self.host().with(&hiding(tools.iter().flatten())));
+        Ok(Refusal { tools, on_reference, without: without.good_example() })
     }
 
     /// A refusal comes before any sampling, so one trial tells.

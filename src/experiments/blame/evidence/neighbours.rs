@@ -1,8 +1,8 @@
-//! Finding a setup near the failing one that passes.
+//! ConfirmedCause a setup near the failing one that passes.
 
-use super::confirm::Finding;
-use super::inquiry::Inquiry;
-use super::probe::Probed;
+use super::Investigation;
+use crate::experiments::blame::search::ConfirmedCause;
+use crate::experiments::blame::search::Probed;
 use crate::host::{Change, Dimension, Setup};
 use crate::lab::Lab;
 use crate::stats::Certainty;
@@ -11,19 +11,22 @@ use crate::text::unique;
 /// A longer prompt is not tried paragraph by paragraph, for the cost.
 const MOST_PARAGRAPHS: usize = 12;
 
-impl<L: Lab> Inquiry<'_, L> {
+impl<L: Lab> Investigation<'_, L> {
     /// Tries neighbours from the nearest outward, until one leads to confirmed causes.
-    pub async fn search(&self) -> Probed<Option<Vec<Finding>>> {
+    pub(super) async fn search(
+        &mut self,
+        notes: &mut Vec<String>,
+    ) -> Probed<Option<Vec<ConfirmedCause>>> {
         let (host, reference, prober) = (self.host(), self.reference(), &self.prober);
-        if let Some(findings) = self.against().await? {
-            return Ok(Some(findings));
+        if let Some(causes) = self.against(notes).await? {
+            return Ok(Some(causes));
         }
         let active = prober.active(host).keeping(|setting| !self.holds_in_place(setting));
         let mut bases = vec![host];
         if reference != *host {
             let passes = prober.passes(&reference, Certainty::FIRM).await?;
-            if passes && let Some(findings) = prober.explain(&reference, self.known).await? {
-                return Ok(Some(findings));
+            if passes && let Some(causes) = prober.explain(host, &reference, self.known).await? {
+                return Ok(Some(causes));
             }
             // A setting did it, even if the search could not say which.
             if passes && prober.passes(&reference, Certainty::FIRM).await? {
@@ -33,9 +36,9 @@ impl<L: Lab> Inquiry<'_, L> {
         }
         for neighbour in self.partial_resets(&active) {
             if prober.screens(&neighbour).await?
-                && let Some(findings) = prober.explain(&neighbour, self.known).await?
+                && let Some(causes) = prober.explain(host, &neighbour, self.known).await?
             {
-                return Ok(Some(findings));
+                return Ok(Some(causes));
             }
         }
         for changes in self.swaps() {
@@ -49,8 +52,8 @@ impl<L: Lab> Inquiry<'_, L> {
                 {
                     return Err(stuck);
                 }
-                if let Some(findings) = prober.explain(&neighbour, self.known).await? {
-                    return Ok(Some(findings));
+                if let Some(causes) = self.prober.explain(host, &neighbour, self.known).await? {
+                    return Ok(Some(causes));
                 }
             }
         }
@@ -58,17 +61,17 @@ impl<L: Lab> Inquiry<'_, L> {
     }
 
     /// Whether an alternative passes. One that cannot be run is noted, and does not end the search.
-    pub async fn tries(&self, setup: &Setup) -> bool {
+    pub async fn tries(&mut self, setup: &Setup) -> bool {
         self.prober.passes(setup, Certainty::FIRM).await.unwrap_or_else(|stuck| {
             // A case that the rehearsal cannot play with this change is no fix, and no doubt.
             if self.prober.arm(setup).skipped.is_none() {
-                self.untried.borrow_mut().get_or_insert(stuck);
+                self.untried.get_or_insert(stuck);
             }
             false
         })
     }
 
-    async fn against(&self) -> Probed<Option<Vec<Finding>>> {
+    async fn against(&self, notes: &mut Vec<String>) -> Probed<Option<Vec<ConfirmedCause>>> {
         let (host, prober) = (self.host(), &self.prober);
         let Some((name, other)) = self.alternatives.against.as_ref() else { return Ok(None) };
         let comparable = !other.model.is_empty()
@@ -79,7 +82,7 @@ impl<L: Lab> Inquiry<'_, L> {
             return Ok(None);
         }
         if !prober.passes(&other, Certainty::FIRM).await? {
-            self.notes.borrow_mut().push(format!("it fails on {name} too"));
+            notes.push(format!("it fails on {name} too"));
             return Ok(None);
         }
         // What this host has and the other lacks is a plainer answer than the reverse.
@@ -91,9 +94,9 @@ impl<L: Lab> Inquiry<'_, L> {
         {
             if neighbour != *host
                 && prober.screens(&neighbour).await?
-                && let Some(findings) = prober.explain(&neighbour, self.known).await?
+                && let Some(causes) = prober.explain(host, &neighbour, self.known).await?
             {
-                return Ok(Some(findings));
+                return Ok(Some(causes));
             }
         }
         Ok(None)
