@@ -1,25 +1,24 @@
 //! `hostsim import`: draft cases from support questions or from production conversations.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use encoding_rs::Encoding;
 use serde::Serialize;
 
 use super::Exit;
 use super::output::{Output, complain};
 use super::propose::{self, Proposed};
 use crate::checked::Pattern;
-use crate::error::{Error, Result};
-use crate::experiments::run::secrets_of;
-use crate::import::conversation::{Conversation, Replays, replays};
+use crate::error::{Mistake, Result};
+use crate::import::conversation::replays;
+use crate::import::drafts::Found;
 use crate::import::input::{self, Hints, Input};
 use crate::import::personal::{Kind, Redactor};
-use crate::import::{drafts, questions};
+use crate::import::questions;
+use crate::import::words::name_from;
 use crate::project::Project;
 use crate::report::terminal::{Page, Tone};
-use crate::server::Servers;
 use crate::text::{count, grouped, list, some_of};
 
 const CAUTION: &str = "Names in free text can slip through, and so can street addresses. \
@@ -31,21 +30,11 @@ pub struct Args {
     output: Output,
     /// Questions as CSV, TSV, xlsx, JSON Lines or text; or a trace or a logged request as JSON
     file: PathBuf,
-    /// The heading or number of the column with the questions
-    #[arg(long, value_name = "NAME")]
-    column: Option<String>,
-    /// The sheet to read [default: each one with questions]
-    #[arg(long, value_name = "NAME")]
-    sheet: Option<String>,
-    /// A further column of people's names (repeatable)
-    #[arg(long, value_name = "COLUMN")]
-    names: Vec<String>,
+    #[command(flatten)]
+    hints: Hints,
     /// Further personal data to replace (repeatable)
     #[arg(long, value_name = "REGEX")]
     redact: Vec<Pattern>,
-    /// The file's encoding, such as windows-1252 [default: detected]
-    #[arg(long, value_name = "NAME", value_parser = encoding)]
-    encoding: Option<&'static Encoding>,
     /// Add, and propose calls for, only the N most asked questions
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
@@ -54,51 +43,35 @@ pub struct Args {
     propose: Option<String>,
 }
 
-fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
-    let found = Encoding::for_label_no_replacement(label.as_bytes());
-    found.ok_or("unknown encoding; try utf-8, utf-16le, windows-1252 or macintosh")
-}
-
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 struct Summary {
     /// Questions or conversations, with the repeats.
-    read: u64,
-    repeats: u64,
+    read: usize,
+    repeats: usize,
     already_imported: usize,
     /// New, but past `--limit`.
     over_limit: usize,
     added: usize,
-    rows_without_question: usize,
-    columns: Vec<String>,
-    name_columns: Vec<String>,
+    #[serde(flatten)]
+    found: Found,
     replaced: BTreeMap<Kind, u64>,
     caution: &'static str,
     files: Vec<String>,
-    warnings: Vec<String>,
     proposed: Option<Proposed>,
     #[serde(skip)]
     of_conversations: bool,
 }
 
-impl Args {
-    fn limit(&self) -> usize {
-        self.limit.map_or(usize::MAX, usize::from)
-    }
-
-    fn redactor(&self, project: &Project) -> Redactor {
-        Redactor::new([&project.config.import.redact[..], &self.redact].concat())
-    }
-}
-
 pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     let project = super::load(dir)?;
     args.propose.iter().try_for_each(|model| propose::check(&project, model))?;
-    let (mut summary, keys) = import(&args, &project).await?;
-    summary.warnings.iter().for_each(|warning| complain(&format!("warning: {warning}\n")));
+    let limit = args.limit.map_or(usize::MAX, usize::from);
+    let mut redactor = Redactor::new([&project.config.import.redact[..], &args.redact].concat());
+    let mut summary = import(&args, &project, limit, &mut redactor).await?;
+    summary.found.warnings.iter().for_each(|warning| complain(&format!("warning: {warning}\n")));
     let mut proposing = Ok(None);
     if let Some(model) = &args.propose {
-        let redactor = &mut args.redactor(&project);
-        proposing = propose::run(dir, model, (&keys, args.limit()), redactor).await.map(Some);
+        proposing = propose::run(dir, model, &summary.found, limit, &mut redactor).await.map(Some);
     }
     // The drafts are written by now, so they are reported even if no model could be asked.
     summary.proposed = proposing.as_mut().ok().and_then(Option::take);
@@ -107,59 +80,37 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     Ok(Exit::of(false, summary.proposed.and_then(|proposed| proposed.stopped)))
 }
 
-/// Writes the drafts. Also gives the keys of all the file's questions, new or not.
-async fn import(args: &Args, project: &Project) -> Result<(Summary, HashSet<String>)> {
-    let hints = Hints {
-        column: args.column.clone(),
-        sheet: args.sheet.clone(),
-        names: args.names.clone(),
-        encoding: args.encoding,
-    };
-    let stem = drafts::stem_for(&args.file);
-    let in_file = |why| Error::Usage(format!("{}: {why}", args.file.display()));
-    let mut redactor = args.redactor(project);
-    let mut summary = Summary { caution: CAUTION, ..Summary::default() };
-    let (found, mut hosts) = match input::read(&args.file, &hints).map_err(Error::Usage)? {
-        Input::Tables(tables) => {
-            let found = questions::collect(&tables, &hints, &mut redactor).map_err(in_file)?;
-            summary.rows_without_question = found.without_question;
-            (summary.columns, summary.name_columns) = (found.columns, found.name_columns);
-            summary.warnings = found.warnings;
-            (found.drafts, Default::default())
-        }
-        Input::Conversations(all) => {
-            let found = replay(&all, project, &stem, &mut redactor).await.map_err(in_file)?;
-            (summary.of_conversations, summary.warnings) = (true, found.warnings);
-            (found.drafts, found.hosts)
-        }
-    };
-    let keys = found.keys();
-    (summary.read, summary.repeats) = (found.total(), found.total() - keys.len() as u64);
-    let mut new = found.new_to(project);
-    summary.already_imported = keys.len() - new.len();
-    new.truncate(args.limit());
-    (summary.added, summary.over_limit) =
-        (new.len(), keys.len() - summary.already_imported - new.len());
-    hosts.retain(|name, _| new.iter().any(|draft| draft.host.as_ref() == Some(name)));
-    summary.files = drafts::write(project, &stem, &new, hosts.into_values().collect())?;
-    summary.replaced = redactor.replaced;
-    Ok((summary, keys))
-}
-
-/// The servers tell which logged tools are theirs. A case can be written without them.
-async fn replay(
-    conversations: &[Conversation],
+/// Writes the `limit` most asked drafts that are new.
+async fn import(
+    args: &Args,
     project: &Project,
-    stem: &str,
+    limit: usize,
     redactor: &mut Redactor,
-) -> Result<Replays, String> {
-    let servers = Servers::new(&project.config, &project.dir, &secrets_of(project));
-    let catalog = servers.catalog().await.map(|(catalog, _)| catalog);
-    servers.close().await.map_err(|why| why.0)?;
-    let mut found = replays(conversations, project, catalog.as_ref().ok(), stem, redactor)?;
-    let unchecked = |why| format!("tools keep the names that the log gives them, since {why}");
-    found.warnings.extend(catalog.err().map(unchecked));
-    Ok(found)
+) -> Result<Summary> {
+    let stem =
+        name_from(&args.file.file_stem().unwrap_or_default().to_string_lossy(), 6, "imported");
+    let input = input::read(&args.file, &args.hints)?;
+    let found = match &input {
+        Input::Tables(tables) => questions::collect(tables, &args.hints, redactor),
+        Input::Conversations(all) => replays(all, project, &stem, redactor).await,
+    };
+    let found = found.map_err(|why| Mistake(format!("{}: {why}", args.file.display())))?;
+    let new = found.new_to(project);
+    let (added, over_limit) = new.split_at(limit.min(new.len()));
+    let read = found.drafts.values().map(|draft| draft.count).sum();
+    Ok(Summary {
+        read,
+        repeats: read - found.drafts.len(),
+        already_imported: found.drafts.len() - new.len(),
+        over_limit: over_limit.len(),
+        added: added.len(),
+        files: found.write(added, project, &stem)?,
+        found,
+        replaced: std::mem::take(&mut redactor.replaced),
+        caution: CAUTION,
+        proposed: None,
+        of_conversations: matches!(input, Input::Conversations(_)),
+    })
 }
 
 fn page(summary: &Summary) -> Page {
@@ -186,32 +137,25 @@ fn page(summary: &Summary) -> Page {
 }
 
 fn figures(page: &mut Page, summary: &Summary) {
-    let mut read = format!(
-        "Read {}",
-        count(summary.read, if summary.of_conversations { "conversation" } else { "question" })
-    );
-    if !summary.columns.is_empty() {
-        read += &format!(" from the column {}", quoted(&summary.columns));
+    let Summary { read, repeats, added, ref found, .. } = *summary;
+    let unit = if summary.of_conversations { "conversation" } else { "question" };
+    let mut text = format!("Read {}", count(read, unit));
+    if !found.columns.is_empty() {
+        text += &format!(" from the column {}", quoted(&found.columns));
     }
-    if summary.rows_without_question > 0 {
-        read += &format!("; {} had none", count(summary.rows_without_question, "other row"));
+    if found.rows_without_question > 0 {
+        text += &format!("; {} had none", count(found.rows_without_question, "other row"));
     }
-    page.say(Tone::Plain, &format!("{read}."));
+    page.say(Tone::Plain, &format!("{text}."));
     let figures = [
-        (
-            summary.repeats,
-            if summary.repeats == 1 { "merged as a repeat" } else { "merged as repeats" },
-        ),
-        (summary.already_imported as u64, "imported before"),
-        (summary.over_limit as u64, "past --limit"),
-        (
-            summary.added as u64,
-            if summary.added == 1 { "added as a draft" } else { "added as drafts" },
-        ),
+        (repeats, if repeats == 1 { "merged as a repeat" } else { "merged as repeats" }),
+        (summary.already_imported, "imported before"),
+        (summary.over_limit, "past --limit"),
+        (added, if added == 1 { "added as a draft" } else { "added as drafts" }),
     ];
-    let width = grouped(summary.read).len();
+    let width = grouped(read as u64).len();
     for (n, what) in figures.into_iter().filter(|(n, _)| *n > 0) {
-        page.verbatim(Tone::Plain, &format!("  {:>width$} {what}", grouped(n)));
+        page.verbatim(Tone::Plain, &format!("  {:>width$} {what}", grouped(n as u64)));
     }
 }
 
@@ -221,8 +165,8 @@ fn personal_data(page: &mut Page, summary: &Summary) {
         true => "Found no personal data.".to_owned(),
         false => format!("Replaced with stand-ins: {}.", list(kinds, "and")),
     };
-    if !summary.name_columns.is_empty() {
-        text += &format!(" Looked for the names in {}.", quoted(&summary.name_columns));
+    if !summary.found.name_columns.is_empty() {
+        text += &format!(" Looked for the names in {}.", quoted(&summary.found.name_columns));
     }
     page.say(Tone::Plain, &text).say(Tone::Notable, CAUTION);
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::output::{Output, complain};
 use super::{Exit, servers};
 use crate::error::{Error, Result};
-use crate::import::files::{self, NewFile};
+use crate::import::files;
 use crate::import::setup::variables::{Lifted, read_by};
 use crate::import::setup::{anchor, mcp_config, name_of, scaffold};
 use crate::mcp::Catalog;
@@ -76,13 +76,17 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
 
 async fn make(args: &Args, dir: &Path) -> Result<Made> {
     if let Some(folder) = &args.demo {
-        let file = |&(path, text): &(&str, &str)| NewFile { path: path.into(), text: text.into() };
-        let files: Vec<_> = crate::demo::FILES.iter().map(file).collect();
+        let demo = crate::demo::FILES.iter().map(|&(path, text)| (path.into(), text.into()));
         let dir = if dir == Path::new(".") { folder.clone() } else { dir.join(folder) };
-        return write(dir.components().collect(), files, Made::default());
+        let dir: PathBuf = dir.components().collect();
+        return Ok(Made {
+            files: files::create_all(&dir, demo.collect())?,
+            dir,
+            ..Made::default()
+        });
     }
     files::refuse_existing(dir, scaffold::paths())?;
-    let mut made = Made::default();
+    let mut made = Made { dir: dir.into(), ..Made::default() };
     let mut lifted = Lifted::default();
     let mut servers = given_servers(args, dir, &mut made.warnings)?;
     servers.iter_mut().for_each(|(name, spec)| *spec = lifted.lift(name, spec));
@@ -103,12 +107,8 @@ async fn make(args: &Args, dir: &Path) -> Result<Made> {
     made.drafts = catalog.tools.len();
     made.variables = unique(made.servers.iter().flat_map(|server| read_by(&servers[&server.name])));
     made.secrets = made.variables.iter().filter(|name| lifted.has(name)).cloned().collect();
-    write(dir.into(), scaffold::files(&servers, &catalog), made)
-}
-
-fn write(dir: PathBuf, files: Vec<NewFile>, made: Made) -> Result<Made> {
-    files::create_all(&dir, &files)?;
-    Ok(Made { dir, files: files.into_iter().map(|file| file.path).collect(), ..made })
+    made.files = files::create_all(dir, scaffold::files(&servers, &catalog))?;
+    Ok(made)
 }
 
 fn given_servers(
@@ -117,9 +117,7 @@ fn given_servers(
     warnings: &mut Vec<String>,
 ) -> Result<IndexMap<String, ServerSpec>> {
     if let Some(path) = &args.from {
-        let configured = mcp_config::read(path, &args.server, dir).map_err(Error::Usage)?;
-        warnings.extend(configured.warnings);
-        return Ok(configured.servers);
+        return Ok(mcp_config::read(path, &args.server, dir, warnings)?);
     }
     let mut spec = ServerSpec { url: args.url.clone(), ..ServerSpec::default() };
     match &args.url {

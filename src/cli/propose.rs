@@ -1,6 +1,7 @@
 //! `import --propose`: each draft once on the reference, with every write withheld.
 
-use std::collections::{HashMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use super::progress::progress;
 use super::trials::open;
 use crate::error::{Error, Outage, Result};
 use crate::experiments::run::{DEFAULT_JOBS, Plan, Request, Selection, secrets_of};
+use crate::import::drafts::Found;
 use crate::import::personal::Redactor;
 use crate::import::proposals::{self, Proposal};
 use crate::lab::{Halt, Lab, LiveLab, PlannedCell};
@@ -43,15 +45,16 @@ pub fn check(project: &Project, model: &str) -> Result<()> {
     Ok(Endpoint::new(model, &spec, &secrets_of(project)).map(drop)?)
 }
 
-/// Fills in the `limit` most asked drafts that have one of these keys and no calls.
+/// Fills in the `limit` most asked drafts that came from this import and have no calls.
 pub async fn run(
     dir: &Path,
     model: &str,
-    (keys, limit): (&HashSet<String>, usize),
+    imported: &Found,
+    limit: usize,
     redactor: &mut Redactor,
 ) -> Result<Proposed> {
     let mut project = Project::load(dir)?;
-    keep_open_drafts(&mut project, keys, limit);
+    keep_open_drafts(&mut project, imported, limit);
     project.config.value.servers.values_mut().for_each(withhold_writes);
     let mut proposed =
         Proposed { model: model.into(), asked: project.cases.len(), ..Proposed::default() };
@@ -68,20 +71,18 @@ pub async fn run(
     let (mut found, mut fault) = (HashMap::new(), None);
     let ask_all = async |lab: &LiveLab, plan: &Plan| {
         let asks = futures::stream::iter(&plan.planned_cells)
-            .map(async |planned| (planned, ask(lab, planned).await));
+            .map(async |planned| (&planned.case, ask(lab, planned).await));
         let mut answers = asks.buffer_unordered(DEFAULT_JOBS);
-        while let Some((PlannedCell { case, .. }, answer)) = answers.next().await {
-            match answer {
-                Ok(trace) => drop(
-                    found.insert(case.id.clone(), Proposal::of(&trace, &case.question(), redactor)),
-                ),
-                Err(why) => drop(fault.get_or_insert(why)),
+        while let Some((case, answer)) = answers.next().await {
+            match answer.map(|trace| Proposal::of(&trace, &case.question(), redactor)) {
+                Ok(proposal) => _ = found.insert(case.id.clone(), proposal),
+                Err(why) => _ = fault.get_or_insert(why),
             }
         }
         Ok(())
     };
     let results = run.conduct(progress(), ask_all).await?;
-    (proposed.files, proposed.filled) = proposals::fill_in(dir, model, &found)?;
+    (proposed.files, proposed.filled) = proposals::fill_in(&project, model, &found)?;
     proposed.withheld_calls = found.values().map(|proposal| proposal.withheld.len()).sum();
     proposed.usage = results.usage;
     let left = count(proposed.asked - found.len(), "draft");
@@ -92,14 +93,12 @@ pub async fn run(
 }
 
 /// Leaves the project only the questions to ask, bare of anything that would grade them.
-fn keep_open_drafts(project: &mut Project, keys: &HashSet<String>, limit: usize) {
+fn keep_open_drafts(project: &mut Project, imported: &Found, limit: usize) {
     project.cases.retain(|case| {
-        let is_from_file = case.imported.as_ref().is_some_and(|from| keys.contains(&from.key));
-        case.draft && case.calls.is_none() && is_from_file
+        let is_from_file = |key| imported.drafts.contains_key(key);
+        case.draft && case.calls.is_none() && case.imported.iter().any(|i| is_from_file(&i.key))
     });
-    project
-        .cases
-        .sort_by_key(|case| std::cmp::Reverse(case.imported.as_ref().map(|from| from.count)));
+    project.cases.sort_by_key(|case| Reverse(case.imported.as_ref().map(|from| from.count)));
     project.cases.truncate(limit);
     for case in &mut project.cases {
         case.value =

@@ -1,13 +1,14 @@
 //! Draft cases: merged, told apart from earlier imports, and written as TOML.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
-use super::files::{self, NewFile};
-use super::toml_text::{comment, inline, string, strings, untemplated};
+use super::files::{self, Files};
+use super::toml_text::{comment, inline, string, strings};
 use super::words::{free_name, name_from};
 use crate::checked::template::escape;
 use crate::error::Result;
@@ -18,8 +19,6 @@ use crate::store::Store;
 /// Well under the limit on a project's file, which leaves room for the expected calls.
 const FILE_BYTES: usize = 2 << 20;
 const KEY_DIGITS: usize = 16;
-/// For each file that was written, the keys that it had: a case deleted since then stays out.
-const LEDGER: &str = ".hostsim/imported";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Call {
@@ -30,7 +29,7 @@ pub struct Call {
 #[derive(Debug, Default)]
 pub struct Draft {
     pub key: String,
-    pub count: u64,
+    pub count: usize,
     /// The user's turns, as plain text.
     pub ask: Vec<String>,
     pub calls: Option<Vec<Call>>,
@@ -68,7 +67,8 @@ impl Draft {
 pub fn calls_toml(calls: &[Call]) -> String {
     let call = |call: &Call| {
         let args = call.args.as_object().filter(|args| !args.is_empty());
-        inline(&json!({"tool": call.tool, "args": args.map(|_| untemplated(&call.args))}))
+        let args = args.map(|_| format!(", args = {}", inline(&call.args, escape)));
+        format!("{{ tool = {}{} }}", string(&call.tool), args.unwrap_or_default())
     };
     match calls.iter().map(call).collect::<Vec<_>>().as_slice() {
         [] => "[]".into(),
@@ -86,94 +86,85 @@ fn key(identity: &str) -> String {
     fingerprint(&words.join(" "))[..KEY_DIGITS].to_owned()
 }
 
-/// Drafts in the order first seen, each with a count of its repeats.
-#[derive(Default)]
-pub struct Drafts(IndexMap<String, Draft>);
+/// What a file gave.
+#[derive(Default, Serialize)]
+pub struct Found {
+    /// By key, in the order first seen, each with a count of its repeats.
+    #[serde(skip)]
+    pub drafts: IndexMap<String, Draft>,
+    /// The text of each host that the drafts name and the project lacks.
+    #[serde(skip)]
+    pub hosts: IndexMap<String, String>,
+    pub rows_without_question: usize,
+    /// The headings of the questions' columns.
+    pub columns: Vec<String>,
+    pub name_columns: Vec<String>,
+    pub warnings: Vec<String>,
+}
 
-impl Drafts {
+impl Found {
     pub fn add(&mut self, draft: Draft) {
-        self.0.entry(draft.key.clone()).and_modify(|first| first.count += 1).or_insert(draft);
+        self.drafts.entry(draft.key.clone()).and_modify(|first| first.count += 1).or_insert(draft);
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// With the repeats.
-    pub fn total(&self) -> u64 {
-        self.0.values().map(|draft| draft.count).sum()
-    }
-
-    pub fn keys(&self) -> HashSet<String> {
-        self.0.keys().cloned().collect()
-    }
-
-    /// Those that the project has not had before, the most asked first.
-    pub fn new_to(self, project: &Project) -> Vec<Draft> {
-        let mut known = keys_written(&project.dir);
+    /// The drafts that the project has not had before, the most asked first.
+    pub fn new_to(&self, project: &Project) -> Vec<&Draft> {
+        let files = std::fs::read_dir(project.dir.join("cases")).into_iter().flatten().flatten();
+        let files =
+            files.map(|file| file.path()).filter(|path| path.extension() == Some("toml".as_ref()));
+        let ledgers = files.map(|path| ledger(&project.dir, &path));
+        let written = ledgers.flat_map(std::fs::read_to_string).collect::<String>();
+        let mut known: HashSet<_> = written.lines().map(str::to_owned).collect();
         known.extend(project.cases.iter().map(|case| match &case.imported {
             Some(imported) => imported.key.clone(),
             None => key(&case.question()),
         }));
-        let mut new: Vec<_> =
-            self.0.into_values().filter(|draft| !known.contains(&draft.key)).collect();
+        let mut new: Vec<_> = self.drafts.values().filter(|d| !known.contains(&d.key)).collect();
         new.sort_by_key(|draft| std::cmp::Reverse(draft.count));
         new
     }
-}
 
-fn keys_written(dir: &Path) -> HashSet<String> {
-    let read =
-        |name: &String| std::fs::read_to_string(dir.join(LEDGER).join(name).with_extension("keys"));
-    let lists: Vec<_> = files::case_files(dir).iter().flat_map(read).collect();
-    lists.iter().flat_map(|list| list.lines()).map(str::to_owned).collect()
-}
-
-/// What the files made from this one are named after.
-pub fn stem_for(source: &Path) -> String {
-    name_from(&source.file_stem().unwrap_or_default().to_string_lossy(), 6, "imported")
-}
-
-/// Writes the drafts to new files named after `stem`, along with `hosts`. Gives every path.
-pub fn write(
-    project: &Project,
-    stem: &str,
-    drafts: &[Draft],
-    hosts: Vec<NewFile>,
-) -> Result<Vec<String>> {
-    let preface = comment(
-        "Drafts from `hostsim import`, the most asked first. For each one that you want: check \
+    /// Writes these drafts, in files named after `stem`, and their hosts. Gives the paths.
+    pub fn write(&self, drafts: &[&Draft], project: &Project, stem: &str) -> Result<Vec<String>> {
+        let preface = comment(
+            "Drafts from `hostsim import`, the most asked first. For each one that you want: check \
          it for personal data, say what should happen (`calls`, `answer`), and remove \
          `draft = true`. Keep `imported`: it stops the question from being added again.",
-    );
-    let mut ids: HashSet<String> = project.cases.iter().map(|case| case.id.clone()).collect();
-    let (mut new, mut ledgers) = (Vec::<NewFile>::new(), Vec::<(String, String)>::new());
-    for draft in drafts {
-        let id = id(draft, &ids);
-        if new.last().is_none_or(|file| file.text.len() >= FILE_BYTES) {
-            let name = free_name(stem, |name| {
-                !files::exists(&project.dir, &format!("cases/{name}.toml"))
-                    && ledgers.iter().all(|(taken, _)| taken != name)
-            });
-            new.push(NewFile { path: format!("cases/{name}.toml"), text: preface.clone() });
-            ledgers.push((name, String::new()));
+        );
+        let mut ids: HashSet<String> = project.cases.iter().map(|case| case.id.clone()).collect();
+        let (mut new, mut keys) = (Files::new(), Files::new());
+        let mut drafts_left = drafts.iter().peekable();
+        while drafts_left.peek().is_some() {
+            let path = |name: &str| format!("cases/{name}.toml");
+            let is_free =
+                |path: &str| !files::exists(&project.dir, path) && !new.contains_key(path);
+            let path = path(&free_name(stem, |name| is_free(&path(name))));
+            let text = new.entry(path.clone()).or_insert(preface.clone());
+            while let Some(draft) = drafts_left.next_if(|_| text.len() < FILE_BYTES) {
+                let id = id(draft, &ids);
+                text.extend(["\n", &draft.toml(&id)]);
+                keys.entry(path.clone()).or_default().extend([&draft.key, "\n"]);
+                ids.insert(id);
+            }
         }
-        if let Some((file, (_, keys))) = new.last_mut().zip(ledgers.last_mut()) {
-            file.text.extend(["\n", &draft.toml(&id)]);
-            keys.extend([&draft.key, "\n"]);
+        for (name, text) in drafts.iter().filter_map(|d| self.hosts.get_key_value(d.host.as_ref()?))
+        {
+            new.entry(format!("hosts/{name}.toml")).or_insert_with(|| text.clone());
         }
-        ids.insert(id);
+        let written = files::create_all(&project.dir, new)?;
+        for (path, keys) in keys {
+            // The store's folder is kept out of commits by whoever makes it, so the store does.
+            Store::open(&project.dir)?;
+            files::replace(&ledger(&project.dir, Path::new(&path)), &keys)?;
+        }
+        Ok(written)
     }
-    new.extend(hosts);
-    files::create_all(&project.dir, &new)?;
-    if !ledgers.is_empty() {
-        // The store's folder is kept out of commits by whoever makes it, so the store does.
-        Store::open(&project.dir)?;
-    }
-    for (name, keys) in ledgers {
-        files::replace(&project.dir.join(LEDGER).join(format!("{name}.keys")), &keys)?;
-    }
-    Ok(new.into_iter().map(|file| file.path).collect())
+}
+
+/// Lists the keys that a file of cases was written with, so that a case deleted since stays out.
+fn ledger(dir: &Path, cases: &Path) -> PathBuf {
+    let name = cases.file_name().unwrap_or_default();
+    dir.join(".hostsim/imported").join(name).with_extension("keys")
 }
 
 /// The question's first words. Many start alike, so a clash takes digits from the key: counting
@@ -190,6 +181,7 @@ fn id(draft: &Draft, taken: &HashSet<String>) -> String {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
+    use serde_json::json;
 
     use super::*;
     use crate::project::{CaseFile, Context};

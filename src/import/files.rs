@@ -6,11 +6,8 @@ use std::path::Path;
 use crate::error::{Error, Result};
 use crate::text::some_of;
 
-pub struct NewFile {
-    /// Relative to the project.
-    pub path: String,
-    pub text: String,
-}
+/// The text of each file, by its path in the project.
+pub type Files = indexmap::IndexMap<String, String>;
 
 pub fn exists(dir: &Path, path: &str) -> bool {
     dir.join(path).symlink_metadata().is_ok()
@@ -29,23 +26,23 @@ pub fn refuse_existing<'a>(dir: &Path, paths: impl IntoIterator<Item = &'a str>)
     )))
 }
 
-/// Writes all of the files, or none.
-pub fn create_all(dir: &Path, files: &[NewFile]) -> Result<()> {
-    refuse_existing(dir, files.iter().map(|file| file.path.as_str()))?;
+/// Writes all of the files, or none. Gives their paths.
+pub fn create_all(dir: &Path, files: Files) -> Result<Vec<String>> {
+    refuse_existing(dir, files.keys().map(String::as_str))?;
     let mut made = Vec::new();
-    for file in files {
-        let path = dir.join(&file.path);
+    for (path, text) in &files {
+        let path = dir.join(path);
         let written = make_parent(&path).and_then(|()| {
             let mut new = std::fs::File::create_new(&path)?;
             made.push(path.clone());
-            new.write_all(file.text.as_bytes())
+            new.write_all(text.as_bytes())
         });
         if let Err(error) = written {
             made.iter().for_each(|path| drop(std::fs::remove_file(path)));
             return Err(cannot_write(&path, &error));
         }
     }
-    Ok(())
+    Ok(files.into_keys().collect())
 }
 
 /// Replaces a file in one step, so that an interruption cannot leave half of it.
@@ -63,15 +60,4 @@ fn make_parent(path: &Path) -> std::io::Result<()> {
 
 pub fn cannot_write(path: &Path, error: &std::io::Error) -> Error {
     Error::Unfinished(format!("cannot write {}: {error}", path.display()))
-}
-
-/// The names of the TOML files in `cases/`.
-pub(super) fn case_files(dir: &Path) -> Vec<String> {
-    let entries = std::fs::read_dir(dir.join("cases")).into_iter().flatten().flatten();
-    let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
-    let mut names: Vec<_> = names
-        .filter(|name| name.to_lowercase().ends_with(".toml") && !name.starts_with('.'))
-        .collect();
-    names.sort();
-    names
 }

@@ -1,13 +1,14 @@
 //! Tells what kind of file was given to `import`, and reads it.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use encoding_rs::Encoding;
+use regex::regex;
 use serde_json::Value;
 
 use super::conversation::{self, Conversation};
 use super::table::{self, Table};
+use crate::error::Mistake;
 use crate::text::{decode, read_bytes};
 
 const LARGEST_MIB: u64 = 256;
@@ -18,29 +19,35 @@ pub enum Input {
     Conversations(Vec<Conversation>),
 }
 
-/// What the user said about the file.
-#[derive(Default)]
+/// What the user says about the file.
+#[derive(clap::Args)]
 pub struct Hints {
+    /// The heading or number of the column with the questions
+    #[arg(long, value_name = "NAME")]
     pub column: Option<String>,
-    pub sheet: Option<String>,
-    /// Further columns that hold people's names.
+    /// The sheet to read [default: each one with questions]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// A further column of people's names (repeatable)
+    #[arg(long, value_name = "COLUMN")]
     pub names: Vec<String>,
-    pub encoding: Option<&'static Encoding>,
+    /// The file's encoding, such as windows-1252 [default: detected]
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    encoding: Option<&'static Encoding>,
 }
 
-/// A JSON value, and the line on which it starts.
-pub struct Record {
-    pub line: usize,
-    pub value: Value,
+fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    let found = Encoding::for_label_no_replacement(label.as_bytes());
+    found.ok_or("unknown encoding; try utf-8, utf-16le, windows-1252 or macintosh")
 }
 
-pub fn read(path: &Path, hints: &Hints) -> Result<Input, String> {
-    let bytes = read_bytes(path, LARGEST_MIB).map_err(|why| why.0)?;
+pub fn read(path: &Path, hints: &Hints) -> Result<Input, Mistake> {
+    let bytes = read_bytes(path, LARGEST_MIB)?;
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    parse(&bytes, &extension, hints).map_err(|why| format!("{}: {why}", path.display()))
+    parse(&bytes, &extension, hints).map_err(|why| Mistake(format!("{}: {why}", path.display())))
 }
 
-fn parse(bytes: &[u8], extension: &str, hints: &Hints) -> Result<Input, String> {
+fn parse(bytes: &[u8], extension: &str, hints: &Hints) -> Result<Input, Mistake> {
     let column = hints.column.as_deref();
     if bytes.starts_with(b"PK\x03\x04") {
         return table::from_workbook(bytes, hints.sheet.as_deref(), column).map(Input::Tables);
@@ -59,14 +66,16 @@ fn parse(bytes: &[u8], extension: &str, hints: &Hints) -> Result<Input, String> 
     if text.trim().is_empty() {
         return Err("the file is empty; export the questions again".into());
     }
-    if !["json", "jsonl", "ndjson"].contains(&extension) && !starts_with_record(text) {
+    let starts_with_record = regex!(r#"^\s*\[*\s*\{\s*""#).is_match(text);
+    if !["json", "jsonl", "ndjson"].contains(&extension) && !starts_with_record {
         let is_table = ["csv", "tsv", "tab", "psv"].contains(&extension);
         return table::from_text(text, is_table, column).map(|table| Input::Tables(vec![table]));
     }
     let records = records(text)?;
-    if column.is_none()
-        && let Some(conversations) = conversation::read(&records)?
-    {
+    // With a column named, even a log is read as a table.
+    let logs: Vec<_> = records.iter().map(|(_, log)| log).filter(|_| column.is_none()).collect();
+    let conversations = conversation::read(&logs)?;
+    if !conversations.is_empty() {
         return Ok(Input::Conversations(conversations));
     }
     table::from_records(records).map(|table| Input::Tables(vec![table]))
@@ -74,16 +83,12 @@ fn parse(bytes: &[u8], extension: &str, hints: &Hints) -> Result<Input, String> 
 
 /// Without the NULs that fixed-width exports leave in text. Those of UTF-16 or of a binary
 /// file stay, since such a file is not UTF-8 or has other control characters.
-fn unpadded(bytes: &[u8]) -> Cow<'_, [u8]> {
+fn unpadded(bytes: &[u8]) -> Vec<u8> {
     let is_plain = |&byte: &u8| byte >= b' ' || b"\0\t\r\n".contains(&byte);
     let is_utf_16 = bytes[..bytes.len().min(2)].contains(&0);
-    match bytes.contains(&0)
-        && !is_utf_16
-        && bytes.iter().all(is_plain)
-        && str::from_utf8(bytes).is_ok()
-    {
-        true => bytes.iter().copied().filter(|&byte| byte != 0).collect(),
-        false => bytes.into(),
+    match str::from_utf8(bytes) {
+        Ok(text) if !is_utf_16 && bytes.iter().all(is_plain) => text.replace('\0', "").into(),
+        _ => bytes.into(),
     }
 }
 
@@ -94,13 +99,8 @@ pub(super) fn unwrapped(text: &str) -> &str {
     fenced.and_then(|inner| Some(&inner[inner.find('\n')?..])).unwrap_or(text)
 }
 
-fn starts_with_record(text: &str) -> bool {
-    let start = text.trim_start().trim_start_matches('[').trim_start();
-    start.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'))
-}
-
-/// Values one after another, however they are spread over lines. A list gives its items.
-fn records(text: &str) -> Result<Vec<Record>, String> {
+/// Values one after another, each with the line on which it starts. A list gives its items.
+fn records(text: &str) -> Result<Vec<(usize, Value)>, Mistake> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
     let (mut records, mut line, mut counted) = (Vec::new(), 1, 0);
     loop {
@@ -110,17 +110,19 @@ fn records(text: &str) -> Result<Vec<Record>, String> {
         match stream.next() {
             None => return Ok(records),
             Some(Ok(Value::Array(items))) if !conversation::is_messages(&items) => {
-                records.extend(items.into_iter().map(|value| Record { line, value }));
+                records.extend(items.into_iter().map(|value| (line, value)));
             }
-            Some(Ok(value)) => records.push(Record { line, value }),
+            Some(Ok(value)) => records.push((line, value)),
             Some(Err(error)) if error.to_string().contains("recursion") => {
-                return Err(format!("line {line} is nested deeper than 128 levels; flatten it"));
+                return Err(Mistake(format!(
+                    "line {line} is nested deeper than 128 levels; flatten it"
+                )));
             }
             Some(Err(error)) => {
-                return Err(format!(
+                return Err(Mistake(format!(
                     "the record that starts on line {line} is not valid JSON ({error}); \
                      mend it or remove it"
-                ));
+                )));
             }
         }
     }

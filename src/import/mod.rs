@@ -10,4 +10,4 @@ pub mod questions;
 pub mod setup;
 mod table;
 mod toml_text;
-mod words;
+pub mod words;

@@ -1,7 +1,6 @@
 //! Puts a model's calls into drafts that have none, and leaves every other byte as it is.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use serde_json::Value;
 use toml::de::DeTable;
@@ -10,7 +9,8 @@ use super::drafts::{Call, calls_toml};
 use super::files;
 use super::personal::{People, Redactor};
 use crate::error::Result;
-use crate::text::{brief, decode, printable, read_bytes};
+use crate::project::Project;
+use crate::text::{brief, decode, printable, read_bytes, unique};
 use crate::trial::trace::{Delivery, Trace};
 
 pub struct Proposal {
@@ -68,13 +68,14 @@ fn without_personal_data(args: &Value, question: &str, redactor: &mut Redactor) 
 
 /// `proposals` are by case id. Gives the files that changed, and how many cases did.
 pub fn fill_in(
-    dir: &Path,
+    project: &Project,
     model: &str,
     proposals: &HashMap<String, Proposal>,
 ) -> Result<(Vec<String>, usize)> {
     let (mut changed, mut total) = (Vec::new(), 0);
-    for name in files::case_files(dir) {
-        let path = dir.join("cases").join(&name);
+    for name in unique(project.cases.iter().map(|case| &case.source.path)) {
+        // Read afresh, since the user may have edited it while the model worked.
+        let path = project.dir.join(name);
         let bytes = read_bytes(&path, 16)?;
         let Ok(text) = decode(&bytes, None) else { continue };
         let Some((mut text, filled @ 1..)) = inserted(&text, model, proposals) else { continue };
@@ -82,7 +83,7 @@ pub fn fill_in(
             text = text.replace('\n', "\r\n");
         }
         files::replace(&path, &text)?;
-        changed.push(format!("cases/{name}"));
+        changed.push(name.clone());
         total += filled;
     }
     Ok((changed, total))

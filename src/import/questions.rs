@@ -1,25 +1,16 @@
 //! A table's questions as drafts, with personal data replaced and repeats merged.
 
-use super::drafts::{Draft, Drafts};
+use super::drafts::{Draft, Found};
 use super::input::Hints;
 use super::personal::{People, Redactor};
 use super::table::{Table, columns};
+use crate::error::Mistake;
 use crate::text::{count, grouped, some_of, unique};
 
 /// What a spreadsheet's cell can hold.
 const LONGEST_QUESTION: usize = 32_767;
 
-#[derive(Default)]
-pub struct Found {
-    pub drafts: Drafts,
-    /// The headings of the questions' columns.
-    pub columns: Vec<String>,
-    pub name_columns: Vec<String>,
-    pub without_question: usize,
-    pub warnings: Vec<String>,
-}
-
-pub fn collect(tables: &[Table], hints: &Hints, redactor: &mut Redactor) -> Result<Found, String> {
+pub fn collect(tables: &[Table], hints: &Hints, redactor: &mut Redactor) -> Result<Found, Mistake> {
     let chosen = choose(tables, hints.column.as_deref())?;
     let mut found = Found::default();
     let is_chosen = |table: &Table| chosen.iter().any(|(other, _)| other.sheet == table.sheet);
@@ -37,9 +28,7 @@ pub fn collect(tables: &[Table], hints: &Hints, redactor: &mut Redactor) -> Resu
         for row in &table.rows {
             names.iter().filter_map(|&at| row.get(at)).for_each(|name| redactor.know(name));
         }
-        found
-            .columns
-            .extend(Some(table.label(column)).filter(|_| !table.headings[column].is_empty()));
+        found.columns.extend((!table.headings[column].is_empty()).then(|| table.label(column)));
         found.name_columns.extend(names.iter().map(|&at| table.label(at)));
         sources.push((table, column, names));
     }
@@ -47,7 +36,7 @@ pub fn collect(tables: &[Table], hints: &Hints, redactor: &mut Redactor) -> Resu
     for (table, column, names) in sources {
         for row in &table.rows {
             match row.get(column) {
-                None => found.without_question += 1,
+                None => found.rows_without_question += 1,
                 Some(text) if text.chars().count() > LONGEST_QUESTION => {
                     too_long.push(row.line.to_string());
                 }
@@ -55,7 +44,7 @@ pub fn collect(tables: &[Table], hints: &Hints, redactor: &mut Redactor) -> Resu
                     let mut people = People::default();
                     names.iter().filter_map(|&at| row.get(at)).for_each(|name| people.add(name));
                     let clean = redactor.clean(text, &mut people);
-                    found.drafts.add(Draft::new(&clean.identity, vec![clean.text]));
+                    found.add(Draft::new(&clean.identity, vec![clean.text]));
                 }
             }
         }
@@ -69,41 +58,38 @@ pub fn collect(tables: &[Table], hints: &Hints, redactor: &mut Redactor) -> Resu
         ));
     }
     (found.columns, found.name_columns) = (unique(found.columns), unique(found.name_columns));
-    match (found.drafts.is_empty(), found.warnings.pop_if(|_| found.drafts.is_empty())) {
-        (true, why) => {
-            Err(why.unwrap_or("that column is empty; name another with --column".into()))
-        }
-        (false, _) => Ok(found),
+    if found.drafts.is_empty() {
+        let empty = "that column is empty; name another with --column";
+        return Err(found.warnings.pop().unwrap_or(empty.into()).into());
     }
+    Ok(found)
 }
 
 /// Each table that holds questions, with their column.
-fn choose<'a>(tables: &'a [Table], name: Option<&str>) -> Result<Vec<(&'a Table, usize)>, String> {
+fn choose<'a>(tables: &'a [Table], name: Option<&str>) -> Result<Vec<(&'a Table, usize)>, Mistake> {
     let filled: Vec<_> = tables.iter().filter(|table| !table.rows.is_empty()).collect();
     let Some(largest) = filled.iter().max_by_key(|table| table.rows.len()) else {
         return Err("it holds no questions; export them again".into());
     };
-    let with = |find: &dyn Fn(&Table) -> Option<usize>| {
-        let found: Vec<_> =
-            filled.iter().filter_map(|&table| Some((table, find(table)?))).collect();
-        Some(found).filter(|found| !found.is_empty())
+    let column_of = |table| match name {
+        Some(name) => columns::named(table, name).ok(),
+        None => columns::by_heading(table),
     };
-    let on_sheet = |why: String| match largest.sheet.as_ref().filter(|_| filled.len() > 1) {
+    let found: Vec<_> = filled.iter().flat_map(|&table| Some((table, column_of(table)?))).collect();
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    let on_sheet = |why: Mistake| match largest.sheet.as_ref().filter(|_| filled.len() > 1) {
         Some(sheet) => {
             let all: Vec<_> = filled.iter().flat_map(|table| &table.sheet).collect();
             format!("on the sheet `{sheet}`, {why}\n--sheet picks among {}", some_of(&all, 12))
+                .into()
         }
         None => why,
     };
     let in_largest = match name {
-        Some(name) => match with(&|table| columns::named(table, name).ok()) {
-            Some(found) => return Ok(found),
-            None => columns::named(largest, name),
-        },
-        None => match with(&columns::by_heading) {
-            Some(found) => return Ok(found),
-            None => columns::by_content(largest).ok_or_else(|| columns::unclear(largest)),
-        },
+        Some(name) => columns::named(largest, name),
+        None => columns::by_content(largest),
     };
     in_largest.map(|column| vec![(*largest, column)]).map_err(on_sheet)
 }

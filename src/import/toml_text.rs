@@ -1,12 +1,12 @@
 //! Pieces of TOML for files that people will edit, in which outside text stays text.
 
 use serde_json::Value;
+use toml_writer::ToTomlValue;
 
-use crate::checked::template;
 use crate::text::printable;
 
 pub fn string(text: &str) -> String {
-    toml::Value::String(text.to_owned()).to_string()
+    text.to_toml_value()
 }
 
 pub fn strings<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
@@ -17,45 +17,21 @@ pub fn strings<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
     }
 }
 
-pub fn key(name: &str) -> String {
-    let bare = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    match !name.is_empty() && name.chars().all(bare) {
-        true => name.to_owned(),
-        // A JSON string is a one-line TOML string, but for this character.
-        false => crate::json::to_json(name).replace('\u{7f}', r"\u007f"),
+/// A value on one line, with `change` applied to each string. TOML has no null, so those go.
+pub fn inline(value: &Value, change: fn(&str) -> String) -> String {
+    fn convert(value: &Value, change: fn(&str) -> String) -> Option<toml::Value> {
+        let entry = |(key, item): (&String, &Value)| Some((key.clone(), convert(item, change)?));
+        Some(match value {
+            Value::String(text) => change(text).into(),
+            Value::Array(items) => {
+                Vec::from_iter(items.iter().flat_map(|v| convert(v, change))).into()
+            }
+            Value::Object(map) => toml::Value::Table(map.iter().filter_map(entry).collect()),
+            // A whole number past TOML's signed range becomes a float.
+            other => toml::Value::try_from(other).ok().or(other.as_f64().map(Into::into))?,
+        })
     }
-}
-
-/// A value on one line. TOML has no null, so nulls are left out.
-pub fn inline(value: &Value) -> String {
-    match value {
-        Value::String(text) => string(text),
-        Value::Array(items) => {
-            let items: Vec<_> = items.iter().filter(|item| !item.is_null()).map(inline).collect();
-            format!("[{}]", items.join(", "))
-        }
-        Value::Object(map) => {
-            let entries = map.iter().filter(|(_, item)| !item.is_null());
-            let entries: Vec<_> =
-                entries.map(|(name, item)| format!("{} = {}", key(name), inline(item))).collect();
-            if entries.is_empty() { "{}".into() } else { format!("{{ {} }}", entries.join(", ")) }
-        }
-        // TOML's whole numbers are signed.
-        Value::Number(number) if number.is_u64() && !number.is_i64() => format!("{number}.0"),
-        other => other.to_string(),
-    }
-}
-
-/// The value with each string made a template that renders as that string.
-pub fn untemplated(value: &Value) -> Value {
-    match value {
-        Value::String(text) => template::escape(text).into(),
-        Value::Array(items) => items.iter().map(untemplated).collect(),
-        Value::Object(map) => {
-            map.iter().map(|(name, item)| (name.clone(), untemplated(item))).collect()
-        }
-        other => other.clone(),
-    }
+    convert(value, change).map(|value| value.to_string()).unwrap_or_default()
 }
 
 /// Whole comment lines, wrapped.

@@ -33,7 +33,7 @@ pub const CONFIG_FILE: &str = "hostsim.toml";
 #[derive(Clone)]
 pub struct FromFile<T> {
     pub value: T,
-    source: Arc<Source>,
+    pub source: Arc<Source>,
 }
 
 impl<T> std::ops::Deref for FromFile<T> {

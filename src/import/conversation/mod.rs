@@ -5,13 +5,15 @@ mod replay;
 mod request;
 mod spans;
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 pub use messages::is_messages;
-pub use replay::{Replays, replays};
+pub use replay::replays;
 
 use super::drafts::Call;
-use super::input::Record;
+use crate::error::Mistake;
 use crate::project::Api;
 
 #[derive(Debug, Default)]
@@ -36,21 +38,16 @@ struct Offered {
     parameters: Value,
 }
 
-/// The conversations in the records; `None` if these are no logs of a model.
-pub fn read(records: &[Record]) -> Result<Option<Vec<Conversation>>, String> {
-    let values = || records.iter().map(|record| &record.value);
-    let all = match spans::conversations(values())? {
-        Some(traced) => traced,
-        None => values().filter_map(request::conversation).collect(),
-    };
+/// Empty if the records are no logs of a model.
+pub fn read(records: &[&Value]) -> Result<Vec<Conversation>, Mistake> {
+    let mut all = spans::conversations(records)?;
     if all.is_empty() {
-        return Ok(None);
+        all.extend(records.iter().copied().filter_map(request::conversation));
     }
-    let all = without_earlier_steps(all);
-    if all.is_empty() {
+    if !all.is_empty() && all.iter().all(|found| found.turns.is_empty()) {
         return Err("it holds no text from a user; log the whole request, with its messages".into());
     }
-    Ok(Some(all))
+    Ok(without_earlier_steps(all))
 }
 
 /// An agent sends the conversation so far with each request, so a log holds its every beginning.
@@ -78,12 +75,10 @@ fn without_earlier_steps(all: Vec<Conversation>) -> Vec<Conversation> {
 }
 
 /// Logs often hold JSON inside a string.
-fn unwrapped(value: &Value) -> std::borrow::Cow<'_, Value> {
+fn unwrapped(value: &Value) -> Cow<'_, Value> {
     let parsed = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
-    match parsed.filter(|inner| inner.is_object() || inner.is_array()) {
-        Some(inner) => std::borrow::Cow::Owned(inner),
-        None => std::borrow::Cow::Borrowed(value),
-    }
+    let inner = parsed.filter(|inner| inner.is_object() || inner.is_array());
+    inner.map_or(Cow::Borrowed(value), Cow::Owned)
 }
 
 fn items(value: &Value) -> &[Value] {

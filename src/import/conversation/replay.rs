@@ -1,91 +1,66 @@
 //! A conversation as a draft case, and the setup that it ran under as a host.
 
-use indexmap::IndexMap;
-
 use super::{Conversation, Offered};
 use crate::checked::template::escape;
-use crate::import::drafts::{Call, Draft, Drafts};
-use crate::import::files::{self, NewFile};
+use crate::error::Mistake;
+use crate::experiments::run::secrets_of;
+use crate::import::drafts::{Call, Draft, Found};
+use crate::import::files;
 use crate::import::personal::{People, Redactor};
 use crate::import::toml_text::{comment, inline, string, strings};
 use crate::import::words::{fold, free_name};
 use crate::json::fingerprint;
 use crate::mcp::{Catalog, Tool};
 use crate::project::{Api, Config, Project, REFERENCE};
-use crate::text::{read_text, some_of, unique};
+use crate::server::Servers;
+use crate::text::{some_of, unique};
 
 /// Every case runs on every host, so a log with a prompt for each customer would swamp a project.
 const MOST_HOSTS: usize = 50;
 /// What a draft may hold, so that its file stays under the limit.
 const LONGEST_TEXT: usize = 1 << 20;
 
-#[derive(Default)]
-pub struct Replays {
-    pub drafts: Drafts,
-    /// The hosts that the project does not have yet, by name.
-    pub hosts: IndexMap<String, NewFile>,
-    pub warnings: Vec<String>,
-}
-
-/// Without a `catalog`, tools keep the names in the log.
-pub fn replays(
+pub async fn replays(
     conversations: &[Conversation],
     project: &Project,
-    catalog: Option<&Catalog>,
     stem: &str,
     redactor: &mut Redactor,
-) -> Result<Replays, String> {
-    let mut replays = Replays::default();
-    let mut names = IndexMap::<String, String>::new();
+) -> Result<Found, Mistake> {
+    // The servers tell which logged tools are theirs. A case can be written without them.
+    let servers = Servers::new(&project.config, &project.dir, &secrets_of(project));
+    let listed = servers.catalog().await;
+    // Nothing was written, so there is no reset to fail.
+    let _ = servers.close().await;
+    let (catalog, mut found) = (listed.as_ref().ok().map(|(all, _)| all), Found::default());
     for conversation in conversations {
         let mut people = People::default();
         conversation.calls.iter().for_each(|call| people.add_named_in("", &call.args));
-        let mut replay = Replay { conversation, catalog, redactor, people, warnings: Vec::new() };
+        let warnings = &mut found.warnings;
+        let mut replay = Replay { conversation, catalog, redactor, people, warnings };
         let (identity, ask) = replay.turns();
         let calls = replay.calls();
         let profile = replay.profile(&project.config);
-        replays.warnings = unique(replays.warnings.into_iter().chain(replay.warnings));
-        let mark = format!("setup {}", &fingerprint(&profile)[..12]);
-        if !names.contains_key(&mark) {
-            let name = host_marked(project, &mark).unwrap_or_else(|| {
-                let name = free_name(stem, |name| {
-                    name != REFERENCE
-                        && !replays.hosts.contains_key(name)
-                        && !files::exists(&project.dir, &format!("hosts/{name}.toml"))
-                });
-                let text = format!("# The host of an imported conversation ({mark}).\n{profile}");
-                let file = NewFile { path: format!("hosts/{name}.toml"), text };
-                replays.hosts.insert(name.clone(), file);
-                name
-            });
-            names.insert(mark.clone(), name);
-        }
-        if names.len() > MOST_HOSTS {
-            return Err(format!(
-                "its conversations ran under more than the limit of {MOST_HOSTS} different \
-                 prompts, models or tool lists; keep only those that went wrong"
-            ));
-        }
         let args: usize = calls.iter().map(|call| call.args.to_string().len()).sum();
         if identity.len() + args + profile.len() > LONGEST_TEXT {
             return Err("a conversation is over the limit of 1 MiB of prompt, tools, questions \
                         and arguments; shorten it"
                 .into());
         }
-        let note = match calls.is_empty() {
-            true => "The log shows no call to your tools. Add the `calls` that should be made.",
-            false => {
-                "`calls` is what the model did in production. Correct it to what it should do."
-            }
+        let note = match calls.len() {
+            0 => "The log shows no call to your tools. Add the `calls` that should be made.",
+            _ => "`calls` is what the model did in production. Correct it to what it should do.",
         };
-        replays.drafts.add(Draft {
+        let draft = Draft {
             calls: Some(calls).filter(|calls| !calls.is_empty()),
-            host: Some(names[&mark].clone()),
+            host: Some(host_for(&profile, project, stem, &mut found)?),
             note: Some(note.into()),
             ..Draft::new(&format!("{identity} {}", setup_identity(conversation)), ask)
-        });
+        };
+        found.add(draft);
     }
-    Ok(replays)
+    let unchecked = |why| format!("tools keep the names that the log gives them, since {why}");
+    found.warnings.extend(listed.err().map(unchecked));
+    Ok(Found { warnings: unique(found.warnings), ..found })
 }
 
 /// Stands for the setup as it was logged, whatever the project has become since.
@@ -95,11 +70,30 @@ fn setup_identity(Conversation { model, tools, system, .. }: &Conversation) -> S
     fingerprint(&(model, tools, system.as_deref().map(clean)))
 }
 
-/// The host that an earlier import wrote for this setup, even if it was edited or renamed since.
-fn host_marked(project: &Project, mark: &str) -> Option<String> {
-    let text = |name: &str| read_text(&project.dir.join(format!("hosts/{name}.toml")), 16);
-    let mut names = project.hosts.iter().map(|host| &host.name);
-    names.find(|name| text(name).is_ok_and(|text| text.contains(mark))).cloned()
+/// The host that was written for this profile, even if it was edited or renamed since; or a new one.
+fn host_for(
+    profile: &str,
+    project: &Project,
+    stem: &str,
+    found: &mut Found,
+) -> Result<String, Mistake> {
+    let mark = format!("setup {}", &fingerprint(profile)[..12]);
+    let written = project.hosts.iter().map(|host| (&host.name, &host.source.text));
+    if let Some((name, _)) = written.chain(&found.hosts).find(|(_, text)| text.contains(&mark)) {
+        return Ok(name.clone());
+    }
+    if found.hosts.len() == MOST_HOSTS {
+        return Err(Mistake(format!(
+            "its conversations ran under more than the limit of {MOST_HOSTS} different \
+             prompts, models or tool lists; keep only those that went wrong"
+        )));
+    }
+    let is_on_disk = |name: &str| files::exists(&project.dir, &format!("hosts/{name}.toml"));
+    let name =
+        free_name(stem, |n| n != REFERENCE && !found.hosts.contains_key(n) && !is_on_disk(n));
+    let text = format!("# The host of an imported conversation ({mark}).\n{profile}");
+    found.hosts.insert(name.clone(), text);
+    Ok(name)
 }
 
 /// The server's tool that a host showed under this name, perhaps behind a prefix.
@@ -121,7 +115,7 @@ struct Replay<'a> {
     catalog: Option<&'a Catalog>,
     redactor: &'a mut Redactor,
     people: People,
-    warnings: Vec<String>,
+    warnings: &'a mut Vec<String>,
 }
 
 impl Replay<'_> {
@@ -141,10 +135,7 @@ impl Replay<'_> {
     }
 
     fn id(&self, shown: &str) -> Option<String> {
-        match self.catalog {
-            Some(catalog) => published(catalog, shown).map(|tool| tool.id.clone()),
-            None => Some(shown.to_owned()),
-        }
+        self.catalog.map_or(Some(shown.into()), |all| Some(published(all, shown)?.id.clone()))
     }
 
     fn calls(&mut self) -> Vec<Call> {
@@ -243,7 +234,7 @@ impl Replay<'_> {
             text += &format!("description = {}\n", string(&self.clean(&tool.description)));
             if tool.parameters.is_object() {
                 let parameters = self.redactor.clean_value("", &tool.parameters, &mut self.people);
-                text += &format!("parameters = {}\n", inline(&parameters));
+                text += &format!("parameters = {}\n", inline(&parameters, str::to_owned));
             }
             text += "result = \"Done.\"\n";
         }

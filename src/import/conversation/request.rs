@@ -47,10 +47,11 @@ fn read(request: &Value) -> Option<Conversation> {
             .then_some(Api::OpenaiResponses)
             .or(is_anthropic.then_some(Api::Anthropic)),
         tools: offered.is_array().then(|| messages::tools(offered)),
-        turns: question.map(|text| text.trim().to_owned()).into_iter().collect(),
         ..Conversation::default()
     };
-    conversation.turns.retain(|turn| !turn.is_empty());
+    conversation
+        .turns
+        .extend(question.map(str::trim).filter(|text| !text.is_empty()).map(Into::into));
     conversation.add_system(&messages::text(first(request, &["system", "instructions"])));
     items(list).iter().for_each(|message| conversation.add_message(message));
     Some(conversation)

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::{Conversation, first, items, messages, unwrapped};
+use crate::error::Mistake;
 use crate::import::drafts::Call;
 use crate::project::Api;
 
@@ -13,18 +14,13 @@ struct Span {
     start: (usize, String),
     /// Its own, and those of the event that may hold its content.
     attributes: Value,
-    /// Each message event's role and attributes.
-    events: Vec<(String, Value)>,
+    /// The messages that older instrumentation writes as events.
+    events: Vec<Value>,
 }
 
-/// `None` if the records hold no spans.
-pub fn conversations<'a>(
-    records: impl Iterator<Item = &'a Value>,
-) -> Result<Option<Vec<Conversation>>, String> {
-    let mut spans: Vec<_> = records.flat_map(spans_in).map(Span::new).collect();
-    if spans.is_empty() {
-        return Ok(None);
-    }
+/// Empty if the records hold no spans.
+pub fn conversations(records: &[&Value]) -> Result<Vec<Conversation>, Mistake> {
+    let mut spans: Vec<_> = records.iter().copied().flat_map(spans_in).map(Span::new).collect();
     spans.sort_by(|a, b| a.start.cmp(&b.start));
     let mut traces = IndexMap::<&str, Vec<&Span>>::new();
     spans.iter().for_each(|span| traces.entry(&span.trace).or_default().push(span));
@@ -32,13 +28,13 @@ pub fn conversations<'a>(
     for (trace, spans) in traces {
         found.extend(conversation(&spans).map_err(|why| format!("in the trace {trace}, {why}"))?);
     }
-    if found.is_empty() {
+    if found.is_empty() && !spans.is_empty() {
         return Err("its spans hold no message from a user. Instrumentation leaves content out \
                     unless asked: record gen_ai.input.messages, for example with \
                     OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
             .into());
     }
-    Ok(Some(found))
+    Ok(found)
 }
 
 fn spans_in(record: &Value) -> Vec<&Value> {
@@ -76,6 +72,12 @@ fn plain(typed: &Value) -> Value {
     }
 }
 
+fn event_message(role: &str, given: &Value) -> Value {
+    let body = unwrapped(first(given, &["gen_ai.event.content", "message"]));
+    let body = if body.is_object() { body.get("message").unwrap_or(&body) } else { given };
+    json!({"role": role, "content": body["content"], "tool_calls": unwrapped(&body["tool_calls"])})
+}
+
 impl Span {
     fn new(span: &Value) -> Self {
         let word = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -86,8 +88,8 @@ impl Span {
             let name = event["name"].as_str().unwrap_or_default();
             let given = attributes(&event["attributes"]);
             match name.strip_prefix("gen_ai.").and_then(|rest| rest.strip_suffix(".message")) {
-                Some(role) => events.push((role.to_owned(), given)),
-                None if name == "gen_ai.choice" => events.push(("assistant".into(), given)),
+                Some(role) => events.push(event_message(role, &given)),
+                None if name == "gen_ai.choice" => events.push(event_message("assistant", &given)),
                 None => crate::json::merge(&mut own, &given),
             }
         }
@@ -95,14 +97,14 @@ impl Span {
     }
 
     /// A list that may be written as a JSON string.
-    fn list(&self, keys: &[&str]) -> Result<Value, String> {
+    fn list(&self, keys: &[&str]) -> Result<Value, Mistake> {
         let value = unwrapped(first(&self.attributes, keys)).into_owned();
         match value.as_str().map(str::trim_start) {
-            Some(text) if text.starts_with("[{") => Err(format!(
+            Some(text) if text.starts_with("[{") => Err(Mistake(format!(
                 "{} is cut short or is not valid JSON; raise the exporter's \
                  OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and record it again",
                 keys[0]
-            )),
+            ))),
             _ => Ok(value),
         }
     }
@@ -117,14 +119,13 @@ impl Span {
                 Some(json!({"function": {"name": name, "arguments": arguments}}))
             };
             let calls: Vec<_> = (0..).map_while(call).collect();
-            Some(
-                json!({"role": at("role").as_str()?, "content": at("content"), "tool_calls": calls}),
-            )
+            let role = at("role").as_str()?;
+            Some(json!({"role": role, "content": at("content"), "tool_calls": calls}))
         };
         (0..).map_while(message).collect()
     }
 
-    fn conversation(&self) -> Result<Conversation, String> {
+    fn conversation(&self) -> Result<Conversation, Mistake> {
         let text = |keys: &[&str]| first(&self.attributes, keys).as_str();
         let tools = self.list(&["gen_ai.tool.definitions"])?;
         let mut found = Conversation {
@@ -146,12 +147,7 @@ impl Span {
         let mut others = self.numbered("gen_ai.prompt");
         others.extend(input.as_str().map(|text| json!({"role": "user", "content": text})));
         others.extend(self.numbered("gen_ai.completion"));
-        others.extend(self.events.iter().map(|(role, given)| {
-            let body = unwrapped(first(given, &["gen_ai.event.content", "message"]));
-            let body = if body.is_object() { body.get("message").unwrap_or(&body) } else { given };
-            let calls = unwrapped(&body["tool_calls"]);
-            json!({"role": role, "content": body["content"], "tool_calls": calls})
-        }));
+        others.extend_from_slice(&self.events);
         // Some instrumentation writes both forms, and they would count twice.
         others.retain(|_| !input.is_array());
         let all = items(&input).iter().chain(&others).chain(items(&output));
@@ -166,7 +162,7 @@ impl Span {
 }
 
 /// The fullest request of a trace holds the conversation; its other spans fill the gaps.
-fn conversation(spans: &[&Span]) -> Result<Option<Conversation>, String> {
+fn conversation(spans: &[&Span]) -> Result<Option<Conversation>, Mistake> {
     let mut all = spans.iter().map(|span| span.conversation()).collect::<Result<Vec<_>, _>>()?;
     let size = |of: &Conversation| (of.turns.len() + of.calls.len(), of.tools.is_some());
     let asked = (0..all.len()).filter(|&at| !all[at].turns.is_empty());

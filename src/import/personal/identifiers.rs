@@ -4,10 +4,10 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 
 use super::{Kind, Spans};
-use crate::import::words::{any_in, label_words, regex};
+use crate::import::words::{any_in, label_words};
 use crate::text::tail;
 
 /// A shape, and a check that gives the length of the part that really is personal.
@@ -38,7 +38,7 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     let rule = |kind, shape: &str, check| {
         let shape = shape.replace(r"\d", "[0-9]").replace(r"\b", r"(?-u:\b)");
         let shape = shape.replace(' ', r"\p{Zs}").replace('~', r"\-\x{2010}-\x{2013}");
-        Rule { kind, shape: regex(&shape), check }
+        Rule { kind, shape: Regex::new(&shape).expect("the pattern is valid"), check }
     };
     vec![
         rule(Kind::Iban, r"\b[A-Za-z]{2}\d{2}(?:[ ~]?[A-Za-z0-9]){11,32}", iban),
@@ -67,7 +67,9 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
             found.whole_if(!found.follows(BUSINESS) && !found.before.ends_with(['#', '$', '€']))
         }),
         rule(Kind::Phone, r"\(?\b\d(?:[ .~()]{0,2}\d){6,12}", |found| {
-            found.whole_if(found.follows(PHONE) && !DATE.is_match(found.text))
+            let date =
+                regex!(r"^(?:[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{2}[.-][0-9]{2}[.-][0-9]{4})\b");
+            found.whole_if(found.follows(PHONE) && !date.is_match(found.text))
         }),
     ]
 });
@@ -79,19 +81,14 @@ const NATIONAL_PHONES: &str = concat!(
     r"|\b0\d(?:[ .]\d{2}){4}\b|\(?\b0[1-9]\d{1,3}\)? \d{3,4} ?\d{3,4}\b|\b07\d{9}\b",
 );
 
-static EMAIL: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"[\pL\pN_][\pL\pM\pN._%+'-]*(?:@|%40)(?:[\pL\pM\pN-]+\.)+\pL{2,}"));
-static DATE: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"^(?:[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{2}[.-][0-9]{2}[.-][0-9]{4})\b"));
-
-pub fn find(text: &str, spans: &mut Spans) {
+pub fn find(text: &str) -> Spans {
+    let mut spans = Spans::default();
     if text.contains('@') || text.contains("%40") {
-        EMAIL.find_iter(text).for_each(|found| spans.claim(found.range(), Kind::Email));
+        let email = regex!(r"[\pL\pN_][\pL\pM\pN._%+'-]*(?:@|%40)(?:[\pL\pM\pN-]+\.)+\pL{2,}");
+        email.find_iter(text).for_each(|found| spans.claim(found.range(), Kind::Email));
     }
-    if !text.contains(|c: char| c.is_ascii_digit()) {
-        return;
-    }
-    for rule in RULES.iter() {
+    let has_digit = text.contains(|c: char| c.is_ascii_digit());
+    for rule in if has_digit { RULES.as_slice() } else { &[] } {
         let mut from = 0;
         while let Some(found) = rule.shape.find_at(text, from) {
             let candidate = Candidate { before: &text[..found.start()], text: found.as_str() };
@@ -110,6 +107,7 @@ pub fn find(text: &str, spans: &mut Spans) {
             }
         }
     }
+    spans
 }
 
 /// Whether it is not part of a longer code or number, such as PED-2026-004797.

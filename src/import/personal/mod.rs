@@ -112,10 +112,8 @@ impl Redactor {
 
     /// `people` are those whom this text is about. Those that it introduces are added to them.
     pub fn clean(&mut self, text: &str, people: &mut People) -> Clean {
-        let mut spans = Spans::default();
-        identifiers::find(text, &mut spans);
+        let mut spans = identifiers::find(text);
         let identity = spans.replace_in(text);
-        let identifiers = spans.0.len();
         sure_vendor_keys(text).for_each(|key| spans.claim_rest(key, Kind::Key));
         for Pattern(pattern) in &self.patterns {
             for found in pattern.captures_iter(text) {
@@ -126,19 +124,16 @@ impl Redactor {
         for span in names::find(text, people, &self.everyone) {
             spans.claim_rest(span, Kind::Name);
         }
-        self.count(&spans);
-        let unchanged = spans.0.len() == identifiers;
-        Clean { text: if unchanged { identity.clone() } else { spans.replace_in(text) }, identity }
+        Clean { text: self.replace(&spans, text), identity }
     }
 
     /// Cleans each string and number. The key goes ahead of it, since `phone` or `order_id`
     /// says what a bare number is.
     pub fn clean_value(&mut self, key: &str, value: &Value, people: &mut People) -> Value {
         let mut clean = |text: &str| {
-            let mut spans = Spans::default();
             let label = format!("{}: ", super::words::label_words(key).join(" "));
             let labelled = format!("{label}{text}");
-            identifiers::find(&labelled, &mut spans);
+            let spans = identifiers::find(&labelled);
             let is_number = text.chars().all(|c| c.is_ascii_digit());
             match spans.0.get(&label.len()).filter(|(end, _)| is_number || *end == labelled.len()) {
                 Some(&(_, kind)) => {
@@ -169,16 +164,12 @@ impl Redactor {
 
     /// A key may be an identifier, as in a map by email address. Names are not looked for in one.
     fn clean_key(&mut self, key: &str) -> String {
-        let mut spans = Spans::default();
-        identifiers::find(key, &mut spans);
-        self.count(&spans);
-        spans.replace_in(key)
+        self.replace(&identifiers::find(key), key)
     }
 
-    fn count(&mut self, spans: &Spans) {
-        for (_, kind) in spans.0.values() {
-            *self.replaced.entry(*kind).or_default() += 1;
-        }
+    fn replace(&mut self, spans: &Spans, text: &str) -> String {
+        spans.0.values().for_each(|(_, kind)| *self.replaced.entry(*kind).or_default() += 1);
+        spans.replace_in(text)
     }
 }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::vocabulary::{Cue, cue, holds_people, is_also_a_word, is_no_name, is_particle};
-use crate::import::words::{fold_name, is_accent};
+use crate::import::words::fold_name;
 
 const MOST_WORDS: usize = 6;
 
@@ -80,26 +80,23 @@ impl Word {
 }
 
 fn words(text: &str) -> Vec<Word> {
-    let is_inner = |c: char| c.is_alphanumeric() || is_accent(c) || "_-'’".contains(c);
-    let word = |piece: &str| {
-        let piece = piece.trim_matches(['-', '\'', '’']);
-        let mut folded = fold_name(piece).replace('’', "'");
-        let mut piece = piece;
-        if let Some(owner) = piece.strip_suffix("'s").or(piece.strip_suffix("’s"))
-            && !is_no_name(&folded)
-            && folded != "name's"
-        {
-            (piece, folded) = (owner, fold_name(owner).replace('’', "'"));
+    let word = |found: regex::Match| {
+        let folded = |text: &str| fold_name(text).replace('’', "'");
+        let whole = folded(found.as_str());
+        let owner = found.as_str().strip_suffix("'s").or(found.as_str().strip_suffix("’s"));
+        let owner = owner.filter(|_| !is_no_name(&whole) && whole != "name's");
+        let text = owner.unwrap_or(found.as_str());
+        Word {
+            span: found.start()..found.start() + text.len(),
+            folded: owner.map_or(whole, folded),
+            is_capitalised: text.starts_with(char::is_uppercase),
+            is_code: text.contains(|c: char| c.is_numeric() || c == '_'),
         }
-        let start = piece.as_ptr() as usize - text.as_ptr() as usize;
-        (!piece.is_empty()).then(|| Word {
-            span: start..start + piece.len(),
-            folded,
-            is_capitalised: piece.starts_with(char::is_uppercase),
-            is_code: piece.contains(|c: char| c.is_numeric() || c == '_'),
-        })
     };
-    text.split(|c| !is_inner(c)).filter(|piece| !piece.is_empty()).filter_map(word).collect()
+    // Letters, digits and accents, with apostrophes and hyphens between them.
+    let shape =
+        regex::regex!(r"[\p{Alpha}\pN_\u0300-\u036f](?:['’-]*[\p{Alpha}\pN_\u0300-\u036f])*");
+    shape.find_iter(text).map(word).collect()
 }
 
 /// A text as words, with what stands between them.

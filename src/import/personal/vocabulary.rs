@@ -19,7 +19,8 @@ const THINGS: &str = "id product producto item articulo company empresa organiza
     transportista reason motivo question pregunta message mensaje comment comentario note notes \
     reply answer respuesta description descripcion satisfaction rating sentiment";
 
-const PARTICLES: &str = "de del la las los van von der da di dos";
+const PARTICLES: &[&str] =
+    &["de", "del", "la", "las", "los", "van", "von", "der", "da", "di", "dos"];
 
 /// Words that follow a greeting, a sign-off or "I am", or fill a column of names, and name nobody.
 const NOT_NAMES: &str = "a about account admin advance afternoon again agent all also am an and \
@@ -56,23 +57,17 @@ const ALSO_WORDS: &str = "will may mark bill grant rose hope faith joy art pat s
     rosa luz sol mar paz cruz alba flor blanco blanca pilar dolores amparo mercedes rio rios \
     calle casa casas campo campos mesa vega bueno rico moreno rubio domingo julio abril mayo marco";
 
-fn set(list: &'static str) -> HashSet<&'static str> {
-    list.split_whitespace().collect()
-}
-
 pub fn is_particle(word: &str) -> bool {
-    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| set(PARTICLES));
-    WORDS.contains(word)
+    PARTICLES.contains(&word)
 }
 
 pub fn is_no_name(word: &str) -> bool {
-    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| set(NOT_NAMES));
+    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| NOT_NAMES.split(' ').collect());
     WORDS.contains(word) || is_particle(word)
 }
 
 pub fn is_also_a_word(word: &str) -> bool {
-    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| set(ALSO_WORDS));
-    WORDS.contains(word)
+    ALSO_WORDS.split(' ').any(|known| known == word)
 }
 
 pub fn holds_people(heading: &str) -> bool {

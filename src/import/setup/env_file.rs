@@ -1,18 +1,13 @@
 //! A `.env` file. dotenvy is not used, since it would expand a `$` in a password.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
-
-use crate::import::words::regex;
+use regex::{Captures, regex};
 
 pub fn parse(text: &str) -> BTreeMap<String, String> {
-    static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r#"(?m)^[ \t]*(?:export )?(?<name>[\w.-]+)[ \t]*=[ \t]*(?:"(?<double>(?:\\"|[^"])*)"|'(?<single>[^']*)'|(?<bare>.*))"#,
-        )
-    });
+    let line = regex!(
+        r#"(?m)^[ \t]*(?:export )?(?<name>[\w.-]+)[ \t]*=[ \t]*(?:"(?<double>(?:\\"|[^"])*)"|'(?<single>[^']*)'|(?<bare>.*))"#
+    );
     let entry = |found: Captures| {
         let part = |name| found.name(name).map(|part| part.as_str());
         let value = match (part("double"), part("bare")) {
@@ -22,7 +17,7 @@ pub fn parse(text: &str) -> BTreeMap<String, String> {
         };
         (found["name"].to_owned(), value)
     };
-    ENTRY.captures_iter(text).map(entry).collect()
+    line.captures_iter(text).map(entry).collect()
 }
 
 #[cfg(test)]

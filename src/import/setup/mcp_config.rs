@@ -2,35 +2,47 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use indexmap::IndexMap;
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::Value;
 
 use super::variables::variable_name;
 use crate::checked::Seconds;
-use crate::import::words::{free_name, regex};
+use crate::error::Mistake;
+use crate::import::words::free_name;
 use crate::project::ServerSpec;
 use crate::text::{read_text, suggest};
 
 const LARGEST_MIB: u64 = 16;
 const DEEPEST: usize = 64;
 
-#[derive(Default)]
-pub struct Configured {
-    pub servers: IndexMap<String, ServerSpec>,
-    pub warnings: Vec<String>,
-}
+type Specs = IndexMap<String, ServerSpec>;
 
 /// The servers named in `only`, or else every one that is switched on.
-pub fn read(path: &Path, only: &[String], project: &Path) -> Result<Configured, String> {
-    let text = read_text(path, LARGEST_MIB).map_err(|why| why.0)?;
+pub fn read(
+    path: &Path,
+    only: &[String],
+    project: &Path,
+    warnings: &mut Vec<String>,
+) -> Result<Specs, Mistake> {
+    let text = read_text(path, LARGEST_MIB)?;
     let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
     let path_or_same = std::path::absolute(path).unwrap_or(path.into());
-    parse(&text, is_toml)
-        .and_then(|root| servers(&root, only, &workspace(&path_or_same), project))
-        .map_err(|why| format!("{}: {why}", path.display()))
+    let in_file = |why| Mistake(format!("{}: {why}", path.display()));
+    let (root, workspace) = (parse(&text, is_toml).map_err(in_file)?, workspace(&path_or_same));
+    let mut servers = Specs::new();
+    for (name, entry) in listed(&root, only, &workspace).map_err(in_file)? {
+        let spec = match entry.is_off() && only.is_empty() {
+            true => Err("it is switched off; name it with --server to use it".into()),
+            false => entry.spec(project),
+        };
+        match spec {
+            Ok(spec) => _ = servers.insert(free_name(name, |n| !servers.contains_key(n)), spec),
+            Err(why) => warnings.push(format!("the server {name} was left out: {why}")),
+        }
+    }
+    if servers.is_empty() { Err(in_file(warnings.join("\n").into())) } else { Ok(servers) }
 }
 
 /// The folder that a config's relative paths start from.
@@ -41,7 +53,7 @@ fn workspace(config: &Path) -> PathBuf {
 }
 
 /// Errors give a line but never quote it, since it may hold a secret.
-fn parse(text: &str, is_toml: bool) -> Result<Value, String> {
+fn parse(text: &str, is_toml: bool) -> Result<Value, Mistake> {
     let text = crate::import::input::unwrapped(text);
     if text.trim().is_empty() {
         return Err("the file is empty; give the config that lists your servers".into());
@@ -50,41 +62,43 @@ fn parse(text: &str, is_toml: bool) -> Result<Value, String> {
         return toml::from_str(text).map_err(|error| {
             let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
             let line = before.matches('\n').count() + 1;
-            match text.lines().nth(line - 1).is_some_and(|written| written.contains('\u{a0}')) {
-                true => format!("line {line} holds a no-break space; retype it as a plain one"),
-                false => format!("line {line} is not valid TOML ({}); mend it", error.message()),
-            }
+            Mistake(
+                match text.lines().nth(line - 1).is_some_and(|written| written.contains('\u{a0}')) {
+                    true => {
+                        format!("line {line} holds a no-break space; retype it as a plain one")
+                    }
+                    false => {
+                        format!("line {line} is not valid TOML ({}); mend it", error.message())
+                    }
+                },
+            )
         });
     }
     // The parser has no limit of its own, and would overflow the stack.
-    if depth(text) > DEEPEST {
-        return Err(format!("it is nested deeper than the limit of {DEEPEST} levels; flatten it"));
+    if is_too_deep(text) {
+        return Err(Mistake(format!(
+            "it is nested deeper than the limit of {DEEPEST} levels; flatten it"
+        )));
     }
-    json5::from_str(text).map_err(|error| format!("it is not valid JSON ({error}); mend it"))
+    json5::from_str(text).map_err(|error| format!("it is not valid JSON ({error}); mend it").into())
 }
 
-fn depth(json: &str) -> usize {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r#"(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|//[^\n\x{2028}\x{2029}]*|/\*.*?\*/|[\[\]{}]"#,
-        )
-    });
-    let levels = TOKEN.find_iter(json).scan(0_usize, |level, token| {
-        match token.as_str() {
-            "[" | "{" => *level += 1,
-            "]" | "}" => *level = level.saturating_sub(1),
-            _ => {}
-        }
-        Some(*level)
-    });
-    levels.max().unwrap_or(0)
+fn is_too_deep(json: &str) -> bool {
+    let token = regex!(
+        r#"(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|//[^\n\x{2028}\x{2029}]*|/\*.*?\*/|[\[\]{}]"#
+    );
+    let mut level = 0_usize;
+    token.find_iter(json).any(|token| {
+        level += usize::from(matches!(token.as_str(), "[" | "{"));
+        level = level.saturating_sub(matches!(token.as_str(), "]" | "}").into());
+        level > DEEPEST
+    })
 }
 
 /// The value under one of these keys, however its words are cased and joined.
 fn field<'a>(table: &'a Value, names: &[&str]) -> &'a Value {
-    let mut entries = table.as_object().into_iter().flatten();
-    let found =
-        entries.find(|(key, _)| names.contains(&&*key.to_lowercase().replace(['_', '-'], "")));
+    let plain = |key: &str| key.to_lowercase().replace(['_', '-'], "");
+    let found = entries(table).find(|(key, _)| names.contains(&&*plain(key)));
     found.map_or(&Value::Null, |(_, value)| value)
 }
 
@@ -92,26 +106,25 @@ fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
     table.as_object().into_iter().flatten()
 }
 
-fn servers(
-    root: &Value,
+fn listed<'a>(
+    root: &'a Value,
     only: &[String],
-    workspace: &Path,
-    project: &Path,
-) -> Result<Configured, String> {
+    workspace: &'a Path,
+) -> Result<Vec<(&'a String, Entry<'a>)>, Mistake> {
     let mut holders = vec![(root, workspace), (field(root, &["mcp"]), workspace)];
     // Claude Code keeps each folder's own servers beside the global ones.
     holders.extend(entries(field(root, &["projects"])).map(|(dir, own)| (own, Path::new(dir))));
     let mut listed: Vec<_> = (holders.into_iter())
         .flat_map(|(holder, folder)| {
             let own = entries(field(holder, &["mcpservers", "servers", "mcp.servers"]));
-            own.map(move |(name, entry)| (name, entry, folder))
+            own.map(move |(name, keys)| (name, Entry { keys, folder }))
         })
         .collect();
     if listed.is_empty() {
         // A plugin's .mcp.json has its servers at the top.
         let is_server = |entry| !field(entry, &["command", "url"]).is_null();
         let top = entries(root).filter(|(_, entry)| is_server(entry));
-        listed.extend(top.map(|(name, entry)| (name, entry, workspace)));
+        listed.extend(top.map(|(name, keys)| (name, Entry { keys, folder: workspace })));
     }
     if listed.is_empty() {
         return Err("it lists no server under `mcpServers`, `servers` or `mcp_servers`; \
@@ -120,27 +133,10 @@ fn servers(
     }
     let names = || listed.iter().map(|(name, ..)| *name);
     if let Some(name) = only.iter().find(|name| !names().any(|known| known == *name)) {
-        return Err(format!("no server is named `{name}`; {}", suggest(name, names())));
+        return Err(Mistake(format!("no server is named `{name}`; {}", suggest(name, names()))));
     }
-    let mut configured = Configured::default();
-    for &(name, entry, folder) in &listed {
-        let is_off = field(entry, &["disabled"]) == true || field(entry, &["enabled"]) == false;
-        if !only.is_empty() && !only.contains(name) {
-            continue;
-        }
-        let spec = match is_off && only.is_empty() {
-            true => Err("it is switched off; name it with --server to use it".into()),
-            false => Entry { keys: entry, folder }.spec(project),
-        };
-        match spec {
-            Ok(spec) => {
-                let name = free_name(name, |name| !configured.servers.contains_key(name));
-                configured.servers.insert(name, spec);
-            }
-            Err(why) => configured.warnings.push(format!("the server {name} was left out: {why}")),
-        }
-    }
-    if configured.servers.is_empty() { Err(configured.warnings.join("\n")) } else { Ok(configured) }
+    listed.retain(|(name, _)| only.is_empty() || only.contains(name));
+    Ok(listed)
 }
 
 struct Entry<'a> {
@@ -149,9 +145,12 @@ struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    fn spec(&self, project: &Path) -> Result<ServerSpec, String> {
-        let seconds =
-            |key| Seconds::try_from(self.text(field(self.keys, &[key]))?.parse::<f64>().ok()?).ok();
+    fn is_off(&self) -> bool {
+        field(self.keys, &["disabled"]) == true || field(self.keys, &["enabled"]) == false
+    }
+
+    fn spec(&self, project: &Path) -> Result<ServerSpec, Mistake> {
+        let seconds = |key| Seconds::try_from(self.get(&[key])?.parse::<f64>().ok()?).ok();
         let mut spec = ServerSpec {
             start_timeout_s: seconds("startuptimeoutsec"),
             timeout_s: seconds("tooltimeoutsec"),
@@ -159,7 +158,7 @@ impl Entry<'_> {
         };
         let reference = |name: &str| format!("${{{name}}}");
         let mut words = self.list("command")?;
-        if let Some(url) = self.text(field(self.keys, &["url", "serverurl", "httpurl"])) {
+        if let Some(url) = self.get(&["url", "serverurl", "httpurl"]) {
             if field(self.keys, &["type", "transport"]) == "sse" {
                 return Err("it uses the old SSE transport; give its streamable HTTP address \
                             with `hostsim init --url`"
@@ -169,7 +168,7 @@ impl Entry<'_> {
             spec.headers = self.table(&["headers", "httpheaders"])?;
             let from_variables = self.table(&["envhttpheaders"])?.into_iter();
             spec.headers.extend(from_variables.map(|(header, name)| (header, reference(&name))));
-            if let Some(name) = self.text(field(self.keys, &["bearertokenenvvar"])) {
+            if let Some(name) = self.get(&["bearertokenenvvar"]) {
                 spec.headers.insert("Authorization".into(), format!("Bearer {}", reference(&name)));
             }
             return Ok(spec);
@@ -187,7 +186,7 @@ impl Entry<'_> {
             return Err("it has neither a `command` nor a `url`; add one".into());
         }
         words.extend(args);
-        match self.text(field(self.keys, &["cwd"])).map(|cwd| self.folder.join(cwd)) {
+        match self.get(&["cwd"]).map(|cwd| self.folder.join(cwd)) {
             Some(cwd) if cfg!(unix) => {
                 let enter = ["sh", "-c", r#"cd "$0" && exec "$@""#, &cwd.to_string_lossy()];
                 words.splice(0..0, enter.map(str::to_owned));
@@ -195,10 +194,8 @@ impl Entry<'_> {
             cwd => super::anchor(&mut words, cwd.as_deref().unwrap_or(self.folder), project),
         }
         spec.command = Some(words);
-        if let Some(file) = self.text(field(self.keys, &["envfile"])) {
-            spec.env = super::env_file::parse(
-                &read_text(&self.folder.join(file), 1).map_err(|why| why.0)?,
-            );
+        if let Some(file) = self.get(&["envfile"]) {
+            spec.env = super::env_file::parse(&read_text(&self.folder.join(file), 1)?);
         }
         spec.env.extend(self.table(&["env"])?);
         let passed = self.list("envvars")?.into_iter();
@@ -206,9 +203,12 @@ impl Entry<'_> {
         Ok(spec)
     }
 
+    fn get(&self, keys: &[&str]) -> Option<String> {
+        self.text(field(self.keys, keys))
+    }
+
     /// A plain value, with the editors' own variables put into the project's form.
     fn text(&self, value: &Value) -> Option<String> {
-        static VARIABLE: LazyLock<Regex> = LazyLock::new(|| regex(r"\$\{([^}]*)\}"));
         let text = match value {
             Value::String(text) => text.clone(),
             Value::Number(_) | Value::Bool(_) => value.to_string(),
@@ -227,25 +227,25 @@ impl Entry<'_> {
             (_, "pathSeparator" | "/") => std::path::MAIN_SEPARATOR.into(),
             _ => found[0].to_owned(),
         };
-        Some(VARIABLE.replace_all(&text, translate).into_owned())
+        Some(regex!(r"\$\{([^}]*)\}").replace_all(&text, translate).into_owned())
     }
 
-    fn list(&self, key: &str) -> Result<Vec<String>, String> {
+    fn list(&self, key: &str) -> Result<Vec<String>, Mistake> {
         let texts = match field(self.keys, &[key]) {
             Value::Null => Some(Vec::new()),
             Value::Array(items) => items.iter().map(|item| self.text(item)).collect(),
             one => self.text(one).map(|text| vec![text]),
         };
-        texts.ok_or_else(|| format!("its `{key}` is not a list of strings; mend it"))
+        texts.ok_or_else(|| format!("its `{key}` is not a list of strings; mend it").into())
     }
 
-    fn table(&self, keys: &[&str]) -> Result<BTreeMap<String, String>, String> {
+    fn table(&self, keys: &[&str]) -> Result<BTreeMap<String, String>, Mistake> {
         let table = field(self.keys, keys);
         let given = entries(table).filter(|(_, value)| !value.is_null());
         let texts: Option<_> =
             given.map(|(key, value)| Some((key.clone(), self.text(value)?))).collect();
         texts
             .filter(|_| table.is_null() || table.is_object())
-            .ok_or_else(|| format!("its `{}` is not a table of strings; mend it", keys[0]))
+            .ok_or_else(|| format!("its `{}` is not a table of strings; mend it", keys[0]).into())
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde_json::Value;
+use toml_writer::ToTomlKey;
 
 use crate::import::drafts::{Call, Draft};
-use crate::import::files::NewFile;
-use crate::import::toml_text::{comment, disabled, inline, key, string, strings};
+use crate::import::files::Files;
+use crate::import::toml_text::{comment, disabled, string, strings};
 use crate::import::words::{free_name, name_from};
 use crate::json::Object;
 use crate::mcp::{Catalog, Tool, schema};
@@ -28,7 +29,7 @@ pub fn paths() -> impl Iterator<Item = &'static str> {
 }
 
 /// Servers that are not in the catalog did not answer, and are written switched off.
-pub fn files(servers: &IndexMap<String, ServerSpec>, catalog: &Catalog) -> Vec<NewFile> {
+pub fn files(servers: &IndexMap<String, ServerSpec>, catalog: &Catalog) -> Files {
     let mut config = comment(
         "The servers under test and the models to try. Paths are relative to this folder, and \
          ${NAME} is read from your environment.",
@@ -44,18 +45,17 @@ pub fn files(servers: &IndexMap<String, ServerSpec>, catalog: &Catalog) -> Vec<N
     }
     config += include_str!("files/models.toml");
     let texts = [config, cases(catalog)].into_iter().chain(HOSTS.map(|(_, text)| text.to_owned()));
-    paths().zip(texts).map(|(path, text)| NewFile { path: path.into(), text }).collect()
+    paths().map(str::to_owned).zip(texts).collect()
 }
 
 fn server(name: &str, spec: &ServerSpec) -> String {
-    let mut lines = vec![format!("[servers.{}]", key(name))];
+    let mut lines = vec![format!("[servers.{}]", name.to_toml_key())];
     lines.extend(spec.command.as_ref().map(|words| format!("command = {}", strings(words))));
     lines.extend(spec.url.as_ref().map(|url| format!("url = {}", string(url))));
     for (table, entries) in [("env", &spec.env), ("headers", &spec.headers)] {
-        let entry = |(name, value): (&String, &String)| {
-            format!("{table}.{} = {}", key(name), string(value))
-        };
-        lines.extend(entries.iter().map(entry));
+        for (name, value) in entries {
+            lines.push(format!("{table}.{} = {}", name.to_toml_key(), string(value)));
+        }
     }
     for (name, limit) in [("start_timeout_s", spec.start_timeout_s), ("timeout_s", spec.timeout_s)]
     {
@@ -71,19 +71,21 @@ fn safety(server: &str, spec: &ServerSpec, catalog: &Catalog) -> String {
     let Some(&first) = names.first() else { return String::new() };
     let when = if spec.url.is_some() { "needed for writes" } else { "if it outlives the process" };
     let ways = [
-        format!("stubs = {} # answer it here, never send it", inline(&json!({first: "Done."}))),
+        format!(
+            "stubs = {{ {} = \"Done.\" }} # answer it here, never send it",
+            first.to_toml_key()
+        ),
         format!("read_only = {} # it changes nothing", strings([first])),
         format!("writes = {} # it may change the server's data", strings([first])),
         "sandbox = true # every tool may".to_owned(),
         format!("reset = [\"./reset.sh\"] # restores the data; {when}"),
     ];
-    "\n".to_owned()
-        + &comment(&format!(
-            "hostsim never calls a tool that is not marked read-only: here, {}. To test one, allow it \
+    let advice = format!(
+        "hostsim never calls a tool that is not marked read-only: here, {}. To test one, allow it \
          in one of these ways:",
-            some_of(&names, 8)
-        ))
-        + &disabled(&ways.join("\n"))
+        some_of(&names, 8)
+    );
+    format!("\n{}{}", comment(&advice), disabled(&ways.join("\n")))
 }
 
 fn cases(catalog: &Catalog) -> String {

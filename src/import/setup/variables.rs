@@ -1,11 +1,9 @@
 //! Lifts secrets out of a server's settings, and leaves `${VARIABLES}` in their place.
 
-use std::sync::LazyLock;
-
 use indexmap::IndexMap;
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 
-use crate::import::words::{any_in, label_words, regex};
+use crate::import::words::{any_in, label_words};
 use crate::project::secrets::{SHORT_MARKS, Secrets, looks_secret, vendor_keys};
 use crate::project::{Api, ServerSpec, variables_in};
 
@@ -21,14 +19,12 @@ pub fn variable_name(text: &str) -> String {
 
 /// Whether a value is a key by its looks, whatever it is called.
 pub fn looks_like_token(text: &str) -> bool {
-    static UUID: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"^[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$"));
     let is_random = |run: &str| {
         let digits = run.chars().filter(char::is_ascii_digit).count();
         run.len() >= 20 && digits >= 2 && digits < run.len()
     };
     vendor_keys(text).any(|key| key.start == 0)
-        || UUID.is_match(text)
+        || regex!(r"^[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$").is_match(text)
         || text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
 }
 
@@ -116,7 +112,6 @@ impl Lifted {
 
     /// The value of something called `name`.
     fn named(&mut self, server: &str, name: &str, variable: &str, value: &str) -> String {
-        static DEFAULT: LazyLock<Regex> = LazyLock::new(|| regex(r"\$\{(\w+):-([^}]+)\}"));
         let is_switch = ["", "true", "false", "0", "1", "none"].contains(&&*value.to_lowercase());
         if is_switch || is_path(value) {
             return value.to_owned();
@@ -126,32 +121,33 @@ impl Lifted {
         if !value.contains("${") && is_secret(value) {
             return self.reference(variable, value);
         }
-        let value = DEFAULT.replace_all(value, |found: &Captures| {
-            match names_secret(name) || names_secret(&found[1]) {
-                true => self.reference(&found[1], &found[2]),
-                false => found[0].to_owned(),
-            }
-        });
+        let value =
+            regex!(r"\$\{(\w+):-([^}]+)\}").replace_all(
+                value,
+                |found: &Captures| match names_secret(name) || names_secret(&found[1]) {
+                    true => self.reference(&found[1], &found[2]),
+                    false => found[0].to_owned(),
+                },
+            );
         self.within(server, &value)
     }
 
     /// Secrets inside a longer text: an address, a connection string, JSON or a shell command.
     fn within(&mut self, server: &str, text: &str) -> String {
-        static PLACES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
-            [
-                r"://[^/:@\s]*:(?<password>[^/\s]+)@",
-                r#"(?i)\b(?:bearer|basic) (?<token>[^\s"']{6,})"#,
-                r#"(?<name>[\w-]+)(?:=|"\s*:\s*)(?:"(?<a>[^"]+)"|'(?<b>[^']+)'|(?<c>[^\s&;"'?{]+))"#,
-                r#"(?<name>--[\w-]+) +(?:"(?<a>[^"]+)"|'(?<b>[^']+)'|(?<c>[^\s"'-][^\s"']*))"#,
-                r"\$\{\w+\}|@sha256:\w+|(?<bare>[\w+-][\w.+-]{11,}=*)",
-            ]
-            .map(regex)
-        });
+        let places = [
+            regex!(r"://[^/:@\s]*:(?<password>[^/\s]+)@"),
+            regex!(r#"(?i)\b(?:bearer|basic) (?<token>[^\s"']{6,})"#),
+            regex!(
+                r#"(?<name>[\w-]+)(?:=|"\s*:\s*)(?:"(?<a>[^"]+)"|'(?<b>[^']+)'|(?<c>[^\s&;"'?{]+))"#
+            ),
+            regex!(r#"(?<name>--[\w-]+) +(?:"(?<a>[^"]+)"|'(?<b>[^']+)'|(?<c>[^\s"'-][^\s"']*))"#),
+            regex!(r"\$\{\w+\}|@sha256:\w+|(?<bare>[\w+-][\w.+-]{11,}=*)"),
+        ];
         if is_path(text) && !text.contains(' ') {
             return text.to_owned();
         }
         let mut text = text.to_owned();
-        for place in PLACES.iter() {
+        for place in places {
             let replace = |found: &Captures| {
                 let whole = found.get_match();
                 let groups = ["password", "token", "a", "b", "c", "bare"];
@@ -176,13 +172,10 @@ impl Lifted {
 
     fn reference(&mut self, wanted: &str, secret: &str) -> String {
         let wanted = variable_name(wanted);
-        let mut name = wanted.clone();
-        for number in 2.. {
-            if self.0.entry(name.clone()).or_insert_with(|| secret.to_owned()) == secret {
-                break;
-            }
-            name = format!("{wanted}_{number}");
-        }
+        let numbered = (2..).map(|number| format!("{wanted}_{number}"));
+        let is_free =
+            |name: &String| *self.0.entry(name.clone()).or_insert(secret.into()) == secret;
+        let name = [wanted.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
         format!("${{{name}}}")
     }
 }

@@ -1,6 +1,7 @@
 //! Which column holds the questions, and which hold people's names.
 
 use super::Table;
+use crate::error::Mistake;
 use crate::import::personal::{holds_people, is_full_name, may_hold_people};
 use crate::import::words::{any_in, label_words};
 use crate::text::{brief, did_you_mean};
@@ -36,11 +37,11 @@ pub fn is_named(heading: &str, name: &str) -> bool {
 }
 
 /// The column with this heading or this number.
-pub fn named(table: &Table, name: &str) -> Result<usize, String> {
+pub fn named(table: &Table, name: &str) -> Result<usize, Mistake> {
     let all = || 0..table.headings.len();
-    let mut found: Vec<_> = all().filter(|&at| table.headings[at] == name).collect();
-    if found.is_empty() {
-        found.extend(all().filter(|&at| is_named(&table.headings[at], name)));
+    let mut found: Vec<_> = all().filter(|&at| is_named(&table.headings[at], name)).collect();
+    if table.headings.iter().any(|heading| heading == name) {
+        found.retain(|&at| table.headings[at] == name);
     }
     let numbered = name.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
     match (found.as_slice(), numbered) {
@@ -48,9 +49,12 @@ pub fn named(table: &Table, name: &str) -> Result<usize, String> {
         ([], Some(at)) if all().contains(&at) => Ok(at),
         ([], _) => {
             let near = did_you_mean(name, &table.headings).unwrap_or("use one of these.".into());
-            Err(format!("no column is named `{name}`; {near}{}", listing(table)))
+            Err(Mistake(format!("no column is named `{name}`; {near}{}", listing(table))))
         }
-        _ => Err(format!("several columns are named `{name}`; give its number.{}", listing(table))),
+        _ => Err(Mistake(format!(
+            "several columns are named `{name}`; give its number.{}",
+            listing(table)
+        ))),
     }
 }
 
@@ -65,14 +69,16 @@ pub fn by_heading(table: &Table) -> Option<usize> {
 }
 
 /// The only column, or the only one with sentences in it.
-pub fn by_content(table: &Table) -> Option<usize> {
+pub fn by_content(table: &Table) -> Result<usize, Mistake> {
     let filled = || (0..table.headings.len()).filter(|&at| !table.sample(at).is_empty());
     let is_sentence = |text: &str| text.split_whitespace().count() >= 4 || text.ends_with('?');
-    only(filled()).or_else(|| only(filled().filter(|&at| share(table, at, is_sentence) >= 50)))
-}
-
-pub fn unclear(table: &Table) -> String {
-    format!("which column holds the questions? Name it with --column.{}", listing(table))
+    let wordy = filled().filter(|&at| share(table, at, is_sentence) >= 50);
+    only(filled()).or_else(|| only(wordy)).ok_or_else(|| {
+        Mistake(format!(
+            "which column holds the questions? Name it with --column.{}",
+            listing(table)
+        ))
+    })
 }
 
 /// The columns of people's names, by their heading or by what is in them.

@@ -67,7 +67,7 @@ fn by_contrast(rows: &[Row], usual: usize) -> Option<usize> {
     let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
     let at = rows.iter().take(DEEPEST).position(|row| row.cells.len() >= usual)?;
     let below = || rows[at + 1..].iter().take(SAMPLE);
-    let stands_out = |(column, text): &(usize, String)| {
+    let stands_out = |(column, text): (&usize, &String)| {
         !has_digit(text) && below().all(|row| row.get(*column).is_some_and(has_digit))
     };
     (below().count() > 0 && rows[at].cells.iter().any(stands_out)).then_some(at)

@@ -6,10 +6,13 @@ mod header;
 mod records;
 mod workbook;
 
+use std::collections::BTreeMap;
+
 pub use delimited::from_text;
 pub use records::from_records;
 pub use workbook::from_workbook;
 
+use crate::error::Mistake;
 use crate::text::count;
 
 const MOST_ROWS: usize = 1_000_000;
@@ -28,32 +31,33 @@ pub struct Row {
     /// The line of a text file, or the row of a sheet, from 1.
     pub line: usize,
     /// By column. Only the cells that hold something, so that a sparse sheet stays small.
-    cells: Vec<(usize, String)>,
+    cells: BTreeMap<usize, String>,
 }
 
 impl Row {
-    fn new(line: usize) -> Self {
-        Self { line, cells: Vec::new() }
+    fn of<'a>(line: usize, cells: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut row = Self { line, cells: BTreeMap::new() };
+        cells.into_iter().enumerate().for_each(|(column, text)| row.put(column, text));
+        row
     }
 
     fn put(&mut self, column: usize, text: &str) {
         let text = text.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\u{200b}".contains(c));
         if !text.is_empty() {
-            self.cells.push((column, text.replace('\u{a0}', " ")));
+            self.cells.insert(column, text.replace('\u{a0}', " "));
         }
     }
 
     pub fn get(&self, column: usize) -> Option<&str> {
-        let at = self.cells.binary_search_by_key(&column, |(at, _)| *at).ok()?;
-        Some(&self.cells[at].1)
+        self.cells.get(&column).map(String::as_str)
     }
 
     fn texts(&self) -> impl Iterator<Item = &str> {
-        self.cells.iter().map(|(_, text)| text.as_str())
+        self.cells.values().map(String::as_str)
     }
 
     fn width(&self) -> usize {
-        self.cells.iter().map(|(column, _)| column + 1).max().unwrap_or(0)
+        self.cells.last_key_value().map_or(0, |(column, _)| column + 1)
     }
 }
 
@@ -85,24 +89,28 @@ impl Table {
 }
 
 /// Adds a row unless it is empty.
-fn keep(rows: &mut Vec<Row>, mut row: Row) -> Result<(), String> {
-    row.cells.sort_by_key(|(column, _)| *column);
+fn keep(rows: &mut Vec<Row>, row: Row) -> Result<(), Mistake> {
     if row.width() > MOST_COLUMNS {
         let limit = count(MOST_COLUMNS, "column");
-        return Err(format!("line {} is over the limit of {limit}; export fewer", row.line));
+        return Err(Mistake(format!(
+            "line {} is over the limit of {limit}; export fewer",
+            row.line
+        )));
     }
     if !row.cells.is_empty() {
         rows.push(row);
     }
     match rows.len() > MOST_ROWS {
-        true => Err(format!("it is over the limit of {}; split it", count(MOST_ROWS, "row"))),
+        true => {
+            Err(Mistake(format!("it is over the limit of {}; split it", count(MOST_ROWS, "row"))))
+        }
         false => Ok(()),
     }
 }
 
 /// The commonest number and how often it occurs; of equally common ones, the largest.
 fn commonest(numbers: impl Iterator<Item = usize>) -> (usize, usize) {
-    let mut times = std::collections::BTreeMap::new();
+    let mut times = BTreeMap::new();
     numbers.for_each(|number| *times.entry(number).or_insert(0) += 1);
     times.into_iter().max_by_key(|&(number, times)| (times, number)).unwrap_or_default()
 }

@@ -4,17 +4,18 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::{Row, Table, keep};
-use crate::import::input::Record;
+use crate::error::Mistake;
 
-pub fn from_records(mut records: Vec<Record>) -> Result<Table, String> {
-    if let [Record { line, value }] = records.as_mut_slice()
+/// Each record comes with the line on which it starts.
+pub fn from_records(mut records: Vec<(usize, Value)>) -> Result<Table, Mistake> {
+    if let [(line, value)] = records.as_mut_slice()
         && let Some(items) = page_items(value)
     {
-        records = items.into_iter().map(|value| Record { line: *line, value }).collect();
+        records = items.into_iter().map(|item| (*line, item)).collect();
     }
     let (mut headings, mut rows) = (IndexSet::new(), Vec::new());
-    for Record { line, value } in records {
-        let mut row = Row::new(line);
+    for (line, value) in records {
+        let mut row = Row::of(line, []);
         flatten("", &value, &mut headings, &mut row);
         keep(&mut rows, row)?;
     }
@@ -35,22 +36,16 @@ fn page_items(value: &mut Value) -> Option<Vec<Value>> {
 }
 
 fn flatten(path: &str, value: &Value, headings: &mut IndexSet<String>, row: &mut Row) {
-    let text = match value {
-        Value::Null => return,
+    let mut put = |text: &str| row.put(headings.insert_full(path.into()).0, text);
+    match value {
+        Value::Null => {}
+        Value::String(text) => put(&text.replace("\r\n", "\n")),
         // A ticket's first comment is the customer's question.
-        Value::Array(items) => {
-            return items.iter().take(1).for_each(|item| flatten(path, item, headings, row));
-        }
-        Value::Object(map) => {
-            for (key, item) in map {
-                let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
-                flatten(&path, item, headings, row);
-            }
-            return;
-        }
-        Value::String(text) => text.replace("\r\n", "\n"),
-        other => other.to_string(),
-    };
-    let column = headings.get_index_of(path).unwrap_or_else(|| headings.insert_full(path.into()).0);
-    row.put(column, &text);
+        Value::Array(_) => flatten(path, &value[0], headings, row),
+        Value::Object(map) => map.iter().for_each(|(key, item)| match path {
+            "" => flatten(key, item, headings, row),
+            _ => flatten(&format!("{path}.{key}"), item, headings, row),
+        }),
+        other => put(&other.to_string()),
+    }
 }

@@ -5,6 +5,7 @@ use std::io::Cursor;
 use calamine::{Data, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
 use super::{Row, Table, columns, header, keep};
+use crate::error::Mistake;
 use crate::text::suggest;
 
 /// A small archive can unpack to any size.
@@ -17,7 +18,7 @@ pub fn from_workbook(
     bytes: &[u8],
     sheet: Option<&str>,
     column: Option<&str>,
-) -> Result<Vec<Table>, String> {
+) -> Result<Vec<Table>, Mistake> {
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
     let names: Vec<String> = (workbook.sheets_metadata().iter())
         .filter(|found| found.typ == SheetType::WorkSheet)
@@ -28,10 +29,8 @@ pub fn from_workbook(
         .map(|found| found.name.clone())
         .collect();
     if let Some(name) = sheet.filter(|_| names.is_empty()) {
-        return Err(format!(
-            "no sheet is named `{name}`; {}",
-            suggest(name, workbook.sheet_names())
-        ));
+        let known = suggest(name, workbook.sheet_names());
+        return Err(Mistake(format!("no sheet is named `{name}`; {known}")));
     }
     let (mut tables, mut room) = (Vec::new(), MOST_TEXT_MIB << 20);
     for name in names {
@@ -45,13 +44,13 @@ pub fn from_workbook(
 }
 
 /// Cell by cell, since one stray cell in a far corner would make a grid of billions.
-fn rows(workbook: &mut Workbook, sheet: &str, room: &mut usize) -> Result<Vec<Row>, String> {
+fn rows(workbook: &mut Workbook, sheet: &str, room: &mut usize) -> Result<Vec<Row>, Mistake> {
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
-    let (mut rows, mut row) = (Vec::new(), Row::new(0));
+    let (mut rows, mut row) = (Vec::new(), Row::of(0, []));
     while let Some(cell) = cells.next_cell().map_err(damaged)? {
         let (line, column) = cell.get_position();
         if row.line != line as usize + 1 {
-            keep(&mut rows, std::mem::replace(&mut row, Row::new(line as usize + 1)))?;
+            keep(&mut rows, std::mem::replace(&mut row, Row::of(line as usize + 1, [])))?;
         }
         let text = match Data::from(cell.get_value().clone()) {
             Data::Error(_) => continue,
