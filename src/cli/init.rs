@@ -29,7 +29,7 @@ pub struct Args {
     /// The address of a streamable HTTP server
     #[arg(long, group = "source")]
     url: Option<String>,
-    /// The MCP config of Claude Desktop, Claude Code, Cursor, VS Code or Codex
+    /// The MCP config of Claude Desktop, Claude Code, Cursor, VS Code, Codex or opencode
     #[arg(long, value_name = "FILE", group = "source")]
     from: Option<PathBuf>,
     /// Write the demo project, into DIR if given

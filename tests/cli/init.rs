@@ -155,6 +155,58 @@ fn servers_that_are_off_or_broken_do_not_stop_the_others() {
 }
 
 #[test]
+fn both_layouts_of_opencodes_config_are_read() {
+    let desk = |timeout| {
+        let environment = json!({"A": "{env:MINE}", "B": "{file:~/.secrets/desk-pin}"});
+        json!({"type": "local", "command": [HOSTSIM, "demo-server"], "environment": environment, "timeout": timeout})
+    };
+    let off = json!({"type": "remote", "url": "http://127.0.0.1:1/mcp", "enabled": false});
+    let phases = json!({"startup": 45_000, "request": 45_000});
+    for mcp in [
+        json!({"desk": desk(json!(45_000)), "off": off}),
+        json!({"servers": {"desk": desk(phases), "off": off}}),
+    ] {
+        let project = Project::empty();
+        project.write("opencode.jsonc", json!({"model": "a/b", "mcp": mcp}).to_string());
+        run(&project, &["init", "--from", "opencode.jsonc"], &[("MINE", "1"), ("DESK_PIN", "2")])
+            .exits(0)
+            .says("the server off was left out");
+        let env = json!({"A": "${MINE}", "B": "${DESK_PIN}"});
+        let desk = json!({"command": [HOSTSIM, "demo-server"], "env": env, "start_timeout_s": 45, "timeout_s": 45});
+        assert_eq!(servers(&project), json!({"desk": desk}));
+    }
+}
+
+#[test]
+fn a_timeout_of_unknown_unit_is_not_taken_for_milliseconds() {
+    let project = Project::empty();
+    let desk = json!({"command": HOSTSIM, "args": ["demo-server"], "timeout": 60});
+    project.write("a.json", json!({"mcpServers": {"desk": desk}}).to_string());
+    project.run("init --from a.json").exits(0);
+    assert_eq!(servers(&project)["desk"], json!({"command": [HOSTSIM, "demo-server"]}));
+}
+
+#[test]
+fn codexs_passed_variables_and_hidden_tools_are_not_lost() {
+    let project = Project::empty();
+    project.write(
+        "config.toml",
+        format!(
+            "[mcp_servers.desk]\ncommand = '{HOSTSIM}'\nargs = ['demo-server']\n\
+         env_vars = ['A', {{ name = 'B', source = 'local' }}]\nstartup_timeout_ms = 40500\n\
+         enabled_tools = ['get_order', 'get_policy']\ndisabled_tools = ['get_policy']"
+        ),
+    );
+    let ran = project.run("init --from config.toml").exits(0);
+    let desk = &servers(&project)["desk"];
+    assert_eq!(desk["env"], json!({"A": "${A:-}", "B": "${B:-}"}));
+    assert_eq!(desk["start_timeout_s"], 40.5);
+    let (_, advice) = ran.stderr.split_once("hosts/my-agent.toml:").unwrap();
+    let tools = json!({"include": ["get_order", "get_policy"], "exclude": ["get_policy"]});
+    assert_eq!(toml::from_str::<Value>(advice).unwrap(), json!({"tools": tools}));
+}
+
+#[test]
 fn nothing_is_written_when_no_server_answers() {
     let project = Project::empty();
     project.run("init -C new -- ./missing").exits(3).says("Nothing was written");

@@ -1,5 +1,6 @@
 //! A new project, from a server's command, its address or another program's MCP config.
 
+mod entry;
 mod env_file;
 pub mod mcp_config;
 pub mod scaffold;
