@@ -335,6 +335,50 @@ fn each_kind_of_log_gives_the_same_case_and_host() {
 }
 
 #[test]
+fn tools_in_a_namespace_or_on_a_hosted_server_are_the_servers_own() {
+    let own = json!({"type": "function", "name": "search"});
+    let names = ["get_order", "track_shipment"];
+    let nested = names.map(|name| json!({"type": "function", "name": name}));
+    for (tool, include) in [
+        (json!({"type": "namespace", "name": "shop", "tools": nested}), json!(names)),
+        (json!({"type": "mcp", "server_label": "shop", "allowed_tools": names}), json!(names)),
+        (json!({"type": "mcp", "allowed_tools": {"tool_names": names}}), json!(names)),
+        (json!({"type": "mcp", "server_label": "shop"}), Value::Null),
+        (json!({"type": "mcp_toolset", "mcp_server_name": "shop"}), Value::Null),
+        (json!({"type": "tool_search", "execution": "client"}), Value::Null),
+    ] {
+        let call = json!({"type": "mcp_call", "name": "get_order", "arguments": r#"{"id": "PED-2026-004801"}"#});
+        let input = json!([{"role": "user", "content": QUESTION}, call]);
+        let log = json!({"model": "granite", "tools": [tool, own], "input": input});
+        let project = with_granite();
+        project.write("log.json", log.to_string()).run("import log.json").exits(0);
+        let tools = &parsed(&project, "hosts/log.toml")["tools"];
+        assert_eq!((&tools["include"], tools["builtin"].as_array().unwrap().len()), (&include, 1));
+        accept(&project, "cases/log.toml");
+        project.run("run").exits(0);
+    }
+}
+
+#[test]
+fn a_logged_model_gets_an_api_that_takes_its_tools_and_keeps_its_effort() {
+    for (logged, api, body) in [
+        ("gpt-5.5", "openai-chat", json!({"reasoning_effort": "none"})),
+        ("gpt-5.6-mini", "openai-responses", json!({"reasoning": {"effort": "none"}})),
+        ("gpt-6", "openai-responses", json!({"reasoning": {"effort": "none"}})),
+    ] {
+        let (project, mut log) = (project(), chat_request());
+        (log["model"], log["reasoning_effort"]) = (logged.into(), "none".into());
+        let summary = project.write("log.json", log.to_string()).json("import log.json");
+        let name = format!("{api}:{logged}");
+        assert_eq!(parsed(&project, "hosts/log.toml")["model"], name);
+        let (_, entry) = summary["warnings"][1].as_str().unwrap().split_once('\n').unwrap();
+        let spec = json!({"api": api, "name": logged, "body": body});
+        assert_eq!(toml::from_str::<Value>(entry).unwrap(), json!({"models": {name: spec}}));
+        project.append("hostsim.toml", entry).run("hosts").exits(0);
+    }
+}
+
+#[test]
 fn a_conversation_is_imported_while_the_server_is_down() {
     let project = Project::empty();
     project.write("hostsim.toml", "[servers.orders]\ncommand = ['./missing']");

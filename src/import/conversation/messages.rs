@@ -54,16 +54,33 @@ impl Conversation {
             self.calls.extend(call(&made["name"], first(made, &["arguments", "input"])));
         }
     }
+
+    pub(super) fn add_tools(&mut self, list: &Value) {
+        if list.is_array() {
+            self.tools.get_or_insert_default();
+        }
+        for tool in items(list) {
+            let allowed = tool["allowed_tools"].get("tool_names").unwrap_or(&tool["allowed_tools"]);
+            match tool["type"].as_str().unwrap_or_default() {
+                "namespace" => self.add_tools(&tool["tools"]),
+                "mcp" if allowed.is_array() => {
+                    self.add_tools(
+                        &items(allowed).iter().map(|name| json!({"name": name})).collect(),
+                    );
+                }
+                "mcp" | "mcp_toolset" => self.has_unlisted_tools = true,
+                "tool_search" => self.has_unlisted_tools |= tool["execution"] == "client",
+                _ => self.tools.get_or_insert_default().extend(offered(tool)),
+            }
+        }
+    }
 }
 
-pub fn tools(list: &Value) -> Vec<Offered> {
-    let offered = |tool: &Value| {
-        let tool = tool.get("function").unwrap_or(tool);
-        Some(Offered {
-            name: tool["name"].as_str()?.to_owned(),
-            description: tool["description"].as_str().unwrap_or_default().to_owned(),
-            parameters: first(tool, &["parameters", "input_schema", "inputSchema"]).clone(),
-        })
-    };
-    items(list).iter().filter_map(offered).collect()
+fn offered(tool: &Value) -> Option<Offered> {
+    let tool = tool.get("function").unwrap_or(tool);
+    Some(Offered {
+        name: tool["name"].as_str()?.to_owned(),
+        description: tool["description"].as_str().unwrap_or_default().to_owned(),
+        parameters: first(tool, &["parameters", "input_schema", "inputSchema"]).clone(),
+    })
 }

@@ -1,6 +1,7 @@
 //! Production conversations, from traces and from logged requests.
 
 mod messages;
+mod profile;
 mod replay;
 mod request;
 mod spans;
@@ -21,10 +22,14 @@ pub struct Conversation {
     model: Option<String>,
     /// The API that was spoken, where the log shows it.
     api: Option<Api>,
+    /// How hard the model was asked to reason.
+    effort: Option<String>,
     /// Absent where the log does not say; empty where there was none.
     system: Option<String>,
     /// Absent where the log does not say.
     tools: Option<Vec<Offered>>,
+    /// The API fetched further tools from a server, or by a search, and the log does not list them.
+    has_unlisted_tools: bool,
     turns: Vec<String>,
     /// Under the names that the model saw.
     calls: Vec<Call>,

@@ -1,22 +1,18 @@
-//! A conversation as a draft case, and the setup that it ran under as a host.
+//! A conversation as a draft case.
 
-use super::{Conversation, Offered};
-use crate::checked::template::escape;
+use super::Conversation;
+use super::profile::host_for;
 use crate::error::Mistake;
 use crate::experiments::run::secrets_of;
 use crate::import::drafts::{Call, Draft, Found};
-use crate::import::files;
 use crate::import::personal::{People, Redactor};
-use crate::import::toml_text::{comment, inline, string, strings};
-use crate::import::words::{fold, free_name};
+use crate::import::words::fold;
 use crate::json::fingerprint;
 use crate::mcp::{Catalog, Tool};
-use crate::project::{Api, Config, Project, REFERENCE};
+use crate::project::Project;
 use crate::server::Servers;
-use crate::text::{some_of, unique};
+use crate::text::unique;
 
-/// Every case runs on every host, so a log with a prompt for each customer would swamp a project.
-const MOST_HOSTS: usize = 50;
 /// What a draft may hold, so that its file stays under the limit.
 const LONGEST_TEXT: usize = 1 << 20;
 
@@ -70,34 +66,8 @@ fn setup_identity(Conversation { model, tools, system, .. }: &Conversation) -> S
     fingerprint(&(model, tools, system.as_deref().map(clean)))
 }
 
-/// The host that was written for this profile, even if it was edited or renamed since; or a new one.
-fn host_for(
-    profile: &str,
-    project: &Project,
-    stem: &str,
-    found: &mut Found,
-) -> Result<String, Mistake> {
-    let mark = format!("setup {}", &fingerprint(profile)[..12]);
-    let written = project.hosts.iter().map(|host| (&host.name, &host.source.text));
-    if let Some((name, _)) = written.chain(&found.hosts).find(|(_, text)| text.contains(&mark)) {
-        return Ok(name.clone());
-    }
-    if found.hosts.len() == MOST_HOSTS {
-        return Err(Mistake(format!(
-            "its conversations ran under more than the limit of {MOST_HOSTS} different \
-             prompts, models or tool lists; keep only those that went wrong"
-        )));
-    }
-    let is_on_disk = |name: &str| files::exists(&project.dir, &format!("hosts/{name}.toml"));
-    let name =
-        free_name(stem, |n| n != REFERENCE && !found.hosts.contains_key(n) && !is_on_disk(n));
-    let text = format!("# The host of an imported conversation ({mark}).\n{profile}");
-    found.hosts.insert(name.clone(), text);
-    Ok(name)
-}
-
 /// The server's tool that a host showed under this name, perhaps behind a prefix.
-fn published<'a>(catalog: &'a Catalog, shown: &str) -> Option<&'a Tool> {
+pub(super) fn published<'a>(catalog: &'a Catalog, shown: &str) -> Option<&'a Tool> {
     let fits = |tool: &&Tool| {
         shown.strip_suffix(&tool.name).is_some_and(|prefix| {
             prefix.is_empty()
@@ -110,16 +80,16 @@ fn published<'a>(catalog: &'a Catalog, shown: &str) -> Option<&'a Tool> {
     tools.filter(fits).max_by_key(|tool| (tool.name.len(), shown.contains(&tool.server)))
 }
 
-struct Replay<'a> {
-    conversation: &'a Conversation,
-    catalog: Option<&'a Catalog>,
-    redactor: &'a mut Redactor,
-    people: People,
-    warnings: &'a mut Vec<String>,
+pub(super) struct Replay<'a> {
+    pub conversation: &'a Conversation,
+    pub catalog: Option<&'a Catalog>,
+    pub redactor: &'a mut Redactor,
+    pub people: People,
+    pub warnings: &'a mut Vec<String>,
 }
 
 impl Replay<'_> {
-    fn clean(&mut self, text: &str) -> String {
+    pub fn clean(&mut self, text: &str) -> String {
         self.redactor.clean(text, &mut self.people).text
     }
 
@@ -134,7 +104,7 @@ impl Replay<'_> {
         cleaned.map(|clean| (clean.identity + "\n", clean.text)).unzip()
     }
 
-    fn id(&self, shown: &str) -> Option<String> {
+    pub fn id(&self, shown: &str) -> Option<String> {
         self.catalog.map_or(Some(shown.into()), |all| Some(published(all, shown)?.id.clone()))
     }
 
@@ -152,110 +122,5 @@ impl Replay<'_> {
             }
         }
         calls
-    }
-
-    fn profile(&mut self, config: &Config) -> String {
-        let mut text = comment(
-            "A log does not show approval rules, or limits on results and steps: add yours.",
-        );
-        text += &self.model(config);
-        text += &self.prompt();
-        match &self.conversation.tools {
-            Some(offered) => text += &self.tools(offered),
-            None => self.warnings.push(
-                "the log does not list the tools that were offered, so the host shows them all"
-                    .into(),
-            ),
-        }
-        text
-    }
-
-    fn model(&mut self, config: &Config) -> String {
-        let Some(logged) = &self.conversation.model.as_ref().filter(|name| !name.is_empty()) else {
-            self.warnings.push("the log names no model, so the host uses the default one".into());
-            return String::new();
-        };
-        let entry =
-            config.models.iter().find(|(key, spec)| spec.name.as_ref().unwrap_or(key) == *logged);
-        let name = entry.map(|(key, _)| key.clone()).unwrap_or_else(|| {
-            let api = self.conversation.api.unwrap_or(match logged {
-                _ if logged.starts_with("claude") => Api::Anthropic,
-                _ if logged.starts_with("gemini") => Api::Gemini,
-                _ => Api::OpenaiChat,
-            });
-            let name = format!("{}:{logged}", crate::json::word(&api));
-            self.warnings.push(format!(
-                "[models] has no `{logged}`, so the host's model is `{name}`, at the vendor's own \
-                 address and with its key. To use another, change `model` in the host's file"
-            ));
-            name
-        });
-        format!("model = {}\n", string(&name))
-    }
-
-    fn prompt(&mut self) -> String {
-        let Some(mut system) = self.conversation.system.clone() else {
-            self.warnings.push("the log holds no system prompt, so the host has none".into());
-            return String::new();
-        };
-        // The servers' instructions are theirs to change, so they are not copied into the host.
-        let servers = self.catalog.iter().flat_map(|catalog| &catalog.servers);
-        let instructions: Vec<_> =
-            servers.filter_map(|server| server.instructions.as_deref()).collect();
-        let dropped = instructions.iter().any(|text| !system.contains(text.trim()));
-        if !dropped {
-            instructions.iter().for_each(|text| system = system.replace(text.trim(), ""));
-        }
-        let mut keys = String::new();
-        if !system.trim().is_empty() {
-            keys += &format!("system = {}\n", string(&escape(&self.clean(system.trim()))));
-        }
-        if dropped {
-            keys += "server_instructions = false # the logged prompt does not hold them\n";
-        }
-        if keys.is_empty() { keys } else { format!("\n[prompt]\n{keys}") }
-    }
-
-    fn tools(&mut self, offered: &[Offered]) -> String {
-        let ids = unique(offered.iter().filter_map(|tool| self.id(&tool.name)));
-        let mut text =
-            format!("\n[tools]\ninclude = {}\n", strings(ids.iter().map(|id| globset::escape(id))));
-        let own: Vec<_> = offered.iter().filter(|tool| self.id(&tool.name).is_none()).collect();
-        if !own.is_empty() {
-            let names: Vec<_> = own.iter().map(|tool| format!("`{}`", tool.name)).collect();
-            self.warnings.push(format!(
-                "no server of this project has {}; the host offers each as a tool of its own, \
-                 with a fixed result",
-                some_of(&names, 4)
-            ));
-        }
-        for tool in own {
-            text += &format!("\n[[tools.builtin]]\nname = {}\n", string(&tool.name));
-            text += &format!("description = {}\n", string(&self.clean(&tool.description)));
-            if tool.parameters.is_object() {
-                let parameters = self.redactor.clean_value("", &tool.parameters, &mut self.people);
-                text += &format!("parameters = {}\n", inline(&parameters, str::to_owned));
-            }
-            text += "result = \"Done.\"\n";
-        }
-        if let Some(name) = self.name_template(offered) {
-            text += &format!("\n[listing]\nname = {}\n", string(&name));
-        }
-        text
-    }
-
-    /// How the host renamed tools, if it renamed them all alike.
-    fn name_template(&self, offered: &[Offered]) -> Option<String> {
-        let catalog = self.catalog?;
-        let prefixes = unique(offered.iter().filter_map(|shown| {
-            let tool = published(catalog, &shown.name)?;
-            let prefix = shown.name.strip_suffix(&tool.name)?;
-            let around: Vec<_> = prefix.splitn(2, &tool.server).map(escape).collect();
-            Some(around.join("{{ server }}"))
-        }));
-        match prefixes.as_slice() {
-            [prefix] if !prefix.is_empty() => Some(format!("{prefix}{{{{ tool }}}}")),
-            _ => None,
-        }
     }
 }

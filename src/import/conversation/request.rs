@@ -41,17 +41,20 @@ fn read(request: &Value) -> Option<Conversation> {
     let offered = first(request, &["tools", "functions"]);
     let is_anthropic = request.get("system").is_some()
         || items(offered).iter().any(|tool| tool.get("input_schema").is_some());
+    let effort = request.get("reasoning_effort").unwrap_or(&request["reasoning"]["effort"]);
     let mut conversation = Conversation {
         model: model.map(str::to_owned),
         api: is_responses
             .then_some(Api::OpenaiResponses)
             .or(is_anthropic.then_some(Api::Anthropic)),
-        tools: offered.is_array().then(|| messages::tools(offered)),
+        effort: effort.as_str().map(str::to_owned),
+        has_unlisted_tools: !items(&request["mcp_servers"]).is_empty(),
         ..Conversation::default()
     };
     conversation
         .turns
         .extend(question.map(str::trim).filter(|text| !text.is_empty()).map(Into::into));
+    conversation.add_tools(offered);
     conversation.add_system(&messages::text(first(request, &["system", "instructions"])));
     items(list).iter().for_each(|message| conversation.add_message(message));
     Some(conversation)

@@ -127,7 +127,6 @@ impl Span {
 
     fn conversation(&self) -> Result<Conversation, Mistake> {
         let text = |keys: &[&str]| first(&self.attributes, keys).as_str();
-        let tools = self.list(&["gen_ai.tool.definitions"])?;
         let mut found = Conversation {
             model: text(&["gen_ai.request.model", "gen_ai.response.model"]).map(str::to_owned),
             api: match text(&["gen_ai.provider.name", "gen_ai.system"]).unwrap_or_default() {
@@ -135,9 +134,9 @@ impl Span {
                 provider if provider.contains("gemini") => Some(Api::Gemini),
                 _ => None,
             },
-            tools: tools.is_array().then(|| messages::tools(&tools)),
             ..Conversation::default()
         };
+        found.add_tools(&self.list(&["gen_ai.tool.definitions"])?);
         let system = self.list(&["gen_ai.system_instructions"])?;
         if !system.is_null() {
             found.add_system(&messages::text(&system));
@@ -172,6 +171,7 @@ fn conversation(spans: &[&Span]) -> Result<Option<Conversation>, Mistake> {
         found.model = found.model.or(other.model);
         found.api = found.api.or(other.api);
         found.system = found.system.or(other.system);
+        found.has_unlisted_tools |= other.has_unlisted_tools;
         found.tools = found.tools.or(other.tools);
     }
     if found.calls.is_empty() {
