@@ -28,7 +28,8 @@ const CAUTION: &str = "Names in free text can slip through, and so can street ad
 pub struct Args {
     #[command(flatten)]
     output: Output,
-    /// Questions as CSV, TSV, xlsx, JSON Lines or text; or a trace or a logged request as JSON
+    /// Questions as CSV, TSV, xlsx, JSON Lines or text; or a trace, a logged request, or a
+    /// transcript of Claude Code, Codex or Gemini CLI
     file: PathBuf,
     #[command(flatten)]
     hints: Hints,

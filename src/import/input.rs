@@ -1,5 +1,6 @@
 //! Tells what kind of file was given to `import`, and reads it.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use encoding_rs::Encoding;
@@ -71,7 +72,7 @@ fn parse(bytes: &[u8], extension: &str, hints: &Hints) -> Result<Input, Mistake>
         let is_table = ["csv", "tsv", "tab", "psv"].contains(&extension);
         return table::from_text(text, is_table, column).map(|table| Input::Tables(vec![table]));
     }
-    let records = records(text)?;
+    let records = records(&without_half_characters(text))?;
     // With a column named, even a log is read as a table.
     let logs: Vec<_> = records.iter().map(|(_, log)| log).filter(|_| column.is_none()).collect();
     let conversations = conversation::read(&logs)?;
@@ -99,6 +100,12 @@ pub(super) fn unwrapped(text: &str) -> &str {
     fenced.and_then(|inner| Some(&inner[inner.find('\n')?..])).unwrap_or(text)
 }
 
+/// A JavaScript program that cuts a text can leave half of an escaped emoji, which is no text.
+fn without_half_characters(json: &str) -> Cow<'_, str> {
+    let escapes = regex!(r"(?i-u)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w");
+    escapes.replace_all(json, "$1")
+}
+
 /// Values one after another, each with the line on which it starts. A list gives its items.
 fn records(text: &str) -> Result<Vec<(usize, Value)>, Mistake> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
@@ -116,6 +123,12 @@ fn records(text: &str) -> Result<Vec<(usize, Value)>, Mistake> {
             Some(Err(error)) if error.to_string().contains("recursion") => {
                 return Err(Mistake(format!(
                     "line {line} is nested deeper than 128 levels; flatten it"
+                )));
+            }
+            Some(Err(error)) if error.is_eof() => {
+                return Err(Mistake(format!(
+                    "it is cut off inside the record that starts on line {line}. If it is still \
+                     being written, try again; or import a copy without that record"
                 )));
             }
             Some(Err(error)) => {

@@ -1,5 +1,7 @@
 //! `hostsim import`.
 
+mod transcripts;
+
 use serde_json::{Value, json};
 
 use crate::support::{Model, Project, Say, Server, read_tool, text, write_tool};

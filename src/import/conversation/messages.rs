@@ -15,13 +15,14 @@ fn parts(message: &Value) -> &Value {
 
 /// The text of a string or a list of parts, without images, reasoning and tool results.
 pub fn text(content: &Value) -> String {
-    fn part(part: &Value) -> Option<&str> {
-        let is_text = part["type"].as_str().is_none_or(|kind| kind.ends_with("text"));
-        part.as_str().or(first(part, &["text", "content"]).as_str().filter(|_| is_text))
-    }
     let texts: Vec<_> =
-        content.as_str().into_iter().chain(items(content).iter().filter_map(part)).collect();
+        content.as_str().into_iter().chain(items(content).iter().filter_map(part_text)).collect();
     texts.join("\n\n").replace("\r\n", "\n").trim().to_owned()
+}
+
+pub fn part_text(part: &Value) -> Option<&str> {
+    let is_text = part["type"].as_str().is_none_or(|kind| kind.ends_with("text"));
+    part.as_str().or(first(part, &["text", "content"]).as_str().filter(|_| is_text))
 }
 
 pub fn call(name: &Value, args: &Value) -> Option<Call> {

@@ -1,10 +1,11 @@
-//! Production conversations, from traces and from logged requests.
+//! Production conversations, from traces, logged requests and host programs' transcripts.
 
 mod messages;
 mod profile;
 mod replay;
 mod request;
 mod spans;
+mod transcript;
 
 use std::borrow::Cow;
 
@@ -17,8 +18,10 @@ use super::drafts::Call;
 use crate::error::Mistake;
 use crate::project::Api;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Conversation {
+    /// The shipped host for the program that saved it. That brings its own prompt and tools.
+    program: Option<&'static str>,
     model: Option<String>,
     /// The API that was spoken, where the log shows it.
     api: Option<Api>,
@@ -36,7 +39,7 @@ pub struct Conversation {
 }
 
 /// A tool as the model was shown it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Offered {
     name: String,
     description: String,
@@ -45,7 +48,10 @@ struct Offered {
 
 /// Empty if the records are no logs of a model.
 pub fn read(records: &[&Value]) -> Result<Vec<Conversation>, Mistake> {
-    let mut all = spans::conversations(records)?;
+    let mut all = transcript::conversations(records)?;
+    if all.is_empty() {
+        all = spans::conversations(records)?;
+    }
     if all.is_empty() {
         all.extend(records.iter().copied().filter_map(request::conversation));
     }

@@ -1,7 +1,7 @@
 //! A conversation as a draft case.
 
 use super::Conversation;
-use super::profile::host_for;
+use super::profile::{host_for, model_for};
 use crate::error::Mistake;
 use crate::experiments::run::secrets_of;
 use crate::import::drafts::{Call, Draft, Found};
@@ -9,9 +9,9 @@ use crate::import::personal::{People, Redactor};
 use crate::import::words::fold;
 use crate::json::fingerprint;
 use crate::mcp::{Catalog, Tool};
-use crate::project::Project;
+use crate::project::{Config, Project};
 use crate::server::Servers;
-use crate::text::unique;
+use crate::text::{shell_word, unique};
 
 /// What a draft may hold, so that its file stays under the limit.
 const LONGEST_TEXT: usize = 1 << 20;
@@ -35,21 +35,24 @@ pub async fn replays(
         let mut replay = Replay { conversation, catalog, redactor, people, warnings };
         let (identity, ask) = replay.turns();
         let calls = replay.calls();
-        let profile = replay.profile(&project.config);
+        let profile = match conversation.program {
+            Some(_) => String::new(),
+            None => replay.profile(&project.config),
+        };
         let args: usize = calls.iter().map(|call| call.args.to_string().len()).sum();
         if identity.len() + args + profile.len() > LONGEST_TEXT {
             return Err("a conversation is over the limit of 1 MiB of prompt, tools, questions \
                         and arguments; shorten it"
                 .into());
         }
-        let note = match calls.len() {
-            0 => "The log shows no call to your tools. Add the `calls` that should be made.",
-            _ => "`calls` is what the model did in production. Correct it to what it should do.",
+        let host = match conversation.program {
+            Some(program) => program.to_owned(),
+            None => host_for(&profile, project, stem, &mut found)?,
         };
         let draft = Draft {
+            note: Some(note(conversation, &calls, &project.config)),
             calls: Some(calls).filter(|calls| !calls.is_empty()),
-            host: Some(host_for(&profile, project, stem, &mut found)?),
-            note: Some(note.into()),
+            host: Some(host),
             ..Draft::new(&format!("{identity} {}", setup_identity(conversation)), ask)
         };
         found.add(draft);
@@ -59,8 +62,26 @@ pub async fn replays(
     Ok(Found { warnings: unique(found.warnings), ..found })
 }
 
+fn note(conversation: &Conversation, calls: &[Call], config: &Config) -> String {
+    let mut note = String::from(match calls {
+        [] => "The log shows no call to your tools. Add the `calls` that should be made.",
+        _ => "`calls` is what the model did in production. Correct it to what it should do.",
+    });
+    if conversation.program.is_some() && conversation.turns.len() > 1 {
+        note += "\nRemove the turns that the failure does not need: each costs every trial.";
+    }
+    if let Some(logged) = conversation.program.and(conversation.model.as_deref()) {
+        let model = shell_word(&model_for(logged, conversation.api, config).0);
+        note += &format!("\nFor the model that it had, give `blame` --model {model}");
+    }
+    note
+}
+
 /// Stands for the setup as it was logged, whatever the project has become since.
-fn setup_identity(Conversation { model, tools, system, .. }: &Conversation) -> String {
+fn setup_identity(Conversation { program, model, tools, system, .. }: &Conversation) -> String {
+    if let Some(program) = program {
+        return (*program).to_owned();
+    }
     let tools: Vec<_> = tools.iter().flatten().map(|tool| &tool.name).collect();
     let clean = |text| fold(&Redactor::default().clean(text, &mut People::default()).identity);
     fingerprint(&(model, tools, system.as_deref().map(clean)))
@@ -68,16 +89,21 @@ fn setup_identity(Conversation { model, tools, system, .. }: &Conversation) -> S
 
 /// The server's tool that a host showed under this name, perhaps behind a prefix.
 pub(super) fn published<'a>(catalog: &'a Catalog, shown: &str) -> Option<&'a Tool> {
+    // Hosts put an underscore for what their API does not take in a name.
+    let plain = |name: &str| name.replace(['.', '-'], "_");
+    let plainly_shown = plain(shown);
     let fits = |tool: &&Tool| {
-        shown.strip_suffix(&tool.name).is_some_and(|prefix| {
+        plainly_shown.strip_suffix(&plain(&tool.name)).is_some_and(|prefix| {
             prefix.is_empty()
                 || prefix.ends_with("__")
-                || prefix.ends_with(['_', '.', '-', '/', ':'])
-                    && (prefix.starts_with("mcp") || prefix.contains(&tool.server))
+                || prefix.ends_with(['_', '/', ':'])
+                    && (prefix.starts_with("mcp") || prefix.contains(&plain(&tool.server)))
         })
     };
-    let tools = catalog.tools.iter().map(AsRef::as_ref);
-    tools.filter(fits).max_by_key(|tool| (tool.name.len(), shown.contains(&tool.server)))
+    let closeness = |tool: &&Tool| {
+        (tool.name.len(), shown.ends_with(&tool.name), plainly_shown.contains(&plain(&tool.server)))
+    };
+    catalog.tools.iter().map(AsRef::as_ref).filter(fits).max_by_key(closeness)
 }
 
 pub(super) struct Replay<'a> {
