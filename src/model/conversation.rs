@@ -48,7 +48,10 @@ pub struct Reply {
     pub calls: Vec<ToolCall>,
     pub stop: Stop,
     pub turns: Vec<Value>,
+    /// All of them, whether or not a cache held them.
     pub input_tokens: u64,
+    pub cached_input_tokens: u64,
+    pub cache_write_tokens: u64,
     pub output_tokens: u64,
 }
 

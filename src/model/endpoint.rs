@@ -9,19 +9,22 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use super::api::{WireApi, wire_api, without_nulls};
-use super::fault::{Fault, classify};
-use super::{Message, Reply};
+use super::api::{WireApi, wire_api};
+use super::fault::{Fault, classify, error_inside};
+use super::request::Relayed;
+use super::warming::Warming;
+use super::{Message, Reply, access};
 use crate::checked::Seconds;
 use crate::error::{Mistake, chain};
 use crate::host::Shown;
-use crate::json::to_json;
+use crate::project::ModelSpec;
 use crate::project::secrets::Secrets;
-use crate::project::{ModelSpec, expand};
 use crate::text::brief;
 
 const LARGEST_REPLY_MIB: usize = 16;
-const FIRST_WAIT: Duration = Duration::from_millis(200);
+const FIRST_WAIT: Duration = Duration::from_secs(1);
+/// As long as the vendors' own SDKs wait, since a model may think for minutes.
+const TIMEOUT: Duration = Duration::from_secs(600);
 /// An API that asks for a longer wait is taken to be down.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 /// Requests that may fail in a row, retries spent, before the model is given up.
@@ -30,11 +33,13 @@ const MOST_FAULTS: u32 = 12;
 pub struct Endpoint {
     name: String,
     pub spec: ModelSpec,
-    api: &'static dyn WireApi,
+    pub(super) api: &'static dyn WireApi,
     url: reqwest::Url,
-    headers: HeaderMap,
+    usual_headers: HeaderMap,
+    configured_headers: HeaderMap,
     client: reqwest::Client,
     secrets: Secrets,
+    warming: Option<Warming>,
     slots: Semaphore,
     next_start: Cell<Instant>,
     has_answered: Cell<bool>,
@@ -51,22 +56,9 @@ impl Endpoint {
 
     fn prepare(name: &str, spec: &ModelSpec, secrets: &Secrets) -> Result<Self, Mistake> {
         let api = wire_api(spec.api).ok_or("this needs a real model, and it is a rehearsal")?;
-        let read = |variable: String| {
-            let key = std::env::var(&variable).ok().filter(|key| !key.trim().is_empty());
-            key.ok_or(format!("its key is read from {variable}, which is not set"))
-        };
-        let key = spec.key_variable().map(read).transpose()?;
-        key.iter().for_each(|key| secrets.add(key.trim()));
-        let own = api.headers(key.as_deref().map(str::trim));
-        let own = own.iter().map(|(name, value)| crate::web::header(name, value));
-        let mut headers: HeaderMap = own
-            .chain([crate::web::header("content-type", "application/json")])
-            .collect::<Result<_, _>>()?;
-        headers.extend(crate::web::headers(&spec.headers, secrets)?);
-        let base = match &spec.base_url {
-            Some(base) => expand("", base, secrets)?,
-            None => vendor_url(api),
-        };
+        let usual_headers = access::headers(api, spec, secrets)?;
+        let configured_headers = crate::web::headers(&spec.headers, secrets)?;
+        let base = access::base_url(api, spec, secrets)?;
         let client = crate::web::client(&base)?;
         // A query, such as Azure's api-version, stays after the path.
         let mut url = reqwest::Url::parse(&base).map_err(|error| error.to_string())?;
@@ -77,9 +69,11 @@ impl Endpoint {
             spec: spec.clone(),
             api,
             url,
-            headers,
+            usual_headers,
+            configured_headers,
             client,
             secrets: secrets.clone(),
+            warming: spec.cache_saves_money().then(Warming::default),
             slots: Semaphore::new(
                 spec.concurrency.map_or(usize::MAX, usize::from).min(Semaphore::MAX_PERMITS),
             ),
@@ -95,33 +89,6 @@ impl Endpoint {
         self.given_up.get().map(String::as_str)
     }
 
-    /// The start of a request, up to its turns. It is the same for every trial of a setup.
-    pub fn head(&self, system: &str, tools: &[&Shown]) -> String {
-        let system = Some(system).filter(|text| !text.is_empty());
-        let mut frame = without_nulls(self.api.frame(&self.spec, system, tools));
-        crate::json::merge(&mut frame, &Value::Object(self.spec.body.clone()));
-        let (field, first) = self.api.opening(system);
-        let first = first.map(|turn| format!("{turn},")).unwrap_or_default();
-        let frame = frame.to_string();
-        format!("{},\"{field}\":[{first}", &frame[..frame.len() - 1])
-    }
-
-    pub fn request(&self, head: &str, messages: &[Message], seed: Option<u32>) -> String {
-        let mut turns = Vec::new();
-        for message in messages {
-            match message {
-                Message::User(text) => turns.push(to_json(&self.api.user(text))),
-                Message::Assistant(sent) => turns.extend(sent.iter().map(to_json)),
-                Message::Results(results) => {
-                    turns.extend(self.api.results(results).iter().map(to_json))
-                }
-            }
-        }
-        let seed = seed.filter(|_| self.api.takes_seed() && !self.spec.body.contains_key("seed"));
-        let seed = seed.map(|seed| format!(",\"seed\":{seed}")).unwrap_or_default();
-        format!("{head}{}]{seed}}}", turns.join(","))
-    }
-
     /// One question with no history.
     pub async fn ask(
         &self,
@@ -130,28 +97,42 @@ impl Endpoint {
         tools: &[&Shown],
     ) -> Result<Reply, Fault> {
         let request =
-            self.request(&self.head(system, tools), &[Message::User(question.into())], None);
+            self.last_request(&self.head(system, tools), &[Message::User(question.into())], None);
         self.send(&request).await.map(|(reply, _)| reply)
     }
 
     /// The reply, and the body that it came in.
     pub async fn send(&self, request: &str) -> Result<(Reply, String), Fault> {
+        self.send_with(request, &HeaderMap::new()).await
+    }
+
+    pub async fn send_relayed(&self, relayed: &Relayed) -> Result<(Reply, String), Fault> {
+        self.send_with(&relayed.text, &relayed.headers).await
+    }
+
+    async fn send_with(&self, request: &str, passed: &HeaderMap) -> Result<(Reply, String), Fault> {
+        let _goes_first = match &self.warming {
+            Some(warming) => Some(warming.wait_for_turn(request).await),
+            None => None,
+        };
         let backoff = ExponentialBuilder::new()
             .with_jitter()
-            .with_min_delay(FIRST_WAIT)
+            .with_min_delay(self.spec.retry_wait_s.map_or(FIRST_WAIT, Seconds::duration))
             .with_max_times(self.spec.retries.unwrap_or(4).into());
         let mut stalls = 0;
-        let outcome = (|| self.attempt(request))
+        let outcome = (|| self.attempt(request, passed))
             .retry(backoff)
             .when(|fault| {
                 // A stall has cost a whole timeout already, so it gets one more attempt.
                 stalls += u32::from(matches!(fault, Fault::Stalled(_)));
-                matches!(fault, Fault::Transient(..) | Fault::Stalled(_)) && stalls < 2
+                fault.may_pass() && stalls < 2
             })
             .adjust(|fault, planned| match fault {
                 Fault::Transient(_, Some(asked)) => {
                     planned.filter(|_| *asked <= LONGEST_WAIT).map(|planned| planned.max(*asked))
                 }
+                // Most likely a wrong address, or a server that was not started.
+                Fault::Unreachable(_) if !self.has_answered.get() => planned.map(|wait| wait / 10),
                 _ => planned,
             })
             .await;
@@ -173,7 +154,7 @@ impl Endpoint {
         }
     }
 
-    async fn attempt(&self, request: &str) -> Result<(Reply, String), Fault> {
+    async fn attempt(&self, request: &str, passed: &HeaderMap) -> Result<(Reply, String), Fault> {
         let _slot = self.slots.acquire().await;
         if let Some(rate) = self.spec.requests_per_minute {
             let start = self.next_start.get().max(Instant::now());
@@ -183,48 +164,51 @@ impl Endpoint {
         if let Some(why) = self.given_up() {
             return Err(Fault::Fatal(why.to_owned()));
         }
-        let limit = self.spec.timeout_s.map_or(Duration::from_secs(120), Seconds::duration);
+        let limit = self.spec.timeout_s.map_or(TIMEOUT, Seconds::duration);
         let stalled =
             |_| Fault::Stalled(format!("no reply within {} s (timeout_s)", limit.as_secs_f64()));
         let (status, headers, body) =
-            tokio::time::timeout(limit, self.post(request)).await.map_err(stalled)??;
+            tokio::time::timeout(limit, self.post(request, passed)).await.map_err(stalled)??;
         let body = self.secrets.scrub_body(body);
         if !(200..300).contains(&status) {
             return Err(classify(status, &headers, &body));
         }
-        let unusable = |why: &str| {
-            Fault::Transient(
-                format!("its reply is unusable, as {why}: {}", brief(&body, 200)),
-                None,
-            )
-        };
-        let parsed: Value =
-            serde_json::from_str(&body).map_err(|_| unusable("it is not valid JSON"))?;
-        if crate::json::depth(&parsed) > crate::json::DEEPEST {
-            return Err(unusable("it is nested too deeply"));
-        }
-        match self.api.parse(&parsed) {
-            Ok(reply) => Ok((reply, body)),
-            // Gateways pass on an upstream error inside a 200.
-            Err(why) => {
-                Err(match parsed["error"]["code"].as_u64().and_then(|code| code.try_into().ok()) {
-                    Some(status) => classify(status, &headers, &body),
-                    None => unusable(why),
-                })
+        let reply = match serde_json::from_str::<Value>(&body) {
+            Err(_) => Err(Fault::unusable("it is not valid JSON")),
+            Ok(parsed) if crate::json::depth(&parsed) > crate::json::DEEPEST => {
+                Err(Fault::unusable("it is nested too deeply"))
             }
+            Ok(parsed) => match (self.parse(&parsed), error_inside(&parsed)) {
+                (Err(_), Some((status, error))) => return Err(classify(status, &headers, &error)),
+                (reply, _) => reply,
+            },
+        };
+        match reply {
+            Err(Fault::Transient(why, wait)) => {
+                Err(Fault::Transient(format!("{why}: {}", brief(&body, 200)), wait))
+            }
+            reply => Ok((reply?, body)),
         }
     }
 
-    async fn post(&self, request: &str) -> Result<(u16, HeaderMap, String), Fault> {
+    async fn post(
+        &self,
+        request: &str,
+        passed: &HeaderMap,
+    ) -> Result<(u16, HeaderMap, String), Fault> {
         let broken = |error: reqwest::Error| {
-            let origin = self.url.origin().ascii_serialization();
-            let what =
-                if error.is_connect() { "cannot connect to" } else { "lost the connection to" };
+            let (origin, connected) =
+                (self.url.origin().ascii_serialization(), !error.is_connect());
             let cause = chain(&error.without_url());
             let cause = cause.rsplit(": ").next().unwrap_or_default();
-            Fault::Transient(format!("{what} {origin}: {cause}"), None)
+            match connected {
+                true => Fault::Transient(format!("lost the connection to {origin}: {cause}"), None),
+                false => Fault::Unreachable(format!("cannot connect to {origin}: {cause}")),
+            }
         };
-        let post = self.client.post(self.url.clone()).headers(self.headers.clone());
+        let post = [&self.usual_headers, passed, &self.configured_headers]
+            .into_iter()
+            .fold(self.client.post(self.url.clone()), |post, more| post.headers(more.clone()));
         let mut response = post.body(request.to_owned()).send().await.map_err(broken)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
@@ -238,14 +222,4 @@ impl Endpoint {
         let headers = std::mem::take(response.headers_mut());
         Ok((response.status().as_u16(), headers, String::from_utf8_lossy(&body).into_owned()))
     }
-}
-
-/// The vendor's address, or the one that the user has told the vendor's SDKs to use.
-fn vendor_url(api: &dyn WireApi) -> String {
-    let (vendor, variable) = api.vendor();
-    let Some(own) = std::env::var(variable).ok().filter(|own| !own.is_empty()) else {
-        return vendor.to_owned();
-    };
-    let (own, version) = (own.trim_end_matches('/'), vendor.rsplit('/').next().unwrap_or_default());
-    if own.ends_with(version) { own.to_owned() } else { format!("{own}/{version}") }
 }

@@ -15,6 +15,8 @@ pub enum Fault {
     ContextFull(String),
     /// Worth another attempt, after the wait that the API asks for, if any.
     Transient(String, Option<Duration>),
+    /// No connection could be made.
+    Unreachable(String),
     /// No reply in time.
     Stalled(String),
     /// This request will never work.
@@ -24,10 +26,19 @@ pub enum Fault {
 }
 
 impl Fault {
+    pub(super) fn unusable(why: &str) -> Self {
+        Self::Transient(format!("its reply is unusable, as {why}"), None)
+    }
+
+    pub(super) fn may_pass(&self) -> bool {
+        matches!(self, Self::Transient(..) | Self::Unreachable(_) | Self::Stalled(_))
+    }
+
     pub fn message(&self) -> &str {
         let (Self::Rejected(text)
         | Self::ContextFull(text)
         | Self::Transient(text, _)
+        | Self::Unreachable(text)
         | Self::Stalled(text)
         | Self::Refused(text)
         | Self::Fatal(text)) = self;
@@ -47,10 +58,21 @@ const QUOTA: [&str; 7] = [
 ];
 const BAD_KEY: [&str; 3] = ["api key not valid", "api_key_invalid", "invalid_api_key"];
 const UNKNOWN_MODEL: [&str; 3] = ["model_not_found", "not a valid model", "unknown model"];
-/// These mention tools, but are about the model or its options.
-#[rustfmt::skip]
-const BAD_SETUP: [&str; 5] =
-    ["not support tools", "reasoning_effort", "--jinja", "enable-auto-tool-choice", "support tool use"];
+/// These mention tools, but are about the model.
+const BAD_SETUP: [&str; 4] =
+    ["not support tools", "--jinja", "enable-auto-tool-choice", "support tool use"];
+/// Options that some models refuse, each with the way out.
+const BAD_OPTIONS: [(&str, &str); 3] = [
+    (
+        "reasoning_effort",
+        "it refuses its reasoning_effort: set api = \"openai-responses\", or body = { reasoning_effort = \"none\" }",
+    ),
+    (
+        "use 'max_completion_tokens'",
+        "it refuses max_tokens: write body = { max_completion_tokens = … } instead",
+    ),
+    ("temperature", "it refuses this temperature: remove that key"),
+];
 /// These mention tools, but are about the conversation.
 #[rustfmt::skip]
 const BAD_HISTORY: [&str; 10] = [
@@ -72,6 +94,9 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &str) -> Fault {
     let mentions = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
     let fatal = |advice: &str| Fault::Fatal(format!("{} ({message})", advice));
     let advised = headers.get("x-should-retry").map(|value| value == "true");
+    let bad_option = BAD_OPTIONS.iter().find(|(sign, _)| lower.contains(sign));
+    // A tool may have a parameter of the same name.
+    let bad_option = bad_option.filter(|(sign, _)| *sign != "temperature" || !mentions(&BAD_TOOLS));
     match status {
         400 | 422 if mentions(&IN_A_DEFINITION) => Fault::Rejected(message),
         _ if mentions(&CONTEXT_FULL) => Fault::ContextFull(message),
@@ -84,6 +109,7 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &str) -> Fault {
         _ if matches!(status, 401 | 403) || mentions(&BAD_KEY) => {
             fatal("the key was refused: check api_key_env")
         }
+        400 | 422 if bad_option.is_some() => fatal(bad_option.map_or("", |(_, advice)| advice)),
         _ if mentions(&BAD_SETUP) => fatal("it is not set up to call tools"),
         _ if status == 404 || mentions(&UNKNOWN_MODEL) => {
             fatal("the model or the path is unknown: check name and base_url")
@@ -94,6 +120,19 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &str) -> Fault {
         400 | 422 if mentions(&BAD_TOOLS) && !mentions(&BAD_HISTORY) => Fault::Rejected(message),
         _ => Fault::Refused(message),
     }
+}
+
+/// The status and the body that an error inside a 200 stands for. Gateways pass errors on so, and
+/// the Responses API reports its own so, beside a copy of the tools.
+pub fn error_inside(body: &Value) -> Option<(u16, String)> {
+    let status = match &body["error"]["code"] {
+        Value::Number(status) => status.as_u64()?.try_into().ok()?,
+        Value::String(code) if code == "rate_limit_exceeded" => 429,
+        Value::String(code) if code == "server_error" || code.ends_with("timeout") => 500,
+        Value::String(_) if body["status"] == "failed" => 400,
+        _ => return None,
+    };
+    Some((status, serde_json::json!({"error": body["error"]}).to_string()))
 }
 
 fn wait_asked(headers: &HeaderMap, body: &Value) -> Option<Duration> {
@@ -131,7 +170,9 @@ mod tests {
             (400, "tools[2].function.name: set_spend_limit! is no name", "Rejected"),
             (400, r#"{"error":{"message":"a tool_call_id has no reply"}}"#, "Refused"),
             (400, r#"{"error":"this model does not support tools"}"#, "Fatal"),
-            (400, r#"{"error":{"message":"temperature is out of range"}}"#, "Refused"),
+            (400, r#"{"error":{"message":"temperature is out of range"}}"#, "Fatal"),
+            (400, "the function get_temperature has too long a description", "Rejected"),
+            (400, r#"{"error":{"message":"top_p is out of range"}}"#, "Refused"),
             (429, r#"{"error":{"type":"insufficient_quota"}}"#, "Fatal"),
             (429, r#"{"error":{"details":[{"violations":[{"quotaId":"CallsPerDay"}]}]}}"#, "Fatal"),
             (429, "slow down", "Transient"),

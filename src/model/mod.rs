@@ -1,15 +1,20 @@
 //! Models: a real one behind an API, or the rehearsal.
 
+mod access;
 mod api;
 mod conversation;
 mod endpoint;
 mod fault;
+pub mod incoming;
 pub mod limits;
 pub mod rehearsal;
+mod request;
+mod warming;
 
 pub use conversation::{Message, Reply, Stop, ToolCall, ToolReply};
 pub use endpoint::Endpoint;
 pub use fault::Fault;
+pub use request::Relayed;
 
 use crate::project::ModelSpec;
 

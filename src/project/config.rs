@@ -1,16 +1,16 @@
 //! `hostsim.toml`.
 
 use std::collections::BTreeMap;
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Api, ModelSpec};
 use crate::checked::{Glob, Pattern, Seconds, Share};
 use crate::error::Mistake;
-use crate::json::Object;
 use crate::mcp::Tool;
 use crate::text::suggest;
 
@@ -98,108 +98,6 @@ impl ServerSpec {
 
     pub fn may_write(&self, tool: &Tool) -> bool {
         self.sandbox || tool.matches_any(&self.writes)
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Api {
-    OpenaiChat,
-    OpenaiResponses,
-    Anthropic,
-    Gemini,
-    #[default]
-    Rehearsal,
-}
-
-impl Api {
-    /// The variable that each vendor's own clients read.
-    pub const USUAL_KEYS: [(Self, &str); 4] = [
-        (Self::OpenaiChat, "OPENAI_API_KEY"),
-        (Self::OpenaiResponses, "OPENAI_API_KEY"),
-        (Self::Anthropic, "ANTHROPIC_API_KEY"),
-        (Self::Gemini, "GEMINI_API_KEY"),
-    ];
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ModelSpec {
-    pub api: Api,
-    /// Ends with the version segment. Default: the vendor's.
-    pub base_url: Option<String>,
-    /// The model's name at the API. Default: the name of this entry.
-    pub name: Option<String>,
-    /// The environment variable that holds the key. Optional with a `base_url`.
-    pub api_key_env: Option<String>,
-    /// Added to every request. `${NAME}` is read from the environment.
-    #[serde(default)]
-    pub headers: BTreeMap<String, String>,
-    /// Merged into every request's body.
-    #[serde(default)]
-    pub body: Object,
-    /// The longest reply, in tokens. Default: the API's, or 4096 where it demands one.
-    pub max_tokens: Option<NonZeroU32>,
-    pub temperature: Option<f64>,
-    /// Seconds for one request. Default: 120.
-    pub timeout_s: Option<Seconds>,
-    /// Further attempts after a passing fault. Default: 4.
-    pub retries: Option<u8>,
-    /// Requests in flight at once. Default: `--jobs`.
-    pub concurrency: Option<NonZeroUsize>,
-    pub requests_per_minute: Option<NonZeroU32>,
-    /// Money for a million tokens.
-    pub price: Option<Price>,
-    /// Whether `blame` may try this model on other models' failures. Default: true.
-    pub second_opinion: Option<bool>,
-    /// The rehearsal reads only this much of each result.
-    pub context_chars: Option<usize>,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-}
-
-/// What an experiment needs to know of a model.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct ModelTraits {
-    /// It does the same every time, so one trial tells all.
-    pub repeats_itself: bool,
-    /// It is asked over an API, and so needs a key and a budget.
-    pub costs: bool,
-    /// What it does is its own idea, and was not read from the case.
-    pub is_opinion: bool,
-}
-
-impl ModelSpec {
-    pub fn traits(&self) -> ModelTraits {
-        let real = self.api != Api::Rehearsal;
-        ModelTraits { repeats_itself: !real, costs: real, is_opinion: real }
-    }
-
-    /// A vendor's usual variable is read only for the vendor's own address.
-    pub fn key_variable(&self) -> Option<String> {
-        let &(_, usual) = Api::USUAL_KEYS.iter().find(|(api, _)| *api == self.api)?;
-        self.api_key_env.clone().or(self.base_url.is_none().then(|| usual.into()))
-    }
-
-    /// Its key's variable, and those in its headers that look like keys.
-    pub fn key_variables(&self) -> Vec<String> {
-        let secret =
-            self.headers.iter().filter(|(name, _)| crate::project::secrets::looks_secret(name));
-        secret
-            .flat_map(|(_, value)| super::variables_in(value))
-            .map(Into::into)
-            .chain(self.key_variable())
-            .collect()
-    }
-
-    pub fn cost(&self, input_tokens: u64, output_tokens: u64) -> Option<f64> {
-        let Price { input, output } = self.price?;
-        Some((input * input_tokens as f64 + output * output_tokens as f64) / 1e6)
     }
 }
 

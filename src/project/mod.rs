@@ -5,6 +5,7 @@ mod check;
 mod config;
 mod fit;
 mod hosts;
+mod model;
 mod patch;
 mod problem;
 mod safety;
@@ -16,8 +17,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use case::{Answer, Case, CaseFile, Context, ExpectedCall, Order, Question};
-pub use config::{Api, Config, Era, ModelSpec, ModelTraits, REHEARSAL, ServerSpec};
+pub use config::{Config, Era, REHEARSAL, ServerSpec};
 pub use hosts::{REFERENCE, presets};
+pub use model::{Api, ModelSpec, ModelTraits};
 pub use patch::Patch;
 pub use problem::Problems;
 pub use variables::{expand, variables_in};

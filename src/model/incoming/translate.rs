@@ -1,0 +1,103 @@
+//! A program's request, as tools and a conversation that any model can be sent.
+
+use serde_json::{Value, json};
+
+use super::{Item, Loading, OfferedTool, Request, ToolKind};
+use crate::host::{Origin, Shown};
+use crate::mcp::Part;
+use crate::model::api::WireApi;
+use crate::model::{Message, ToolCall, ToolReply};
+
+/// What the model said at one time, and all that it was told before it spoke again.
+#[derive(Default)]
+struct Step {
+    said: Vec<String>,
+    calls: Vec<ToolCall>,
+    results: Vec<ToolReply>,
+    told: Vec<String>,
+}
+
+impl Request {
+    /// The tools that the model can call. Nothing here knows which are a server's.
+    pub fn visible_tools(&self) -> Vec<Shown> {
+        let visible = |tool: &&OfferedTool| {
+            tool.loading != Loading::Deferred && tool.kind != ToolKind::Hosted
+        };
+        let shown = |tool: &OfferedTool| {
+            let mut schema = tool.schema.clone();
+            if tool.kind == ToolKind::Freeform {
+                let properties = json!({"input": {"type": "string"}});
+                schema = json!({"type": "object", "properties": properties, "required": ["input"]});
+            } else if schema["type"] == "OBJECT" {
+                lower_types(&mut schema);
+            }
+            let shown = Shown::new(&tool.name, &tool.description, schema, Origin::Builtin);
+            Shown { strict: tool.strict, ..shown }
+        };
+        self.tools.iter().filter(visible).map(shown).collect()
+    }
+
+    /// The system text and the messages.
+    pub fn conversation(&self) -> (String, Vec<Message>) {
+        self.conversation_in(self.format())
+    }
+
+    /// System text that comes after the model has spoken is given as the user's, in its place.
+    pub(in crate::model) fn conversation_in(&self, api: &dyn WireApi) -> (String, Vec<Message>) {
+        let (mut system, mut messages, mut step) = (Vec::new(), Vec::new(), Step::default());
+        for (index, item) in self.items.iter().enumerate() {
+            let speaks = matches!(item, Item::Assistant(_) | Item::Call(_));
+            if speaks && !(step.results.is_empty() && step.told.is_empty()) {
+                messages.extend(std::mem::take(&mut step).messages(api));
+            }
+            match item {
+                Item::System(block) if messages.is_empty() => system.push(block.text.as_str()),
+                Item::System(block) | Item::User(block) => step.told.push(block.text.clone()),
+                Item::Assistant(block) => step.said.push(block.text.clone()),
+                Item::Call(call) => step.calls.push(ToolCall {
+                    id: call.id.clone().or_else(|| Some(format!("call_{index}"))),
+                    name: call.name.clone(),
+                    args: call.args.clone(),
+                }),
+                Item::Result(result) => {
+                    let mut seen = result.seen.clone();
+                    if !result.found.is_empty() {
+                        let found = result.found.join(", ");
+                        seen.parts.push(Part::Text(format!("These tools are loaded: {found}")));
+                    }
+                    // With no ids, results come in the order of their calls.
+                    let in_order = || step.calls.get(step.results.len())?.id.clone();
+                    let id = result.id.clone().or_else(in_order);
+                    step.results.push(ToolReply { id, name: result.name.clone(), seen });
+                }
+            }
+        }
+        messages.extend(step.messages(api));
+        (system.join("\n\n"), messages)
+    }
+}
+
+impl Step {
+    /// Results come first, since every API wants them straight after their calls.
+    fn messages(self, api: &dyn WireApi) -> impl Iterator<Item = Message> {
+        let spoke = !(self.said.is_empty() && self.calls.is_empty());
+        let messages = [
+            spoke.then(|| Message::Assistant(api.assistant(&self.said.join("\n"), &self.calls))),
+            (!self.results.is_empty()).then_some(Message::Results(self.results)),
+            (!self.told.is_empty()).then(|| Message::User(self.told.join("\n\n"))),
+        ];
+        messages.into_iter().flatten()
+    }
+}
+
+/// Gemini's older form of a schema writes its types in capitals.
+fn lower_types(schema: &mut Value) {
+    match schema {
+        Value::Object(keywords) => keywords.iter_mut().for_each(|(key, value)| match value {
+            Value::String(name) if key == "type" => name.make_ascii_lowercase(),
+            _ => lower_types(value),
+        }),
+        Value::Array(options) => options.iter_mut().for_each(lower_types),
+        _ => {}
+    }
+}
