@@ -5,6 +5,7 @@ mod api;
 mod conversation;
 mod endpoint;
 mod fault;
+#[allow(dead_code, unused_imports, reason = "the model tap is its only user")]
 pub mod incoming;
 pub mod limits;
 pub mod rehearsal;

@@ -1,9 +1,10 @@
 //! The text of a request to one model, and the reading of its reply. No I/O.
 
+use std::borrow::Cow;
+
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::api::without_nulls;
 use super::incoming::{self, Request};
 use super::{Endpoint, Fault, Message, Reply, Stop, ToolReply};
 use crate::host::Shown;
@@ -29,7 +30,9 @@ impl Endpoint {
     pub fn head(&self, system: &str, tools: &[&Shown]) -> String {
         let system = Some(system).filter(|text| !text.is_empty());
         let (field, first) = self.api.opening(system);
-        let mut frame = without_nulls(self.api.frame(system, tools));
+        // The options come first for whoever reads it, and again last to have their way.
+        let mut frame = self.api.options(&self.spec);
+        merge(&mut frame, &self.api.frame(system, tools));
         frame[field] = first.into_iter().collect();
         if self.spec.caches() {
             self.api.cache_head(&self.spec, &mut frame);
@@ -110,14 +113,22 @@ impl Endpoint {
         Some(Reply { turns: self.api.replayable(&reply), ..reply })
     }
 
-    /// For when the tools change in the middle of a conversation.
-    pub fn drop_bound_reasoning(&self, messages: &mut [Message]) {
-        for message in messages {
-            if let Message::Assistant(turns) = message {
+    /// The messages, of which the first `count` were written under other tools.
+    pub fn without_bound_reasoning<'a>(
+        &self,
+        messages: &'a [Message],
+        count: usize,
+    ) -> Cow<'a, [Message]> {
+        let mut messages = Cow::Borrowed(messages);
+        for index in 0..count.min(messages.len()) {
+            if matches!(messages[index], Message::Assistant(_))
+                && let Message::Assistant(turns) = &mut messages.to_mut()[index]
+            {
                 turns.iter_mut().for_each(|turn| self.api.drop_bound_reasoning(turn));
                 turns.retain(|turn| turn["content"].as_array().is_none_or(|it| !it.is_empty()));
             }
         }
+        messages
     }
 
     /// The calls of a reply that did not finish may be incomplete, so they are never run.
@@ -154,5 +165,87 @@ impl Endpoint {
             }
         }
         result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::ToolCall;
+    use crate::model::api::served_api;
+    use crate::project::{Api, ModelSpec};
+
+    const APIS: [Api; 4] = [Api::OpenaiChat, Api::OpenaiResponses, Api::Anthropic, Api::Gemini];
+
+    fn endpoint(api: Api) -> Endpoint {
+        let (base_url, name) = (Some("http://127.0.0.1:9/v1".into()), Some("real".into()));
+        let spec = ModelSpec { api, base_url, name, ..ModelSpec::default() };
+        Endpoint::new("m", &spec, &Default::default()).unwrap()
+    }
+
+    #[test]
+    fn a_request_of_any_api_reaches_a_model_of_any_api_whole_and_unstreamed() {
+        let call = ToolCall { id: Some("c".into()), name: "find".into(), args: json!({"q": 1}) };
+        let seen = crate::host::results::Seen {
+            parts: vec![Part::Text("Here.".into())],
+            ..Default::default()
+        };
+        let result = ToolReply { id: call.id.clone(), name: call.name.clone(), seen };
+        let tool =
+            Shown::new("find", "Finds.", json!({"type": "object"}), crate::host::Origin::Builtin);
+        let headers = [("anthropic-beta", "b"), ("x-api-key", "dummy")];
+        let headers = headers
+            .into_iter()
+            .map(|(name, value)| crate::web::header(name, value).unwrap())
+            .collect();
+        let gist = |request: &Request| {
+            let (system, messages) = request.conversation_in(served_api(Api::OpenaiChat));
+            format!("{:?} {system} {messages:?}", request.visible_tools())
+        };
+        for from in APIS {
+            let program = endpoint(from);
+            let said = Message::Assistant(program.api.assistant("", std::slice::from_ref(&call)));
+            let messages =
+                [Message::User("Where?".into()), said, Message::Results(vec![result.clone()])];
+            let text = program.request(&program.head("Be exact.", &[&tool]), &messages, None);
+            let mut body: Value = serde_json::from_str(&text.replace("real", "asked-for")).unwrap();
+            body["stream"] = true.into();
+            let request = Request::read(from, "", &body).unwrap();
+            for to in APIS {
+                let relayed = endpoint(to).relayed(&request, &body, &headers, None);
+                let sent = Request::read(to, "", &serde_json::from_str(&relayed.text).unwrap());
+                assert_eq!(gist(&sent.unwrap()), gist(&request), "{from:?} to {to:?}");
+                assert!(!relayed.text.contains("stream") && !relayed.text.contains("asked-for"));
+                assert_eq!(relayed.headers.len(), usize::from(from == to));
+            }
+        }
+    }
+
+    #[test]
+    fn a_replayed_reply_keeps_its_calls_and_nothing_that_was_signed() {
+        let call = json!({"id": "c", "function": {"name": "find", "arguments": "{}"}});
+        let details = json!([{"format": "anthropic-claude-v1", "signature": "SIGNED"}]);
+        let part = json!({"functionCall": {"name": "find"}, "thoughtSignature": "SIGNED"});
+        let bodies = [
+            json!({"choices": [{"message": {"tool_calls": [call], "reasoning_details": details}}]}),
+            json!({"output": [
+                {"type": "reasoning", "encrypted_content": "SIGNED"},
+                {"type": "function_call", "id": "SIGNED", "call_id": "c", "name": "find"},
+            ]}),
+            json!({"content": [
+                {"type": "thinking", "signature": "SIGNED"},
+                {"type": "tool_use", "id": "c", "name": "find"},
+            ]}),
+            json!({"candidates": [{"content": {"parts": [part]}}]}),
+        ];
+        for (api, body) in APIS.into_iter().zip(bodies) {
+            let reply = endpoint(api).replayed(&body.to_string()).unwrap();
+            let turns = to_json(&reply.turns);
+            assert!(turns.contains("find") && !turns.contains("SIGNED"), "{turns}");
+            assert_eq!(reply.calls[0].name, "find");
+            assert!(endpoint(api).replayed("HTTP 500").is_none());
+        }
     }
 }

@@ -129,6 +129,16 @@ impl ModelSpec {
         self.caches() && cheaper.unwrap_or(self.base_url.is_none() || self.api == Api::Anthropic)
     }
 
+    /// What reading and writing so many tokens takes off the `cost`. Writes alone add to it.
+    pub fn cache_savings(&self, read: u64, written: u64) -> Option<f64> {
+        let price =
+            self.price.filter(|price| price.cached_input.or(price.cache_write).is_some())?;
+        let saved =
+            |own: Option<f64>, tokens| (price.input - own.unwrap_or(price.input)) * tokens as f64;
+        Some((saved(price.cached_input, read) + saved(price.cache_write, written)) / 1e6)
+    }
+
+    /// At the full price.
     pub fn cost(&self, input_tokens: u64, output_tokens: u64) -> Option<f64> {
         let Price { input, output, .. } = self.price?;
         Some((input * input_tokens as f64 + output * output_tokens as f64) / 1e6)

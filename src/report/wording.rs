@@ -28,6 +28,18 @@ pub fn spend(usage: Usage) -> String {
     )
 }
 
+/// What a prompt cache did for the spend, if anything.
+pub fn caching(usage: Usage) -> Option<String> {
+    let percent = 100 * usage.cached_input_tokens / usage.input_tokens.max(1);
+    let effect = match usage.cache_savings {
+        Some(saved) if saved > 0.0 => format!(", which saved {}", money(saved)),
+        Some(saved) if saved < 0.0 => format!(", and writing to it cost {} extra", money(-saved)),
+        _ if percent == 0 => return None,
+        _ => String::new(),
+    };
+    Some(format!("{percent}% of the input was read from a cache{effect}."))
+}
+
 pub fn place(fix_in: FixIn) -> &'static str {
     match fix_in {
         FixIn::Server => "the server",

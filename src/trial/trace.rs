@@ -214,16 +214,34 @@ pub struct Usage {
     pub model_requests: u64,
     pub tool_calls: u64,
     pub input_tokens: u64,
+    /// Those of `input_tokens` that were read from a cache.
+    pub cached_input_tokens: u64,
     pub output_tokens: u64,
     /// Absent where no model has a price.
     pub cost: Option<f64>,
+    /// How much more it would have cost with no cache. Absent where no price says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_savings: Option<f64>,
 }
 
 impl Usage {
     pub fn of(reply: &crate::model::Reply, spec: &crate::project::ModelSpec) -> Self {
-        let (input_tokens, output_tokens) = (reply.input_tokens, reply.output_tokens);
-        let cost = spec.cost(input_tokens, output_tokens);
-        Self { model_requests: 1, input_tokens, output_tokens, cost, ..Self::default() }
+        let tokens = Self {
+            model_requests: 1,
+            input_tokens: reply.input_tokens,
+            cached_input_tokens: reply.cached_input_tokens.min(reply.input_tokens),
+            output_tokens: reply.output_tokens,
+            ..Self::default()
+        };
+        tokens.priced(spec, reply.cache_write_tokens)
+    }
+
+    /// With its cost, given that `written` of its input tokens were written to a cache.
+    pub fn priced(self, spec: &crate::project::ModelSpec, written: u64) -> Self {
+        let cache_savings = spec.cache_savings(self.cached_input_tokens, written);
+        let uncached = spec.cost(self.input_tokens, self.output_tokens);
+        let cost = uncached.map(|cost| cost - cache_savings.unwrap_or(0.0));
+        Self { cost, cache_savings, ..self }
     }
 
     pub fn tokens(&self) -> u64 {
@@ -242,7 +260,10 @@ impl std::ops::AddAssign for Usage {
         self.tool_calls += other.tool_calls;
         self.input_tokens += other.input_tokens;
         self.output_tokens += other.output_tokens;
-        self.cost = [self.cost, other.cost].into_iter().flatten().reduce(|a, b| a + b);
+        self.cached_input_tokens += other.cached_input_tokens;
+        let sum = |both: [Option<f64>; 2]| both.into_iter().flatten().reduce(|a, b| a + b);
+        self.cost = sum([self.cost, other.cost]);
+        self.cache_savings = sum([self.cache_savings, other.cache_savings]);
     }
 }
 
@@ -261,6 +282,11 @@ impl Trace {
             Some(Event::Model { text, stop }) => Some((text, *stop)),
             _ => None,
         }
+    }
+
+    /// Whether any reply reached the model's limit of tokens.
+    pub fn cut_off(&self) -> bool {
+        self.events.iter().any(|event| matches!(event, Event::Model { stop: Stop::CutOff, .. }))
     }
 
     pub fn spent(&self) -> Usage {

@@ -102,7 +102,7 @@ fn each_api_gets_its_own_turns_back_with_images_and_errors() {
             with_key(&project, "run --trials 1 --format json").exits(0).json()["usage"].take();
         assert_eq!(
             usage,
-            json!({"trials": 1, "model_requests": 2, "tool_calls": 2, "input_tokens": 200, "output_tokens": 20, "cost": 0.0006})
+            json!({"trials": 1, "model_requests": 2, "tool_calls": 2, "input_tokens": 200, "cached_input_tokens": 40, "output_tokens": 20, "cost": 0.0006})
         );
         let last = model.asked().pop().unwrap();
         assert!(

@@ -149,11 +149,13 @@ impl Request {
     /// The whole reply, as this request's API would send it. A call with no id gets one.
     pub fn write_reply(&self, reply: &Reply) -> Value {
         let mut reply = reply.clone();
+        let mut taken: Vec<_> = self.calls().map(|call| call.id.clone()).collect();
         for call in &mut reply.calls {
             // A program pairs by id, and some models give none, or the same one in every step.
-            if call.id.is_none() || self.calls().any(|earlier| earlier.id == call.id) {
+            if call.id.is_none() || taken.contains(&call.id) {
                 call.id = Some(api::fresh_id("call"));
             }
+            taken.push(call.id.clone());
         }
         self.format().write_reply(self, &reply)
     }

@@ -28,11 +28,18 @@ pub struct ModelGateway<'a> {
     trial: &'a Trial<'a>,
     trace: &'a RefCell<Trace>,
     last_request: Cow<'a, str>,
+    /// How many of the messages were written before the tools last changed.
+    under_other_tools: usize,
 }
 
 impl<'a> ModelGateway<'a> {
     pub fn new(trial: &'a Trial, trace: &'a RefCell<Trace>) -> Self {
-        Self { trial, trace, last_request: Cow::Borrowed(&trial.prepared.head) }
+        Self {
+            trial,
+            trace,
+            last_request: Cow::Borrowed(&trial.prepared.head),
+            under_other_tools: 0,
+        }
     }
 
     /// How many the model has answered.
@@ -64,7 +71,14 @@ impl<'a> ModelGateway<'a> {
             false => Cow::Owned(endpoint.head(&view.system, &Vec::from_iter(view.offered(found)))),
         };
         let accepted = self.requests() > 0 && self.last_request.starts_with(head.as_str());
-        let request = endpoint.request(&head, messages, self.trial.seed);
+        if !accepted {
+            self.under_other_tools = messages.len();
+        }
+        let messages = endpoint.without_bound_reasoning(messages, self.under_other_tools);
+        let request = match self.only_the_answer_is_left() {
+            true => endpoint.last_request(&head, &messages, self.trial.seed),
+            false => endpoint.request(&head, &messages, self.trial.seed),
+        };
         let (outcome, body) = match endpoint.send(&request).await {
             Ok((reply, body)) => (Ok(reply), body),
             // The API has taken these very tools, so it objects to something else.
@@ -78,6 +92,13 @@ impl<'a> ModelGateway<'a> {
         self.trace.borrow_mut().exchanges.push(Exchange::new(&self.last_request, &request, body));
         self.last_request = Cow::Owned(request);
         outcome
+    }
+
+    fn only_the_answer_is_left(&self) -> bool {
+        let (case, trace) = (self.trial.case, self.trace.borrow());
+        let asked = trace.events.iter().filter(|event| matches!(event, Event::User(_))).count();
+        let called = trace.calls().filter(|(_, call)| call.tool.is_some()).count();
+        asked >= case.ask.len() && called >= case.calls.as_ref().map_or(1, Vec::len)
     }
 
     fn rehearse(&self, ModelRequest { view, found, messages }: ModelRequest) -> Result<Reply, End> {

@@ -101,7 +101,7 @@ impl Grading<'_> {
         }
         let lapse = self.answer_lapse(&self.case.answer)?;
         let how = match stop {
-            Stop::CutOff => " was cut off and",
+            Stop::CutOff => " was cut off at max_tokens and",
             Stop::Refused => " was a refusal and",
             _ => "",
         };

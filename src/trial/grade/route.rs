@@ -190,7 +190,9 @@ impl Grading<'_> {
                 Some("no server has it".into())
             }
             (Some((_, Stop::Refused)), _) => Some("the model refused".into()),
-            (Some((_, Stop::CutOff)), _) => Some("its reply was cut off".into()),
+            _ if self.trace.cut_off() => {
+                Some("its reply was cut off (raise the model's max_tokens)".into())
+            }
             (Some((_, Stop::MalformedCall)), _) => Some("its API dropped a malformed call".into()),
             _ => self.cut_short(),
         };
@@ -198,7 +200,7 @@ impl Grading<'_> {
         let first = others.first();
         let clue = match self.trace.end {
             End::ContextFull(_) => Some(Clue::ContextFull),
-            _ if matches!(self.trace.answer(), Some((_, Stop::CutOff))) => Some(Clue::CutOff),
+            _ if self.trace.cut_off() => Some(Clue::CutOff),
             _ => first
                 .filter(|(_, call)| reachable && call.tool.is_some())
                 .map(|(_, call)| Clue::LookAlike(call.name().to_owned())),

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test target uses a part of it")]
 
+pub mod billing;
 mod model;
 mod project;
 mod server;

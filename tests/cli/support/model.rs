@@ -111,12 +111,21 @@ impl Ask {
                 })
                 .collect();
             match turn["role"].as_str().or(turn["type"].as_str()) {
-                Some("system") => self.system = words(content),
+                Some("system" | "developer") => self.system = words(content),
                 Some("tool" | "function_call_output") => results.push(words(content)),
                 Some("user") if results.is_empty() => self.user.push(words(content)),
                 _ => {}
             }
             self.results.extend(results);
+        }
+    }
+
+    /// The body that says a text or makes calls, for a test that alters it.
+    pub fn answer(&self, say: Say) -> Value {
+        match say {
+            Say::Text(text) => self.reply(Some(text), &[]),
+            Say::Calls(calls) => self.reply(None, &calls),
+            Say::Http(..) | Say::Cut => panic!("that is no answer"),
         }
     }
 
@@ -136,12 +145,12 @@ impl Ask {
                 &|id, name, args| json!({"id": id, "type": "function", "function": {"name": name, "arguments": encoded(args)}}),
             );
             let message = json!({"role": "assistant", "content": text, "tool_calls": calls, "extra": "SIGNED"});
-            json!({"choices": [{"finish_reason": "stop", "message": message}], "usage": {"prompt_tokens": 100, "completion_tokens": 10}})
+            json!({"choices": [{"finish_reason": "stop", "message": message}], "usage": {"prompt_tokens": 100, "prompt_tokens_details": {"cached_tokens": 20}, "completion_tokens": 10}})
         } else if self.path.ends_with("/responses") {
             let mut output = vec![json!({"type": "reasoning", "encrypted_content": "SIGNED"})];
             output.extend(text.map(|text| json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})));
             output.extend(each(&|id, name, args| json!({"type": "function_call", "id": "fc", "call_id": id, "name": name, "arguments": encoded(args)})));
-            json!({"status": "completed", "output": output, "usage": {"input_tokens": 100, "output_tokens": 10}})
+            json!({"status": "completed", "output": output, "usage": {"input_tokens": 100, "input_tokens_details": {"cached_tokens": 20}, "output_tokens": 10}})
         } else if self.path.ends_with("/messages") {
             let mut content =
                 vec![json!({"type": "thinking", "thinking": "Hm.", "signature": "SIGNED"})];
@@ -156,7 +165,7 @@ impl Ask {
             parts.extend(each(
                 &|id, name, args| json!({"functionCall": {"id": id, "name": name, "args": args}}),
             ));
-            let usage = json!({"promptTokenCount": 100, "candidatesTokenCount": 4, "thoughtsTokenCount": 6});
+            let usage = json!({"promptTokenCount": 100, "cachedContentTokenCount": 20, "candidatesTokenCount": 4, "thoughtsTokenCount": 6});
             json!({"candidates": [{"finishReason": "STOP", "content": {"role": "model", "parts": parts}}], "usageMetadata": usage})
         }
     }
@@ -174,10 +183,10 @@ impl Model {
         let answer = Arc::new(move |mut ask: Ask| {
             ask.number = count.fetch_add(1, Ordering::Relaxed);
             asked.lock().unwrap().extend((ask.number < KEPT as u64).then(|| ask.clone()));
-            let ok = |reply: Value| Say::Http(200, "", reply.to_string());
             match mind(&ask) {
-                Say::Text(text) => ok(ask.reply(Some(text), &[])),
-                Say::Calls(calls) => ok(ask.reply(None, &calls)),
+                say @ (Say::Text(_) | Say::Calls(_)) => {
+                    Say::Http(200, "", ask.answer(say).to_string())
+                }
                 other => other,
             }
         });

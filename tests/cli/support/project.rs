@@ -59,7 +59,7 @@ impl Project {
         }
         self.append(
             "hostsim.toml",
-            &format!("[models.{name}]\nbase_url = '{}'\n{keys}", model.url),
+            &format!("[models.{name}]\nbase_url = '{}'\nretry_wait_s = 0.01\n{keys}", model.url),
         );
         self
     }

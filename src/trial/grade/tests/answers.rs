@@ -30,7 +30,10 @@ fn an_answer_that_was_cut_off_or_refused_says_so() {
     let sentence = |how: &str| format!("the answer {how}lacks \"ok\"");
     assert_eq!(lacking(Stop::Finished), (sentence(""), None, 2));
     assert_eq!(lacking(Stop::Refused), (sentence("was a refusal and "), None, 2));
-    assert_eq!(lacking(Stop::CutOff), (sentence("was cut off and "), Some(Clue::CutOff), 2));
+    assert_eq!(
+        lacking(Stop::CutOff),
+        (sentence("was cut off at max_tokens and "), Some(Clue::CutOff), 2)
+    );
 }
 
 #[test]

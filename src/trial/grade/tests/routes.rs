@@ -86,7 +86,10 @@ fn a_call_that_was_not_made_says_why() {
     assert_eq!(why(trial(GET).says("No.")), "");
     assert_eq!(why(trial(GET).on("tools.exclude = ['get']").says("No.")), ": the host hides it");
     assert_eq!(why(trial(GET).stops("", Stop::Refused)), ": the model refused");
-    assert_eq!(why(trial(GET).stops("", Stop::CutOff)), ": its reply was cut off");
+    assert_eq!(
+        why(trial(GET).stops("", Stop::CutOff)),
+        ": its reply was cut off (raise the model's max_tokens)"
+    );
     assert_eq!(
         why(trial(GET).stops("", Stop::MalformedCall)),
         ": its API dropped a malformed call"
