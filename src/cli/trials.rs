@@ -35,6 +35,9 @@ pub struct Trials {
     /// Makes the sampling repeatable, where the API takes a seed
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Take enough trials to catch a cell that passes at this rate, such as 0.7
+    #[arg(long, value_name = "RATE", value_parser = rate)]
+    detect: Option<f64>,
     #[command(flatten)]
     pub spending: Spending,
     /// Keep the last run's finished trials, and run the rest
@@ -78,6 +81,10 @@ fn amount(text: &str) -> Result<f64, &'static str> {
         .ok_or("write it like 2.50")
 }
 
+fn rate(text: &str) -> Result<f64, &'static str> {
+    crate::checked::Share::try_from(text.parse().unwrap_or(f64::NAN)).map(|share| share.0)
+}
+
 /// The words that give a flag each of these values.
 pub fn flag(name: &str, values: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
     values.into_iter().flat_map(|value| [name.to_owned(), value.to_string()]).collect()
@@ -102,8 +109,15 @@ impl Trials {
     pub fn request(&self) -> Request {
         let (cases, hosts, models, patches) =
             (self.cases.clone(), self.hosts.clone(), self.models.clone(), self.patches.clone());
-        let selection =
-            Selection { cases, hosts, models, patches, shard: self.shard, ..Selection::default() };
+        let selection = Selection {
+            cases,
+            hosts,
+            models,
+            patches,
+            shard: self.shard,
+            detect: self.detect,
+            ..Selection::default()
+        };
         let mode = match (self.resume, self.replay) {
             (true, _) => Mode::Resume,
             (_, true) => Mode::Replay,
@@ -124,6 +138,7 @@ impl Trials {
         [
             flag("--patch", &self.patches),
             flag("--trials", self.spending.trials),
+            flag("--detect", self.detect),
             flag("--seed", self.seed),
         ]
         .concat()
@@ -156,6 +171,10 @@ impl Trials {
         output: &Output,
         experiment: impl AsyncFnOnce(&LiveLab, &Plan) -> Result<T>,
     ) -> Result<Option<RunResults<T>>> {
+        if self.detect.is_some() && matches!(command, Command::Gates | Command::Compare) {
+            let why = "only run, blame and suggest take --detect; here, raise --trials";
+            return Err(crate::Error::Usage(why.into()));
+        }
         let run = open(project, request, command).await?;
         if self.dry_run {
             run.close().await;

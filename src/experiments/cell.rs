@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::experiments::verdict::Blame;
 use crate::lab::{Lab, PlannedCell, Sample};
-use crate::stats::{Certainty, PassTest, Tally};
+use crate::stats::{PassTest, Tally};
 use crate::store::TrialId;
 use crate::trial::grade::FailureKind;
 use crate::trial::trace::Usage;
@@ -61,6 +61,9 @@ pub struct Cell {
     #[serde(default)]
     pub(crate) answer_unchecked: bool,
     pub(crate) pass_rate: f64,
+    /// The rate that its test was asked to catch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) detect: Option<f64>,
     pub(crate) interval: [f64; 2],
     pub(crate) k: u32,
     pub(crate) pass_k: Option<f64>,
@@ -86,17 +89,15 @@ pub struct Decided {
 }
 
 pub async fn decide(lab: &impl Lab, planned: &PlannedCell) -> Decided {
-    let (pass_test, mut sample) = (planned.pass_test(), Sample::default());
+    let (test, mut sample) = (planned.cell_test(), Sample::default());
     loop {
-        let passes = pass_test.decide_cell(sample.tally(), planned.first_batch);
+        let passes = test.decide(sample.tally());
         if passes.is_some() {
             return Decided { sample, passes };
         }
         let wanted = match sample.trials() {
             0 => planned.first_batch,
-            _ => PassTest::next_batch(sample.tally(), |tally| {
-                pass_test.passes(tally, Certainty::CELL)
-            }),
+            _ => PassTest::next_batch(sample.tally(), |tally| test.decide(tally)),
         };
         let more = planned.draw(lab, &planned.setup, wanted).await;
         let short = more.trials() < wanted;
@@ -161,6 +162,7 @@ impl Cell {
             answer_unchecked: !lab.traits(&planned.setup.model).is_opinion
                 && sample.with_all_facts < sample.passed,
             pass_rate: planned.pass_rate,
+            detect: planned.cell_test().detect,
             interval: tally.interval(),
             k: planned.first_batch,
             pass_k: tally.pass_k(planned.first_batch),

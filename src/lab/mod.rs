@@ -18,7 +18,7 @@ pub use sample::{Failed, Sample};
 use crate::host::{Host, Setting, Setup};
 use crate::mcp::Catalog;
 use crate::project::{Case, ModelTraits};
-use crate::stats::PassTest;
+use crate::stats::{CellTest, PassTest};
 use crate::store::TrialId;
 
 /// Errors beyond the number of good trials, at which a setup is given up.
@@ -70,11 +70,17 @@ pub struct PlannedCell {
     pub setup: Setup,
     pub first_batch: u32,
     pub pass_rate: f64,
+    /// The test that `detect` asks for.
+    pub detecting: Option<CellTest>,
 }
 
 impl PlannedCell {
     pub fn pass_test(&self) -> PassTest {
         PassTest::new(self.pass_rate)
+    }
+
+    pub fn cell_test(&self) -> CellTest {
+        self.detecting.unwrap_or(CellTest::new(self.pass_rate, self.first_batch))
     }
 
     pub fn stream(&self) -> String {

@@ -26,7 +26,14 @@ pub struct ScriptedLab<'a> {
 
 pub fn planned(case: &str, setup: Setup) -> PlannedCell {
     let case = Arc::new(Case { id: case.into(), ..Case::default() });
-    PlannedCell { case, host: Arc::default(), setup, first_batch: 5, pass_rate: 0.8 }
+    PlannedCell {
+        case,
+        host: Arc::default(),
+        setup,
+        first_batch: 5,
+        pass_rate: 0.8,
+        detecting: None,
+    }
 }
 
 pub fn passes_if(passes: bool) -> Outcome {

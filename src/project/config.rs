@@ -110,6 +110,8 @@ pub struct Defaults {
     pub trials: NonZeroU32,
     /// A cell passes at this rate or above.
     pub pass_rate: Share,
+    /// Take enough trials to catch a cell that passes at this rate, 19 times in 20.
+    pub detect: Option<Share>,
     /// The model that grades `answer.rubric`.
     pub judge: Option<String>,
 }
@@ -117,7 +119,13 @@ pub struct Defaults {
 impl Default for Defaults {
     fn default() -> Self {
         const TRIALS: NonZeroU32 = NonZeroU32::new(5).unwrap();
-        Self { model: REHEARSAL.into(), trials: TRIALS, pass_rate: Share(0.8), judge: None }
+        Self {
+            model: REHEARSAL.into(),
+            trials: TRIALS,
+            pass_rate: Share(0.8),
+            detect: None,
+            judge: None,
+        }
     }
 }
 

@@ -7,6 +7,7 @@ pub mod markdown;
 mod markup;
 mod outline;
 mod runs;
+mod sensitivity;
 pub mod story;
 pub mod terminal;
 pub mod wording;

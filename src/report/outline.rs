@@ -154,7 +154,12 @@ impl Outline {
             started: runs.header().started.clone(),
             summary: wording::summary(cells),
             spend: wording::spend(runs.results.usage),
-            caveats: [runs.caveats(), wording::caveats(cells)].concat(),
+            caveats: [
+                runs.caveats(),
+                wording::caveats(cells),
+                Vec::from_iter(super::sensitivity::sensitivity(cells)),
+            ]
+            .concat(),
             findings: entries,
             hosts: seats.all().iter().map(|(host, model)| seats.name(host, model)).collect(),
             rows: (wording::rows(cells, &seats).into_iter())

@@ -19,6 +19,8 @@ impl Certainty {
     pub const FIRM: Self = Self { pass: 4.5, fail: 4.5 };
     /// For a cell. A run has many, and one false failure turns it red, so failing takes more.
     pub const CELL: Self = Self { pass: 4.5, fail: 6.0 };
+    /// For a cell that must show a chosen fault. It passes at odds of twenty to one.
+    pub(super) const DETECTING: Self = Self { pass: 2.996, ..Self::CELL };
 
     pub fn times(self, factor: f64) -> Self {
         Self { pass: self.pass * factor, fail: self.fail * factor }
@@ -31,12 +33,13 @@ pub struct PassTest {
     rate: f64,
     healthy: f64,
     faulty: f64,
+    cap: u32,
 }
 
 impl PassTest {
     /// For 0.8, this tests 0.92 against 0.35.
     pub fn new(rate: f64) -> Self {
-        Self { rate, healthy: (0.6 + 0.4 * rate).min(0.999), faulty: 0.4375 * rate }
+        Self { rate, healthy: (0.6 + 0.4 * rate).min(0.999), faulty: 0.4375 * rate, cap: CAP }
     }
 
     /// The same bar for a fault that still passes at `seen`, which takes more trials to detect.
@@ -44,6 +47,11 @@ impl PassTest {
         let faulty = seen.clamp(self.faulty, 0.95 * self.rate);
         // The healthy rate moves up too, or the two would be too close to tell apart.
         Self { faulty, healthy: self.healthy.max(0.85 + 0.15 * faulty), ..self }
+    }
+
+    /// The same bar and healthy rate, told from exactly this faulty one.
+    pub(super) fn telling(self, faulty: f64, cap: u32) -> Self {
+        Self { faulty, cap, ..self }
     }
 
     pub fn met_by(self, tally: Tally) -> bool {
@@ -57,7 +65,7 @@ impl PassTest {
 
     /// `None` while more trials are needed. A rate below the bar is never a pass.
     pub fn passes(self, tally: Tally, certainty: Certainty) -> Option<bool> {
-        let left = CAP.saturating_sub(tally.trials);
+        let left = self.cap.saturating_sub(tally.trials);
         let evidence = self.evidence(tally);
         if self.met_by(tally) {
             (left == 0 || evidence >= certainty.pass).then_some(true)
@@ -72,7 +80,7 @@ impl PassTest {
     pub fn leans(self, tally: Tally, certainty: Certainty) -> Option<bool> {
         let evidence = self.evidence(tally);
         let sure = evidence >= certainty.pass || evidence <= -certainty.fail;
-        (sure || tally.trials >= CAP).then_some(evidence > 0.0)
+        (sure || tally.trials >= self.cap).then_some(evidence > 0.0)
     }
 
     /// The fewest further trials that could decide, which can therefore run at once for free.

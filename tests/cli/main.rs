@@ -2,7 +2,10 @@
 
 mod blame;
 mod compare;
+mod contracts;
+mod cost;
 mod demo;
+mod detect;
 mod docs;
 mod faults;
 mod files;

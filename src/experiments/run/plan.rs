@@ -21,6 +21,7 @@ pub struct Selection {
     pub patches: Vec<String>,
     pub against: Option<String>,
     pub trials: Option<u32>,
+    pub detect: Option<f64>,
     pub shard: Option<Shard>,
 }
 
@@ -225,6 +226,7 @@ impl Chosen {
                     first_batch:
                         selection.trials.unwrap_or(case.trials.unwrap_or(defaults.trials).get()),
                     pass_rate: case.pass_rate.unwrap_or(defaults.pass_rate).0,
+                    detecting: None,
                 },
             ));
         }
@@ -232,6 +234,9 @@ impl Chosen {
             return Err(Error::Usage(
                 "none of these cases runs on these hosts; see the `hosts` key of each case".into(),
             ));
+        }
+        if let Some(rate) = selection.detect.or(defaults.detect.map(|share| share.0)) {
+            choose_tests(project, &mut planned_cells, rate)?;
         }
         if let Some(Shard { part, of }) = selection.shard {
             refuse_shared_writes(project, &planned_cells, catalog)?;
@@ -258,6 +263,22 @@ impl Chosen {
         };
         Ok(Plan { planned_cells, alternatives, today: today.to_owned() })
     }
+}
+
+/// Gives each cell of a real model a test that catches `rate`.
+fn choose_tests(project: &Project, planned_cells: &mut [PlannedCell], rate: f64) -> Result<()> {
+    let mut tests = std::collections::HashMap::new();
+    for planned in planned_cells {
+        let test = tests
+            .entry((planned.pass_rate.to_bits(), planned.first_batch))
+            .or_insert_with(|| planned.cell_test().detecting(rate))
+            .map_err(|why| {
+                Error::Usage(format!("cannot detect {rate} in the case {}: {why}", planned.case.id))
+            })?;
+        let repeats_itself = project.model(&planned.setup.model)?.traits().repeats_itself;
+        planned.detecting = (!repeats_itself).then_some(test);
+    }
+    Ok(())
 }
 
 fn refuse_shared_writes(

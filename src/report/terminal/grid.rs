@@ -91,6 +91,9 @@ fn table(page: &mut Page, cells: &[Cell]) -> Seats {
             .gap();
     }
     page.say(Tone::Plain, &wording::sentence(&wording::summary(cells)));
+    if let Some(line) = crate::report::sensitivity::sensitivity(cells) {
+        page.say(Tone::Faint, &line);
+    }
     seats
 }
 
@@ -149,6 +152,9 @@ pub fn spent<T>(page: &mut Page, results: &RunResults<T>) {
         .map(|trials| format!(" Reused {}.", count(trials, "stored trial")))
         .unwrap_or_default();
     page.say(Tone::Faint, &format!("Spent {}.{reused}", wording::spend(results.usage)));
+    if let Some(caching) = wording::caching(results.usage) {
+        page.say(Tone::Faint, &caching);
+    }
 }
 
 pub fn estimate(estimate: &Estimate) -> Page {
