@@ -73,7 +73,7 @@ def run_demo(installed: Path, folder: Path) -> None:
     env = os.environ | {"PATH": os.pathsep.join(folders)}
     hostsim = find("hostsim", str(installed))
     subprocess.run([hostsim, "init", "--demo", folder], env=env, check=True, capture_output=True)
-    blame = [hostsim, "blame", "--format", "json"]
+    blame = [hostsim, "blame", "--fail-on", "host", "--format", "json"]
     ran = subprocess.run(blame, cwd=folder, env=env, check=False, stdout=subprocess.PIPE)
     blamed = [cell["blame"] for cell in json.loads(ran.stdout)["cells"] if cell.get("blame")]
     verdicts = {blame["verdict"] for blame in blamed}
