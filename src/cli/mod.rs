@@ -10,6 +10,7 @@ mod hosts;
 mod import;
 mod init;
 mod inspect;
+mod login;
 mod output;
 mod progress;
 mod propose;
@@ -82,6 +83,10 @@ enum Command {
     Runs(runs::Args),
     /// List the hosts and presets, or print one
     Hosts(hosts::Args),
+    /// Sign in to a server that uses OAuth
+    Login(login::Args),
+    /// Forget the sign-in to a server
+    Logout(login::Which),
     /// Check the project, each server and each model
     Doctor(doctor::Args),
     /// Print the JSON Schema of a kind of file, for editors
@@ -166,6 +171,8 @@ async fn dispatch(dir: &std::path::Path, command: Command) -> Result<Exit> {
         Command::Report(args) => report::run(dir, args),
         Command::Runs(args) => runs::run(dir, args),
         Command::Hosts(args) => hosts::run(dir, args),
+        Command::Login(args) => login::login(dir, args).await,
+        Command::Logout(args) => login::logout(dir, args).await,
         Command::Doctor(args) => doctor::run(dir, args).await,
         Command::Schema(args) => schema::run(args),
         Command::Completions(args) => completions::run(args),

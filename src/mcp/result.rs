@@ -12,9 +12,28 @@ pub struct ToolResult {
     /// The code, if the answer was a JSON-RPC error. Its message is then the content.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub protocol_error: Option<i32>,
+    /// The whole result as it was sent, where the fields above cannot hold it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub malformed: Option<Value>,
 }
 
 impl ToolResult {
+    /// Makes the most of a result, however it breaks the protocol.
+    pub fn from_sent(mut sent: Value) -> Self {
+        let is_whole = sent["content"].is_array()
+            && sent.get("isError").is_none_or(Value::is_boolean)
+            && sent.get("structuredContent") != Some(&Value::Null);
+        let malformed = (!is_whole).then(|| sent.clone());
+        let mut take = |key| sent.get_mut(key).map(Value::take).filter(|value| !value.is_null());
+        Self {
+            content: if let Some(Value::Array(blocks)) = take("content") { blocks } else { vec![] },
+            structured_content: take("structuredContent"),
+            is_error: take("isError") == Some(true.into()),
+            protocol_error: None,
+            malformed,
+        }
+    }
+
     pub fn from_text(text: &str) -> Self {
         Self { content: vec![json!({"type": "text", "text": text})], ..Self::default() }
     }

@@ -118,6 +118,12 @@ pub struct ServerInfo {
     pub name: String,
     pub protocol: String,
     pub instructions: Option<String>,
+    /// The names that its list holds more than once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub listed_twice: Vec<String>,
+    /// The cursor at which its list began to repeat itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeated_cursor: Option<String>,
 }
 
 /// Everything that the project's servers publish.

@@ -81,13 +81,10 @@ fn server_fault(project: &Project, server: &ServerSpec) -> Option<(&'static str,
                        or `reset = []` to say that none is needed";
         return Some(("url", message.into()));
     }
-    let lists = server.command.iter().chain(&server.reset).flatten().chain(&server.url);
-    let mut used = server
-        .env
-        .values()
-        .chain(server.headers.values())
-        .chain(lists)
-        .flat_map(|text| variables_in(text));
+    if let Some(why) = server.oauth_fault() {
+        return Some(("oauth", why.into()));
+    }
+    let mut used = server.texts().flat_map(|(_, text)| variables_in(text));
     let models = || project.config.models.values();
     let key = used
         .find(|name| models().any(|model| model.key_variables().iter().any(|key| key == name)))?;

@@ -42,6 +42,8 @@ pub struct ServerSpec {
     pub env: BTreeMap<String, String>,
     /// Sent to `url`. `${NAME}` is read from the environment.
     pub headers: BTreeMap<String, String>,
+    /// Sign in to `url` with OAuth. `{}` is enough for most servers.
+    pub oauth: Option<super::OAuthSpec>,
     /// Tools that are safe to call but are not annotated read-only.
     pub read_only: Vec<Glob>,
     /// Tools that may change the server's data.
@@ -93,7 +95,8 @@ impl ServerSpec {
     /// Naming a tool under `writes` overrules what the server says of it.
     pub fn only_reads(&self, tool: &Tool) -> bool {
         tool.matches_any(&self.read_only)
-            || tool.read_only && !self.writes.iter().any(|glob| glob.as_str() == tool.name)
+            || tool.read_only
+                && !self.writes.iter().any(|glob| tool.is_named_on_its_server(glob.as_str()))
     }
 
     pub fn may_write(&self, tool: &Tool) -> bool {

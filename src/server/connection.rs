@@ -1,38 +1,31 @@
 //! One connection to one server, over stdio, HTTP or in memory.
 
-use std::collections::HashSet;
-use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use rmcp::model::{CallToolRequestParams, PaginatedRequestParams, ProtocolVersion};
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::{RoleClient, ServiceError};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use futures::FutureExt;
+use rmcp::ServiceError;
+use rmcp::model::{CallToolRequestParams, ErrorCode, PaginatedRequestParams, SubscriptionFilter};
+use rmcp::service::Subscription;
+use serde_json::Value;
 use tokio::time::timeout;
 
-use super::child::Child;
-use super::client::{Client, ConfirmationRequest};
-use super::stdout::{Oddities, WatchedStdout};
+use super::client::ConfirmationRequest;
+use super::http::HttpFault;
+use super::listing::Listing;
+use super::start::{Peer, Service, Target, http_fault};
 use crate::error::{Outage, chain};
 use crate::host::Capabilities;
 use crate::host::approval::Confirmation;
 use crate::json::{DEEPEST, depth};
 use crate::mcp::{ServerInfo, Tool, ToolResult};
-use crate::project::secrets::Secrets;
-use crate::project::{Era, ServerSpec, expand};
-use crate::text::{brief, count};
+use crate::project::{Era, ServerSpec};
 
-const MOST_PAGES: usize = 1_000;
-const MOST_TOOLS: usize = 10_000;
+/// How long a server gets to take a subscription. One that does not is still of use.
+const SUBSCRIBING: Duration = Duration::from_secs(2);
 
 pub enum CallFault {
     TimedOut,
-    /// The whole message, with the server's name.
     Broken(Outage),
 }
 
@@ -40,85 +33,55 @@ impl CallFault {
     pub fn message(self, tool: &Tool, limit: Duration) -> Outage {
         let (server, name, limit) = (&tool.server, &tool.name, limit.as_secs_f64());
         match self {
-            Self::Broken(message) => message,
-            Self::TimedOut => format!(
+            Self::Broken(error) => error,
+            Self::TimedOut => Outage(format!(
                 "the server {server} did not answer a call to {name} within {limit} s (timeout_s)"
-            )
-            .into(),
+            )),
         }
     }
 }
 
 pub struct Connection {
-    service: RunningService<RoleClient, Client>,
+    /// A modern server announces changes to its tools only here.
+    changes: Option<Subscription>,
+    service: Service,
     peer: Peer,
-}
-
-/// The far end, and what is known of it for an error message.
-struct Peer {
-    name: String,
-    child: Option<Child>,
-    oddities: Arc<Oddities>,
-    secrets: Secrets,
-}
-
-impl Peer {
-    fn noise(&self) -> Option<String> {
-        self.oddities.noise.get().map(|noise| brief(&self.secrets.scrub(noise.clone()), 120))
-    }
-
-    async fn fault(&mut self, what: &str) -> Outage {
-        let what = self.oddities.fault.get().map_or(what, String::as_str);
-        let mut message = format!("the server {} {what}", self.name);
-        if let Some(noise) = self.noise() {
-            message += &format!(". It printed \"{noise}\" on stdout, where only messages belong");
-        }
-        if let Some(child) = self.child.as_mut().filter(|_| self.oddities.fault.get().is_none()) {
-            message += &child.last_words(&self.secrets).await;
-        }
-        self.secrets.scrub(message).into()
-    }
+    spec: ServerSpec,
 }
 
 impl Connection {
     pub async fn open(
-        name: &str,
-        spec: &ServerSpec,
-        dir: &Path,
+        target: &Target<'_>,
+        era: Era,
         capabilities: Capabilities,
-        secrets: &Secrets,
     ) -> Result<Self, Outage> {
-        let mut peer = Peer {
-            name: name.into(),
-            child: None,
-            oddities: Arc::default(),
-            secrets: secrets.clone(),
-        };
-        let limit = spec.start_timeout();
-        let start = Box::pin(start(&mut peer, spec, dir, Client::new(capabilities)));
-        let what = match timeout(limit, start)
-            .await
-            .map(|started| started.map_err(|why| secrets.scrub(why.0)))
-        {
-            Ok(Ok(service)) => return Ok(Self { service, peer }),
-            Ok(Err(why)) if spec.url.is_some() => format!("is out of reach: {}", http_cause(&why)),
-            Ok(Err(why)) => format!("did not start: {}", brief(&why, 400)),
-            Err(_) => format!("did not answer within {} s (start_timeout_s)", limit.as_secs_f64()),
-        };
-        Err(peer.fault(&what).await)
+        let (service, peer) = target.start(era, capabilities).await?;
+        let mut connection = Self { changes: None, service, peer, spec: target.spec.clone() };
+        if connection.era() == Era::Modern && connection.announces_changes() {
+            let tools = SubscriptionFilter::builder().tools_list_changed().build();
+            let subscribed = timeout(SUBSCRIBING, connection.service.listen(tools)).await;
+            connection.changes = subscribed.ok().and_then(Result::ok);
+        }
+        Ok(connection)
     }
 
-    pub fn info(&self) -> ServerInfo {
-        let info = self.service.peer_info();
+    fn protocol(&self) -> String {
+        self.service.peer_info().map(|info| info.protocol_version.to_string()).unwrap_or_default()
+    }
+
+    pub fn era(&self) -> Era {
+        if self.protocol().as_str() < "2026" { Era::Legacy } else { Era::Modern }
+    }
+
+    pub fn info(&self, listing: &Listing) -> ServerInfo {
         ServerInfo {
             name: self.peer.name.clone(),
-            protocol: info
-                .as_ref()
-                .map(|info| info.protocol_version.to_string())
-                .unwrap_or_default(),
-            instructions: (info.and_then(|info| info.instructions.clone()))
+            protocol: self.protocol(),
+            instructions: (self.service.peer_info().and_then(|info| info.instructions.clone()))
                 .filter(|text| !text.trim().is_empty())
                 .map(|text| self.peer.secrets.scrub(text)),
+            listed_twice: listing.listed_twice.clone(),
+            repeated_cursor: listing.repeated_cursor.clone(),
         }
     }
 
@@ -134,68 +97,59 @@ impl Connection {
         self.peer.noise()
     }
 
+    fn announces_changes(&self) -> bool {
+        let tools = self.service.peer_info().and_then(|info| info.capabilities.tools.clone());
+        tools.is_some_and(|tools| tools.list_changed == Some(true))
+    }
+
     /// Whether to list the tools again. A notice may still be on its way after a write.
-    pub fn may_have_relisted(&self, wrote: bool) -> bool {
-        let announces = |info: Arc<rmcp::model::ServerPeerInfo>| {
-            info.capabilities.tools.as_ref().is_some_and(|tools| tools.list_changed == Some(true))
-        };
-        self.service.service().list_changed.swap(false, Ordering::Relaxed)
-            || wrote && self.service.peer_info().is_some_and(announces)
+    pub fn may_have_relisted(&mut self, wrote: bool) -> bool {
+        let mut noticed = self.service.service().list_changed.swap(false, Ordering::Relaxed);
+        while let Some(changes) = &mut self.changes
+            && let Some(next) = tokio::task::unconstrained(changes.next()).now_or_never()
+        {
+            // The end of the subscription counts too, since a notice may have been lost with it.
+            noticed = true;
+            self.changes.take_if(|_| !matches!(next, Ok(Some(_))));
+        }
+        noticed || wrote && self.announces_changes()
     }
 
-    pub async fn list_tools(&mut self, limit: Duration) -> Result<Vec<Tool>, Outage> {
-        let what = match timeout(limit, self.read_pages()).await {
-            Ok(Ok(tools)) => return Ok(tools),
-            Ok(Err(what)) => what.0,
-            Err(_) => {
-                format!("did not list its tools within {} s (start_timeout_s)", limit.as_secs_f64())
-            }
+    pub async fn list_tools(&mut self) -> Result<Listing, Outage> {
+        let limit = self.spec.start_timeout();
+        let Ok(listed) = timeout(limit, self.read_pages()).await else {
+            let limit = limit.as_secs_f64();
+            let what = format!("did not list its tools within {limit} s (start_timeout_s)");
+            return Err(self.peer.fault(&what).await);
         };
-        Err(self.peer.fault(&what).await)
+        listed
     }
 
-    async fn read_pages(&self) -> Result<Vec<Tool>, Outage> {
-        let (mut tools, mut names, mut cursor) = (Vec::new(), HashSet::new(), None);
-        for page in 0..MOST_PAGES {
+    async fn read_pages(&mut self) -> Result<Listing, Outage> {
+        const FAILED: &str = "did not list its tools";
+        let (mut listing, mut cursor) = (Listing::default(), None);
+        loop {
             let request = PaginatedRequestParams::default().with_cursor(cursor);
-            let listed = self.service.list_tools(Some(request)).await;
+            self.peer.observed.take_result();
+            let read = self.service.list_tools(Some(request)).await;
             // A server may offer only prompts or resources.
-            let has_none =
-                || self.service.peer_info().is_some_and(|info| info.capabilities.tools.is_none());
-            if matches!(listed, Err(ServiceError::McpError(_))) && has_none() {
-                return Ok(tools);
+            let has_none = self.service.peer_info().is_some_and(|i| i.capabilities.tools.is_none());
+            if matches!(read, Err(ServiceError::McpError(_))) && has_none {
+                return Ok(listing);
             }
-            let listed = listed.map_err(|error| {
-                format!("did not list its tools: {}", cause(&error, &self.peer.secrets))
-            })?;
-            // Pages may overlap.
-            for tool in listed.tools.iter().filter(|tool| names.insert(tool.name.clone())) {
-                let mut definition = self.admit(json!(tool))?;
-                // A weak password may well be a word in a name.
-                definition["name"] = tool.name.as_ref().into();
-                tools.push(Tool::new(&self.peer.name, definition, page));
+            let (mut page, bytes) = self.as_sent(read.as_ref().err(), FAILED).await?;
+            // Over HTTP, a client has to leave out a tool whose header annotations are not valid.
+            if let (Ok(read), Some(Value::Array(sent))) = (read, page.get_mut("tools"))
+                && read.tools.len() < sent.len()
+            {
+                sent.retain(|sent| read.tools.iter().any(|tool| sent["name"] == *tool.name));
             }
-            if tools.len() > MOST_TOOLS {
-                return Err(
-                    format!("lists more than the limit of {}", count(MOST_TOOLS, "tool")).into()
-                );
-            }
-            cursor = listed.next_cursor;
-            if cursor.is_none() {
-                return Ok(tools);
-            }
+            cursor = match listing.add(&self.peer.name, (page, bytes), &self.peer.secrets) {
+                Ok(None) => return Ok(listing),
+                Ok(next) => next,
+                Err(fault) => return Err(self.peer.fault(&fault.to_string()).await),
+            };
         }
-        Err(format!("was still listing tools at the limit of {}", count(MOST_PAGES, "page")).into())
-    }
-
-    fn admit(&self, mut value: Value) -> Result<Value, Outage> {
-        if depth(&value) > DEEPEST {
-            return Err(
-                format!("sent JSON nested deeper than the limit of {DEEPEST} levels").into()
-            );
-        }
-        self.peer.secrets.scrub_json(&mut value);
-        Ok(value)
     }
 
     /// `reply` answers any request for confirmation that the call makes.
@@ -209,114 +163,65 @@ impl Connection {
         let request = CallToolRequestParams::new(tool.to_owned())
             .with_arguments(args.as_object().cloned().unwrap_or_default());
         self.service.service().answer_with(reply);
+        self.peer.observed.take_result();
         let outcome = timeout(limit, self.service.call_tool(request)).await;
         let mut asked = self.service.service().answer_with(Confirmation::DeclinedUnseen);
-        let result = match outcome.map_err(|_| CallFault::TimedOut)? {
-            Ok(result) => self
-                .admit(json!(result))
-                .map(|value| ToolResult::deserialize(value).unwrap_or_default()),
-            Err(ServiceError::McpError(error)) => {
+        let result = match outcome.map_err(|_| CallFault::TimedOut)?.err() {
+            Some(ServiceError::McpError(error)) => {
                 // A modern server does not ask a client that has not declared it can answer.
-                if error.code.0 == -32021 && !self.capabilities().elicitation {
+                if error.code == ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY
+                    && !self.capabilities().elicitation
+                {
                     asked.push(ConfirmationRequest { message: error.message.to_string(), reply });
                 }
                 let message = self.peer.secrets.scrub(error.message.into_owned());
-                Ok(ToolResult::from_protocol_error(error.code.0, &message))
+                ToolResult::from_protocol_error(error.code.0, &message)
             }
-            Err(error) => {
-                Err(format!("broke off a call to {tool}: {}", cause(&error, &self.peer.secrets))
-                    .into())
+            error => {
+                let failed = format!("broke off a call to {tool}");
+                let (mut sent, _) =
+                    self.as_sent(error.as_ref(), &failed).await.map_err(CallFault::Broken)?;
+                self.peer.secrets.scrub_json(&mut sent);
+                ToolResult::from_sent(sent)
             }
         };
         for request in &mut asked {
             request.message = self.peer.secrets.scrub(std::mem::take(&mut request.message));
         }
-        match result {
-            Ok(result) => Ok((result, asked)),
-            Err(what) => Err(CallFault::Broken(self.peer.fault(&what.0).await)),
-        }
+        Ok((result, asked))
+    }
+
+    /// The result of the last request with its size, even if rmcp could not read it.
+    async fn as_sent(
+        &mut self,
+        error: Option<&ServiceError>,
+        failed: &str,
+    ) -> Result<(Value, usize), Outage> {
+        let what = match (error, self.peer.observed.take_result()) {
+            (
+                None | Some(ServiceError::UnexpectedResponse | ServiceError::ResponseDecode { .. }),
+                Some(sent),
+            ) => match serde_json::from_str(sent.get()) {
+                Ok(value) if depth(&value) <= DEEPEST => return Ok((value, sent.get().len())),
+                _ => format!("sent JSON nested deeper than the limit of {DEEPEST} levels"),
+            },
+            (Some(ServiceError::TransportSend(error)), _) => match HttpFault::within(error) {
+                Some(HttpFault::SignIn(error)) => return Err(error.clone()),
+                Some(fault) => http_fault(fault, &self.spec, &self.peer, failed),
+                None => format!("{failed}: {}", self.peer.quote(chain(error.error.as_ref()), 400)),
+            },
+            (Some(ServiceError::TransportClosed), _) => format!("{failed}: the connection closed"),
+            (Some(error), _) => format!("{failed}: {}", self.peer.quote(chain(error), 400)),
+            (None, None) => format!("{failed}: its answer is not valid JSON-RPC"),
+        };
+        Err(self.peer.fault(&what).await)
     }
 
     pub async fn close(mut self) {
+        self.changes = None;
         let _ = self.service.close_with_timeout(Duration::from_secs(1)).await;
         if let Some(child) = self.peer.child {
             child.stop().await;
         }
     }
-}
-
-async fn start(
-    peer: &mut Peer,
-    spec: &ServerSpec,
-    dir: &Path,
-    client: Client,
-) -> Result<RunningService<RoleClient, Client>, Outage> {
-    let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-    let mode = match spec.era {
-        Era::Legacy => ClientLifecycleMode::Initialize,
-        Era::Modern => ClientLifecycleMode::Discover { preferred_versions },
-        Era::Auto => ClientLifecycleMode::Auto {
-            preferred_versions,
-            legacy_version: Some(ProtocolVersion::V_2025_11_25),
-        },
-    };
-    let service = if let Some(url) = &spec.url {
-        client.serve_with_lifecycle(http(url, spec, &peer.secrets)?, mode).await
-    } else if let Some(words) = &spec.command {
-        let child = peer.child.insert(Child::spawn(words, spec, dir, &peer.secrets)?);
-        let (stdout, stdin) = child.pipes().ok_or("it has no pipes")?;
-        client
-            .serve_with_lifecycle((WatchedStdout::new(stdout, peer.oddities.clone()), stdin), mode)
-            .await
-    } else {
-        client.serve_with_lifecycle(crate::demo::in_memory(), mode).await
-    };
-    let service = service.map_err(|error| match error {
-        rmcp::service::ClientInitializeError::LegacyFallbackFailed { fallback, .. } => {
-            chain(&fallback)
-        }
-        error => chain(&error),
-    })?;
-    // The cache would hide a failed refresh behind a stale list.
-    service.set_response_cache_config(rmcp::ClientCacheConfig::disabled()).await;
-    Ok(service)
-}
-
-fn http(
-    url: &str,
-    spec: &ServerSpec,
-    secrets: &Secrets,
-) -> Result<StreamableHttpClientTransport<reqwest::Client>, Outage> {
-    let url = expand("", url, secrets)?;
-    let headers = crate::web::headers(&spec.headers, secrets)?;
-    let headers = headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-        .custom_headers(headers)
-        // A new session in the middle of a trial would lose its state unnoticed.
-        .reinit_on_expired_session(false);
-    Ok(StreamableHttpClientTransport::with_client(crate::web::client(&url)?, config))
-}
-
-/// Scrubbed before it is cut, or the start of a secret could remain.
-fn cause(error: &ServiceError, secrets: &Secrets) -> String {
-    let cause = match error {
-        ServiceError::TransportClosed => "the connection closed".into(),
-        ServiceError::TransportSend(error) => chain(error.error.as_ref()),
-        error => chain(error),
-    };
-    brief(&secrets.scrub(cause), 400)
-}
-
-/// rmcp puts the names of its own types ahead of the cause.
-fn http_cause(message: &str) -> String {
-    let cause = brief(message.rsplit_once("] error: ").map_or(message, |(_, cause)| cause), 400);
-    if let Some((_, url)) = cause.split_once("error sending request for url (") {
-        return format!(
-            "nothing answers at {}. Is it running?",
-            url.split(')').next().unwrap_or(url)
-        );
-    }
-    let refused = ["Auth required", "401", "403"].iter().any(|sign| cause.contains(sign));
-    let way_out = r#". Check its credentials: headers = { Authorization = "Bearer ${TOKEN}" }"#;
-    cause + if refused { way_out } else { "" }
 }

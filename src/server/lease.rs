@@ -33,12 +33,15 @@ struct Held {
 
 impl Servers {
     /// Waits until the shared state is clean and, for a trial that must run `alone`, free.
-    /// The error is a failed reset.
+    /// The error is a failed reset or a lost sign-in, after which no trial is worth starting.
     pub async fn lease(
         &self,
         capabilities: Capabilities,
         alone: bool,
     ) -> Result<Lease<'_>, Outage> {
+        if let Some(lost) = self.all.iter().find_map(|server| server.tokens.get()?.lost()) {
+            return Err(lost.clone());
+        }
         let clean = || self.all.iter().all(|server| server.state.get() == State::Clean);
         let shared =
             if alone { None } else { Some(self.exclusion.read().await).filter(|_| clean()) };
@@ -107,6 +110,10 @@ impl<'a> Lease<'a> {
     /// Takes a connection to `tool`'s server, unless one is held already.
     pub async fn connect(&mut self, tool: &Tool) -> Result<&mut Connection, Outage> {
         let (at, server) = self.server(tool);
+        // A token that is due is renewed now, or a host's timeout would count that against the call.
+        if let Some(tokens) = server.tokens.get() {
+            tokens.current().await?;
+        }
         let connection = match self.held[at].connection.take() {
             Some(connection) => connection,
             None => self.servers.take(server, self.capabilities).await?,
@@ -130,13 +137,10 @@ impl<'a> Lease<'a> {
         let mut lists = Vec::new();
         for (held, server) in self.held.iter_mut().zip(&self.servers.all) {
             let wrote = std::mem::take(&mut held.wrote_since_listing);
-            if let Some(connection) =
-                held.connection.as_mut().filter(|c| c.may_have_relisted(wrote))
+            if let Some(connection) = &mut held.connection
+                && connection.may_have_relisted(wrote)
             {
-                lists.push((
-                    server.name.as_str(),
-                    connection.list_tools(server.spec.start_timeout()).await?,
-                ));
+                lists.push((server.name.as_str(), connection.list_tools().await?.into_tools()));
             }
         }
         Ok(lists)

@@ -3,10 +3,20 @@
 mod child;
 mod client;
 mod connection;
+mod http;
 mod lease;
+mod listing;
+mod lock;
+pub mod oauth;
+mod observed;
 mod pool;
+mod reset;
+mod start;
 mod stdout;
+#[cfg(unix)]
+pub mod watchdog;
 
+pub use child::{Child, Launch};
 pub use client::ConfirmationRequest;
 pub use connection::{CallFault, Connection};
 pub use lease::Lease;

@@ -1,33 +1,38 @@
 //! A project's servers: connections to reuse, and shared state to restore.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use futures::future::join_all;
 use tokio::sync::{RwLock, Semaphore};
 use tokio::task::JoinSet;
 
 use super::Connection;
-use super::child::Child;
+use super::oauth::Tokens;
+use super::start::Target;
 use crate::error::{Error, Outage, Result};
 use crate::host::Capabilities;
 use crate::mcp::{Catalog, ServerInfo, Tool};
 use crate::project::secrets::Secrets;
-use crate::project::{Config, Era, ServerSpec, expand};
+use crate::project::{Config, Era, ServerSpec};
 
 /// Starting many at once would only slow each toward its timeout.
 const STARTING_AT_ONCE: usize = 4;
 
 pub struct Servers {
     pub(super) all: Vec<Server>,
-    dir: PathBuf,
-    secrets: Secrets,
+    pub(super) dir: PathBuf,
+    pub(super) secrets: Secrets,
     starting: Semaphore,
     closing: RefCell<JoinSet<()>>,
     /// Held for reading by every trial, and for writing by one that must run alone.
     pub(super) exclusion: RwLock<()>,
     /// Counts writes to shared state, so that a trial can tell whether one overlapped it.
     pub(super) writes: Cell<u64>,
+    /// Keeps other runs from the data that `reset` restores.
+    pub(super) reserved: RefCell<Vec<File>>,
 }
 
 pub(super) struct Server {
@@ -38,6 +43,8 @@ pub(super) struct Server {
     /// Connections that have had only read-only calls.
     idle: RefCell<Vec<Connection>>,
     pub state: Cell<State>,
+    /// Set when the tools are listed, if it is signed in to.
+    pub tokens: OnceCell<Arc<Tokens>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,6 +62,7 @@ impl Servers {
             spec: spec.clone(),
             era: Cell::new(spec.era),
             idle: RefCell::default(),
+            tokens: OnceCell::new(),
             state: Cell::new(if spec.shares_state() { State::Unknown } else { State::Clean }),
         };
         Self {
@@ -65,16 +73,20 @@ impl Servers {
             closing: RefCell::default(),
             exclusion: RwLock::new(()),
             writes: Cell::new(0),
+            reserved: RefCell::default(),
         }
     }
 
     /// Starts every server and lists its tools. Also gives warnings.
     pub async fn catalog(&self) -> Result<(Catalog, Vec<String>)> {
-        for Server { name, spec, .. } in &self.all {
-            let words = spec.command.iter().chain(&spec.reset).flatten().chain(&spec.url);
-            let mut texts = words.chain(spec.env.values()).chain(spec.headers.values());
-            if let Some(why) = texts.find_map(|text| expand("", text, &self.secrets).err()) {
-                return Err(Error::Usage(format!("hostsim.toml, [servers.{name}]: {why}")));
+        // Every secret is known before any server can repeat another's.
+        for Server { name, spec, tokens, .. } in &self.all {
+            let signed_in = spec
+                .note_secrets(&self.secrets)
+                .and_then(|()| Tokens::of(name, spec, &self.secrets));
+            let mistake = |why| Error::Usage(format!("hostsim.toml, [servers.{name}]: {why}"));
+            if let Some(signed_in) = signed_in.map_err(mistake)? {
+                tokens.get_or_init(|| signed_in);
             }
         }
         let (mut servers, mut tools, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
@@ -95,11 +107,11 @@ impl Servers {
         server: &Server,
     ) -> Result<(ServerInfo, Vec<Tool>, Option<String>), Outage> {
         let mut connection = self.take(server, Capabilities::default()).await?;
-        let tools = connection.list_tools(server.spec.start_timeout()).await?;
-        let (info, noise) = (connection.info(), connection.noise());
-        server.era.set(if info.protocol.as_str() < "2026" { Era::Legacy } else { Era::Modern });
+        let listing = connection.list_tools().await?;
+        let (info, noise) = (connection.info(&listing), connection.noise());
+        server.era.set(connection.era());
         self.give_back(server, connection);
-        Ok((info, tools, noise))
+        Ok((info, listing.into_tools(), noise))
     }
 
     pub(super) async fn take(
@@ -128,12 +140,13 @@ impl Servers {
         server: &Server,
         capabilities: Capabilities,
     ) -> Result<Connection, Outage> {
-        let spec = ServerSpec { era: server.era.get(), ..server.spec.clone() };
-        let mut connection =
-            Connection::open(&server.name, &spec, &self.dir, capabilities, &self.secrets).await?;
-        if spec.url.is_some() && spec.era == Era::Modern {
+        let (Server { name, spec, .. }, era) = (server, server.era.get());
+        let tokens = server.tokens.get().cloned();
+        let target = Target { name, spec, dir: &self.dir, secrets: &self.secrets, tokens };
+        let mut connection = Connection::open(&target, era, capabilities).await?;
+        if spec.url.is_some() && era == Era::Modern {
             // rmcp learns from the list which arguments must also travel as headers.
-            connection.list_tools(spec.start_timeout()).await?;
+            connection.list_tools().await?;
         }
         Ok(connection)
     }
@@ -149,43 +162,18 @@ impl Servers {
         closing.spawn(connection.close());
     }
 
-    /// Runs `reset` for each server in one of these states. The caller must be alone.
-    pub(super) async fn restore(&self, states: &[State]) -> Result<(), Outage> {
-        for server in self.all.iter().filter(|server| states.contains(&server.state.get())) {
-            if let Some(words) = server.spec.reset.as_ref().filter(|words| !words.is_empty()) {
-                // A child may hold the old data in memory, or write it back as it leaves.
-                if server.spec.command.is_some() {
-                    server.idle.take().into_iter().for_each(|connection| self.discard(connection));
-                    self.closing.take().join_all().await;
-                }
-                let failed = |why| format!("the reset command of the server {} {why}", server.name);
-                self.reset(words, &server.spec)
-                    .await
-                    .map_err(|why| self.secrets.scrub(failed(why)))?;
-            }
-            server.state.set(State::Clean);
-        }
-        Ok(())
-    }
-
-    async fn reset(&self, words: &[String], spec: &ServerSpec) -> Result<(), Outage> {
-        let mut child = Child::spawn(words, spec, &self.dir, &self.secrets)
-            .map_err(|why| format!("failed: {why}"))?;
-        match tokio::time::timeout(spec.timeout(), child.succeeds()).await {
-            Ok(true) => Ok(()),
-            Ok(false) => Err(format!("failed{}", child.last_words(&self.secrets).await).into()),
-            Err(_) => {
-                Err(format!("took more than {} s (timeout_s)", spec.timeout().as_secs_f64()).into())
-            }
-        }
+    /// Ends the idle connections of these servers, and waits for all that are ending.
+    pub(super) async fn disconnect(&self, servers: impl IntoIterator<Item = &Server>) {
+        let idle = servers.into_iter().flat_map(|server| server.idle.take());
+        idle.for_each(|connection| self.discard(connection));
+        self.closing.take().join_all().await;
     }
 
     /// Undoes what the last trials wrote, and stops every child.
     pub async fn close(&self) -> Result<(), Outage> {
-        for server in &self.all {
-            server.idle.take().into_iter().for_each(|connection| self.discard(connection));
-        }
-        self.closing.take().join_all().await;
-        self.restore(&[State::Written]).await
+        self.disconnect(&self.all).await;
+        let restored = self.restore(&[State::Written]).await;
+        self.reserved.take();
+        restored
     }
 }

@@ -2,79 +2,68 @@
 
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, ReadBuf};
 
-use crate::error::Outage;
+use super::observed::{LARGEST_MIB, Observed};
 use crate::json::DEEPEST;
 
-const LARGEST_MIB: usize = 16;
 /// Far more than is shown, so that a secret in it is whole when it is scrubbed.
 const NOISE_KEPT: usize = 2048;
 
-#[derive(Default)]
-pub struct Oddities {
-    /// The first line that was not a message.
-    pub noise: OnceLock<String>,
-    /// Why the connection was cut.
-    pub fault: OnceLock<String>,
-}
-
 pub struct WatchedStdout<R> {
     inner: R,
-    oddities: Arc<Oddities>,
-    line: Line,
-}
-
-#[derive(Default)]
-struct Line {
-    length: usize,
-    start: Vec<u8>,
-    depth: usize,
-    in_string: bool,
-    escaped: bool,
+    observed: Arc<Observed>,
+    line: Vec<u8>,
 }
 
 impl<R> WatchedStdout<R> {
-    pub fn new(inner: R, oddities: Arc<Oddities>) -> Self {
-        Self { inner, oddities, line: Line::default() }
+    pub fn new(inner: R, observed: Arc<Observed>) -> Self {
+        Self { inner, observed, line: Vec::new() }
     }
 
-    fn watch(&mut self, byte: u8) -> Result<(), Outage> {
-        let line = &mut self.line;
-        if byte == b'\n' {
-            let start = String::from_utf8_lossy(&line.start);
-            let start = start.trim().trim_start_matches('\u{feff}');
-            if !start.is_empty() && !start.starts_with('{') {
-                let _ = self.oddities.noise.set(start.to_owned());
-            }
-            *line = Line::default();
+    /// `piece` holds no line end but at its own end.
+    fn watch(&mut self, piece: &[u8]) -> io::Result<()> {
+        if self.line.len() + piece.len() > LARGEST_MIB << 20 {
+            return Err(self.observed.too_large());
+        }
+        self.line.extend_from_slice(piece);
+        if !piece.ends_with(b"\n") {
             return Ok(());
         }
-        line.length += 1;
-        if line.length <= NOISE_KEPT {
-            line.start.push(byte);
-        }
-        match byte {
-            _ if line.escaped => line.escaped = false,
-            b'\\' => line.escaped = line.in_string,
-            b'"' => line.in_string = !line.in_string,
-            b'{' | b'[' if !line.in_string => line.depth += 1,
-            b'}' | b']' if !line.in_string => line.depth = line.depth.saturating_sub(1),
-            _ => {}
-        }
-        if line.length > LARGEST_MIB << 20 {
-            return Err(format!("sent a message over the limit of {LARGEST_MIB} MiB").into());
-        }
-        if line.depth > DEEPEST && line.start.starts_with(b"{") {
-            return Err(
-                format!("sent JSON nested deeper than the limit of {DEEPEST} levels").into()
-            );
+        let line = std::mem::take(&mut self.line);
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        match line {
+            [] => {}
+            [b'{', ..] if is_too_deep(line) => {
+                let fault = format!("sent JSON nested deeper than the limit of {DEEPEST} levels");
+                return Err(self.observed.cut(fault));
+            }
+            [b'{', ..] => self.observed.saw(line),
+            _ => {
+                let start = &line[..line.len().min(NOISE_KEPT)];
+                let _ = self.observed.noise.set(String::from_utf8_lossy(start).into_owned());
+            }
         }
         Ok(())
     }
+}
+
+fn is_too_deep(json: &[u8]) -> bool {
+    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    json.iter().any(|byte| {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = in_string,
+            b'"' => in_string = !in_string,
+            b'{' | b'[' if !in_string => depth += 1,
+            b'}' | b']' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > DEEPEST
+    })
 }
 
 impl<R: AsyncRead + Unpin> AsyncRead for WatchedStdout<R> {
@@ -85,11 +74,8 @@ impl<R: AsyncRead + Unpin> AsyncRead for WatchedStdout<R> {
     ) -> Poll<io::Result<()>> {
         let before = buf.filled().len();
         ready!(Pin::new(&mut self.inner).poll_read(cx, buf))?;
-        if let Err(fault) = buf.filled()[before..].iter().try_for_each(|&byte| self.watch(byte)) {
-            buf.set_filled(before);
-            let _ = self.oddities.fault.set(fault.0);
-            return Poll::Ready(Err(io::ErrorKind::InvalidData.into()));
-        }
-        Poll::Ready(Ok(()))
+        let mut pieces = buf.filled()[before..].split_inclusive(|&byte| byte == b'\n');
+        let watched = pieces.try_for_each(|piece| self.watch(piece));
+        Poll::Ready(watched.inspect_err(|_| buf.set_filled(before)))
     }
 }

@@ -106,7 +106,7 @@ fn noise_on_stdout_is_named_and_a_flood_on_stderr_is_drained() {
 
 #[test]
 fn a_list_that_never_ends_or_is_nested_too_deeply() {
-    project(&listing(|_| json!({"tools": [], "nextCursor": ""})))
+    project(&listing(|call| json!({"tools": [], "nextCursor": call.message["id"].to_string()})))
         .run("blame")
         .exits(3)
         .says("limit of 1,000 pages");

@@ -17,8 +17,11 @@ mod init;
 mod inspect;
 mod models;
 mod next;
+#[cfg(unix)]
+mod oauth;
 mod reports;
 mod safety;
+mod servers;
 mod store;
 mod suggest;
 mod support;

@@ -6,6 +6,7 @@ pub mod billing;
 mod model;
 mod project;
 mod server;
+pub mod web;
 
 #[allow(unused_imports, reason = "each test target uses a part of it")]
 pub use {
