@@ -4,7 +4,8 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{Ask, Model, Project, Say, eventually};
+use crate::support::web::log_in;
+use crate::support::{Ask, Model, Project, Ran, Say, eventually};
 
 const LEGACY: &str = "2025-11-25";
 const MODERN: &str = "2026-07-28";
@@ -20,6 +21,15 @@ const SCENARIOS: [(&str, &[&str]); 11] = [
     ("http-custom-headers", &[MODERN]),
     ("http-invalid-tool-headers", &[MODERN]),
     ("json-schema-ref-no-deref", &[MODERN]),
+];
+
+/// They need signed assertions, token exchange or DPoP, which hostsim lacks.
+const UNSUPPORTED: [&str; 5] = [
+    "auth/client-credentials-jwt",
+    "auth/enterprise-managed-authorization",
+    "auth/dpop",
+    "auth/dpop-nonce",
+    "auth/wif-jwt-bearer",
 ];
 
 /// The suite starts a command for each scenario. This one hands the scenario over to the test.
@@ -53,19 +63,52 @@ fn calls(ask: &Ask, context: &Value) -> Vec<(String, Value)> {
     ask.tools.iter().map(|tool| (name(tool), args(tool))).collect()
 }
 
+/// The `oauth` key that the user of this scenario's server would write.
+fn oauth(scenario: &str, context: &Value) -> String {
+    let given = ["client_id", "client_secret", "issuer"].into_iter();
+    let given = given.filter_map(|key| Some(format!("oauth.{key} = {}\n", context.get(key)?)));
+    match (scenario, given.collect::<String>()) {
+        _ if !scenario.starts_with("auth/") => String::new(),
+        ("auth/basic-cimd", _) => {
+            "oauth.client_id = 'https://conformance-test.local/client-metadata.json'".into()
+        }
+        ("auth/client-credentials-basic", given) => given + "oauth.grant = 'client-credentials'",
+        (_, given) => {
+            if given.is_empty() {
+                "oauth = {}".into()
+            } else {
+                given
+            }
+        }
+    }
+}
+
+/// Runs one trial, and signs in each time that hostsim says to. Whether that ends is up to hostsim.
+fn run_as_told(project: &Project) -> Ran {
+    let command = |args| {
+        let mut command = project.command(args);
+        command.env("HOME", project.path("home"));
+        command
+    };
+    for _ in 0..10 {
+        let ran = Ran::from(command("run --trials 1").output().unwrap());
+        if !ran.stderr.contains("hostsim login") {
+            return ran;
+        }
+        let login = log_in(&mut command("login s --no-browser"));
+        if login.code != 0 {
+            return login;
+        }
+    }
+    panic!("hostsim kept asking for a sign-in");
+}
+
 fn passes(scenario: &str, version: &str) -> bool {
     let project = Project::empty();
     project.write("client.sh", CLIENT).write("cases/c.toml", "[[case]]\nid = 'c'\nask = 'Go.'");
     let suite = Command::new("conformance")
-        .args([
-            "client",
-            "--command",
-            "sh client.sh",
-            "--scenario",
-            scenario,
-            "--spec-version",
-            version,
-        ])
+        .args(["client", "--command", "sh client.sh", "--scenario", scenario])
+        .args(["--spec-version", version].iter().filter(|_| version != "extension"))
         .current_dir(project.path(""))
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -75,18 +118,19 @@ fn passes(scenario: &str, version: &str) -> bool {
     let handed = project.read("scenario");
     let (url, context) = handed.split_once('\n').unwrap();
     let context: Value = serde_json::from_str(context).unwrap_or_default();
+    let oauth = oauth(scenario, &context);
     let model = Model::new(move |ask| {
         if ask.results.is_empty() { Say::Calls(calls(ask, &context)) } else { Say::text("Done.") }
     });
-    let era = if version == LEGACY { "legacy" } else { "modern" };
+    let era = if version == MODERN { "modern" } else { "legacy" };
     project.write(
         "hostsim.toml",
         format!(
-            "[servers.s]\nurl = '{url}'\nera = '{era}'\nsandbox = true\nreset = []\ntimeout_s = 5"
+            "[servers.s]\nurl = '{url}'\nera = '{era}'\nsandbox = true\nreset = []\ntimeout_s = 5\n{oauth}"
         ),
     );
     let project = project.model("m", &model);
-    let ran = project.run("run --trials 1");
+    let ran = run_as_told(&project);
     project.write("part", ran.code.to_string());
     std::fs::rename(project.path("part"), project.path("finished")).unwrap();
     let report = suite.wait_with_output().unwrap();
@@ -105,6 +149,27 @@ fn every_client_scenario_but_auth_passes() {
         .iter()
         .flat_map(|(scenario, versions)| versions.iter().map(move |version| (*scenario, *version)))
         .collect();
+    all_pass(&runs);
+}
+
+#[test]
+#[ignore = "second suite"]
+fn every_auth_scenario_passes_but_five_extensions() {
+    let list = Command::new("conformance").args(["list", "--client"]).output().unwrap().stdout;
+    let list = String::from_utf8(list).unwrap();
+    let listed = list.lines().filter_map(|line| line.trim().strip_prefix("- ")?.split_once(" ["));
+    let supported =
+        listed.filter(|(name, _)| name.starts_with("auth/") && !UNSUPPORTED.contains(name));
+    let runs: Vec<_> = supported
+        .flat_map(|(name, versions)| {
+            versions.trim_end_matches(']').split(',').map(move |v| (name, v))
+        })
+        .collect();
+    assert_eq!(runs.len(), 45);
+    all_pass(&runs);
+}
+
+fn all_pass(runs: &[(&str, &str)]) {
     let failed: Vec<_> =
         runs.iter().filter(|(scenario, version)| !passes(scenario, version)).collect();
     println!("conformance: {} of {} runs pass", runs.len() - failed.len(), runs.len());

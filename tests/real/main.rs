@@ -3,6 +3,7 @@
 mod browser;
 mod captures;
 mod conformance;
+mod connecting;
 mod models;
 mod servers;
 #[path = "../cli/support/mod.rs"]
