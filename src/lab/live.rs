@@ -1,5 +1,7 @@
 //! The lab that runs real trials, or takes them from a stored run.
 
+mod stored;
+
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,7 +12,7 @@ use tokio::sync::Semaphore;
 
 use super::leaks::Leaks;
 use super::setups::{CachedSetup, Setups};
-use super::{Budget, Halt, Interrupt, Lab, SPARE_ERRORS, Sample, identity};
+use super::{Budget, EarlierRuns, Halt, Interrupt, Lab, SPARE_ERRORS, Sample, identity};
 use crate::host::simulated::{self, SimulatedHost};
 use crate::host::{Setting, Setup};
 use crate::json::fingerprint;
@@ -21,7 +23,7 @@ use crate::server::Servers;
 use crate::store::{Header, RunId, Store, TrialId};
 use crate::trial::Trial;
 use crate::trial::grade::Grading;
-use crate::trial::trace::{End, Trace, Usage};
+use crate::trial::trace::{Trace, Usage};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Mode {
@@ -48,6 +50,7 @@ pub struct Resources<'a> {
     pub store: &'a Store,
     pub run: RunId,
     pub header: &'a Header,
+    pub earlier: EarlierRuns,
 }
 
 pub struct LiveLab<'a> {
@@ -70,6 +73,8 @@ struct Batch<'a> {
     case: &'a Case,
     cached: &'a CachedSetup,
     stream: &'a str,
+    /// The runs beside this one that may hold its trials.
+    earlier: Vec<RunId>,
     /// Errors less results, so that a broken setup does not run its whole batch.
     trouble: Cell<i64>,
 }
@@ -142,22 +147,21 @@ impl<'a> LiveLab<'a> {
     }
 
     async fn obtain(&self, batch: &Batch<'_>, number: u32) -> Result<(TrialId, Trace), Halt> {
-        let broken = |error: crate::Error| Halt::Broken(error.to_string());
-        let Batch { case, cached, stream, .. } = *batch;
-        let (mode, endpoint) = (self.options.mode, fingerprint(&cached.spec.base_url));
-        if mode != Mode::Fresh
-            && let Some(id) =
-                self.resources.store.trial_at(self.resources.run, stream, number).map_err(broken)?
-        {
-            let trace = self.resources.store.trace(id).map_err(broken)?;
-            if mode == Mode::Replay
-                || !matches!(trace.end, End::Error(_)) && trace.endpoint == endpoint
-            {
-                self.reused.set(self.reused.get() + 1);
-                return Ok((id, trace));
-            }
+        let Batch { case, cached, .. } = *batch;
+        let blank = Trace {
+            today: self.resources.header.today.clone(),
+            number,
+            rehearsed: !cached.spec.traits().is_opinion,
+            endpoint: fingerprint(&cached.spec.base_url),
+            connections: cached.connections.clone(),
+            ..Trace::default()
+        };
+        if let Some((id, trace)) = self.stored(batch, &blank)? {
+            let reused = self.judged_by_todays_judge(batch, id, trace).await?;
+            self.reused.set(self.reused.get() + 1);
+            return Ok(reused);
         }
-        if mode == Mode::Replay {
+        if self.options.mode == Mode::Replay {
             return Err(Halt::Broken(format!(
                 "the stored run has a gap: no trial {number} of {} with {} as the project now has them; --resume runs what is missing",
                 case.id, cached.prepared.setup.model
@@ -167,22 +171,17 @@ impl<'a> LiveLab<'a> {
             return Err(halt);
         }
         self.started.set(self.started.get() + 1);
-        let blank = Trace {
-            today: self.resources.header.today.clone(),
-            number,
-            rehearsed: !cached.spec.traits().is_opinion,
-            endpoint,
-            ..Trace::default()
-        };
         let trace = tokio::select! {
             trace = self.play(batch, blank) => trace?,
             () = self.options.interrupt.raised() => return Err(Halt::Interrupted),
         };
+        self.keep(batch, trace)
+    }
+
+    fn keep(&self, batch: &Batch<'_>, trace: Trace) -> Result<(TrialId, Trace), Halt> {
+        let (Resources { store, run, .. }, stored) = (&self.resources, &batch.cached.stored);
         let id = self.next_id.replace(self.next_id.get() + 1);
-        self.resources
-            .store
-            .add((self.resources.run, stream), id, (&cached.stored.0, &cached.stored.1), &trace)
-            .map_err(broken)?;
+        store.add((*run, batch.stream), id, (&stored.0, &stored.1), &trace).map_err(broken)?;
         Ok((id, trace))
     }
 
@@ -218,12 +217,17 @@ impl<'a> LiveLab<'a> {
     }
 }
 
+fn broken(error: crate::Error) -> Halt {
+    Halt::Broken(error.to_string())
+}
+
 impl Lab for LiveLab<'_> {
     async fn attempt(&self, case: &Case, setup: &Setup, stream: &str, count: u32) -> Sample {
         let cached = match self.setups.prepare(setup) {
             Ok(cached) => cached,
             Err(why) => return Sample { error: Some(why.0), ..Sample::default() },
         };
+        let earlier = self.resources.earlier.of(&case.id, stream);
         let stream =
             fingerprint(&(stream, &cached.identity, identity::of_case(case, cached.spec.traits())));
         let first = {
@@ -232,7 +236,8 @@ impl Lab for LiveLab<'_> {
             std::mem::replace(drawn, drawn.saturating_add(count))
         };
         self.options.progress.inc_length(count.into());
-        let batch = &Batch { case, cached: &cached, stream: &stream, trouble: Cell::new(0) };
+        let batch =
+            &Batch { case, cached: &cached, stream: &stream, earlier, trouble: Cell::new(0) };
         let numbered = |number| async move { (number, self.trial(batch, number).await) };
         let mut trials = futures::stream::iter(first + 1..=first.saturating_add(count))
             .map(numbered)

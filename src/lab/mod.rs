@@ -1,9 +1,11 @@
 //! The one door through which experiments get trials.
 
 mod budget;
+mod earlier;
 mod identity;
 mod leaks;
 mod live;
+mod reuse;
 mod sample;
 #[cfg(test)]
 pub mod scripted;
@@ -12,6 +14,7 @@ mod setups;
 use std::sync::Arc;
 
 pub use budget::{Budget, Halt, Interrupt};
+pub use earlier::EarlierRuns;
 pub use live::{LiveLab, Mode, Options, Resources};
 pub use sample::{Failed, Sample};
 

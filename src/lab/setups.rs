@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::identity;
+use super::{identity, reuse};
 use crate::error::{Mistake, Outage};
 use crate::host::Setup;
 use crate::json::{fingerprint, to_json};
@@ -34,6 +34,7 @@ pub struct CachedSetup {
     pub prepared: PreparedSetup,
     pub spec: ModelSpec,
     pub identity: String,
+    pub connections: String,
     /// The prepared's id in the store, and its JSON.
     pub stored: (String, String),
 }
@@ -92,6 +93,7 @@ impl<'a> Setups<'a> {
         let identity = identity::of_setup(&prepared, &spec, &self.project.config);
         let stored = to_json(&prepared);
         let cached = Rc::new(CachedSetup {
+            connections: reuse::connections(&self.project.config, &spec),
             prepared,
             spec,
             identity,

@@ -1,5 +1,6 @@
 //! What is stored about a run, beside its trials and its results.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -47,4 +48,15 @@ pub struct Header {
     pub flags: Vec<String>,
     pub catalog: Arc<Catalog>,
     pub cases: Vec<Arc<Case>>,
+    #[serde(default)]
+    pub scope: Option<Scope>,
+}
+
+/// What a run set out to do, which tells `--resume` whose trials it replaces.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Scope {
+    /// The key of each cell.
+    pub cells: BTreeSet<String>,
+    /// It went on from the runs before it, and replaces none of their trials.
+    pub continues: bool,
 }

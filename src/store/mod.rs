@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use archive::export_path;
-pub use header::{Command, Header};
+pub use header::{Command, Header, Scope};
 pub use saved::{SavedRun, SavedTrial};
 
 use crate::error::{Error, Result};
@@ -190,6 +190,11 @@ impl Store {
         })
     }
 
+    /// Makes a stored trial a part of `run` too.
+    pub fn link(&self, place: (RunId, &str, u32), id: TrialId) -> Result<()> {
+        self.with(|db| insert_link(db, place, id))
+    }
+
     /// The trial at one place of a run.
     pub fn trial_at(&self, run: RunId, stream: &str, number: u32) -> Result<Option<TrialId>> {
         let query = "SELECT trial FROM links WHERE run = ? AND stream = ? AND number = ?";
@@ -225,17 +230,23 @@ impl Store {
         self.with(|db| db.prepare(query)?.query_map([], entry)?.collect())
     }
 
-    /// The newest run of one of these commands, or of any, that got somewhere.
-    pub fn last(&self, commands: &[Command]) -> Result<Option<RunId>> {
+    /// The runs of these commands, or of any, that got somewhere. Newest first.
+    pub fn latest(&self, commands: &[Command]) -> Result<Vec<RunId>> {
         let names: Vec<_> = commands.iter().map(crate::json::word).collect();
-        Ok(self
-            .runs()?
-            .iter()
-            .find(|run| {
-                (run.trials > 0 || run.finished)
-                    && (names.is_empty() || names.contains(&run.command))
-            })
-            .map(|run| run.id))
+        let runs = self.runs()?.into_iter().filter(|run| {
+            (run.trials > 0 || run.finished) && (names.is_empty() || names.contains(&run.command))
+        });
+        Ok(runs.map(|run| run.id).collect())
+    }
+
+    pub fn last(&self, commands: &[Command]) -> Result<Option<RunId>> {
+        Ok(self.latest(commands)?.first().copied())
+    }
+
+    /// `None` for a run from before that was recorded.
+    pub fn scope(&self, run: RunId) -> Result<Option<Scope>> {
+        let query = "SELECT coalesce((SELECT header -> 'scope' FROM runs WHERE id = ?), 'null')";
+        self.decode(&self.with(|db| db.query_row(query, [run], |row| row.get::<_, String>(0)))?)
     }
 
     /// Deletes all but the newest `keep` runs, and tells how many went.
@@ -279,6 +290,10 @@ fn insert_trial(
 ) -> rusqlite::Result<()> {
     db.prepare_cached("INSERT OR IGNORE INTO trials VALUES (?, ?, ?)")?
         .execute(params![id, stage, trace])?;
+    insert_link(db, place, id)
+}
+
+fn insert_link(db: &Connection, place: (RunId, &str, u32), id: TrialId) -> rusqlite::Result<()> {
     let link = params![place.0, place.1, place.2, id];
     db.prepare_cached("INSERT OR REPLACE INTO links VALUES (?, ?, ?, ?)")?.execute(link).map(drop)
 }

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::error::Outage;
+use crate::json::fingerprint;
 use crate::model::Endpoint;
+use crate::project::ModelSpec;
 use crate::text::{brief, head};
 use crate::trial::trace::{Event, Judged, Trace, Usage};
 
@@ -32,5 +34,12 @@ pub async fn ask(judge: &Endpoint, rubric: String, trace: &Trace) -> Result<Judg
         format!("the judge's reply holds no verdict: {}", brief(&reply.text, 200))
     })?;
     let reason = verdict["reason"].as_str().unwrap_or("no reason given").to_owned();
-    Ok(Judged { rubric, passed, reason, usage: Usage::of(&reply, &judge.spec) })
+    let (spec, endpoint) = (&judge.spec, fingerprint(&judge.spec.base_url));
+    let usage = Usage::of(&reply, spec);
+    Ok(Judged { rubric, passed, reason, usage, judge: identity(spec), endpoint })
+}
+
+/// Stands for all that decides how a judge grades.
+pub fn identity(spec: &ModelSpec) -> String {
+    fingerprint(&(spec.api, &spec.name, &spec.body, spec.max_tokens, spec.temperature))
 }

@@ -2,7 +2,7 @@
 
 mod gateway;
 pub mod grade;
-mod judge;
+pub mod judge;
 mod prepared;
 mod readback;
 pub mod trace;

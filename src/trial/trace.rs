@@ -18,6 +18,8 @@ pub struct Trace {
     pub rehearsed: bool,
     /// Stands for the address of the model.
     pub endpoint: String,
+    /// Stands for how the servers and the model were reached.
+    pub connections: String,
     pub events: Vec<Event>,
     pub end: End,
     /// One for each `state` check of the case.
@@ -180,12 +182,18 @@ pub struct StateRead {
     pub after: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Judged {
     pub rubric: String,
     pub passed: bool,
     pub reason: String,
     pub usage: Usage,
+    /// Stands for the judge's model and its settings.
+    #[serde(default)]
+    pub judge: String,
+    /// Stands for its address.
+    #[serde(default)]
+    pub endpoint: String,
 }
 
 /// One request and its reply. A request mostly repeats the one before, so only the rest is kept.

@@ -20,6 +20,7 @@ mod next;
 #[cfg(unix)]
 mod oauth;
 mod reports;
+mod resume;
 mod safety;
 mod servers;
 mod store;

@@ -12,12 +12,14 @@ pub use estimate::Estimate;
 pub use plan::{Plan, Selection, Shard, choose_hosts};
 
 use crate::error::{Error, Result};
-use crate::lab::{Budget, Halt, Interrupt, Lab, LiveLab, Mode, Options, Resources};
+use crate::lab::{
+    Budget, EarlierRuns, Halt, Interrupt, Lab, LiveLab, Mode, Options, PlannedCell, Resources,
+};
 use crate::model::Endpoint;
 use crate::project::Project;
 use crate::project::secrets::Secrets;
 use crate::server::Servers;
-use crate::store::{Command, Header, RunId, SavedRun, Store};
+use crate::store::{Command, Header, RunId, SavedRun, Scope, Store};
 use crate::text::unique;
 use crate::trial::trace::Usage;
 
@@ -38,6 +40,18 @@ pub struct Request {
     /// Stored, for the command that repeats the run.
     pub flags: Vec<String>,
     pub interrupt: Interrupt,
+}
+
+impl Request {
+    /// The commands whose runs it takes trials from. None if it starts afresh, or names its run.
+    fn earlier_commands<'a>(&self, command: &'a Command) -> &'a [Command] {
+        match self.mode {
+            _ if self.from.as_deref().is_some_and(|name| name != "last") => &[],
+            Mode::Fresh => &[],
+            Mode::Resume => command.resumes(),
+            Mode::Replay => command.family(),
+        }
+    }
 }
 
 /// What an experiment found, and what that cost.
@@ -122,8 +136,11 @@ impl<'a> Run<'a> {
         cases.dedup_by(|a, b| Arc::ptr_eq(a, b));
         project.check_safety(&cases, &catalog)?;
         let started = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
-        let header =
-            Header { command, started, today, flags: request.flags.clone(), catalog, cases };
+        let cells = plan.planned_cells.iter().map(PlannedCell::key).collect();
+        let scope =
+            Some(Scope { cells, continues: !request.earlier_commands(&command).is_empty() });
+        let flags = request.flags.clone();
+        let header = Header { command, started, today, flags, catalog, cases, scope };
         Ok(Self {
             project,
             plan,
@@ -171,6 +188,10 @@ impl<'a> Run<'a> {
             self.check_models()?;
         }
         let store = Store::open(&self.project.dir)?;
+        let earlier = match self.request.earlier_commands(&self.header.command) {
+            [] => EarlierRuns::default(),
+            commands => EarlierRuns::find(&store, commands, &self.plan.planned_cells)?,
+        };
         let run = store.begin(&self.header, self.from)?;
         let options = Options {
             mode,
@@ -182,7 +203,7 @@ impl<'a> Run<'a> {
         };
         let Self { project, servers, secrets, header, .. } = self;
         let lab = LiveLab::new(
-            Resources { project, servers, secrets, store: &store, run, header },
+            Resources { project, servers, secrets, store: &store, run, header, earlier },
             options,
         );
         let found = experiment(&lab, &self.plan).await;
@@ -230,8 +251,7 @@ fn earlier_run(
         Some(name) => Some(
             name.parse().or_else(|_| store.load(&crate::store::export_path(&project.dir, name)))?,
         ),
-        None if request.mode == Mode::Resume => store.last(command.resumes())?,
-        None => store.last(command.family())?,
+        None => store.last(request.earlier_commands(&command))?,
     };
     match id {
         None if request.mode == Mode::Replay => {

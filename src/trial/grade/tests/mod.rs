@@ -119,9 +119,8 @@ impl Trial {
     }
 
     fn judged(self, passed: bool) -> Self {
-        let (rubric, usage) = Default::default();
         self.with(|trace| {
-            trace.judged = Some(Judged { rubric, passed, reason: "So.".into(), usage })
+            trace.judged = Some(Judged { passed, reason: "So.".into(), ..Judged::default() })
         })
     }
 
