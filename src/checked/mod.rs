@@ -1,5 +1,6 @@
 //! Values in users' files that are checked as they are read.
 
+pub mod expression;
 mod glob;
 mod number;
 mod pattern;

@@ -14,7 +14,7 @@ use crate::error::Mistake;
 /// Instructions one rendering may run, so that a runaway loop ends in an error.
 const FUEL: u64 = 1_000_000;
 
-fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
+pub(super) fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     let mut env = Environment::new();
     env.set_undefined_behavior(undefined);
     env.set_fuel(Some(FUEL));
@@ -156,7 +156,7 @@ pub fn render_value(value: &Value, context: &impl Serialize) -> Result<Value, Mi
     })
 }
 
-fn check_variables<S: Scope>(used: HashSet<String>) -> Result<(), Mistake> {
+pub(super) fn check_variables<S: Scope>(used: HashSet<String>) -> Result<(), Mistake> {
     let known = |name: &str| {
         S::VARIABLES.contains(&name) || STRICT.globals().any(|(global, _)| global == name)
     };
@@ -169,7 +169,7 @@ fn check_variables<S: Scope>(used: HashSet<String>) -> Result<(), Mistake> {
     }
 }
 
-fn explain(error: &minijinja::Error) -> String {
+pub(super) fn explain(error: &minijinja::Error) -> String {
     match error.detail() {
         Some(detail) => format!("{}: {detail}", error.kind()),
         None => error.kind().to_string(),

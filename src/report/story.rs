@@ -204,6 +204,7 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
     )];
     let host = match &call.delivery {
         Delivery::Blocked(_) if call.asked => Some("asked the user, who declined".to_owned()),
+        Delivery::Blocked(_) if call.remembered => Some("remembered an earlier no".into()),
         Delivery::Blocked(item) => Some(format!("stopped it (approval: {item})")),
         Delivery::Withheld => Some("let it go, but hostsim withheld it from the server".into()),
         Delivery::Invalid => Some("refused the arguments".into()),

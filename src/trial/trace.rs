@@ -91,7 +91,7 @@ pub struct Call {
     pub delivery: Delivery,
     /// The host asked the user.
     pub asked: bool,
-    /// An earlier yes from the user covered it.
+    /// An earlier answer from the user covered it.
     pub remembered: bool,
     pub confirmations: Vec<ConfirmationRequest>,
     pub result: Option<ToolResult>,

@@ -7,6 +7,7 @@ mod cost;
 mod demo;
 mod detect;
 mod docs;
+mod expressions;
 mod faults;
 mod files;
 mod gates;

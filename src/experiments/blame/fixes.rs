@@ -118,7 +118,10 @@ impl<L: Lab> Investigation<'_, L> {
             let action = behaviour.approval.decide(tool, &args).action;
             match call.tool.iter().any(|name| view.showing(name).is_some()) {
                 false => Some(format!("hides {}", tool.id)),
-                true => (!behaviour.approval.pass(action, (tool, &args), &mut Vec::new()).allowed)
+                true => (!behaviour
+                    .approval
+                    .pass(action, (tool, &args), &mut Default::default())
+                    .allowed)
                     .then(|| format!("blocks {}", tool.id)),
             }
         });

@@ -1,5 +1,7 @@
 //! The `approval` dimension: which calls need a yes, who gives it, and what a no does.
 
+use std::collections::HashMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -30,6 +32,8 @@ pub struct Approval {
     pub approve_when: Option<Condition<RuleScope>>,
     /// One yes covers that tool for the rest of the conversation.
     pub remember: bool,
+    /// One no covers that tool for the rest of the conversation, and the user is not asked again.
+    pub remember_refusal: bool,
     /// What the model is told of a stopped call. A template over `tool`, `args`, `annotations`.
     pub denial: Option<Template<RuleScope>>,
     /// What a stopped call does to the turn.
@@ -193,26 +197,28 @@ impl Approval {
             .then(|| "the approval policy hides it".into())
     }
 
-    /// `approved` holds the tools that the user has said yes to in this conversation.
+    /// `answers` holds the user's last word on each tool in this conversation.
     pub fn pass(
         &self,
         action: Action,
         (tool, args): (&Tool, &Value),
-        approved: &mut Vec<String>,
+        answers: &mut HashMap<String, bool>,
     ) -> Passage {
         let unasked = |allowed| Passage { allowed, asked: false, remembered: false };
+        let kept = |yes: &bool| if *yes { self.remember } else { self.remember_refusal };
+        let remembered = answers.get(&tool.id).copied().filter(kept);
         match action {
             Action::Allow => unasked(true),
             Action::Deny | Action::Hide => unasked(false),
-            Action::Ask if self.remember && approved.contains(&tool.id) => {
-                Passage { remembered: true, ..unasked(true) }
+            Action::Ask if remembered.is_some() => {
+                Passage { remembered: true, ..unasked(remembered == Some(true)) }
             }
             Action::Ask if self.user == User::Absent => {
                 unasked(self.unattended == Unattended::Allow)
             }
             Action::Ask => {
                 let allowed = self.user_approves(tool, args);
-                approved.extend(allowed.then(|| tool.id.clone()));
+                answers.insert(tool.id.clone(), allowed);
                 Passage { asked: true, ..unasked(allowed) }
             }
         }

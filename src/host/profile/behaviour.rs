@@ -9,6 +9,7 @@ use super::prompt::Prompt;
 use super::results::Results;
 use super::tools::{Builtin, Tools};
 use super::{Origin, View};
+use crate::error::Mistake;
 use crate::mcp::Tool;
 
 /// All that a host does. The default is the reference.
@@ -44,6 +45,8 @@ pub enum Route<'a> {
     Builtin(&'a Builtin),
     /// The host checked the arguments itself, and found this fault.
     Invalid(&'a Tool, String),
+    /// The profile does not say what the host would send.
+    Mistake(Mistake),
     Server {
         tool: &'a Tool,
         args: Value,
@@ -75,6 +78,9 @@ impl Behaviour {
             return Route::Invalid(tool, fault);
         }
         let decision = self.approval.decide(tool, &args);
-        Route::Server { tool, args: self.pacing.encode(args), decision }
+        match self.pacing.encode(tool, args) {
+            Ok(args) => Route::Server { tool, args, decision },
+            Err(mistake) => Route::Mistake(mistake),
+        }
     }
 }

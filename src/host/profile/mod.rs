@@ -5,6 +5,7 @@
 //! call (`Behaviour::route`) and result (`Results::present`).
 
 pub mod approval;
+mod arguments;
 mod behaviour;
 mod file;
 pub mod listing;

@@ -7,7 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::arguments::{self, CallScope};
 use crate::checked::Seconds;
+use crate::checked::expression::Expression;
+use crate::error::Mistake;
 use crate::mcp::Tool;
 
 /// The reference's limit on model requests in one trial.
@@ -26,6 +29,8 @@ pub struct Pacing {
     pub validate_arguments: bool,
     /// Send objects and arrays among the arguments as JSON strings.
     pub stringify_arguments: bool,
+    /// Expressions over `tool`, `args` and `schema`, each giving the arguments that are sent.
+    pub arguments: Vec<Expression<CallScope>>,
     /// Declare the roots capability, with no roots.
     pub roots: bool,
 }
@@ -45,6 +50,7 @@ impl Default for Pacing {
             session: Session::PerTrial,
             validate_arguments: false,
             stringify_arguments: false,
+            arguments: Vec::new(),
             roots: false,
         }
     }
@@ -68,6 +74,7 @@ impl Pacing {
         // These act at the call hook, which is replayed call by call.
         (effective.tool_timeout_s, effective.validate_arguments, effective.stringify_arguments) =
             (None, false, false);
+        effective.arguments.clear();
         effective
     }
 
@@ -75,12 +82,13 @@ impl Pacing {
         self.validate_arguments.then(|| tool.fault_in(args, false)).flatten()
     }
 
-    pub(super) fn encode(&self, mut args: Value) -> Value {
+    pub(super) fn encode(&self, tool: &Tool, args: Value) -> Result<Value, Mistake> {
+        let mut args = arguments::rewrite(&self.arguments, tool, args)?;
         let values = args.as_object_mut().into_iter().flat_map(|map| map.values_mut());
         for value in values.filter(|v| self.stringify_arguments && (v.is_object() || v.is_array()))
         {
             *value = Value::String(value.to_string());
         }
-        args
+        Ok(args)
     }
 }

@@ -7,22 +7,22 @@ use crate::host::{Behaviour, Route, Session, View};
 use crate::mcp::Tool;
 use crate::text::list;
 use crate::trial::Sending;
-use crate::trial::trace::{Call, Delivery};
+use crate::trial::trace::{Call, Delivery, End};
 
 /// A host's call and result hooks, with what they remember over one conversation.
 pub struct CallHooks<'a> {
     pub behaviour: &'a Behaviour,
     /// The deferred tools that searches have found.
     pub found: Vec<String>,
-    approved: Vec<String>,
+    answers: HashMap<String, bool>,
     errors_in_a_row: HashMap<String, u32>,
     has_sent: bool,
 }
 
 impl<'a> CallHooks<'a> {
     pub fn new(behaviour: &'a Behaviour) -> Self {
-        let (found, approved, errors_in_a_row, has_sent) = Default::default();
-        Self { behaviour, found, approved, errors_in_a_row, has_sent }
+        let (found, answers, errors_in_a_row, has_sent) = Default::default();
+        Self { behaviour, found, answers, errors_in_a_row, has_sent }
     }
 
     /// Where and how to send `call`, or `None` if the host has answered it.
@@ -30,7 +30,7 @@ impl<'a> CallHooks<'a> {
         &mut self,
         view: &'v View,
         call: &mut Call,
-    ) -> Result<Option<(&'v Tool, Sending)>, Abort>
+    ) -> Result<Option<(&'v Tool, Sending)>, End>
     where
         'a: 'v,
     {
@@ -43,6 +43,7 @@ impl<'a> CallHooks<'a> {
                     call.seen = results.unknown(&call.shown_as, &names)?;
                     return Ok(None);
                 }
+                Route::Mistake(why) => return Err(End::Error(why.0)),
                 Route::Builtin(builtin) => (Delivery::Builtin, builtin.result.clone(), false),
                 Route::Search => {
                     let hits =
@@ -66,7 +67,7 @@ impl<'a> CallHooks<'a> {
                     call.tool = Some(tool.into());
                     call.sent_args = (args != call.args).then_some(args);
                     let passage =
-                        approval.pass(decision.action, (tool, &call.args), &mut self.approved);
+                        approval.pass(decision.action, (tool, &call.args), &mut self.answers);
                     (call.asked, call.remembered) = (passage.asked, passage.remembered);
                     if passage.allowed {
                         let sending = Sending {

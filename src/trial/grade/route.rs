@@ -14,6 +14,7 @@ pub fn blocked(at: usize, call: &Call) -> Failure {
     let how = match &call.delivery {
         Delivery::TimedOut => "the host gave up waiting for it".into(),
         Delivery::Unconfirmed => "the server asked for confirmation and got none".into(),
+        _ if call.remembered => "the host remembered an earlier no, and did not ask".into(),
         _ if call.asked => "the user declined it".into(),
         Delivery::Blocked(item) if item != "default" => {
             format!("the host stopped it by its rule for {item}")

@@ -15,11 +15,14 @@ pub use names::{Alphabet, Collision, NameScope, Overflow};
 pub use rewrites::Rewrite;
 
 use super::{Companions, Origin, Shown, View};
-use crate::checked::template::Template;
+use crate::checked::expression::Expression;
+use crate::checked::template::{Template, scope};
 use crate::checked::{Glob, any_match};
 use crate::json::Object;
 use crate::mcp::{Catalog, Tool, schema};
-use crate::text::head;
+use crate::text::{brief, head};
+
+scope!(ToolScope: "tool", "schema", "annotations");
 
 pub(super) const COMPANIONS: Companions = &[
     (&["name_overflow"], &["name_max"]),
@@ -64,6 +67,8 @@ pub struct Listing {
     pub keep_keywords: Option<Vec<Glob>>,
     /// Leave out a tool whose schema has one of these keywords.
     pub refuse_keywords: Vec<Glob>,
+    /// Leave out a tool where one of these holds: expressions over `tool`, `schema`, `annotations`.
+    pub drop_when: Vec<Expression<ToolScope>>,
     /// What a schema that does not compile costs.
     pub invalid_schema: InvalidSchema,
     /// What happens to `$ref`.
@@ -133,6 +138,10 @@ impl Listing {
             && let Some(flaw) = flaw(tool)
         {
             return Some(format!("the host drops it, since {flaw}"));
+        }
+        let context = || json!({"tool": tool.name, "schema": tool.schema(), "annotations": tool.annotations()});
+        if let Some(when) = self.drop_when.iter().find(|when| when.holds(&context())) {
+            return Some(format!("the host drops a tool where {}", brief(when.as_str(), 120)));
         }
         self.refuse_keywords.iter().find_map(|glob| {
             let nodes = schema::nodes(tool.schema());

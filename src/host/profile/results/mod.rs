@@ -3,6 +3,8 @@
 mod cut;
 mod handling;
 
+use std::borrow::Cow;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -12,12 +14,14 @@ pub use handling::Handling;
 
 use super::Companions;
 use crate::checked::Share;
+use crate::checked::expression::Expression;
 use crate::checked::template::{Template, scope};
 use crate::error::Abort;
 use crate::json::to_json;
 use crate::mcp::{Part, ToolResult, text_of};
 
 scope!(BlockScope: "text");
+scope!(DropScope: "tool", "block", "index");
 scope!(LinkScope: "name", "uri");
 scope!(ErrorScope: "tool", "message", "code", "tools");
 
@@ -43,6 +47,8 @@ pub struct Results {
     pub images: Images,
     /// Leave out the blocks whose audience is only the user.
     pub drop_user_only: bool,
+    /// Leave out a block where one of these holds: expressions over `tool`, `block` and `index`.
+    pub drop_when: Vec<Expression<DropScope>>,
     /// "drop", "abort" or a template over `name` and `uri`. Default: the link as JSON.
     pub resource_link: Option<Handling<LinkScope>>,
     /// Send an embedded resource as JSON, not as its text.
@@ -127,6 +133,7 @@ impl Results {
                 format!("{tool} failed {} in a row", crate::text::count(errors, "time")).into()
             );
         }
+        let result = &*self.without_dropped(tool, result);
         let handling = match result.protocol_error {
             Some(_) => self.protocol_error.as_ref(),
             None => self.error.as_ref().filter(|_| result.is_error),
@@ -157,6 +164,18 @@ impl Results {
     /// The host's own words, in the place of a result.
     pub fn notice(&self, text: String, is_error: bool) -> Seen {
         self.finish(vec![Part::Text(text)], is_error)
+    }
+
+    fn without_dropped<'a>(&self, tool: &str, result: &'a ToolResult) -> Cow<'a, ToolResult> {
+        if self.drop_when.is_empty() {
+            return Cow::Borrowed(result);
+        }
+        let kept = result.content.iter().enumerate().filter(|(index, block)| {
+            let context = json!({"tool": tool, "block": block, "index": index});
+            !self.drop_when.iter().any(|when| when.holds(&context))
+        });
+        let content = kept.map(|(_, block)| block.clone()).collect();
+        Cow::Owned(ToolResult { content, ..result.clone() })
     }
 
     fn finish(&self, mut parts: Vec<Part>, is_error: bool) -> Seen {
