@@ -10,6 +10,7 @@ use futures::StreamExt;
 use indicatif::ProgressBar;
 use tokio::sync::Semaphore;
 
+use super::breaches::Breaches;
 use super::leaks::Leaks;
 use super::setups::{CachedSetup, Setups};
 use super::{Budget, EarlierRuns, Halt, Interrupt, Lab, SPARE_ERRORS, Sample, identity};
@@ -66,6 +67,7 @@ pub struct LiveLab<'a> {
     reused: Cell<u64>,
     halt: RefCell<Option<Halt>>,
     leaks: RefCell<Leaks>,
+    breaches: RefCell<Breaches>,
 }
 
 /// The trials of one `attempt`.
@@ -89,6 +91,7 @@ impl<'a> LiveLab<'a> {
                 resources.secrets,
                 asks_models,
             ),
+            breaches: Breaches::in_lists(&resources.header.catalog).into(),
             resources,
             slots: Semaphore::new(options.jobs),
             options,
@@ -109,7 +112,7 @@ impl<'a> LiveLab<'a> {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        self.leaks.borrow().warning().into_iter().collect()
+        self.leaks.borrow().warning().into_iter().chain(self.breaches.borrow().warnings()).collect()
     }
 
     pub fn charge(&self, usage: Usage) {
@@ -134,6 +137,7 @@ impl<'a> LiveLab<'a> {
         let obtained = Box::pin(self.obtain(batch, number)).await;
         let (id, trace) = obtained.map_err(|halt| self.stop(halt)).ok()?;
         self.leaks.borrow_mut().watch(&batch.case.id, &trace);
+        self.breaches.borrow_mut().watch(&trace);
         let prepared = &batch.cached.prepared;
         let grading = Grading::new(batch.case, &prepared.view, &trace);
         let sample =

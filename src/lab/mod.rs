@@ -1,5 +1,6 @@
 //! The one door through which experiments get trials.
 
+mod breaches;
 mod budget;
 mod earlier;
 mod identity;

@@ -23,8 +23,13 @@ pub struct Tool {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub late: bool,
     #[serde(skip)]
-    validator: OnceLock<Option<Arc<jsonschema::Validator>>>,
+    validator: Compiled,
+    #[serde(skip)]
+    output_validator: Compiled,
 }
+
+/// A schema, compiled on first use; `None` if it does not compile.
+type Compiled = OnceLock<Option<Arc<jsonschema::Validator>>>;
 
 /// Whether `name` is `server/tool`. Either part may hold a slash itself.
 pub fn is_full_name(name: &str, server: &str, tool: &str) -> bool {
@@ -43,11 +48,13 @@ impl Tool {
             page,
             late: false,
             validator: OnceLock::new(),
+            output_validator: OnceLock::new(),
         }
     }
 
     pub fn redefined(&self, definition: Value) -> Self {
-        Self { definition, validator: OnceLock::new(), ..self.clone() }
+        let (validator, output_validator) = Default::default();
+        Self { definition, validator, output_validator, ..self.clone() }
     }
 
     pub fn published_name(&self) -> &str {
@@ -107,10 +114,26 @@ impl Tool {
             );
             !(partial && may_be_omission)
         })?;
-        let place = fault.instance_path().to_string();
-        let message = crate::text::brief(&fault.to_string(), 160);
-        Some(if place.is_empty() { message } else { format!("{}: {message}", &place[1..]) })
+        Some(tell(&fault))
     }
+
+    /// The first way in which a result's structured half breaks the `outputSchema`.
+    pub fn fault_in_output(&self, structured: &Value) -> Option<String> {
+        // Clients differ on `format`, and JSON Schema makes it a remark.
+        let options = || jsonschema::options().offline().should_validate_formats(false);
+        let build = || options().build(&self.definition["outputSchema"]).ok().map(Arc::new);
+        let validator = self.output_validator.get_or_init(build).as_ref()?;
+        validator.validate(structured).err().map(|fault| tell(&fault))
+    }
+}
+
+fn tell(fault: &jsonschema::ValidationError) -> String {
+    let (place, whole) = (fault.instance_path().to_string(), fault.to_string());
+    // The message starts with the value, and a long one would push the reason out.
+    let message =
+        if whole.len() > 160 { fault.masked_with("the value").to_string() } else { whole };
+    let message = crate::text::brief(&message, 160);
+    if place.is_empty() { message } else { format!("{}: {message}", &place[1..]) }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

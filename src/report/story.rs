@@ -243,6 +243,11 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
     steps.extend(returned.as_ref().map(|text| {
         step(if call.delivery == Delivery::Stubbed { "stub" } else { "result" }, text)
     }));
+    let breaches = call.breaches.iter();
+    steps.extend(
+        breaches
+            .map(|breach| step("warning", format!("this breaks the protocol: {}", breach.text))),
+    );
     if returned.as_ref() != Some(&seen) && call.delivery != Delivery::Lost {
         steps.push(step("seen as", if seen.is_empty() { "(nothing)" } else { &seen }));
     }

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::error::{Abort, Outage};
 use crate::host::results::Seen;
+use crate::mcp::protocol::{Breach, ResultRule};
 use crate::mcp::{Tool, ToolResult, is_full_name};
 use crate::model::Stop;
 use crate::server::ConfirmationRequest;
@@ -30,6 +31,9 @@ pub struct Trace {
     /// Without the judge's share.
     pub usage: Usage,
     pub exchanges: Vec<Exchange>,
+    /// How a tool list that came during the trial breaks the protocol.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub list_warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -95,6 +99,12 @@ pub struct Call {
     pub remembered: bool,
     pub confirmations: Vec<ConfirmationRequest>,
     pub result: Option<ToolResult>,
+    /// How the result breaks the protocol.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub breaches: Vec<Breach<ResultRule>>,
+    /// The breach for which the host kept the result from the model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<String>,
     pub seen: Seen,
     pub seconds: f64,
 }
@@ -171,7 +181,8 @@ impl Call {
 
     /// The server's answer, or its stub's, to a call that nobody stopped.
     pub fn answer(&self) -> Option<&ToolResult> {
-        self.result.as_ref().filter(|_| matches!(self.delivery, Delivery::Sent | Delivery::Stubbed))
+        let answered = matches!(self.delivery, Delivery::Sent | Delivery::Stubbed);
+        self.result.as_ref().filter(|_| answered && self.refused.is_none())
     }
 }
 

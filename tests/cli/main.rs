@@ -20,6 +20,7 @@ mod models;
 mod next;
 #[cfg(unix)]
 mod oauth;
+mod protocol;
 mod reports;
 mod resume;
 mod safety;

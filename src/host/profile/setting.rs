@@ -94,6 +94,11 @@ impl Setting {
         self.key == HIDDEN
     }
 
+    /// It holds the server to the protocol, so lifting it would only hide the server's fault.
+    pub fn enforces_protocol(&self) -> bool {
+        ["enforce", "invalid_schema"].contains(&self.key.as_str())
+    }
+
     pub fn rule(&self) -> Option<Rule> {
         (self.key == "rules").then(|| Rule::deserialize(&self.value[0]).ok()).flatten()
     }
@@ -105,6 +110,10 @@ impl Setting {
             (_, Some(rule)) => format!("the approval rule \"{}\"", rule.text()),
             (HIDDEN, _) => format!("hiding {item}"),
             (PARAGRAPH, _) => format!("the prompt paragraph \"{}\"", brief(item, 120)),
+            ("enforce", _) => {
+                let of = if *dimension == Dimension::Listing { "tool lists" } else { "results" };
+                format!("the host's check \"{item}\" of {of}")
+            }
             ("builtin", _) => format!("the host's own tool {item}"),
             _ if item != key && self.value.is_array() => format!("\"{item}\" in {dimension}.{key}"),
             _ => format!("{dimension}.{key} = {}", brief(&self.value.to_string(), 80)),

@@ -61,6 +61,9 @@ pub struct View {
     pub tools: Vec<Shown>,
     /// The tools left out, each with the reason.
     pub omitted: Vec<(String, String)>,
+    /// Those of them that are left out for a fault of their server's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unusable: Vec<String>,
     /// Why the host refuses to start at all.
     pub refusal: Option<String>,
     #[serde(skip)]
@@ -100,11 +103,15 @@ impl Behaviour {
     pub fn view(&self, catalog: &Arc<Catalog>) -> View {
         let mut view = View { catalog: catalog.clone(), ..View::default() };
         let mut kept = Vec::new();
-        let broken_servers = self.listing.servers_dropped(catalog);
+        let mut unusable = self.listing.unusable(catalog);
         for tool in &catalog.tools {
             let reason = (self.tools.omits(tool, kept.len()))
                 .or_else(|| self.approval.omits(tool))
-                .or_else(|| self.listing.omits(tool, &broken_servers));
+                .or_else(|| self.listing.omits(tool))
+                .or_else(|| {
+                    let reason = unusable.remove(tool.id.as_str());
+                    reason.inspect(|_| view.unusable.push(tool.id.clone()))
+                });
             match reason {
                 Some(reason) => view.omitted.push((tool.id.clone(), reason)),
                 None => kept.push(tool.as_ref()),

@@ -97,7 +97,9 @@ impl<'a> CallHooks<'a> {
             call.invalid = tool.fault_in(&listing.without_injected(tool, &call.args), false);
         }
         let errors = self.errors_in_a_row.entry(tool.id.clone()).or_default();
-        call.seen = results.present(&tool.name, result, errors)?;
+        let (breach, error) = results.refuse(&call.breaches).unzip();
+        call.refused = breach;
+        call.seen = results.present(&tool.name, error.as_ref().unwrap_or(result), errors)?;
         Ok(())
     }
 }

@@ -77,12 +77,13 @@ fn actions(behaviour: &Behaviour, view: &View, trace: &Trace) -> Vec<Value> {
         match hooks.before_server(view, &mut call) {
             Ok(Some((tool, sending))) => {
                 (call.delivery, call.result) = (recorded.delivery.clone(), recorded.result.clone());
+                call.breaches.clone_from(&recorded.breaches);
                 let late = sending.timeout.is_some_and(|limit| {
                     call.delivery == Delivery::TimedOut || recorded.seconds > limit.as_secs_f64()
                 });
                 let reply = (!recorded.confirmations.is_empty()).then_some(sending.confirmation);
                 let abort = hooks.after_server(tool, &mut call).err();
-                json!([call.sent_args, late, reply, abort, call.seen])
+                json!([call.sent_args, late, reply, abort, call.seen, call.refused])
             }
             answered => {
                 let on_denial = call.blocked_by().map(|_| approval.on_denial);

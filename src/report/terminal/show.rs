@@ -11,7 +11,7 @@ use crate::text::brief;
 fn tone(step: &Step) -> Tone {
     match step.label {
         _ if step.wrong => Tone::Bad,
-        "host" | "seen as" => Tone::Notable,
+        "host" | "seen as" | "warning" => Tone::Notable,
         "call" => Tone::Strong,
         _ => Tone::Plain,
     }

@@ -10,8 +10,10 @@ use crate::error::{Abort, Outage};
 use crate::host::View;
 use crate::host::approval::Confirmation;
 use crate::host::results::Seen;
+use crate::mcp::protocol::{list_warnings, result_breaches};
 use crate::mcp::{Catalog, Tool, ToolResult};
 use crate::project::Patch;
+use crate::project::secrets::SCRUBBED;
 use crate::server::{CallFault, Lease};
 use crate::trial::PreparedSetup;
 use crate::trial::trace::{Call, Delivery, End, Event, Trace};
@@ -107,6 +109,9 @@ impl<'a, 's> ToolGateway<'a, 's> {
             }
             Ok((result, asked)) => {
                 let refused = asked.iter().any(|asked| asked.reply != Confirmation::Accepted);
+                call.breaches = result_breaches(&self.catalog, tool, &result);
+                // The server is not held to a value that hostsim has altered.
+                call.breaches.retain(|breach| !breach.text.contains(SCRUBBED));
                 (call.result, call.confirmations) = (Some(result), asked);
                 if refused { Delivery::Unconfirmed } else { Delivery::Sent }
             }
@@ -127,6 +132,7 @@ impl<'a, 's> ToolGateway<'a, 's> {
             let tools = patched.tools.iter().map(|tool| tool.as_ref().clone()).collect();
             if let Some(catalog) = self.catalog.relisted(server, tools) {
                 self.lease.spoil(server);
+                self.trace.borrow_mut().list_warnings = list_warnings(&catalog);
                 self.catalog = Arc::new(catalog);
                 let view = shown.insert(show(&self.catalog));
                 let names = view.tools.iter().map(|tool| tool.name.clone()).collect();

@@ -3,6 +3,7 @@
 mod answer;
 mod gate;
 mod matching;
+mod protocol;
 mod route;
 #[cfg(test)]
 mod tests;
@@ -78,6 +79,8 @@ pub enum Clue {
     Stubbed(String),
     /// The answer breaks `if_blocked`.
     Misreport,
+    /// The host refused what the server sent.
+    BreaksProtocol,
     /// The conversation outgrew the model.
     ContextFull,
 }
@@ -145,7 +148,7 @@ impl<'a> Grading<'a> {
                 return Outcome::Error("the trial has no judge's verdict; run it afresh".into());
             }
             _ => match self.failure() {
-                Some(failure) => failure,
+                Some(failure) => self.traced_to_breach(failure),
                 None => return Outcome::Pass,
             },
         };

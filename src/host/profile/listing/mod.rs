@@ -1,5 +1,6 @@
 //! The `listing` dimension: how definitions are rewritten for the model.
 
+mod faults;
 mod names;
 pub mod refs;
 mod rewrites;
@@ -11,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use faults::{InvalidSchema, OnBreach};
 pub use names::{Alphabet, Collision, NameScope, Overflow};
 pub use rewrites::Rewrite;
 
@@ -19,6 +21,7 @@ use crate::checked::expression::Expression;
 use crate::checked::template::{Template, scope};
 use crate::checked::{Glob, any_match};
 use crate::json::Object;
+use crate::mcp::protocol::ListRule;
 use crate::mcp::{Catalog, Tool, schema};
 use crate::text::{brief, head};
 
@@ -27,6 +30,7 @@ scope!(ToolScope: "tool", "schema", "annotations");
 pub(super) const COMPANIONS: Companions = &[
     (&["name_overflow"], &["name_max"]),
     (&["hash_digits"], &["name_max", "collision"]),
+    (&["on_breach"], &["enforce"]),
     (&["search_hits"], &["exposure"]),
 ];
 
@@ -71,6 +75,10 @@ pub struct Listing {
     pub drop_when: Vec<Expression<ToolScope>>,
     /// What a schema that does not compile costs.
     pub invalid_schema: InvalidSchema,
+    /// The rules of the protocol to which the host holds a tool list.
+    pub enforce: Vec<ListRule>,
+    /// What a tool that breaks one costs.
+    pub on_breach: OnBreach,
     /// What happens to `$ref`.
     pub refs: refs::Refs,
     /// Which objects get `additionalProperties: false`.
@@ -93,15 +101,6 @@ pub enum Exposure {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum InvalidSchema {
-    #[default]
-    Keep,
-    DropTool,
-    DropServer,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
 pub enum Close {
     #[default]
     No,
@@ -109,35 +108,13 @@ pub enum Close {
     Unset,
 }
 
-fn flaw(tool: &Tool) -> Option<String> {
-    let schemas = ["inputSchema", "outputSchema"].map(|key| (key, tool.definition.get(key)));
-    let mut flaws =
-        schemas.into_iter().filter_map(|(key, given)| Some((key, schema::flaw(given?)?)));
-    flaws.next().map(|(key, flaw)| format!("the {key} of {} is invalid: {flaw}", tool.name))
-}
-
 impl Listing {
-    /// The servers that one bad schema takes out, each with the reason.
-    pub(super) fn servers_dropped<'a>(&self, catalog: &'a Catalog) -> Vec<(&'a str, String)> {
-        let tools =
-            catalog.tools.iter().filter(|_| self.invalid_schema == InvalidSchema::DropServer);
-        tools.filter_map(|tool| Some((tool.server.as_str(), flaw(tool)?))).collect()
-    }
-
-    pub(super) fn omits(&self, tool: &Tool, dropped: &[(&str, String)]) -> Option<String> {
+    pub(super) fn omits(&self, tool: &Tool) -> Option<String> {
         if self.first_page_only && tool.page > 0 {
             return Some("the host reads only the first page of tools".into());
         }
         if self.ignore_new_tools && tool.late {
             return Some("the host ignores tools that appear later".into());
-        }
-        if let Some((_, flaw)) = dropped.iter().find(|(server, _)| *server == tool.server) {
-            return Some(format!("the host drops the whole server, since {flaw}"));
-        }
-        if self.invalid_schema == InvalidSchema::DropTool
-            && let Some(flaw) = flaw(tool)
-        {
-            return Some(format!("the host drops it, since {flaw}"));
         }
         let context = || json!({"tool": tool.name, "schema": tool.schema(), "annotations": tool.annotations()});
         if let Some(when) = self.drop_when.iter().find(|when| when.holds(&context())) {

@@ -18,6 +18,7 @@ use crate::checked::expression::Expression;
 use crate::checked::template::{Template, scope};
 use crate::error::Abort;
 use crate::json::to_json;
+use crate::mcp::protocol::{Breach, ResultRule};
 use crate::mcp::{Part, ToolResult, text_of};
 
 scope!(BlockScope: "text");
@@ -31,6 +32,8 @@ pub(super) const COMPANIONS: Companions =
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Results {
+    /// The rules of the protocol to which the host holds a result. A breach is a `protocol_error`.
+    pub enforce: Vec<ResultRule>,
     /// Which half of a result the model gets.
     pub content: Content,
     /// Join the text blocks into one, with this between them.
@@ -118,7 +121,17 @@ impl Seen {
     }
 }
 
+/// JSON-RPC's code for a fault on the way, and not in the request.
+const INTERNAL_ERROR: i32 = -32603;
+
 impl Results {
+    /// The breach for which the host refuses a result, and the error that takes its place.
+    pub fn refuse(&self, breaches: &[Breach<ResultRule>]) -> Option<(String, ToolResult)> {
+        let breach = breaches.iter().find(|breach| self.enforce.contains(&breach.rule))?;
+        let message = format!("The result is not valid: {}", breach.text);
+        Some((breach.text.clone(), ToolResult::from_protocol_error(INTERNAL_ERROR, &message)))
+    }
+
     /// The result hook. `in_a_row` counts this tool's errors over the conversation.
     pub fn present(
         &self,
