@@ -7,7 +7,7 @@ use super::output::Output;
 use super::trials::Trials;
 use crate::error::{Error, Result};
 use crate::experiments::cell::{Cell, Grid};
-use crate::experiments::compare::{self, Advice, alpha, redefinitions};
+use crate::experiments::compare::{self, Advice, alpha};
 use crate::host::Setup;
 use crate::lab::{Lab, PlannedCell};
 use crate::project::Patch;
@@ -20,13 +20,20 @@ pub struct Args {
     /// Compare with this stored run: its number, `last`, or an exported file. Without it, --patch names the change
     #[arg(long, value_name = "RUN")]
     against: Option<String>,
+    /// Print the whole diff of the definitions, however long
+    #[arg(long)]
+    diff: bool,
+    /// Also exit with 1 on a breaking change that no case notices
+    #[arg(long, value_name = "WHAT", value_parser = ["breaking"])]
+    fail_on: Option<String>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
     trials: Trials,
 }
 
-pub async fn run(dir: &Path, Args { against, output, trials }: Args) -> Result<Exit> {
+pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
+    let Args { against, diff, fail_on, output, trials } = args;
     let (project, request) = (super::load(dir)?, trials.request());
     if against.is_none() && request.selection.patches.is_empty() {
         return Err(Error::Usage(
@@ -55,17 +62,18 @@ pub async fn run(dir: &Path, Args { against, output, trials }: Args) -> Result<E
         });
         let before = stored.as_ref().map_or(lab.catalog(), |runs| &runs.header().catalog);
         let after = Patch::apply_all(patches.iter().copied(), lab.catalog().as_ref().clone());
-        Ok(compare::conclude(lab, planned_cells, join_all(cells).await, redefinitions(before, &after)).await)
+        Ok(compare::conclude(lab, planned_cells, join_all(cells).await, [before, &after]).await)
     });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
-    output.print(&results, |results| page(results, &trials.next(dir)))?;
+    output.print(&results, |results| page(results, diff, &trials.next(dir)))?;
     let short = results
         .found
         .cells
         .iter()
         .filter(|cell| cell.unfinished)
         .find_map(|cell| cell.message.clone());
-    Ok(Exit::of(results.found.advice == Advice::Revert, results.stopped.or(short)))
+    let breaks = fail_on.is_some() && !results.found.breaking.is_empty();
+    Ok(Exit::of(breaks || results.found.advice == Advice::Revert, results.stopped.or(short)))
 }
 
 fn earlier<'a>(grid: &'a Grid, planned: &PlannedCell) -> Option<&'a Cell> {

@@ -3,7 +3,7 @@ use std::path::Path;
 use super::output::Output;
 use super::{Exit, servers};
 use crate::error::{Error, Result};
-use crate::experiments::inspect::inspect;
+use crate::experiments::inspect::{Severity, inspect};
 use crate::experiments::run::{choose_hosts, today};
 use crate::host::presets::PREFIX;
 use crate::project::{Config, Project, ServerSpec};
@@ -18,6 +18,12 @@ pub struct Args {
     /// Show what each host makes of this one tool
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
+    /// Also show what the hosts do to every server, a grid of tools by host, and the tokens
+    #[arg(long)]
+    all: bool,
+    /// Exit with 1 if a finding that is shown is this grave, or graver
+    #[arg(long, value_name = "RANK")]
+    fail_on: Option<Rank>,
     /// Apply this patch from patches/ first (repeatable)
     #[arg(long = "patch", value_name = "NAME")]
     patches: Vec<String>,
@@ -38,6 +44,12 @@ pub struct Args {
     /// Inspect the server that this command starts, with no project
     #[arg(last = true)]
     command: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Rank {
+    Error,
+    Warning,
 }
 
 impl Args {
@@ -69,12 +81,19 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         choose_hosts(&project, patterns)?.into_iter().map(|(host, _)| host).collect();
     let (catalog, today) = (servers::patched_catalog(&project, &args.patches).await?, today());
     let mut inspection = inspect(catalog.clone(), &hosts, &today)?;
-    let Some(name) = &args.tool else {
-        return args.output.print(&inspection, overview).map(|()| Exit::Done);
-    };
-    let tool = catalog.find(name).ok_or_else(|| {
-        Error::Usage(format!("no server has a tool `{name}`; {}", suggest(name, catalog.ids())))
-    })?;
-    inspection.keep_only(&tool.id);
-    args.output.print(&inspection, |inspection| one_tool(inspection, tool)).map(|()| Exit::Done)
+    if let Some(name) = &args.tool {
+        let tool = catalog.find(name).ok_or_else(|| {
+            Error::Usage(format!("no server has a tool `{name}`; {}", suggest(name, catalog.ids())))
+        })?;
+        inspection.keep_only(&tool.id);
+        args.output.print(&inspection, |inspection| one_tool(inspection, tool))?;
+    } else {
+        args.output.print(&inspection, |inspection| overview(inspection, args.all))?;
+    }
+    let gravest = inspection.all_findings(args.all).map(|(finding, _)| finding.severity).min();
+    let found = matches!(
+        (args.fail_on, gravest),
+        (Some(_), Some(Severity::Error)) | (Some(Rank::Warning), Some(Severity::Warning))
+    );
+    Ok(Exit::of(found, None))
 }

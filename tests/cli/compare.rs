@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Model, Project, Say, Server, case, text};
+use crate::support::{Call, Model, Project, Say, Server, case, error, read_tool, text};
 
 /// Two cases, of which `b` is held out. The model passes each at a rate before and after the patch.
 fn project(rates: [[f64; 2]; 2]) -> Project {
@@ -81,4 +81,54 @@ fn a_real_model_is_sampled_on_until_a_baseline_is_beaten() {
 fn a_run_that_was_cut_short_promises_no_number_of_trials() {
     let ran = project([[0.0, 1.0], [1.0, 1.0]]).run("compare --patch p --max-trials 3").exits(3);
     ran.says("Advice: more-trials. The run was cut short.").never_says("should settle it");
+}
+
+/// A project whose baseline was made with `before`, and whose server is now `after`.
+fn released(before: &Server, after: &Server) -> Project {
+    let project = Project::of(before, &case("find", "title = 'Emma'", ""));
+    project.run("run").exits(0);
+    project.replace("hostsim.toml", &before.command(), &after.command());
+    project
+}
+
+fn library(find: Value, others: usize) -> Server {
+    let answer =
+        |call: &mut Call| if call.args["title"] == "Emma" { text("14") } else { error("?") };
+    let tools = (0..others).map(|n| read_tool(&format!("other_{n}"), json!({})));
+    tools.fold(Server::default().tool(find, answer), |server, tool| server.tool(tool, |_| text("")))
+}
+
+#[test]
+fn a_release_opens_with_its_breaking_changes_and_says_how_cells_fail() {
+    let typed = |name| json!({"type": name});
+    let old = read_tool(
+        "find",
+        json!({"title": typed("string"), "year": typed("string"), "max": typed("integer")}),
+    );
+    let mut new = read_tool("find", json!({"title": typed("string"), "year": typed("integer")}));
+    new["inputSchema"]["required"] = json!(["title"]);
+    let failing = Server::default().tool(new.clone(), |_| error("the index is gone"));
+    let project = released(&library(old.clone(), 6), &failing);
+    insta::assert_snapshot!(project.run("compare --against 1").exits(1).stdout);
+    project.run("compare --against 1 --diff").says(r#"- "name": "other_5""#);
+    let unnoticed = released(&library(old, 0), &library(new, 0));
+    unnoticed.run("compare --against 1").exits(0).says("no case covers the breaking changes");
+    let found =
+        unnoticed.run("compare --against 1 --fail-on breaking --format json").exits(1).json();
+    assert_eq!(
+        found["breaking"][2],
+        json!({"kind": "retyped", "tool": "find", "field": "year", "detail": "string to integer"})
+    );
+}
+
+#[test]
+fn a_release_that_breaks_the_protocol_is_to_be_reverted_though_every_cell_passes() {
+    let old = read_tool("find", json!({"title": {"type": "string"}}));
+    let mut new = old.clone();
+    new["inputSchema"] = json!({});
+    released(&library(old, 0), &library(new, 0))
+        .run("compare --against 1")
+        .exits(1)
+        .says("parameter gone find.title")
+        .says("Advice: revert. No cell got worse");
 }

@@ -83,3 +83,47 @@ fn every_preset_can_be_copied_and_runs_the_demo() {
     assert_eq!(ran.says("26 of 26 cells pass").says("is no all-clear").stderr, "");
     project.run("run --host preset:codex --case tracking-*").says("code mode");
 }
+
+#[test]
+fn what_hosts_do_to_every_server_is_behind_a_flag() {
+    let project = Project::of(&flawed(), "");
+    project.run("inspect").never_says("never reach the model").never_says("on host #");
+    insta::assert_snapshot!(project.run("inspect --all").exits(0).stdout);
+}
+
+#[test]
+fn fail_on_counts_the_findings_that_are_shown() {
+    let codes = |tool: serde_json::Value| {
+        let project =
+            Project::of(&Server::default().instructions("Be exact.").tool(tool, |_| text("")), "");
+        ["error", "warning", "warning --all"]
+            .map(|rank| project.run(&format!("inspect --fail-on {rank}")).code)
+    };
+    assert_eq!(codes(read_tool("sound", json!({}))), [0, 0, 1]);
+    assert_eq!(codes(read_tool("untyped", json!({"a": {}}))), [0, 1, 1]);
+    assert_eq!(codes(read_tool("a.b", json!({}))), [1, 1, 1]);
+}
+
+#[test]
+fn schemas_and_descriptions_that_mislead_are_found() {
+    let mut plot = read_tool(
+        "plot",
+        json!({
+            "pageSize": {"description": "Any value."},
+            "point": {"type": "array", "items": [{"type": "number"}], "description": "A pair."},
+            "shut": {"type": "object", "additionalProperties": false, "description": "Fields."},
+            "style": {"type": "object", "description": "Any keys."},
+        }),
+    );
+    plot["inputSchema"]["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    plot["description"] = "Keep page_size low, and call load_data first.".into();
+    let endless =
+        Server::default().instructions("Start with the sign_in tool.").intercept(move |call| {
+            match call.message["method"] == "tools/list" {
+                true => json!({"tools": [plot], "nextCursor": "more"}),
+                false => false.into(),
+            }
+        });
+    let project = Project::of(&endless, "");
+    insta::assert_snapshot!(project.run("inspect --host preset:pydantic-ai").exits(0).stdout);
+}

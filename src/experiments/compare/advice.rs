@@ -3,10 +3,12 @@
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use super::definitions::Redefinition;
+use super::breaking::{Break, Breaking, breaking};
+use super::definitions::{Redefinition, redefinitions};
 use super::{Compared, Movement};
 use crate::experiments::cell::decide;
 use crate::lab::{Lab, PlannedCell};
+use crate::mcp::Catalog;
 use crate::trial::grade::Clue;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -25,6 +27,9 @@ pub struct Comparison {
     /// For `more-trials`, the `--trials` to ask for.
     pub trials_needed: Option<u32>,
     pub definitions: Vec<Redefinition>,
+    /// The worst first.
+    #[serde(default)]
+    pub breaking: Vec<Breaking>,
 }
 
 /// `cells` are those of `planned_cells`, whose setups are the ones after the change.
@@ -32,10 +37,13 @@ pub async fn conclude(
     lab: &impl Lab,
     planned_cells: &[PlannedCell],
     cells: Vec<Compared>,
-    definitions: Vec<Redefinition>,
+    [before, after]: [&Catalog; 2],
 ) -> Comparison {
+    let (definitions, breaking) = (redefinitions(before, after), breaking(before, after));
+    // Real clients refuse such a list, whatever the hosts of this run make of it.
+    let unusable = breaking.iter().any(|change| change.kind == Break::Protocol);
     let any = |change| cells.iter().any(|cell| cell.change == change);
-    let (advice, trials_needed) = if any(Movement::Worse) {
+    let (advice, trials_needed) = if unusable || any(Movement::Worse) {
         (Advice::Revert, None)
     } else if cells.iter().any(|cell| cell.unfinished) {
         (Advice::MoreTrials, planned_cells.iter().map(|planned| planned.first_batch).max())
@@ -53,7 +61,7 @@ pub async fn conclude(
         let needed = join_all(open).await.into_iter().flatten().max();
         (if needed.is_some() { Advice::MoreTrials } else { Advice::Stop }, needed)
     };
-    Comparison { cells, advice, trials_needed, definitions }
+    Comparison { cells, advice, trials_needed, definitions, breaking }
 }
 
 /// No definition could mend this cell: it passes on the reference, or the server or the case is wrong.

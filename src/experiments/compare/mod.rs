@@ -3,17 +3,19 @@
 #[cfg(test)]
 mod accuracy;
 mod advice;
+mod breaking;
 mod definitions;
 
 use serde::{Deserialize, Serialize};
 
 pub use advice::{Advice, Comparison, conclude};
-pub use definitions::redefinitions;
+pub use breaking::{Break, Breaking};
 
 use crate::experiments::cell::Cell;
 use crate::host::Setup;
 use crate::lab::{Lab, PlannedCell, Sample};
 use crate::stats::{Pairs, Tally, differs_from_baseline};
+use crate::trial::grade::FailureKind;
 use crate::trial::trace::Usage;
 
 /// The chance that any cell of a run is called better or worse when nothing has changed.
@@ -44,6 +46,9 @@ pub struct Compared {
     pub holdout: bool,
     pub rehearsed: bool,
     pub still_fails: bool,
+    /// The most common way in which it fails after the change.
+    pub failure: Option<FailureKind>,
+    pub failure_message: Option<String>,
     /// For an unclear cell, about how many trials a side would settle it.
     pub trials_needed: Option<u32>,
     /// Why it could not be measured.
@@ -65,7 +70,10 @@ impl Compared {
         after: &Sample,
         change: Movement,
     ) -> Self {
+        let typical = after.typical().map(|failed| &failed.failure);
         Self {
+            failure: typical.map(|failure| failure.kind),
+            failure_message: typical.map(|failure| failure.sentence.clone()),
             case: planned.case.id.clone(),
             host: planned.host.name.clone(),
             model: planned.setup.model.clone(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::{Finding, Severity};
+use super::{Finding, Severity, shapes};
 use crate::host::listing::refs::Refs;
 use crate::host::{Behaviour, Host, Shown, View};
 use crate::json::word;
@@ -20,11 +20,16 @@ pub struct Facts {
     required: BTreeSet<String>,
     /// Where the keys of an object are the caller's to choose.
     open: BTreeSet<String>,
+    keyless: Vec<String>,
+    takes_arguments: bool,
 }
 
 impl Facts {
     pub fn of(root: &Value) -> Self {
-        let (root, mut facts) = (Refs::Inline.apply(root), Self::default());
+        let takes_arguments = shapes::takes_arguments(root);
+        let keyless = shapes::keyless(root, takes_arguments);
+        let mut facts = Self { keyless, takes_arguments, ..Self::default() };
+        let root = Refs::Inline.apply(root);
         for (at, node) in schema::nodes(&root) {
             let place = schema::place(&at);
             for (keyword, value) in node.iter().filter(|(_, value)| !value.is_null()) {
@@ -63,13 +68,14 @@ pub fn find(host: &Host, behaviour: &Behaviour, view: &View, published: &[Facts]
         view.tools.iter().filter_map(|shown| Some((shown.id()?, shown))).collect();
     let mut findings = Vec::new();
     for (id, why) in &view.omitted {
+        let omitted =
+            |severity| Finding::new(severity, Some(id), format!("is not shown, as {why}"), "");
         let chosen = behaviour.tools.hidden.contains(id);
-        findings.push(Finding::new(
-            if chosen { Severity::Note } else { Severity::Error },
-            Some(id),
-            format!("is not shown, as {why}"),
-            "",
-        ));
+        findings.push(if chosen {
+            omitted(Severity::Note).general()
+        } else {
+            omitted(Severity::Error)
+        });
     }
     for (tool, facts) in view.catalog.tools.iter().zip(published) {
         findings.extend(
@@ -86,25 +92,22 @@ pub fn find(host: &Host, behaviour: &Behaviour, view: &View, published: &[Facts]
         .iter()
         .filter(|server| server.instructions.as_ref().is_some_and(|text| !whole(text)))
     {
-        let fate = if behaviour.prompt.server_instructions {
-            "are cut short"
-        } else {
-            "never reach the model"
+        let lost = |how| {
+            Finding::new(
+                Severity::Warning,
+                None,
+                format!("the instructions of {} {how}", server.name),
+                "",
+            )
         };
-        findings.push(Finding::new(
-            Severity::Warning,
-            None,
-            format!("the instructions of {} {fate}", server.name),
-            "",
-        ));
+        findings.push(match behaviour.prompt.server_instructions {
+            true => lost("are cut short"),
+            false => lost("never reach the model").general(),
+        });
     }
     if view.tools.iter().any(|shown| shown.deferred) {
-        findings.push(Finding::new(
-            Severity::Note,
-            None,
-            "no tool is listed until the model searches for it",
-            "",
-        ));
+        let gist = "no tool is listed until the model searches for it";
+        findings.push(Finding::new(Severity::Note, None, gist, "").general());
     }
     findings
 }
@@ -142,49 +145,52 @@ fn of_tool(host: &Host, tool: &Tool, shown: &Shown, published: &Facts) -> Vec<Fi
             format!("{} of {} characters", grouped(kept), grouped(whole)),
         );
     }
-    if shown.parameters == *tool.schema() {
-        return findings;
+    if shown.parameters != *tool.schema() {
+        findings.extend(of_schema(tool, shown, published));
     }
+    findings
+}
+
+fn of_schema(tool: &Tool, shown: &Shown, published: &Facts) -> Vec<Finding> {
     let received = Facts::of(&shown.parameters);
     let mut minor = Vec::new();
-    let mut losses = BTreeMap::<_, Vec<&str>>::new();
+    let mut losses = BTreeMap::<String, Vec<String>>::new();
     for (key @ (keyword, place), length) in
         published.keywords.iter().filter(|((_, place), _)| !place.is_empty())
     {
-        let (severity, gist) = match (received.keywords.get(key), keyword.as_str()) {
-            (Some(kept), _) if kept < length => {
-                (Severity::Warning, "has descriptions of parameters cut".into())
-            }
+        let gist = match (received.keywords.get(key), keyword.as_str()) {
+            (Some(kept), _) if kept < length => "has descriptions of parameters cut".into(),
             (Some(_), _) => continue,
-            (None, "type") => (Severity::Warning, "loses the type of parameters".into()),
+            (None, "type") => "loses the type of parameters".into(),
             (None, "enum" | "pattern" | "format" | "description") => {
-                (Severity::Warning, format!("loses `{keyword}`"))
+                format!("loses `{keyword}`")
             }
             (None, _) => {
                 minor.push(format!("`{keyword}` of {place}"));
                 continue;
             }
         };
-        losses.entry((severity, gist)).or_default().push(place);
+        losses.entry(gist).or_default().push(place.clone());
     }
-    if !minor.is_empty() {
-        add(Severity::Note, "loses bounds, defaults or examples".into(), some_of(&minor, 12));
-    }
-    for place in received.required.difference(&published.required) {
-        losses
-            .entry((Severity::Warning, "has optional parameters made required".into()))
-            .or_default()
-            .push(place);
-    }
-    for place in published.open.difference(&received.open) {
-        let place = if place.is_empty() { "its arguments" } else { place };
-        losses
-            .entry((Severity::Note, "no longer says that an object takes any key".into()))
-            .or_default()
-            .push(place);
-    }
-    for ((severity, gist), places) in losses {
-        add(severity, gist, some_of(&places, 6));
-    }
-    findings
+    let mut keyless = shapes::keyless(&shown.parameters, published.takes_arguments);
+    keyless.retain(|place| !published.keyless.contains(place));
+    let required = received.required.difference(&published.required).cloned().collect();
+    let closed = published.open.difference(&received.open);
+    let closed =
+        closed.map(|place| if place.is_empty() { "its arguments".into() } else { place.clone() });
+    let closed = closed.filter(|place| !keyless.contains(place)).collect();
+    losses.insert("has an object closed, so that it admits no key".into(), keyless);
+    let finding = |severity, gist: &str, places: Vec<String>, most| {
+        (!places.is_empty())
+            .then(|| Finding::new(severity, Some(&tool.id), gist, some_of(&places, most)))
+    };
+    let general = [
+        finding(Severity::Warning, "has optional parameters made required", required, 6),
+        finding(Severity::Note, "loses bounds, defaults or examples", minor, 12),
+        finding(Severity::Note, "no longer says that an object takes any key", closed, 6),
+    ];
+    (losses.into_iter())
+        .filter_map(|(gist, places)| finding(Severity::Warning, &gist, places, 6))
+        .chain(general.into_iter().flatten().map(Finding::general))
+        .collect()
 }

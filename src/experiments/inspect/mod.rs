@@ -2,6 +2,8 @@
 
 mod lint;
 mod losses;
+mod mentions;
+mod shapes;
 
 use std::sync::Arc;
 
@@ -47,6 +49,8 @@ pub struct Finding {
     pub tool: Option<String>,
     pub message: String,
     pub severity: Severity,
+    /// The host does this to every server, so it says nothing about this one.
+    pub general: bool,
     /// The message without its details, for telling many findings as one.
     #[serde(skip)]
     pub gist: String,
@@ -57,7 +61,7 @@ pub struct Finding {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {
-    /// The tool cannot be used.
+    /// A tool or a parameter cannot be used.
     Error,
     /// The model lacks something that it may need.
     Warning,
@@ -73,7 +77,11 @@ impl Finding {
     ) -> Self {
         let (gist, detail) = (gist.into(), detail.into());
         let message = if detail.is_empty() { gist.clone() } else { format!("{gist}: {detail}") };
-        Self { tool: tool.map(Into::into), message, severity, gist, detail }
+        Self { tool: tool.map(Into::into), message, severity, general: false, gist, detail }
+    }
+
+    fn general(self) -> Self {
+        Self { general: true, ..self }
     }
 }
 
@@ -113,6 +121,17 @@ pub fn inspect(
 }
 
 impl Inspection {
+    /// Each finding, with the host that brings it about. `general` ones only if asked for.
+    pub fn all_findings(
+        &self,
+        general: bool,
+    ) -> impl Iterator<Item = (&Finding, Option<&HostReport>)> {
+        let by_hosts = (self.hosts.iter())
+            .flat_map(|host| host.findings.iter().map(move |finding| (finding, Some(host))));
+        let all = self.findings.iter().map(|finding| (finding, None)).chain(by_hosts);
+        all.filter(move |(finding, _)| general || !finding.general)
+    }
+
     pub fn keep_only(&mut self, tool: &str) {
         let about_it =
             |finding: &Finding| finding.tool.as_deref().is_none_or(|named| named == tool);

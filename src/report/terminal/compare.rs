@@ -1,14 +1,18 @@
 //! The results of `compare`.
 
+use indexmap::IndexMap;
+
 use super::{Next, Page, Text, Tone, grid};
-use crate::experiments::compare::{Advice, Compared, Comparison, Movement};
+use crate::experiments::compare::{Advice, Break, Breaking, Compared, Comparison, Movement};
 use crate::experiments::run::RunResults;
 use crate::json::word;
 use crate::report::wording::{REHEARSED, Seats};
-use crate::text::{count, unique};
+use crate::text::{count, some_of, unique};
 
 /// Up to this many cells, those that did not move are listed too.
 const FEW: usize = 12;
+/// A longer diff would bury the result.
+const DIFF_LINES: usize = 40;
 
 pub fn table(page: &mut Page, cells: &[&Compared]) {
     let seats = Seats::new(cells.iter().map(|cell| (&cell.host, &cell.model)));
@@ -48,20 +52,80 @@ pub fn table(page: &mut Page, cells: &[&Compared]) {
     }
 }
 
-pub fn page(results: &RunResults<Comparison>, next: &Next) -> Page {
-    let (comparison, mut page) = (&results.found, Page::default());
-    for changed in &comparison.definitions {
-        page.gap().say(Tone::Strong, &changed.tool).diff(&changed.diff);
+fn breaking(page: &mut Page, changes: &[Breaking]) {
+    if !changes.is_empty() {
+        page.say(Tone::Bad, "Breaking changes");
     }
-    if comparison.definitions.is_empty() {
+    for of_one_kind in changes.chunk_by(|a, b| a.kind == b.kind) {
+        let label = match of_one_kind[0].kind {
+            Break::Protocol => "protocol broken",
+            Break::ToolGone => "tool gone",
+            Break::ToolRenamed => "tool renamed",
+            Break::ParameterGone => "parameter gone",
+            Break::NewlyRequired => "newly required",
+            Break::Retyped => "retyped",
+            Break::ValuesGone => "values gone",
+            Break::OutputGone => "output gone",
+            Break::OutputRetyped => "output retyped",
+        };
+        let mut by_detail = IndexMap::<_, Vec<String>>::new();
+        for Breaking { tool, field, detail, .. } in of_one_kind {
+            let place = field.as_ref().map_or(tool.clone(), |field| format!("{tool}.{field}"));
+            by_detail.entry(detail).or_default().push(place);
+        }
+        let entries = by_detail.into_iter().map(|(detail, places)| {
+            some_of(&places, 4)
+                + &detail.as_ref().map(|text| format!(": {text}")).unwrap_or_default()
+        });
+        page.field_of_width(17, label, entries);
+    }
+}
+
+fn definitions(page: &mut Page, comparison: &Comparison, whole: bool) {
+    let changed = &comparison.definitions;
+    if changed.is_empty() {
         page.say(Tone::Plain, "The definitions are unchanged.");
+    } else if whole || changed.iter().map(|tool| tool.diff.len()).sum::<usize>() <= DIFF_LINES {
+        for tool in changed {
+            page.gap().say(Tone::Strong, &tool.tool).diff(&tool.diff);
+        }
+    } else {
+        let tools = some_of(&changed.iter().map(|tool| &tool.tool).collect::<Vec<_>>(), 4);
+        page.gap().say(Tone::Plain, &format!("Changed: {tools}. --diff prints how."));
     }
+}
+
+fn worse(page: &mut Page, cells: &[Compared]) {
+    let seats = Seats::new(cells.iter().map(|cell| (&cell.host, &cell.model)));
+    let mut failures = IndexMap::<_, Vec<String>>::new();
+    for cell in cells.iter().filter(|cell| cell.change == Movement::Worse) {
+        let Some((kind, message)) = cell.failure.zip(cell.failure_message.as_ref()) else {
+            continue;
+        };
+        let place = format!("{} on {}", cell.case, seats.name(&cell.host, &cell.model));
+        failures.entry(format!("{}: {message}", word(&kind))).or_default().push(place);
+    }
+    for (failure, places) in failures {
+        page.gap().hang("Worse: ", Tone::Strong, &some_of(&places, 4)).hang(
+            "   ",
+            Tone::Plain,
+            &failure,
+        );
+    }
+}
+
+/// `whole_diff` prints the diff of the definitions even if it is long.
+pub fn page(results: &RunResults<Comparison>, whole_diff: bool, next: &Next) -> Page {
+    let (comparison, mut page) = (&results.found, Page::default());
+    breaking(&mut page, &comparison.breaking);
+    definitions(&mut page, comparison, whole_diff);
     let (held_out, others): (Vec<_>, Vec<_>) =
         comparison.cells.iter().partition(|cell| cell.holdout);
     table(page.gap(), &others);
     if !held_out.is_empty() {
         table(page.gap().say(Tone::Strong, "Held out"), &held_out);
     }
+    worse(&mut page, &comparison.cells);
     for (case, why) in unique(
         comparison.cells.iter().filter_map(|cell| Some((&cell.case, cell.message.as_ref()?))),
     )
@@ -74,6 +138,12 @@ pub fn page(results: &RunResults<Comparison>, next: &Next) -> Page {
         count(comparison.cells.iter().filter(|cell| cell.change == change).count(), "cell")
     };
     let why = match comparison.advice {
+        Advice::Revert if comparison.cells.iter().all(|cell| cell.change != Movement::Worse) => {
+            "No cell got worse, but the tool list now breaks the protocol.".into()
+        }
+        Advice::Stop if !comparison.breaking.is_empty() => {
+            "No cell moved, so no case covers the breaking changes above.".into()
+        }
         Advice::Revert => format!("{} got worse.", having(Movement::Worse)),
         Advice::Keep => {
             format!("{} got better, and none was found worse.", having(Movement::Better))

@@ -8,7 +8,7 @@ use super::show::definition;
 use super::{Page, Text, Tone};
 use crate::experiments::inspect::{Finding, HostReport, Inspection, Severity};
 use crate::host::presets::PREFIX;
-use crate::json::diff;
+use crate::json::{diff, word};
 use crate::mcp::Tool;
 use crate::report::story::as_offered;
 use crate::report::wording::sentence;
@@ -36,19 +36,14 @@ struct Group<'a> {
     hosts: BTreeSet<&'a str>,
 }
 
-fn groups(inspection: &Inspection) -> Vec<((Severity, &str), Group<'_>)> {
-    let by_hosts = inspection
-        .hosts
-        .iter()
-        .flat_map(|host| host.findings.iter().map(move |finding| (finding, Some(name(host)))));
+fn groups(inspection: &Inspection, all: bool) -> Vec<((Severity, &str), Group<'_>)> {
     let mut causes = IndexMap::<_, (&Finding, Vec<&str>)>::new();
-    for (finding, host) in inspection.findings.iter().map(|finding| (finding, None)).chain(by_hosts)
-    {
+    for (finding, host) in inspection.all_findings(all) {
         causes
             .entry((&finding.tool, &finding.message))
             .or_insert((finding, Vec::new()))
             .1
-            .extend(host);
+            .extend(host.map(name));
     }
     let mut groups = IndexMap::<_, Group>::new();
     for (finding, hosts) in causes.into_values() {
@@ -72,7 +67,8 @@ fn groups(inspection: &Inspection) -> Vec<((Severity, &str), Group<'_>)> {
     groups
 }
 
-pub fn overview(inspection: &Inspection) -> Page {
+/// `all` adds what the hosts do to every server, and the tables.
+pub fn overview(inspection: &Inspection, all: bool) -> Page {
     let mut page = Page::default();
     let servers = list(
         inspection.servers.iter().map(|server| {
@@ -84,34 +80,61 @@ pub fn overview(inspection: &Inspection) -> Page {
     let (tools, hosts) =
         (count(inspection.catalog.tools.len(), "tool"), count(inspection.hosts.len(), "host"));
     page.say(Tone::Strong, &format!("{tools} of {servers}, through {hosts}")).gap();
-    let groups = groups(inspection);
-    for ((severity, gist), Group { tools, hosts }) in &groups {
-        let Text(sign, tone) = mark(*severity);
-        let detailed = |(tool, detail): (&&str, &&str)| match (tool.is_empty(), detail.is_empty()) {
-            (false, false) => format!("{tool} ({detail})"),
-            _ => format!("{tool}{detail}"),
-        };
-        let tools: Vec<_> = tools.iter().map(detailed).filter(|text| !text.is_empty()).collect();
-        page.hang(&format!("{sign} "), tone, &sentence(gist));
-        if !tools.is_empty() {
-            page.hang("    tools  ", Tone::Plain, &some_of(&tools, TOOLS_NAMED));
-        }
-        if !hosts.is_empty() {
-            let all = hosts.len() == inspection.hosts.len() && hosts.len() > 1;
-            page.hang(
-                "    hosts  ",
-                Tone::Faint,
-                &if all { "every host".into() } else { list(hosts, "and") },
-            );
+    let found = groups(inspection, all);
+    for of_one_rank in found.chunk_by(|(a, _), (b, _)| a.0 == b.0) {
+        let rank = word(&of_one_rank[0].0.0);
+        page.gap().say(Tone::Strong, &count(of_one_rank.len(), &rank));
+        for ((severity, gist), group) in of_one_rank {
+            tell(&mut page, *severity, gist, group, inspection.hosts.len());
         }
     }
-    if groups.is_empty() {
-        page.say(
-            Tone::Good,
-            "Nothing is wrong with the definitions, and every host keeps what they say.",
+    if found.is_empty() {
+        page.say(Tone::Good, "Nothing was found wrong with these definitions.");
+    }
+    if all {
+        matrix(&mut page, inspection);
+        sizes(&mut page, inspection);
+    } else {
+        page.gap().say(
+            Tone::Faint,
+            "--all adds what these hosts do to every server, and the tokens that each takes.",
         );
     }
-    matrix(&mut page, inspection);
+    page.say(Tone::Faint, "--tool NAME shows what each host makes of one tool.");
+    if inspection.hosts.iter().any(|host| host.host.starts_with(PREFIX)) {
+        page.say(
+            Tone::Faint,
+            "A preset is a dated likeness of a host: `hostsim hosts` says how good.",
+        );
+    }
+    page
+}
+
+fn tell(page: &mut Page, severity: Severity, gist: &str, group: &Group, all_hosts: usize) {
+    let (Text(sign, tone), Group { tools, hosts }) = (mark(severity), group);
+    // A detail that is not a tool's own goes with the finding.
+    let shared = tools.values().next().filter(|first| {
+        let same = tools.len() > TOOLS_NAMED && tools.values().all(|detail| detail == *first);
+        !first.is_empty() && (same || tools.contains_key(""))
+    });
+    let gist = shared.map_or(gist.to_owned(), |detail| format!("{gist}: {detail}"));
+    page.hang(&format!("{sign} "), tone, &sentence(&gist));
+    let detailed = |(tool, detail): (&&str, &&str)| match detail.is_empty() || shared.is_some() {
+        true => (*tool).to_owned(),
+        false => format!("{tool} ({detail})"),
+    };
+    let tools: Vec<_> = tools.iter().map(detailed).filter(|text| !text.is_empty()).collect();
+    if !tools.is_empty() {
+        page.hang("    tools  ", Tone::Plain, &some_of(&tools, TOOLS_NAMED));
+    }
+    if !hosts.is_empty() {
+        let every = hosts.len() == all_hosts && all_hosts > 1;
+        let hosts = if every { "every host".into() } else { list(hosts, "and") };
+        page.hang("    hosts  ", Tone::Faint, &hosts);
+    }
+}
+
+fn sizes(page: &mut Page, inspection: &Inspection) {
     let row = |(index, host): (usize, &HostReport)| {
         vec![
             (index + 1).into(),
@@ -125,8 +148,6 @@ pub fn overview(inspection: &Inspection) -> Page {
         ["#", "host", "tools", "tokens a request, about"],
         inspection.hosts.iter().enumerate().map(row).collect(),
     );
-    page.say(Tone::Faint, "--tool NAME shows what each host makes of one tool. A preset is a dated likeness of a host: `hostsim hosts` says how good.");
-    page
 }
 
 fn matrix(page: &mut Page, inspection: &Inspection) {

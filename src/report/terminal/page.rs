@@ -119,17 +119,26 @@ impl Page {
         label: &str,
         entries: impl IntoIterator<Item = S>,
     ) -> &mut Self {
+        self.field_of_width(10, label, entries)
+    }
+
+    pub fn field_of_width<S: AsRef<str>>(
+        &mut self,
+        width: usize,
+        label: &str,
+        entries: impl IntoIterator<Item = S>,
+    ) -> &mut Self {
         let entries: Vec<S> = entries.into_iter().collect();
         for (index, entry) in entries.iter().take(MOST_LINES).enumerate() {
             self.hang(
-                &format!("   {:<10}", if index == 0 { label } else { "" }),
+                &format!("   {:<width$}", if index == 0 { label } else { "" }),
                 Tone::Plain,
                 entry.as_ref(),
             );
         }
         if entries.len() > MOST_LINES {
             self.hang(
-                &" ".repeat(13),
+                &" ".repeat(3 + width),
                 Tone::Faint,
                 &format!("and {} more", entries.len() - MOST_LINES),
             );
