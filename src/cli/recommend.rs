@@ -8,6 +8,7 @@ use crate::experiments::gates::Gates;
 use crate::experiments::recommend::{Guide, guides, verify};
 use crate::experiments::run::{RunResults, Selection};
 use crate::lab::Mode;
+use crate::project::Project;
 use crate::report::{Runs, markdown, wording};
 use crate::store::{Command, SavedRun};
 use crate::text::read_text;
@@ -60,7 +61,8 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         &gates.map(|gates| gates.found).unwrap_or_default(),
         &runs.header().catalog,
     );
-    guides.retain(|guide| args.hosts.is_empty() || any_match(&args.hosts, &guide.host));
+    let asked_for = |host: &str| args.hosts.is_empty() || any_match(&args.hosts, host);
+    guides.retain(|guide| asked_for(&guide.host));
     if guides.is_empty() {
         return Err(Error::Usage("that run has no trial on such a host".into()));
     }
@@ -68,13 +70,16 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         Some(file) => (file.display().to_string(), read_text(file, 1)?),
         None => ("recommend.md".into(), markdown::ADVICE_TEMPLATE.into()),
     };
+    // An exported run needs no project.
+    let own = Project::load(dir).into_iter().flat_map(|project| project.hosts);
+    let hosts: Vec<_> = own.map(|host| host.value.name).filter(|name| asked_for(name)).collect();
     // A mistake in the template should show before any trial is paid for.
-    markdown::advice(&runs, &guides, (&template.0, &template.1))?;
+    markdown::advice(&runs, &guides, &hosts, (&template.0, &template.1))?;
     let unfinished =
         if args.verify { verify_all(dir, &args, &runs, &mut guides).await? } else { None };
     output::deliver(
         args.output.as_deref(),
-        &markdown::advice(&runs, &guides, (&template.0, &template.1))?,
+        &markdown::advice(&runs, &guides, &hosts, (&template.0, &template.1))?,
     )?;
     Ok(Exit::of(false, unfinished))
 }

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 
 use super::wording;
 use crate::experiments::cell::{Cell, Status};
+use crate::experiments::recommend::hides_a_breach;
 use crate::experiments::verdict::{Blame, Cause, Fix, Reason, Verdict};
 use crate::json::word;
 use crate::text::unique;
@@ -94,26 +95,21 @@ impl<'a> CauseGroup<'a> {
     pub fn evidence(&self) -> Option<String> {
         let (cause, cell) = (self.cause?, self.cells.first()?);
         let (with, without) = cause.with.zip(cause.without)?;
-        let shown = |tally| {
-            if cell.rehearsed {
-                format!("{tally}")
-            } else {
-                format!("{tally} ({})", wording::interval(tally))
-            }
-        };
-        let trials = if cell.rehearsed { "rehearsals" } else { "trials" };
-        let (as_is, changed) = if cause.party == Verdict::Host {
-            ("with it", "without")
-        } else {
-            ("as published", "patched")
+        let [as_is, changed] = match cause.party {
+            Verdict::Host => ["with it", "without it"],
+            _ => ["as published", "patched"],
         };
         let others =
             if self.blame.causes.len() > 1 { ", the cell's other causes lifted" } else { "" };
-        Some(format!(
-            "fresh {trials} pass {} {as_is} and {} {changed}{others}",
-            shown(with),
-            shown(without)
-        ))
+        // A rehearsal goes the same way each time, so its counts would only look like a sample.
+        Some(match cell.rehearsed && with.passed == 0 && without.unanimous() {
+            true => format!("the rehearsal fails {as_is}, and passes {changed}{others}"),
+            false => format!("fresh trials pass {with} {as_is}, and {without} {changed}{others}"),
+        })
+    }
+
+    pub fn rehearsed(&self) -> bool {
+        self.cells.iter().all(|cell| cell.rehearsed)
     }
 
     /// Where the fix belongs. Hosts may differ in that, as the user owns only some.
@@ -136,7 +132,7 @@ impl<'a> CauseGroup<'a> {
     /// Each fix once, saying so where it was seen to work in only some of the cells.
     pub fn fixes(&self) -> Vec<String> {
         let mut fixes = IndexMap::<&str, (&Fix, usize)>::new();
-        for fix in self.blames().flat_map(|blame| &blame.fixes) {
+        for fix in self.blames().flat_map(|blame| &blame.fixes).filter(|fix| !hides_a_breach(fix)) {
             let (shown, cells) = fixes.entry(&fix.change).or_insert((fix, 0));
             *cells += 1;
             if fix.needs > shown.needs {
@@ -145,7 +141,7 @@ impl<'a> CauseGroup<'a> {
         }
         let all = self.cells.len();
         let line = |(fix, cells)| {
-            wording::fix(fix)
+            wording::fix(fix, self.rehearsed())
                 + &if cells < all {
                     format!(", for {cells} of these {all} cells")
                 } else {

@@ -19,14 +19,7 @@ pub fn report(runs: &Runs) -> Result<String> {
         let mut test = TestCase::new(printable(&cell.case), status(runs, cell));
         test.set_classname(&name);
         let caveats = wording::caveats(std::slice::from_ref(cell)).join(" ");
-        test.set_system_out(printable(
-            format!(
-                "{} (95% interval {}). {caveats}",
-                cell.tally(),
-                wording::interval(cell.tally())
-            )
-            .trim(),
-        ));
+        test.set_system_out(printable(format!("{}. {caveats}", wording::rate(cell)).trim()));
         suites.entry(name.clone()).or_insert_with(|| TestSuite::new(name)).add_test_case(test);
     }
     let mut report = Report::new("hostsim");

@@ -57,7 +57,7 @@ struct Rate {
 struct Mark {
     text: String,
     status: Status,
-    interval: String,
+    rate: String,
     /// The number of the finding that explains it.
     finding: Option<usize>,
 }
@@ -100,6 +100,7 @@ impl Outline {
             let (own, proof) =
                 (&finding.cells[0].examples, finding.cause.map(|cause| &cause.proof));
             let tested = finding.cause.and_then(|cause| cause.with.zip(cause.without));
+            let tested = tested.filter(|_| !finding.rehearsed());
             let entry = Entry {
                 label: finding.label(),
                 kind: word(&finding.verdict()),
@@ -147,7 +148,7 @@ impl Outline {
         let mark = |cell: &Cell| Mark {
             text: wording::mark(cell),
             status: cell.status,
-            interval: wording::interval(cell.tally()),
+            rate: wording::rate(cell),
             finding: explained.get(&std::ptr::from_ref(cell)).copied(),
         };
         Ok(Self {

@@ -9,9 +9,17 @@ use crate::trial::trace::Usage;
 
 pub const REHEARSED: &str = "A rehearsal shows whether a model could succeed with what it is shown, not whether a real one will.";
 
-pub fn interval(tally: Tally) -> String {
+fn interval(tally: Tally) -> String {
     let [low, high] = tally.interval().map(|end| (end * 100.0).round());
     format!("{low}-{high}%")
+}
+
+/// A cell's tally, and how sure it is. A rehearsal is no sample, and has no interval.
+pub fn rate(cell: &Cell) -> String {
+    match cell.rehearsed {
+        true => format!("{}, rehearsed", cell.tally()),
+        false => format!("{}, 95% interval {}", cell.tally(), interval(cell.tally())),
+    }
 }
 
 pub fn money(amount: f64) -> String {
@@ -50,12 +58,13 @@ pub fn place(fix_in: FixIn) -> &'static str {
     }
 }
 
-pub fn fix(fix: &Fix) -> String {
+pub fn fix(fix: &Fix, rehearsed: bool) -> String {
     let needs = fix
         .needs
         .map(|needs| format!(": these trials took {}", grouped(needs)))
         .unwrap_or_default();
-    format!("{}{needs} (passes {})", fix.change, fix.tally)
+    let passes = if rehearsed { String::new() } else { format!(" (passes {})", fix.tally) };
+    format!("{}{needs}{passes}", fix.change)
 }
 
 /// Such as "arguments: called …".

@@ -41,11 +41,19 @@ pub enum Topic {
     Other,
 }
 
+/// It works only by switching off the host's check of what the server sends.
+pub fn hides_a_breach(fix: &Fix) -> bool {
+    fix.changes.iter().filter_map(Change::setting).any(|setting| setting.enforces_protocol())
+}
+
 pub fn advice(cells: &[&Cell], catalog: &Catalog) -> Vec<Advice> {
     let mut groups = IndexMap::<&str, Vec<(&Cell, &Fix)>>::new();
     for cell in cells {
-        for fix in
-            cell.blame.iter().flat_map(|blame| &blame.fixes).filter(|fix| fix.place == FixIn::Host)
+        for fix in cell
+            .blame
+            .iter()
+            .flat_map(|blame| &blame.fixes)
+            .filter(|fix| fix.place == FixIn::Host && !hides_a_breach(fix))
         {
             groups.entry(&fix.change).or_default().push((cell, fix));
         }

@@ -1,22 +1,24 @@
 //! Advice on configuring each host, from what a stored run measured. No I/O.
 
 mod advice;
+mod problems;
 mod verify;
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
+pub use advice::hides_a_breach;
+pub use problems::by_cause;
 pub use verify::verify;
 
 use crate::experiments::cell::{Cell, Status};
 use crate::experiments::gates::{Gates, Row};
-use crate::experiments::verdict::{FixIn, Reason};
 use crate::host::Dimension;
 use crate::mcp::Catalog;
-use crate::stats::Tally;
-use crate::text::{list, unique};
+use crate::text::unique;
 use crate::trial::trace::Usage;
 use advice::{Advice, advice};
+use problems::{Problem, problem};
 
 #[derive(Serialize)]
 pub struct Guide {
@@ -48,21 +50,6 @@ pub struct ModelRecord {
     pub cost_a_trial: Option<f64>,
 }
 
-/// A failure that is not the host's to mend, or that nothing was seen to mend.
-#[derive(Serialize)]
-pub struct Problem {
-    pub case: String,
-    pub text: String,
-    pub before: Tally,
-    pub workarounds: Vec<Workaround>,
-}
-
-#[derive(Serialize)]
-pub struct Workaround {
-    pub text: String,
-    pub after: Tally,
-}
-
 #[derive(Serialize)]
 pub struct Verified {
     pub cases: usize,
@@ -72,6 +59,13 @@ pub struct Verified {
     pub file: String,
     #[serde(skip)]
     pub profile: serde_json::Value,
+}
+
+impl Guide {
+    /// There is something to change in this host, or a choice of models to make.
+    pub fn advises(&self) -> bool {
+        !self.advice.is_empty() || self.models.len() > 1 && self.models[0].model == self.model
+    }
 }
 
 fn is_fine(cell: &Cell) -> bool {
@@ -142,30 +136,4 @@ fn models(seats: Vec<&[&Cell]>) -> Vec<ModelRecord> {
         }
     };
     seats.iter().map(record).collect()
-}
-
-fn problem(cell: &Cell) -> Option<Problem> {
-    let blame = cell
-        .blame
-        .as_ref()
-        .filter(|blame| !matches!(blame.reason, Some(Reason::Noise | Reason::Intended)))?;
-    let patches = blame.fixes.iter().filter(|fix| fix.place == FixIn::Server);
-    let workarounds: Vec<_> =
-        patches.map(|fix| Workaround { text: fix.change.clone(), after: fix.tally }).collect();
-    if workarounds.is_empty()
-        && !blame.fixes.is_empty()
-        && blame.verdict == crate::experiments::verdict::Verdict::Host
-    {
-        return None;
-    }
-    let causes = list(blame.causes.iter().map(|cause| &cause.text), "and");
-    // Such a verdict's notes tell whoever runs hostsim what to try next, and are not for this page.
-    let text = if blame.verdict == crate::experiments::verdict::Verdict::Inconclusive {
-        "its cause is not known".into()
-    } else if causes.is_empty() {
-        blame.notes.first()?.clone()
-    } else {
-        format!("the cause is {causes}")
-    };
-    Some(Problem { case: cell.case.clone(), text, before: cell.tally(), workarounds })
 }

@@ -23,7 +23,7 @@ pub fn run(results: &RunResults<Grid>, next: &Next) -> Page {
         );
     }
     page.gap();
-    for rate in unique(flawless.into_iter().map(rate)) {
+    for rate in unique(flawless.into_iter().filter(|cell| !cell.rehearsed).map(rate)) {
         page.say(Tone::Faint, &format!("A clean cell: {rate}"));
     }
     closing(&mut page, results, &seats);
@@ -62,9 +62,9 @@ pub fn blame(results: &RunResults<Grid>, next: &Next, own_flags: &[String]) -> P
 }
 
 fn rate(cell: &Cell) -> String {
-    let pass_k =
-        cell.pass_k.map(|chance| format!(", pass^{} {chance:.2}", cell.k)).unwrap_or_default();
-    format!("{}, 95% interval {}{pass_k}", cell.tally(), wording::interval(cell.tally()))
+    let pass_k = cell.pass_k.filter(|_| !cell.rehearsed);
+    wording::rate(cell)
+        + &pass_k.map(|chance| format!(", pass^{} {chance:.2}", cell.k)).unwrap_or_default()
 }
 
 fn table(page: &mut Page, cells: &[Cell]) -> Seats {
