@@ -1,14 +1,12 @@
 use std::path::Path;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-
 use super::Exit;
+use super::fail_on::FailOn;
 use super::output::{Output, complain};
 use super::trials::{Trials, flag};
 use crate::error::Result;
 use crate::experiments::blame::blame;
 use crate::experiments::suggest::Suggester;
-use crate::experiments::verdict::Verdict;
 use crate::report::terminal::grid;
 use crate::store::Command;
 
@@ -24,17 +22,12 @@ pub struct Args {
     #[arg(long, value_name = "MODEL", requires = "suggest", conflicts_with = "replay")]
     writer: Option<String>,
     /// Exit with 1 if a cell gets one of these verdicts
-    #[arg(long, value_name = "VERDICT", value_delimiter = ',', value_parser = verdicts())]
-    fail_on: Vec<Verdict>,
+    #[arg(long, value_name = "VERDICT", value_delimiter = ',')]
+    fail_on: Vec<FailOn>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
     trials: Trials,
-}
-
-fn verdicts() -> impl TypedValueParser<Value = Verdict> {
-    let names = PossibleValuesParser::new(["tool-definition", "host", "neither", "inconclusive"]);
-    names.try_map(|name| serde_json::from_value(name.into()))
 }
 
 pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
@@ -66,9 +59,7 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
     output.print(&results, |results| grid::blame(results, &trials.next(dir), &own_flags))?;
-    let blames = results.found.cells.iter().filter_map(|cell| cell.blame.as_ref());
-    // A host's fault is not excused by a definition's in the same cell.
-    let mut verdicts = blames
-        .flat_map(|blame| blame.causes.iter().map(|cause| cause.party).chain([blame.verdict]));
-    Ok(Exit::of(verdicts.any(|verdict| fail_on.contains(&verdict)), results.unfinished()))
+    let mut blames = results.found.cells.iter().filter_map(|cell| cell.blame.as_ref());
+    let found = blames.any(|blame| fail_on.iter().any(|wanted| wanted.matches(blame)));
+    Ok(Exit::of(found, results.unfinished()))
 }

@@ -5,6 +5,7 @@ mod compare;
 mod completions;
 mod demo_server;
 mod doctor;
+mod fail_on;
 mod gates;
 mod hosts;
 mod import;

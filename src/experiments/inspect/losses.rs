@@ -73,6 +73,10 @@ pub fn find(host: &Host, behaviour: &Behaviour, view: &View, published: &[Facts]
         let chosen = behaviour.tools.hidden.contains(id);
         findings.push(if chosen {
             omitted(Severity::Note).general()
+        } else if view.unusable.contains(id) {
+            // The error itself is among the findings on the definitions.
+            let gist = "is lost where a host drops a faulty tool, or its whole server".into();
+            Finding { gist, ..omitted(Severity::Error) }
         } else {
             omitted(Severity::Error)
         });
