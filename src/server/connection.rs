@@ -75,8 +75,6 @@ impl Connection {
 
     pub fn info(&self, listing: &Listing) -> ServerInfo {
         ServerInfo {
-            listed_twice: vec![],
-            repeated_cursor: None,
             name: self.peer.name.clone(),
             protocol: self.protocol(),
             instructions: (self.service.peer_info().and_then(|info| info.instructions.clone()))

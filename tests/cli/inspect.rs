@@ -103,3 +103,27 @@ fn fail_on_counts_the_findings_that_are_shown() {
     assert_eq!(codes(read_tool("untyped", json!({"a": {}}))), [0, 1, 1]);
     assert_eq!(codes(read_tool("a.b", json!({}))), [1, 1, 1]);
 }
+
+#[test]
+fn schemas_and_descriptions_that_mislead_are_found() {
+    let mut plot = read_tool(
+        "plot",
+        json!({
+            "pageSize": {"description": "Any value."},
+            "point": {"type": "array", "items": [{"type": "number"}], "description": "A pair."},
+            "shut": {"type": "object", "additionalProperties": false, "description": "Fields."},
+            "style": {"type": "object", "description": "Any keys."},
+        }),
+    );
+    plot["inputSchema"]["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    plot["description"] = "Keep page_size low, and call load_data first.".into();
+    let endless =
+        Server::default().instructions("Start with the sign_in tool.").intercept(move |call| {
+            match call.message["method"] == "tools/list" {
+                true => json!({"tools": [plot], "nextCursor": "more"}),
+                false => false.into(),
+            }
+        });
+    let project = Project::of(&endless, "");
+    insta::assert_snapshot!(project.run("inspect --host preset:pydantic-ai").exits(0).stdout);
+}

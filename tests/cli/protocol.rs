@@ -4,6 +4,17 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, Server, case, read_tool, text};
 
+const PRESETS: [&str; 8] = [
+    "claude-code",
+    "codex-direct",
+    "gemini-cli",
+    "opencode",
+    "langchain",
+    "openai-agents",
+    "pydantic-ai",
+    "vercel-ai",
+];
+
 /// `base` with these fields over it, where "absent" takes one out.
 fn with(mut base: Value, fields: Value) -> Value {
     let map = base.as_object_mut().unwrap();
@@ -23,6 +34,40 @@ fn project(definition: Value, result: Value) -> Project {
 
 fn promising() -> Value {
     json!({"outputSchema": {"type": "object", "properties": {"n": {"type": "integer"}}}})
+}
+
+/// Each row is what the real clients did, in the order of `PRESETS`: `x` refused it, `.` took it.
+#[test]
+fn each_preset_refuses_what_its_real_client_does() {
+    let (none, ok) = (|| json!({}), json!({"type": "text", "text": "ok"}));
+    let half = |value: Value| json!({"structuredContent": value});
+    for (refusals, definition, result) in [
+        ("........", promising(), half(json!({"n": 1}))),
+        ("xxxxxxxx", json!({"inputSchema": "absent"}), none()),
+        ("xxxxxxxx", json!({"description": 3}), none()),
+        ("..xx...x", json!({"description": null}), none()),
+        (
+            "x.xx.xx.",
+            json!({"inputSchema": {"$schema": "http://json-schema.org/draft-07/schema#"}}),
+            none(),
+        ),
+        ("..x..xx.", json!({"outputSchema": {}}), half(json!({"n": 1}))),
+        ("..xxxxx.", promising(), none()),
+        ("..xxxxx.", promising(), half(json!({"n": "x"}))),
+        ("....xxx.", none(), json!({"content": "absent", "structuredContent": {}})),
+        ("xxxxxxx.", none(), json!({"content": [ok, {"type": "json"}]})),
+        ("xxxxxxxx", none(), json!({"content": [{"type": "text", "text": {}}]})),
+        ("x.xxxxx.", none(), half(json!([1]))),
+        ("x.xx....", none(), half(Value::Null)),
+    ] {
+        let hosts = PRESETS.map(|name| format!("--host preset:{name}")).join(" ");
+        let found =
+            project(definition.clone(), result.clone()).json(&format!("run --trials 1 {hosts}"));
+        let mark = |cell: &Value| if cell["status"] == "fail" { 'x' } else { '.' };
+        let marks: String = found["cells"].as_array().unwrap().iter().map(mark).collect();
+        assert_eq!(marks, refusals, "{definition} {result}");
+        assert_eq!(found["warnings"].as_array().unwrap().len(), usize::from(marks.contains('x')));
+    }
 }
 
 #[test]
