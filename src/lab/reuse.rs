@@ -18,7 +18,8 @@ pub fn connections(config: &Config, model: &ModelSpec) -> String {
         server.texts()
     });
     let headers = model.headers.iter().map(|(name, text)| (&**name, &**text));
-    let texts = servers.chain(headers).chain(model.base_url.as_deref().map(|url| ("", url)));
+    let address = model.base_url.clone().or(crate::model::address_from_environment(model));
+    let texts = servers.chain(headers).chain(address.as_deref().map(|url| ("", url)));
     let mut texts = serde_json::json!(texts.map(fill).collect::<Vec<_>>());
     secrets.scrub_json(&mut texts);
     let eras: BTreeMap<_, _> = config.servers.iter().map(|(name, spec)| (name, spec.era)).collect();

@@ -3,7 +3,7 @@
 use reqwest::Url;
 use reqwest::header::HeaderMap;
 
-use super::api::{WireApi, bearer};
+use super::api::{WireApi, bearer, wire_api};
 use crate::error::Mistake;
 use crate::project::secrets::Secrets;
 use crate::project::{ModelSpec, expand};
@@ -40,6 +40,11 @@ pub fn base_url(api: &dyn WireApi, spec: &ModelSpec, secrets: &Secrets) -> Resul
         (None, Some(own)) => as_its_sdk_reads(&own, vendor, replacement),
         (None, None) => vendor.to_owned(),
     })
+}
+
+/// The address that the environment puts in the vendor's place, if it does for this model.
+pub fn address_from_environment(spec: &ModelSpec) -> Option<String> {
+    variable(wire_api(spec.api)?.vendor().1).filter(|_| spec.base_url.is_none())
 }
 
 /// OpenAI's SDKs take the path as it is given. The others add the version to it.

@@ -12,6 +12,7 @@ pub mod rehearsal;
 mod request;
 mod warming;
 
+pub use access::address_from_environment;
 pub use conversation::{Message, Reply, Stop, ToolCall, ToolReply};
 pub use endpoint::Endpoint;
 pub use fault::Fault;

@@ -132,6 +132,18 @@ fn a_vendors_variables_are_read_as_its_sdk_reads_them() {
 }
 
 #[test]
+fn trials_are_not_resumed_once_a_variable_points_the_model_elsewhere() {
+    let project = Project::of(&shop(), &case("ping", "", ""));
+    let [first, second] = [(); 2].map(|()| Model::relaying("ping", json!({})));
+    for (model, flag) in [(&first, ""), (&first, "--resume"), (&second, "--resume")] {
+        let mut command = project.command(&format!("run --trials 1 --model openai:m {flag}"));
+        command.env("OPENAI_BASE_URL", &model.url).env("OPENAI_API_KEY", KEY);
+        Ran::from(command.output().unwrap()).exits(0);
+    }
+    assert_eq!([first.requests(), second.requests()], [2, 2]);
+}
+
+#[test]
 fn anthropic_is_not_asked_to_enforce_a_schema_written_for_openai() {
     let model = objecting("ping", |request| {
         request.contains("\"strict\"").then_some("tools.0.input_schema: minimum is not supported")
