@@ -36,6 +36,7 @@ pub struct Launch {
     words: Vec<String>,
     dir: PathBuf,
     env: Vec<(OsString, OsString)>,
+    #[cfg_attr(windows, allow(dead_code, reason = "nothing can leave a job"))]
     may_leave_daemons: bool,
 }
 
