@@ -4,6 +4,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::json;
 
+use super::hosts::Presence;
 use super::output::{Output, warn};
 use super::{Exit, servers};
 use crate::error::{Error, Outage, Result};
@@ -11,7 +12,7 @@ use crate::experiments::run::{secrets_of, today};
 use crate::host::{Origin, Shown};
 use crate::mcp::Catalog;
 use crate::model::Endpoint;
-use crate::project::{Config, Project};
+use crate::project::{Config, Project, recipes};
 use crate::report::terminal::{Page, Tone};
 use crate::text::{count, unique};
 
@@ -58,6 +59,7 @@ pub async fn run(dir: &Path, Args { models, output }: Args) -> Result<Exit> {
         Ok((Health::Ok, files.map(|(n, noun)| count(n, noun)).join(", "))),
     )];
     let catalog = check_servers(&project, &mut checks).await;
+    checks.extend(check_programs(&project).await);
     let defaults = &project.config.defaults;
     let in_use = project
         .hosts
@@ -107,6 +109,21 @@ async fn check_servers(project: &Project, checks: &mut Vec<Check>) -> Option<Cat
         checks.push(Check::of(format!("server {name}"), outcome));
     }
     (servers.len() == project.config.servers.len()).then(|| Catalog::new(servers, tools))
+}
+
+/// The project's own programs must work. A recipe's is told of if it is there.
+async fn check_programs(project: &Project) -> Vec<Check> {
+    let (secrets, recipes) = (secrets_of(project), recipes());
+    let own =
+        Presence::of(project.hosts.iter().map(|host| &host.value), &project.dir, &secrets).await;
+    let shipped = Presence::of(recipes.iter(), &project.dir, &secrets).await;
+    let check = |Presence { host, version, problem, .. }, broken| {
+        let works = (Health::Ok, version.map_or("installed".into(), |it| format!("version {it}")));
+        Check::of(format!("host {host}"), Ok(problem.map_or(works, |why| (broken, why))))
+    };
+    let shipped = shipped.into_iter().filter(|program| program.installed);
+    let own = own.into_iter().map(|program| check(program, Health::Failed));
+    own.chain(shipped.map(|program| check(program, Health::Warning))).collect()
 }
 
 async fn check_model(project: &Project, name: &str) -> Result<(Health, String), Outage> {

@@ -6,7 +6,7 @@ use super::trials::Trials;
 use crate::error::{Error, Result};
 use crate::experiments::gates::policy::Policy;
 use crate::experiments::gates::{Gates, Row, measure};
-use crate::experiments::run::{Request, choose_hosts, today};
+use crate::experiments::run::{Request, choose_hosts, today, without_programs};
 use crate::json::word;
 use crate::lab::Lab;
 use crate::project::Project;
@@ -91,10 +91,9 @@ pub async fn run(dir: &Path, Args { policy, fail_on, output, trials }: Args) -> 
 }
 
 async fn policies(project: &Project, request: &Request, output: &Output) -> Result<Exit> {
-    let mut hosts: Vec<_> = choose_hosts(project, &request.selection.hosts)?
-        .into_iter()
-        .map(|(host, _)| host)
-        .collect();
+    let mut hosts = choose_hosts(project, &request.selection.hosts)?;
+    super::output::warn(&without_programs(&mut hosts)?);
+    let mut hosts: Vec<_> = hosts.into_iter().map(|(host, _)| host).collect();
     hosts.dedup_by(|a, b| a.name == b.name);
     let (catalog, today) =
         (super::servers::patched_catalog(project, &request.selection.patches).await?, today());

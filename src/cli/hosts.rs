@@ -1,29 +1,69 @@
 use std::path::Path;
 
+use futures::future::join_all;
+use serde::Serialize;
 use serde_json::json;
 
 use super::Exit;
 use super::output::{Output, print};
 use crate::error::{Error, Result};
-use crate::host::Host;
 use crate::host::presets::{ALL, PREFIX};
+use crate::host::program::Installed;
+use crate::host::{Host, recipes};
 use crate::json::word;
-use crate::project::{CONFIG_FILE, presets};
+use crate::project::secrets::Secrets;
+use crate::project::{self, CONFIG_FILE, presets};
 use crate::report::terminal::{Page, Tone};
 use crate::text::suggest;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Print this preset's file, to read or to copy
+    /// Print the file of this preset, or of live:NAME, to read or to copy
     #[arg(value_name = "PRESET")]
     name: Option<String>,
     #[command(flatten)]
     output: Output,
 }
 
-pub fn run(dir: &Path, Args { name, output }: Args) -> Result<Exit> {
+/// Whether a host's real program is on this machine.
+#[derive(Serialize)]
+pub struct Presence {
+    pub host: String,
+    pub installed: bool,
+    pub version: Option<String>,
+    /// Why it cannot be used.
+    pub problem: Option<String>,
+}
+
+impl Presence {
+    /// One for each of these hosts that is a program.
+    pub async fn of(
+        hosts: impl Iterator<Item = &Host>,
+        dir: &Path,
+        secrets: &Secrets,
+    ) -> Vec<Self> {
+        let programs =
+            hosts.filter_map(|host| Some((host.name.clone(), host.profile.program.as_ref()?)));
+        let ask = async |(host, program)| {
+            let installed = Installed::may_exist(program, dir);
+            let asked = match installed {
+                true => Installed::ask(program, dir, secrets).await,
+                false => Err(format!("`{}` is not installed", program.command[0].as_str()).into()),
+            };
+            let problem = asked.as_ref().err().map(ToString::to_string);
+            Self { host, installed, version: asked.ok().and_then(|copy| copy.version), problem }
+        };
+        join_all(programs.map(ask)).await
+    }
+}
+
+pub async fn run(dir: &Path, Args { name, output }: Args) -> Result<Exit> {
     if let Some(name) = name {
-        return print(&preset_text(name.trim_start_matches(PREFIX))?).map(|()| Exit::Done);
+        let text = match name.strip_prefix(recipes::PREFIX) {
+            Some(name) => recipe_text(name)?,
+            None => preset_text(name.trim_start_matches(PREFIX))?,
+        };
+        return print(&text).map(|()| Exit::Done);
     }
     let own = if dir.join(CONFIG_FILE).is_file() { super::load(dir)?.hosts } else { Vec::new() };
     let (own, presets): (Vec<Host>, _) =
@@ -37,7 +77,16 @@ pub fn run(dir: &Path, Args { name, output }: Args) -> Result<Exit> {
         })
     };
     let hosts: Vec<_> = own.iter().chain(&presets).map(describe).collect();
-    output.print(&json!({"hosts": hosts}), |_| page(&own, &presets)).map(|()| Exit::Done)
+    let programs = Presence::of(project::recipes().iter(), dir, &Secrets::default()).await;
+    let found = json!({"hosts": hosts, "programs": programs});
+    output.print(&found, |_| page(&own, &presets, &programs)).map(|()| Exit::Done)
+}
+
+fn recipe_text(name: &str) -> Result<String> {
+    let found = recipes::ALL.iter().find(|(known, _)| *known == name);
+    let hint = || suggest(name, recipes::ALL.iter().map(|(name, _)| name));
+    let unknown = || Error::Usage(format!("there is no recipe for `{name}`; {}", hint()));
+    found.map(|(_, text)| (*text).to_owned()).ok_or_else(unknown)
 }
 
 fn preset_text(name: &str) -> Result<String> {
@@ -57,7 +106,7 @@ fn preset_text(name: &str) -> Result<String> {
     }))
 }
 
-fn page(own: &[Host], presets: &[Host]) -> Page {
+fn page(own: &[Host], presets: &[Host], programs: &[Presence]) -> Page {
     let mut page = Page::default();
     let or_dot = |text: &Option<String>| text.as_deref().unwrap_or("·").into();
     if !own.is_empty() {
@@ -82,5 +131,10 @@ fn page(own: &[Host], presets: &[Host]) -> Page {
     };
     page.table(1, ["preset", "grade", "date", "version"], presets.iter().filter_map(row).collect());
     page.say(Tone::Faint, "captured: checked against what the real host sent. documented: only read about. Use one as --host preset:NAME. `hostsim hosts NAME` prints its file, with what it does not simulate.");
+    let row = |program: &Presence| {
+        let state = if program.installed { "does not start" } else { "not installed" };
+        vec![(&program.host).into(), program.version.as_deref().unwrap_or(state).into()]
+    };
+    page.table(1, ["real program", "version"], programs.iter().map(row).collect());
     page
 }

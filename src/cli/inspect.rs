@@ -77,8 +77,9 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     } else {
         &args.hosts[..]
     };
-    let hosts: Vec<_> =
-        choose_hosts(&project, patterns)?.into_iter().map(|(host, _)| host).collect();
+    let mut hosts = choose_hosts(&project, patterns)?;
+    super::output::warn(&crate::experiments::run::without_programs(&mut hosts)?);
+    let hosts: Vec<_> = hosts.into_iter().map(|(host, _)| host).collect();
     let (catalog, today) = (servers::patched_catalog(&project, &args.patches).await?, today());
     let mut inspection = inspect(catalog.clone(), &hosts, &today)?;
     if let Some(name) = &args.tool {

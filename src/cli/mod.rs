@@ -82,7 +82,7 @@ enum Command {
     Report(report::Args),
     /// List, export, load or prune stored runs
     Runs(runs::Args),
-    /// List the hosts and presets, or print one
+    /// List the hosts, presets and real programs, or print one
     Hosts(hosts::Args),
     /// Sign in to a server that uses OAuth
     Login(login::Args),
@@ -96,6 +96,9 @@ enum Command {
     Completions(completions::Args),
     /// Serve the demo's orders desk
     DemoServer(demo_server::Args),
+    /// Carry a host program's stdio to the MCP tap of its trial
+    #[command(hide = true)]
+    Relay { url: String },
 }
 
 /// How a command that ran to its end went. Bad usage (2) is an [`Error`].
@@ -171,7 +174,7 @@ async fn dispatch(dir: &std::path::Path, command: Command) -> Result<Exit> {
         Command::Recommend(args) => recommend::run(dir, args).await,
         Command::Report(args) => report::run(dir, args),
         Command::Runs(args) => runs::run(dir, args),
-        Command::Hosts(args) => hosts::run(dir, args),
+        Command::Hosts(args) => hosts::run(dir, args).await,
         Command::Login(args) => login::login(dir, args).await,
         Command::Logout(args) => login::logout(dir, args).await,
         Command::Doctor(args) => doctor::run(dir, args).await,
@@ -179,6 +182,9 @@ async fn dispatch(dir: &std::path::Path, command: Command) -> Result<Exit> {
         Command::Completions(args) => completions::run(args),
         Command::Init(args) => init::run(dir, args).await,
         Command::Import(args) => import::run(dir, args).await,
+        Command::Relay { url } => {
+            Ok(crate::host::program::relay(&url).await.map(|()| Exit::Done)?)
+        }
         Command::DemoServer(args) => demo_server::run(args).await,
     }
 }

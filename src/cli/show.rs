@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Exit;
 use super::output::{Format, Output, print};
@@ -12,6 +12,7 @@ use crate::report::story::{Story, as_offered};
 use crate::report::terminal::show;
 use crate::store::{SavedTrial, TrialId};
 use crate::text::{printable, suggest, unique};
+use crate::trial::trace::ProgramRun;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,7 +77,13 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
         super::output::complain(&format!("note: {no_pair}, so here is one\n"));
     }
     if !args.diff || makes_do {
-        let found = json!({"case": cell.case, "host": cell.host, "trial": story, "shown": trial.prepared.view, "events": trial.trace.events});
+        let mut found = json!({"case": cell.case, "host": cell.host, "trial": story, "shown": trial.prepared.view, "events": trial.trace.events});
+        if let Some(ProgramRun { version, settings, output, .. }) = &trial.trace.program {
+            let settings = settings
+                .iter()
+                .map(|it| json!({"dimension": it.dimension, "item": it.item, "seen": it.seen}));
+            found["program"] = json!({"version": version, "settings": Value::from_iter(settings), "output": output});
+        }
         return args.output.print(&found, |_| show::one(&place, &story)).map(|()| Exit::Done);
     }
     let (other, passing) = load(passing, format!("{no_pair}; leave out --diff"))?;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::host::{Change, Dimension};
+use crate::host::{Change, Dimension, Excerpts};
 use crate::stats::Tally;
 use crate::store::TrialId;
 
@@ -120,6 +120,9 @@ pub struct Named {
     /// The host fails for the lack of it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub missing: bool,
+    /// For a real program: what it was given, and what it passed on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) seen: Option<Excerpts>,
 }
 
 /// The two trials that show a cause at work.

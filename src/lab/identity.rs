@@ -15,15 +15,20 @@ pub fn of_setup(prepared: &PreparedSetup, spec: &ModelSpec, config: &Config) -> 
     let definitions: Vec<_> =
         prepared.view.catalog.tools.iter().map(|tool| &tool.definition).collect();
     // Settings, not the whole behaviour: a later version's new key must not disown old trials.
-    let settings: Vec<_> = prepared.setup.settings.iter().map(|setting| &setting.id).collect();
-    fingerprint(&(
+    let settings: Vec<_> = prepared.setup.imposed().map(|setting| &setting.id).collect();
+    let identity = fingerprint(&(
         settings,
         &prepared.view.system,
         &prepared.view.preamble,
         definitions,
         model,
         safety,
-    ))
+    ));
+    prepared
+        .setup
+        .program
+        .iter()
+        .fold(identity, |identity, program| fingerprint(&(identity, program.key())))
 }
 
 pub fn of_case(case: &Case, model: ModelTraits) -> serde_json::Value {

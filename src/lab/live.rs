@@ -14,13 +14,14 @@ use super::breaches::Breaches;
 use super::leaks::Leaks;
 use super::setups::{CachedSetup, Setups};
 use super::{Budget, EarlierRuns, Halt, Interrupt, Lab, SPARE_ERRORS, Sample, identity};
+use crate::host::program::ProgramHost;
 use crate::host::simulated::{self, SimulatedHost};
 use crate::host::{Setting, Setup};
 use crate::json::fingerprint;
 use crate::mcp::Catalog;
 use crate::project::secrets::Secrets;
 use crate::project::{Case, ModelTraits, Project};
-use crate::server::Servers;
+use crate::server::{Lease, Servers};
 use crate::store::{Header, RunId, Store, TrialId};
 use crate::trial::Trial;
 use crate::trial::grade::Grading;
@@ -142,7 +143,9 @@ impl<'a> LiveLab<'a> {
         let grading = Grading::new(batch.case, &prepared.view, &trace);
         let sample =
             Sample::of(id, grading.outcome(&prepared.setup), trace.spent(), grading.gate_figures());
-        let sample = Sample { with_all_facts: grading.all_facts_returned().into(), ..sample };
+        let observed = trace.observed().cloned().map(Arc::new).collect();
+        let sample =
+            Sample { with_all_facts: grading.all_facts_returned().into(), observed, ..sample };
         batch
             .trouble
             .set(batch.trouble.get() + i64::from(sample.errors) - i64::from(sample.trials()));
@@ -152,11 +155,16 @@ impl<'a> LiveLab<'a> {
 
     async fn obtain(&self, batch: &Batch<'_>, number: u32) -> Result<(TrialId, Trace), Halt> {
         let Batch { case, cached, .. } = *batch;
+        let endpoint = tokio::select! {
+            biased;
+            endpoint = self.endpoint(cached) => endpoint,
+            () = self.options.interrupt.raised() => return Err(Halt::Interrupted),
+        };
         let blank = Trace {
             today: self.resources.header.today.clone(),
             number,
             rehearsed: !cached.spec.traits().is_opinion,
-            endpoint: fingerprint(&cached.spec.base_url),
+            endpoint,
             connections: cached.connections.clone(),
             ..Trace::default()
         };
@@ -189,6 +197,32 @@ impl<'a> LiveLab<'a> {
         Ok((id, trace))
     }
 
+    /// Stands for the address of the model, and for the copy of a real program.
+    async fn endpoint(&self, CachedSetup { prepared, spec, .. }: &CachedSetup) -> String {
+        match prepared.setup.program.as_ref().filter(|_| self.options.mode != Mode::Replay) {
+            Some(setup) => {
+                let stamp = self.setups.installed(&setup.program).await.map(|copy| copy.stamp);
+                fingerprint(&(&spec.base_url, stamp))
+            }
+            None => fingerprint(&spec.base_url),
+        }
+    }
+
+    async fn drive(&self, trial: &Trial<'_>, lease: &mut Lease<'_>, blank: Trace) -> Trace {
+        let Some(setup) = &trial.prepared.setup.program else {
+            return trial.run(SimulatedHost::new(trial.prepared), lease, blank).await;
+        };
+        let Resources { project, secrets, .. } = self.resources;
+        let opened = async {
+            let installed = self.setups.installed(&setup.program).await?;
+            ProgramHost::open(trial, setup, &installed, &project.dir, secrets).await
+        };
+        match opened.await {
+            Ok(host) => Box::pin(trial.run(host, lease, blank)).await,
+            Err(why) => Trace { end: why.into(), ..blank },
+        }
+    }
+
     async fn play(&self, batch: &Batch<'_>, blank: Trace) -> Result<Trace, Halt> {
         let Batch { case, cached: CachedSetup { prepared, .. }, stream, .. } = *batch;
         let (model, judge) = match self.setups.models(&prepared.setup.model, case) {
@@ -210,7 +244,7 @@ impl<'a> LiveLab<'a> {
                 .lease(prepared.behaviour.capabilities(), alone)
                 .await
                 .map_err(|why| Halt::Broken(why.0))?;
-            let trace = trial.run(SimulatedHost::new(prepared), &mut lease, blank.clone()).await;
+            let trace = self.drive(&trial, &mut lease, blank.clone()).await;
             self.charge(trace.spent());
             if lease.finish() {
                 return Ok(trace);
@@ -277,6 +311,13 @@ impl Lab for LiveLab<'_> {
 
     fn active_settings(&self, setup: &Setup, trials: &[TrialId]) -> Vec<Arc<Setting>> {
         match (self.setups.prepare(setup), self.traces(trials)) {
+            (_, traces) if setup.program.is_some() && !traces.is_empty() => {
+                let seen: Vec<_> = traces.iter().flat_map(Trace::observed).collect();
+                let active = |setting: &&Arc<Setting>| {
+                    setting.seen.is_none() || seen.contains(&setting.as_ref())
+                };
+                setup.settings.iter().filter(active).cloned().collect()
+            }
             (Ok(cached), traces) if !traces.is_empty() => {
                 simulated::active_settings(setup, &cached.prepared.view.catalog, &traces)
             }

@@ -1,3 +1,6 @@
+use std::sync::Arc;
+
+use crate::host::Setting;
 use crate::stats::Tally;
 use crate::store::TrialId;
 use crate::trial::grade::{Clue, Failure, GateFigures, Outcome, Skip};
@@ -32,6 +35,8 @@ pub struct Sample {
     /// Of the trials with a result.
     pub usage: Usage,
     pub gate: GateFigures,
+    /// What a real program was seen to do in any of them.
+    pub observed: Vec<Arc<Setting>>,
     /// Where the trials are stored.
     pub stream: String,
 }
@@ -66,6 +71,9 @@ impl Sample {
         self.block = self.block.take().or(other.block);
         self.error = self.error.take().or(other.error);
         self.skipped = self.skipped.take().or(other.skipped);
+        let new: Vec<_> =
+            other.observed.into_iter().filter(|it| !self.observed.contains(it)).collect();
+        self.observed.extend(new);
         self.usage += other.usage;
         self.gate += &other.gate;
         if self.stream.is_empty() {

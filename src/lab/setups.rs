@@ -5,9 +5,12 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use tokio::sync::OnceCell;
+
 use super::{identity, reuse};
 use crate::error::{Mistake, Outage};
-use crate::host::Setup;
+use crate::host::program::Installed;
+use crate::host::{Program, Setup};
 use crate::json::{fingerprint, to_json};
 use crate::mcp::Catalog;
 use crate::model::{Endpoint, Model};
@@ -17,6 +20,8 @@ use crate::trial::PreparedSetup;
 
 /// CachedSetup setups kept at once. A search goes through many, each holding every definition.
 const KEPT: usize = 256;
+
+type AskedOnce = OnceCell<Result<Installed, Outage>>;
 
 pub struct Setups<'a> {
     project: &'a Project,
@@ -28,6 +33,7 @@ pub struct Setups<'a> {
     patches: RefCell<Vec<Patch>>,
     endpoints: RefCell<HashMap<String, Result<Rc<Endpoint>, Mistake>>>,
     cached: RefCell<HashMap<String, Rc<CachedSetup>>>,
+    programs: RefCell<HashMap<String, Rc<AskedOnce>>>,
 }
 
 pub struct CachedSetup {
@@ -46,8 +52,8 @@ impl<'a> Setups<'a> {
         secrets: &'a Secrets,
         asks_models: bool,
     ) -> Self {
-        let (patches, endpoints, cached) = Default::default();
-        Self { project, catalog, secrets, asks_models, patches, endpoints, cached }
+        let (patches, endpoints, cached, programs) = Default::default();
+        Self { project, catalog, secrets, asks_models, patches, endpoints, cached, programs }
     }
 
     pub fn add_patch(&self, patch: Patch) {
@@ -73,6 +79,12 @@ impl<'a> Setups<'a> {
         };
         let judge = self.project.config.defaults.judge.as_deref().filter(|_| case.has_rubric());
         Ok((Model::Api(reachable(name)?), judge.map(reachable).transpose()?))
+    }
+
+    /// Asked on first use, so that a replay needs no program.
+    pub async fn installed(&self, program: &Program) -> Result<Installed, Outage> {
+        let asked = self.programs.borrow_mut().entry(fingerprint(program)).or_default().clone();
+        asked.get_or_init(|| Installed::ask(program, &self.project.dir, self.secrets)).await.clone()
     }
 
     pub fn prepare(&self, setup: &Setup) -> Result<Rc<CachedSetup>, Mistake> {

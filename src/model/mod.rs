@@ -5,7 +5,6 @@ mod api;
 mod conversation;
 mod endpoint;
 mod fault;
-#[allow(dead_code, unused_imports, reason = "the model tap is its only user")]
 pub mod incoming;
 pub mod limits;
 pub mod rehearsal;
@@ -16,7 +15,6 @@ pub use access::address_from_environment;
 pub use conversation::{Message, Reply, Stop, ToolCall, ToolReply};
 pub use endpoint::Endpoint;
 pub use fault::Fault;
-pub use request::Relayed;
 
 use crate::project::ModelSpec;
 

@@ -164,8 +164,9 @@ fn case_tools(
     let hosts = || project.hosts.iter().map(|host| host.name.as_str());
     for glob in case.hosts.iter().flat_map(|globs| globs.iter()) {
         let name = glob.as_str();
-        let needs_no_file =
-            name.starts_with(crate::host::presets::PREFIX) || name == super::REFERENCE;
+        let needs_no_file = name.starts_with(crate::host::presets::PREFIX)
+            || name.starts_with(crate::host::recipes::PREFIX)
+            || name == super::REFERENCE;
         if !needs_no_file && !hosts().any(|host| glob.matches(host)) {
             let message = format!("`{name}` matches no host; {}", suggest(name, hosts()));
             problems.warn(&case.source, &["case", &case.id, "hosts", name], &message);

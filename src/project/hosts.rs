@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 use super::source::Source;
 use super::{FromFile, Problems};
 use crate::error::Mistake;
-use crate::host::presets::{ALL, PREFIX};
-use crate::host::{Host, Profile, inherit};
+use crate::host::{Behaviour, Host, Profile, inherit, presets, recipes};
 use crate::text::{read_text, suggest};
 
 /// The host that changes nothing. It needs no file.
@@ -24,10 +23,13 @@ struct Layer {
 }
 
 impl Layer {
-    fn preset((name, text): &(&str, &str)) -> Self {
-        let name = format!("{PREFIX}{name}");
-        let keys = toml::from_str(text).unwrap_or_default();
-        Self { source: Source::new(&name, (*text).to_owned()), name, keys }
+    fn shipped(prefix: &str, files: &[(&str, &str)]) -> Vec<Self> {
+        let layer = |(name, text): &(&str, &str)| {
+            let name = format!("{prefix}{name}");
+            let keys = toml::from_str(text).unwrap_or_default();
+            Self { source: Source::new(&name, (*text).to_owned()), name, keys }
+        };
+        files.iter().map(layer).collect()
     }
 
     fn read(dir: &Path, source: Arc<Source>, problems: &mut Problems) -> Self {
@@ -85,8 +87,31 @@ impl Layer {
 }
 
 pub fn presets() -> Vec<Host> {
-    let layers: Vec<_> = ALL.iter().map(Layer::preset).collect();
-    layers.iter().filter_map(|layer| layer.resolve(&layers).ok()).collect()
+    resolve_all(&Layer::shipped(presets::PREFIX, presets::ALL))
+}
+
+pub fn recipes() -> Vec<Host> {
+    resolve_all(&Layer::shipped(recipes::PREFIX, recipes::ALL))
+}
+
+fn resolve_all(layers: &[Layer]) -> Vec<Host> {
+    layers.iter().filter_map(|layer| layer.resolve(layers).ok()).collect()
+}
+
+fn check_program(host: &Host, source: &Arc<Source>, problems: &mut Problems) {
+    let Some(program) = &host.profile.program else { return };
+    for (key, why) in program.mistakes() {
+        problems.error(source, &["program", key], &why);
+    }
+    let (own, reference) = (json!(host.profile), json!(Behaviour::default()));
+    for (section, _) in
+        reference.as_object().into_iter().flatten().filter(|(key, value)| own[key] != **value)
+    {
+        let why = format!(
+            "[{section}] cannot apply to a real program, whose settings are observed; remove it, or [program]"
+        );
+        problems.error(source, &[section], &why);
+    }
 }
 
 pub(super) fn load(dir: &Path, problems: &mut Problems) -> Vec<FromFile<Host>> {
@@ -94,12 +119,14 @@ pub(super) fn load(dir: &Path, problems: &mut Problems) -> Vec<FromFile<Host>> {
     let own = sources.len();
     let mut layers: Vec<_> =
         sources.into_iter().map(|file| Layer::read(dir, file, problems)).collect();
-    layers.extend(ALL.iter().map(Layer::preset));
+    layers.extend(Layer::shipped(presets::PREFIX, presets::ALL));
+    layers.extend(Layer::shipped(recipes::PREFIX, recipes::ALL));
     let host = |layer: &Layer| {
         let value = layer.resolve(&layers).unwrap_or_else(|why| {
             problems.error(&layer.source, &["extends"], &why.0);
             Host { name: layer.name.clone(), ..Host::default() }
         });
+        check_program(&value, &layer.source, problems);
         FromFile { value, source: layer.source.clone() }
     };
     layers[..own].iter().map(host).collect()

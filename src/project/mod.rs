@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use case::{Answer, Case, CaseFile, Context, ExpectedCall, Order, Question};
 pub use config::{Config, Era, REHEARSAL, ServerSpec};
-pub use hosts::{REFERENCE, presets};
+pub use hosts::{REFERENCE, presets, recipes};
 pub use model::{Api, ModelSpec, ModelTraits};
 pub use oauth::{Grant, OAuthSpec};
 pub use patch::Patch;

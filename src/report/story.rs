@@ -8,12 +8,13 @@ use crate::mcp::Catalog;
 use crate::model::Stop;
 use crate::project::Case;
 use crate::store::SavedTrial;
-use crate::text::{count, head, some_of, unique};
+use crate::text::{count, head, some_of, tail, unique};
 use crate::trial::grade::{Failure, Grading, Outcome};
 use crate::trial::trace::{Call, Delivery, Event};
 
 /// The rest of a long text is in `show --raw` and in the JSON.
 const TEXT_CHARS: usize = 1_200;
+const OUTPUT_CHARS: usize = 400;
 
 #[derive(Serialize)]
 pub struct Story {
@@ -92,6 +93,9 @@ impl Story {
             )
         }));
         steps.extend(failure.filter(|failure| failure.at + 1 >= trace.events.len()).map(mark));
+        let output =
+            trace.program.iter().map(|run| run.output.trim()).filter(|text| !text.is_empty());
+        steps.extend(output.map(|text| step("printed", tail(text, OUTPUT_CHARS))));
         let mut no_result = |why: String| {
             steps.push(Step { wrong: true, ..step("!", why) });
             "has no result".into()
@@ -145,7 +149,7 @@ fn definition(id: &str, trial: &SavedTrial, published: &Catalog) -> Option<Defin
     Some(Definition { tool: id.into(), published, fate, diff })
 }
 
-fn setting(case: &Case, SavedTrial { prepared, .. }: &SavedTrial) -> Vec<Step> {
+fn setting(case: &Case, SavedTrial { prepared, trace }: &SavedTrial) -> Vec<Step> {
     let view = &prepared.view;
     let omitted: Vec<_> = view.omitted.iter().map(|(id, _)| id).collect();
     let hidden = if omitted.is_empty() {
@@ -154,6 +158,13 @@ fn setting(case: &Case, SavedTrial { prepared, .. }: &SavedTrial) -> Vec<Step> {
         format!("; not shown: {}", some_of(&omitted, 8))
     };
     let mut steps = vec![step("tools", format!("{} shown{hidden}", view.offered(&[]).count()))];
+    if let Some((run, setup)) = trace.program.as_ref().zip(prepared.setup.program.as_ref()) {
+        let version = run.version.as_ref().map(|it| format!("version {it}; ")).unwrap_or_default();
+        let differences = count(run.settings.len(), "difference");
+        steps.push(step("program", format!("{version}{differences} between its taps")));
+        let undone: Vec<_> = setup.undone.iter().map(|setting| setting.text()).collect();
+        steps.extend((!undone.is_empty()).then(|| step("undone", some_of(&undone, 4))));
+    }
     steps.extend(prepared.setup.patches.iter().map(|patch| step("patch", patch)));
     steps.extend(
         [&view.system, &view.preamble]
@@ -206,6 +217,10 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
         Delivery::Blocked(_) if call.asked => Some("asked the user, who declined".to_owned()),
         Delivery::Blocked(_) if call.remembered => Some("remembered an earlier no".into()),
         Delivery::Blocked(item) => Some(format!("stopped it (approval: {item})")),
+        Delivery::Withheld if call.tool.is_none() => {
+            Some("never got it: hostsim withholds a call to the program's own tool".into())
+        }
+        Delivery::Script => Some("ran it".into()),
         Delivery::Withheld => Some("let it go, but hostsim withheld it from the server".into()),
         Delivery::Invalid => Some("refused the arguments".into()),
         Delivery::TimedOut => Some("gave up waiting".into()),

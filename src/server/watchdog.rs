@@ -29,7 +29,6 @@ impl Watchdog {
     }
 
     /// One that removes a folder instead, a moment after its users have been killed.
-    #[allow(dead_code, reason = "for the home folder of a host program")]
     pub fn removing(folder: &std::path::Path) -> Option<Self> {
         let script = r#"read -r _; [ -d "$1" ] && sleep 1 && rm -rf -- "$1""#;
         Self::running(script, Some(std::path::absolute(folder).ok()?))

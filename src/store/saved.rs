@@ -90,8 +90,10 @@ impl SavedRun {
             .store
             .with(|db| db.query_row(query, [id], |row| row.get::<_, String>(0)).optional())?;
         let Some(prepared) = prepared else { return Ok(None) };
-        let prepared =
+        let mut prepared =
             self.store.decode::<PreparedSetup>(&prepared)?.restored(&self.header.catalog);
-        Ok(Some(SavedTrial { prepared, trace: self.store.trace(id)? }))
+        let trace = self.store.trace(id)?;
+        prepared.view = trace.view(&prepared.view).into_owned();
+        Ok(Some(SavedTrial { prepared, trace }))
     }
 }

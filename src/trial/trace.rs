@@ -1,10 +1,13 @@
 //! The record of one trial. It is stored, so a field may be added but never changed.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::{Abort, Outage};
 use crate::host::results::Seen;
+use crate::host::{Setting, View};
 use crate::mcp::protocol::{Breach, ResultRule};
 use crate::mcp::{Tool, ToolResult, is_full_name};
 use crate::model::Stop;
@@ -34,6 +37,21 @@ pub struct Trace {
     /// How a tool list that came during the trial breaks the protocol.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub list_warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<ProgramRun>,
+}
+
+/// What was seen of a real program in one trial.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProgramRun {
+    pub version: Option<String>,
+    /// What its last request showed the model.
+    pub view: View,
+    /// Every difference between its two taps, undone or not.
+    pub settings: Vec<Setting>,
+    /// The end of what it printed.
+    pub output: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -107,6 +125,9 @@ pub struct Call {
     pub refused: Option<String>,
     pub seen: Seen,
     pub seconds: f64,
+    /// A script of the model's made it, so it could use the results of its own step.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub scripted: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -125,6 +146,8 @@ pub enum Delivery {
     /// One of the host's own tools answered.
     Builtin,
     Search,
+    /// A script that the host ran. The calls that it made follow.
+    Script,
     /// Stopped by the approval setting with this item.
     Blocked(String),
     /// Sent, but the server asked for confirmation and did not get it.
@@ -287,6 +310,17 @@ impl std::ops::AddAssign for Usage {
 }
 
 impl Trace {
+    /// What the model was shown: `prepared`, unless a real program decided that.
+    pub fn view<'a>(&self, prepared: &'a View) -> Cow<'a, View> {
+        let shown =
+            |run: &ProgramRun| View { catalog: prepared.catalog.clone(), ..run.view.clone() };
+        self.program.as_ref().map(shown).map_or(Cow::Borrowed(prepared), Cow::Owned)
+    }
+
+    pub fn observed(&self) -> impl Iterator<Item = &Setting> {
+        self.program.iter().flat_map(|run| &run.settings)
+    }
+
     /// Each call, with its place among the events.
     pub fn calls(&self) -> impl Iterator<Item = (usize, &Call)> {
         self.events.iter().enumerate().filter_map(|(at, event)| match event {

@@ -66,7 +66,7 @@ fn caps_apply_to_tools_descriptions_and_instructions() {
 #[test]
 fn every_preset_can_be_copied_and_runs_the_demo() {
     let project = Project::demo();
-    insta::assert_snapshot!(project.run("hosts").exits(0).stdout);
+    insta::assert_snapshot!(project.run_without_path("hosts").exits(0).stdout);
     for preset in project.json("hosts")["hosts"]
         .as_array()
         .unwrap()

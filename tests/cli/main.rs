@@ -20,6 +20,8 @@ mod models;
 mod next;
 #[cfg(unix)]
 mod oauth;
+mod program;
+mod program_blame;
 mod protocol;
 mod reports;
 mod resume;

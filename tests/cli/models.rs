@@ -320,8 +320,8 @@ fn doctor_says_what_to_mend() {
         .model("mute", &Model::new(|_| Say::text("Sunny.")))
         .model("locked", &Model::new(|_| Say::refusal(401, "bad key")));
     project.append("hostsim.toml", "[servers.gone]\ncommand = ['./no-such-server']");
-    insta::assert_snapshot!(project.run("doctor").exits(3).stdout);
-    Project::demo().run("doctor").exits(0);
+    insta::assert_snapshot!(project.run_without_path("doctor").exits(3).stdout);
+    Project::demo().run_without_path("doctor").exits(0);
 }
 
 #[test]

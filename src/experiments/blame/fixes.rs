@@ -54,7 +54,9 @@ impl<L: Lab> Investigation<'_, L> {
             for member in &first.members {
                 let changes = [std::slice::from_ref(member), &first.others].concat();
                 let seen = self.prober.arm(&self.host().with(&first.others).with([member]));
-                let allowed = !changes.iter().any(Change::lifts_intended);
+                // What no tap can undo was never lifted on the program itself.
+                let tried = self.host().with([member]) != *self.host();
+                let allowed = tried && !changes.iter().any(Change::lifts_intended);
                 blame.fixes.extend(allowed.then(|| self.fix(changes, &seen)));
             }
         }

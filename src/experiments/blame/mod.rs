@@ -52,9 +52,11 @@ pub async fn blame(
     let (mut known, mut searched) = (Vec::<Vec<Change>>::new(), HashSet::new());
     while !waiting.is_empty() {
         let wave = next_wave(planned_cells, &mut waiting, &mut searched);
-        let conclusions = wave.iter().map(|&index| {
-            let planned = &planned_cells[index];
-            let prober = Prober::new(lab, planned, &log[planned.case.id.as_str()]);
+        let conclusions = wave.iter().map(async |&index| {
+            let log = &log[planned_cells[index].case.id.as_str()];
+            let planned =
+                evidence::observed(lab, &planned_cells[index], &decided[index], log).await;
+            let prober = Prober::new(lab, &planned, log);
             conclude(Investigation {
                 prober,
                 cell: &decided[index],
@@ -62,6 +64,7 @@ pub async fn blame(
                 known: &known,
                 untried: None,
             })
+            .await
         });
         for (index, found) in wave.iter().zip(join_all(conclusions).await) {
             known.extend(

@@ -10,6 +10,8 @@ use crate::trial::trace::Usage;
 
 /// Guesses, for what only a real trial can tell.
 const RESULT_TOKENS: u64 = 200;
+/// The prompt and the tools of a real program, going by the four that have recipes.
+const PROGRAM_TOKENS: u64 = 10_000;
 const REPLY_TOKENS: u64 = 60;
 /// About the mean of the accuracy benchmark.
 const SEARCH_TRIALS: u64 = 60;
@@ -46,6 +48,7 @@ impl Run<'_> {
             let first_of_its_list = warm.insert((&planned.host.name, &planned.setup.model));
             let listing = *listings.entry(&planned.host.name).or_insert_with(|| {
                 estimate_tokens(&planned.setup.behaviour().view(&self.header.catalog).text(&[]))
+                    + planned.setup.program.as_ref().map_or(0, |_| PROGRAM_TOKENS)
             });
             let trials = match arms {
                 1 => planned.cell_test().trials_if_clean().into(),

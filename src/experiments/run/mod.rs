@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 
 pub use estimate::Estimate;
-pub use plan::{Plan, Selection, Shard, choose_hosts};
+pub use plan::{Plan, Selection, Shard, choose_hosts, without_programs};
 
 use crate::error::{Error, Result};
 use crate::lab::{
@@ -116,7 +116,10 @@ impl<'a> Run<'a> {
         request: &'a Request,
         command: Command,
     ) -> Result<Self> {
-        let chosen = request.selection.choose(project)?;
+        let mut chosen = request.selection.choose(project)?;
+        if matches!(command, Command::Gates | Command::Verify) {
+            chosen.leave_out_programs()?;
+        }
         let secrets = secrets_of(project);
         let servers = Servers::new(&project.config, &project.dir, &secrets);
         let mut warnings = chosen.notices.clone();

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use crate::checked::Glob;
 use crate::error::{Error, Result};
 use crate::experiments::blame::Alternatives;
-use crate::host::presets::PREFIX;
 use crate::host::{Host, Setup};
 use crate::lab::PlannedCell;
 use crate::mcp::Catalog;
-use crate::project::{Case, Project, REFERENCE, presets};
+use crate::project::{Case, Project, REFERENCE, presets, recipes};
 use crate::text::{count, suggest, unique};
 
 #[derive(Clone, Default)]
@@ -79,19 +78,21 @@ pub fn choose_hosts(
     if patterns.is_empty() {
         return Ok(own.into_iter().map(|host| (host, None)).collect());
     }
-    let presets: Vec<_> = presets().into_iter().map(Arc::new).collect();
+    let shipped: Vec<_> = presets().into_iter().chain(recipes()).map(Arc::new).collect();
     let mut chosen: Vec<(Arc<Host>, Option<String>)> = Vec::new();
     for pattern in patterns {
         let (name, model) = pattern
             .split_once('@')
             .map_or((pattern.as_str(), None), |(name, model)| (name, Some(model.to_owned())));
         let glob = glob("--host", name)?;
-        let pool = if name.starts_with(PREFIX) { &presets } else { &own };
+        let prefixes = [crate::host::presets::PREFIX, crate::host::recipes::PREFIX];
+        let pool =
+            if prefixes.iter().any(|prefix| name.starts_with(prefix)) { &shipped } else { &own };
         let mut found: Vec<_> = pool.iter().filter(|host| glob.matches(&host.name)).collect();
         found.extend((found.is_empty() && name == REFERENCE).then_some(&reference));
         if found.is_empty() {
-            let known = own.iter().chain(&presets).map(|host| &host.name);
-            let as_preset = presets.iter().find(|host| host.name[PREFIX.len()..] == *name);
+            let known = own.iter().chain(&shipped).map(|host| &host.name);
+            let as_preset = shipped.iter().find(|host| host.name.split(':').nth(1) == Some(name));
             return Err(Error::Usage(format!(
                 "no host matches `{name}`; {}",
                 suggest(as_preset.map_or(name, |host| &host.name), known)
@@ -134,6 +135,7 @@ impl Selection {
                 }
             }
         }
+        notices.extend(unique(seats.iter().filter_map(|seat| rehearsal_note(project, seat))));
         let against = match choose_hosts(project, self.against.as_slice())?.as_slice() {
             _ if self.against.is_none() => None,
             [(host, model)] => {
@@ -196,7 +198,36 @@ fn own_model(project: &Project, host: &Host) -> String {
     host.profile.model.as_ref().unwrap_or(&project.config.defaults.model).clone()
 }
 
+/// Takes the real programs out of `hosts`, for a command that has to rewrite a host's settings.
+/// Gives a note for each. The error is that no host is left.
+pub fn without_programs<T>(hosts: &mut Vec<(Arc<Host>, T)>) -> Result<Vec<String>> {
+    let programs = hosts.extract_if(.., |(host, _)| host.profile.program.is_some());
+    let why = |(host, _): (Arc<Host>, T)| {
+        format!(
+            "{} is a real program, and this needs a host whose settings are in a file",
+            host.name
+        )
+    };
+    let reasons = unique(programs.map(why));
+    match reasons.first().filter(|_| hosts.is_empty()) {
+        Some(why) => Err(Error::Usage(why.clone())),
+        None => Ok(reasons.iter().map(|why| format!("note: {why}, so it is left out")).collect()),
+    }
+}
+
+/// Says so where a program is rehearsed in another mode than its users get.
+fn rehearsal_note(project: &Project, (host, model): &(Arc<Host>, String)) -> Option<String> {
+    let note = host.profile.program.as_ref()?.rehearsal.note.as_ref()?;
+    let rehearsed = project.model(model).is_ok_and(|spec| !spec.traits().is_opinion);
+    rehearsed.then(|| format!("note: on {}, {note}", host.name))
+}
+
 impl Chosen {
+    pub fn leave_out_programs(&mut self) -> Result<()> {
+        self.notices.extend(without_programs(&mut self.seats)?);
+        Ok(())
+    }
+
     pub fn plan(
         &self,
         project: &Project,
@@ -208,7 +239,12 @@ impl Chosen {
             let settings = host
                 .settings(catalog, today)
                 .map_err(|why| Error::Usage(format!("the prompt of {}: {why}", host.name)))?;
-            Ok(Setup { settings, model: model.to_owned(), patches: self.patches.clone() })
+            Ok(Setup {
+                settings,
+                model: model.to_owned(),
+                patches: self.patches.clone(),
+                program: host.program(),
+            })
         };
         let seats = self
             .seats

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Behaviour, Companions, Dimension, Setting, approval, listing, pacing, prompt, results, tools,
+    Behaviour, Companions, Dimension, Program, ProgramSetup, Setting, approval, listing, pacing,
+    prompt, results, tools,
 };
 use crate::checked::{Glob, any_match};
 use crate::error::Mistake;
@@ -30,6 +31,9 @@ pub struct Profile {
     pub not_simulated: Vec<String>,
     /// Which real host this is a likeness of.
     pub about: Option<About>,
+    /// Run a real program, in the place of all the sections below.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<Program>,
     pub tools: tools::Tools,
     pub prompt: prompt::Prompt,
     pub approval: approval::Approval,
@@ -99,6 +103,13 @@ const SECTIONS: [(Dimension, Companions); 6] = [
 impl Host {
     pub fn owned(&self) -> bool {
         self.profile.owned.unwrap_or(true)
+    }
+
+    /// The real program that it runs, with nothing undone.
+    pub fn program(&self) -> Option<ProgramSetup> {
+        let (program, intended) =
+            (self.profile.program.clone()?.into(), self.profile.intended.clone());
+        Some(ProgramSetup { program, intended, undone: Vec::new() })
     }
 
     /// Every difference from the reference, at the finest grain. The error is the prompt's.

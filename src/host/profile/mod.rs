@@ -7,11 +7,14 @@
 pub mod approval;
 mod arguments;
 mod behaviour;
+mod excerpts;
 mod file;
 pub mod listing;
 mod pacing;
 pub mod presets;
+mod program;
 pub mod prompt;
+pub mod recipes;
 pub mod results;
 mod setting;
 mod setup;
@@ -19,8 +22,10 @@ pub mod tools;
 mod view;
 
 pub use behaviour::{Behaviour, Capabilities, Route};
+pub use excerpts::Excerpts;
 pub use file::{Host, Profile, Vendor, inherit};
 pub use pacing::Session;
+pub use program::{LaunchScope, Program, ProgramSetup};
 pub use setting::{Dimension, Setting};
 pub use setup::{Change, Setup};
 pub use view::{Origin, Shown, View};

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Excerpts;
 use super::approval::Rule;
 use crate::json::{Object, fingerprint, word};
 use crate::text::brief;
@@ -38,6 +39,8 @@ impl std::fmt::Display for Dimension {
 pub(super) const HIDDEN: &str = "hidden";
 /// The key of a setting that is one paragraph of the prompt.
 pub(super) const PARAGRAPH: &str = "paragraph";
+/// The key of a setting that a program was seen to have, and that no profile's key expresses.
+const OBSERVED: &str = "observed";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Setting {
@@ -53,6 +56,9 @@ pub struct Setting {
     pub intended: bool,
     /// Equal for settings that do the same.
     pub id: String,
+    /// For a setting of a real program: what showed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen: Option<Excerpts>,
 }
 
 impl PartialEq for Setting {
@@ -65,7 +71,38 @@ impl Setting {
     pub fn new(dimension: Dimension, key: &str, item: &str, value: Value) -> Self {
         let id = fingerprint(&(dimension, key, &value));
         let (key, item) = (key.to_owned(), item.to_owned());
-        Self { dimension, key, item, value, companions: Object::new(), intended: false, id }
+        Self {
+            dimension,
+            key,
+            item,
+            value,
+            companions: Object::new(),
+            intended: false,
+            id,
+            seen: None,
+        }
+    }
+
+    /// `doing` says what the program does, as in "renaming the tools".
+    pub fn observed(dimension: Dimension, item: &str, doing: String) -> Self {
+        Self::new(dimension, OBSERVED, item, doing.into())
+    }
+
+    /// All that a program does and no tap can undo. Lifting it leaves the simulated loop.
+    pub fn rest_of_program() -> Self {
+        let doing = "something in the program that no tap can undo".into();
+        let seen = Some(Excerpts::of("", ""));
+        Self { seen, ..Self::observed(Dimension::Loop, "program", doing) }
+    }
+
+    /// A program has it, and a tap can undo it.
+    pub fn can_be_undone(&self) -> bool {
+        self.seen.is_some() && (self.key == OBSERVED || self.is_paragraph())
+    }
+
+    /// The same as a setting of a profile, if a key expresses it.
+    pub fn as_written(&self) -> Option<Self> {
+        (self.key != OBSERVED).then(|| Self { seen: None, ..self.clone() })
     }
 
     pub fn hidden_tool(id: &str) -> Self {
@@ -108,6 +145,7 @@ impl Setting {
         let Self { dimension, key, item, .. } = self;
         match (key.as_str(), self.rule()) {
             (_, Some(rule)) => format!("the approval rule \"{}\"", rule.text()),
+            (OBSERVED, _) => self.value.as_str().unwrap_or(item).to_owned(),
             (HIDDEN, _) => format!("hiding {item}"),
             (PARAGRAPH, _) => format!("the prompt paragraph \"{}\"", brief(item, 120)),
             ("enforce", _) => {
@@ -123,6 +161,7 @@ impl Setting {
     /// How to undo it, as a command.
     pub fn lift_text(&self) -> String {
         match self.key.as_str() {
+            OBSERVED => format!("stop {}", self.text()),
             HIDDEN => format!("show {}", self.item),
             _ if self.value.is_number() => format!("raise or remove {}", self.text()),
             _ => format!("remove {}", self.text()),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::setting::{HIDDEN, PARAGRAPH};
-use super::{Behaviour, Setting};
+use super::{Behaviour, ProgramSetup, Setting};
 use crate::checked::template;
 use crate::json::{fingerprint, word};
 use crate::mcp::Catalog;
@@ -18,6 +18,9 @@ pub struct Setup {
     pub model: String,
     /// Applied in order.
     pub patches: Vec<String>,
+    /// For a real program. Its own `settings` are then those that it was seen to have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<ProgramSetup>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,7 +63,7 @@ impl Change {
 
 impl Setup {
     pub fn reference(model: &str) -> Self {
-        Self { settings: Vec::new(), model: model.to_owned(), patches: Vec::new() }
+        Self { settings: Vec::new(), model: model.to_owned(), patches: Vec::new(), program: None }
     }
 
     pub fn with<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Self {
@@ -68,7 +71,7 @@ impl Setup {
         let mut added_rules = 0;
         for change in changes {
             match change {
-                Change::Lift(setting) => setup.settings.retain(|kept| kept != setting),
+                Change::Lift(setting) => setup.retain(|kept| kept != setting.as_ref()),
                 // The first rule that matches wins, so one added last might never be reached.
                 Change::Add(setting) if setting.rule().is_some() => {
                     setup.settings.insert(added_rules, setting.clone());
@@ -83,8 +86,30 @@ impl Setup {
     }
 
     pub fn keeping(&self, keep: impl Fn(&Setting) -> bool) -> Self {
-        let settings = self.settings.iter().filter(|setting| keep(setting)).cloned().collect();
-        Self { settings, ..self.clone() }
+        let mut setup = self.clone();
+        setup.retain(keep);
+        setup
+    }
+
+    /// Lifts the other settings. A program cannot lose one, so the taps undo it.
+    fn retain(&mut self, keep: impl Fn(&Setting) -> bool) {
+        let lifted: Vec<_> = self.settings.extract_if(.., |setting| !keep(setting)).collect();
+        self.program
+            .take_if(|_| lifted.iter().any(|setting| **setting == Setting::rest_of_program()));
+        if let Some(program) = &mut self.program {
+            program.undone.extend(lifted.into_iter().filter(|setting| setting.can_be_undone()));
+        }
+    }
+
+    /// The settings that hostsim has to bring about, since no program has them by itself.
+    pub fn imposed(&self) -> impl Iterator<Item = &Arc<Setting>> {
+        self.settings.iter().filter(|setting| self.program.is_none() || setting.seen.is_none())
+    }
+
+    /// Another host's setting as this setup can have it, if it can.
+    fn adopted(&self, setting: Arc<Setting>) -> Option<Arc<Setting>> {
+        let possible = self.program.is_none() || setting.is_paragraph() || setting.is_hidden_tool();
+        setting.as_written().filter(|_| possible).map(Arc::new)
     }
 
     /// The changes that turn this setup into `other`.
@@ -96,13 +121,18 @@ impl Setup {
         (patches.cloned().map(Change::Patch))
             .chain((self.model != other.model).then(|| Change::Model(other.model.clone())))
             .chain(only_in(self, other).into_iter().map(Change::Lift))
-            .chain(only_in(other, self).into_iter().map(Change::Add))
+            .chain(
+                only_in(other, self).into_iter().filter_map(|s| self.adopted(s)).map(Change::Add),
+            )
             .collect()
     }
 
     pub fn key(&self) -> String {
-        let settings: Vec<_> = self.settings.iter().map(|s| (&s.id, s.intended)).collect();
-        fingerprint(&(settings, &self.model, &self.patches))
+        let settings: Vec<_> = self.imposed().map(|s| (&s.id, s.intended)).collect();
+        let key = fingerprint(&(settings, &self.model, &self.patches));
+        self.program
+            .iter()
+            .fold(key, |key, program| fingerprint(&(key, program.key(), &program.intended)))
     }
 
     /// Folds the settings into the reference.
@@ -137,12 +167,12 @@ impl Setup {
     }
 
     fn items(&self, key: &str) -> Vec<String> {
-        self.settings.iter().filter(|s| s.key == key).map(|s| s.item.clone()).collect()
+        self.imposed().filter(|s| s.key == key).map(|s| s.item.clone()).collect()
     }
 
     fn sections(&self) -> Value {
         let mut sections = json!({});
-        for setting in self.settings.iter().filter(|s| s.key != HIDDEN && s.key != PARAGRAPH) {
+        for setting in self.imposed().filter(|s| s.key != HIDDEN && s.key != PARAGRAPH) {
             let section = &mut sections[word(&setting.dimension)];
             for (key, value) in &setting.companions {
                 section[key] = value.clone();

@@ -74,7 +74,7 @@ fn each_piece_is_read_and_can_be_edited_where_it_stands() {
         request.set_result(&mut body, result, &seen("Lost."));
         request.add_system(&mut body, "Be kind.");
         let edited = read(path, &body);
-        assert_eq!(edited.conversation().0, "Be exact.\n\nBe kind.", "{path}");
+        assert_eq!(edited.conversation_in(edited.format()).0, "Be exact.\n\nBe kind.", "{path}");
         assert_eq!(
             outline(&edited)[edited.items.len() - 4..],
             ["user When?", "assistant Looking.", r#"call seek {"q":2}"#, "result seek Lost."]
@@ -150,7 +150,7 @@ fn tools_are_found_in_namespaces_and_searches_and_called_by_their_own_kind() {
     let names: Vec<_> = request.visible_tools().into_iter().map(|tool| tool.name).collect();
     assert_eq!(names, ["tool_search", "exec", "mcp__shop__find"]);
     assert_eq!(request.tools[3].at, "/input/3/tools/0/tools/0");
-    let (_, messages) = request.conversation();
+    let (_, messages) = request.conversation_in(request.format());
     assert!(matches!(&messages[2], Message::Results(it) if it[0].seen.text().ends_with("__find")));
     assert!(matches!(&messages[3], Message::User(text) if text == "Use codes."));
 
@@ -185,7 +185,7 @@ fn a_deferred_tool_is_visible_once_a_result_refers_to_it() {
     let request = read("/messages", &body);
     let loading: Vec<_> = request.tools.iter().map(|tool| tool.loading).collect();
     assert_eq!(loading, [Loading::Deferred, Loading::Found]);
-    assert_eq!(request.conversation().0, "Use codes.");
+    assert_eq!(request.conversation_in(request.format()).0, "Use codes.");
 }
 
 #[test]

@@ -37,11 +37,6 @@ impl Request {
         self.tools.iter().filter(visible).map(shown).collect()
     }
 
-    /// The system text and the messages.
-    pub fn conversation(&self) -> (String, Vec<Message>) {
-        self.conversation_in(self.format())
-    }
-
     /// System text that comes after the model has spoken is given as the user's, in its place.
     pub(in crate::model) fn conversation_in(&self, api: &dyn WireApi) -> (String, Vec<Message>) {
         let (mut system, mut messages, mut step) = (Vec::new(), Vec::new(), Step::default());

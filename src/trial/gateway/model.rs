@@ -3,12 +3,17 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
 use crate::host::View;
+use crate::json::fingerprint;
+use crate::model::incoming::Request;
 use crate::model::rehearsal::{self, Situation};
 use crate::model::{Endpoint, Fault, Message, Model, Reply};
 use crate::trial::Trial;
 use crate::trial::grade::Matching;
-use crate::trial::trace::{End, Event, Exchange, Trace, Usage};
+use crate::trial::trace::{End, Event, Exchange, ProgramRun, Trace, Usage};
 
 /// No host gets more requests, since a model that loops would spend without end.
 const MOST_STEPS: u64 = 200;
@@ -30,6 +35,8 @@ pub struct ModelGateway<'a> {
     last_request: Cow<'a, str>,
     /// How many of the messages were written before the tools last changed.
     under_other_tools: usize,
+    /// Stands for the tools in a program's last request.
+    last_tools: String,
 }
 
 impl<'a> ModelGateway<'a> {
@@ -39,6 +46,7 @@ impl<'a> ModelGateway<'a> {
             trace,
             last_request: Cow::Borrowed(&trial.prepared.head),
             under_other_tools: 0,
+            last_tools: String::new(),
         }
     }
 
@@ -48,13 +56,50 @@ impl<'a> ModelGateway<'a> {
     }
 
     pub async fn ask(&mut self, request: ModelRequest<'_>) -> Result<Reply, End> {
-        if self.requests() >= MOST_STEPS {
-            return Err(End::OutOfSteps);
-        }
+        self.check_steps()?;
         let reply = match self.trial.model {
             Model::Api(endpoint) => self.send(endpoint, request).await?,
             Model::Rehearsal(_) => self.rehearse(request)?,
         };
+        self.record(reply)
+    }
+
+    /// Passes on a real program's `request`, whose `body` shows the model what `shown` says.
+    /// With the reply comes its body, if that is in the request's own API.
+    pub async fn relay(
+        &mut self,
+        shown: ModelRequest<'_>,
+        request: &Request,
+        body: &Value,
+        headers: &HeaderMap,
+    ) -> Result<(Reply, Option<Value>), End> {
+        let Model::Api(endpoint) = self.trial.model else {
+            return Ok((self.ask(shown).await?, None));
+        };
+        self.check_steps()?;
+        let tools = fingerprint(&shown.view.tools);
+        let accepted = std::mem::replace(&mut self.last_tools, tools) == self.last_tools;
+        let relayed = endpoint.relayed(request, body, headers, self.trial.seed);
+        let outcome = endpoint.send_relayed(&relayed).await;
+        let same_api = endpoint.spec.api == request.api;
+        let whole = outcome
+            .as_ref()
+            .ok()
+            .filter(|_| same_api)
+            .and_then(|(_, body)| serde_json::from_str(body).ok());
+        let reply = self.record_exchange(relayed.text, outcome, accepted)?;
+        Ok((self.record(reply)?, whole))
+    }
+
+    pub fn record_program(&mut self, run: ProgramRun) {
+        self.trace.borrow_mut().program = Some(run);
+    }
+
+    fn check_steps(&self) -> Result<(), End> {
+        if self.requests() < MOST_STEPS { Ok(()) } else { Err(End::OutOfSteps) }
+    }
+
+    fn record(&self, reply: Reply) -> Result<Reply, End> {
         let mut trace = self.trace.borrow_mut();
         trace.usage += Usage::of(&reply, self.trial.model.spec());
         trace.events.push(Event::Model { text: reply.text.clone(), stop: reply.stop });
@@ -79,7 +124,18 @@ impl<'a> ModelGateway<'a> {
             true => endpoint.last_request(&head, &messages, self.trial.seed),
             false => endpoint.request(&head, &messages, self.trial.seed),
         };
-        let (outcome, body) = match endpoint.send(&request).await {
+        let outcome = endpoint.send(&request).await;
+        self.record_exchange(request, outcome, accepted)
+    }
+
+    /// `accepted`: an earlier request held the same tools.
+    fn record_exchange(
+        &mut self,
+        request: String,
+        outcome: Result<(Reply, String), Fault>,
+        accepted: bool,
+    ) -> Result<Reply, End> {
+        let (outcome, body) = match outcome {
             Ok((reply, body)) => (Ok(reply), body),
             // The API has taken these very tools, so it objects to something else.
             Err(Fault::Rejected(why)) if accepted => {

@@ -58,6 +58,18 @@ impl<'a, 's> ToolGateway<'a, 's> {
         seen
     }
 
+    /// The place in the trace of what was recorded last.
+    pub fn last_event(&self) -> usize {
+        self.trace.borrow().events.len().saturating_sub(1)
+    }
+
+    /// Fills in what the model got back for a call, for a host that shows that only later.
+    pub fn amend(&mut self, event: usize, seen: Seen) {
+        if let Some(Event::Call(call)) = self.trace.borrow_mut().events.get_mut(event) {
+            call.seen = seen;
+        }
+    }
+
     /// Sends a call if the project allows it, lets the host `present` the answer, and records both.
     pub async fn send(
         &mut self,

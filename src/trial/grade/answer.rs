@@ -90,10 +90,32 @@ impl Grading<'_> {
         self.facts().all(|fact| self.returned(&fact))
     }
 
+    /// The rehearsal passes over a fact that no result holds, since a model might work it out.
+    /// That is no excuse where a program put another question to the server than the case's.
+    fn fact_lost_with_arguments(&self) -> Option<String> {
+        let fact =
+            self.facts().find(|fact| self.trace.program.is_some() && !self.returned(fact))?;
+        let matched = self.matching.matched.iter().map(|&index| self.matching.calls[index].1);
+        let (_, call) = self.case.expected().iter().zip(matched).find(|(expected, call)| {
+            let wanted = self.matching.context.fill(&expected.args).ok();
+            call.sent_args
+                .as_ref()
+                .zip(wanted)
+                .is_some_and(|(sent, wanted)| !super::covers(sent, &wanted))
+        })?;
+        Some(format!(
+            "{} got other arguments than the model's, and no result holds \"{fact}\"",
+            call.name()
+        ))
+    }
+
     pub(super) fn answer_failure(&self) -> Option<Failure> {
         let failure = |sentence| Failure::new(FailureKind::Answer, self.last(), sentence);
         let (text, stop) = self.trace.answer().unwrap_or_default();
         if self.trace.rehearsed {
+            if let Some(sentence) = self.fact_lost_with_arguments() {
+                return Some(failure(sentence));
+            }
             let lost = self.facts().find(|fact| self.returned(fact) && !has_fact(text, fact))?;
             return Some(failure(format!(
                 "the server returned \"{lost}\", but the model never got to read it"

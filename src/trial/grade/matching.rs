@@ -10,7 +10,7 @@ const MOST_TRIES: u32 = 10_000;
 
 pub struct Matching<'a> {
     case: &'a Case,
-    /// The model's calls with their events, but for searches, which are the host's doing.
+    /// The model's calls with their events, but for searches and scripts, which are the host's doing.
     pub calls: Vec<(usize, &'a Call)>,
     /// For each of the first expected calls, its index in `calls`. As long as can be found.
     pub matched: Vec<usize>,
@@ -19,7 +19,10 @@ pub struct Matching<'a> {
 
 impl<'a> Matching<'a> {
     pub fn new(case: &'a Case, trace: &'a Trace) -> Self {
-        let calls = trace.calls().filter(|(_, call)| call.delivery != Delivery::Search).collect();
+        let calls = trace
+            .calls()
+            .filter(|(_, call)| !matches!(call.delivery, Delivery::Search | Delivery::Script))
+            .collect();
         let context = Context { results: Vec::new(), today: &trace.today, trial: trace.number };
         let mut matching = Self { case, calls, matched: Vec::new(), context };
         let mut best = (Vec::new(), Vec::new());
@@ -88,7 +91,9 @@ impl<'a> Matching<'a> {
             })
         };
         let needed = self.matched.iter().enumerate().filter(|(position, _)| needs(*position));
-        needed.map(|(_, &index)| self.calls[index].1).find(|earlier| earlier.step >= call.step)
+        needed
+            .map(|(_, &index)| self.calls[index].1)
+            .find(|earlier| earlier.step >= call.step && !call.scripted)
     }
 
     /// The matched call that `calls[index]` should have followed, and did not.

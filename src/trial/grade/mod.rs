@@ -8,10 +8,12 @@ mod route;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 pub use gate::GateFigures;
-pub use matching::Matching;
+pub use matching::{Matching, covers};
 
 use crate::host::{Dimension, Setup, View};
 use crate::project::Case;
@@ -130,14 +132,14 @@ pub enum Skip {
 
 pub struct Grading<'a> {
     case: &'a Case,
-    view: &'a View,
+    view: Cow<'a, View>,
     trace: &'a Trace,
     matching: Matching<'a>,
 }
 
 impl<'a> Grading<'a> {
     pub fn new(case: &'a Case, view: &'a View, trace: &'a Trace) -> Self {
-        Self { case, view, trace, matching: Matching::new(case, trace) }
+        Self { case, view: trace.view(view), trace, matching: Matching::new(case, trace) }
     }
 
     pub fn outcome(&self, setup: &Setup) -> Outcome {
@@ -165,8 +167,10 @@ impl<'a> Grading<'a> {
         failure.withheld = withheld.map(|call| call.name().to_owned());
         failure.relisted = self.trace.relisted();
         let intended = |item: &str| {
+            let mut globs = setup.program.iter().flat_map(|program| &program.intended);
             let mut meant = setup.settings.iter().filter(|setting| setting.intended);
             meant.any(|setting| setting.dimension == Dimension::Approval && setting.item == item)
+                || globs.any(|glob| glob.matches(&format!("approval:{item}")))
         };
         let by = self.stopped().and_then(|(_, call)| call.blocked_by());
         if failure.kind != FailureKind::Blocked || !by.is_some_and(intended) {

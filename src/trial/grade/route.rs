@@ -32,7 +32,10 @@ impl Grading<'_> {
     pub(super) fn forbids(&self, call: &Call) -> bool {
         let own = |glob: &crate::checked::Glob| match &call.tool {
             Some(tool) => glob.matches_tool(&tool.server, &tool.name),
-            None => call.delivery == Delivery::Builtin && glob.matches(&call.shown_as),
+            None => {
+                matches!(call.delivery, Delivery::Builtin | Delivery::Withheld)
+                    && glob.matches(&call.shown_as)
+            }
         };
         self.case.never.iter().any(own)
     }

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test target uses a part of it")]
 
+mod agent;
 pub mod billing;
 mod model;
 mod project;
@@ -10,6 +11,7 @@ pub mod web;
 
 #[allow(unused_imports, reason = "each test target uses a part of it")]
 pub use {
+    agent::{Agent, post},
     model::{Ask, Model, Say},
     project::{Project, Ran},
     server::{Call, Server, error, read_tool, text, write_tool},

@@ -110,6 +110,11 @@ impl Project {
         self.command(args).output().unwrap().into()
     }
 
+    /// As on a machine that has no host program.
+    pub fn run_without_path(&self, args: &str) -> Ran {
+        self.command(args).env("PATH", self.path("bin")).output().unwrap().into()
+    }
+
     /// The JSON of a command that exits with 0 or 1.
     #[track_caller]
     pub fn json(&self, args: &str) -> Value {

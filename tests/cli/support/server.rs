@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use serde_json::{Value, json};
 
-static RELAY: LazyLock<PathBuf> = LazyLock::new(|| {
+pub(super) static RELAY: LazyLock<PathBuf> = LazyLock::new(|| {
     let source = include_str!("relay.rs");
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR"));
     let relay = folder.join(format!(

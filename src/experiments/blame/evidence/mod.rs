@@ -2,11 +2,13 @@
 
 mod neighbours;
 mod partial;
+mod program;
 mod rejected;
 mod unexplained;
 
 use std::sync::Arc;
 
+pub use program::observed;
 pub use rejected::{Refusal, hiding};
 pub use unexplained::Unexplained;
 

@@ -1,6 +1,7 @@
 //! ConfirmedCause a setup near the failing one that passes.
 
 use super::Investigation;
+use super::program::with_observed;
 use crate::experiments::blame::search::ConfirmedCause;
 use crate::experiments::blame::search::Probed;
 use crate::host::{Change, Dimension, Setup};
@@ -33,6 +34,9 @@ impl<L: Lab> Investigation<'_, L> {
                 return Ok(None);
             }
             bases.push(&reference);
+        }
+        if let Some(causes) = self.beyond_the_taps(notes).await? {
+            return Ok(Some(causes));
         }
         for neighbour in self.partial_resets(&active) {
             if prober.screens(&neighbour).await?
@@ -85,6 +89,7 @@ impl<L: Lab> Investigation<'_, L> {
             notes.push(format!("it fails on {name} too"));
             return Ok(None);
         }
+        let other = with_observed(other.clone(), &prober.arm(&other));
         // What this host has and the other lacks is a plainer answer than the reverse.
         let shared = host.keeping(|setting| {
             other.settings.iter().any(|theirs| **theirs == *setting) || self.holds_in_place(setting)

@@ -49,13 +49,16 @@ pub fn confirmed(evidence: &Evidence) -> Option<Blame> {
 
 fn describe(cause: &ConfirmedCause, evidence: &Evidence) -> Cause {
     let model = &evidence.model;
-    let named =
-        |dimension, item: &str, missing| Some(Named { dimension, item: item.to_owned(), missing });
+    let named = |dimension, item: &str, missing| {
+        Some(Named { dimension, item: item.to_owned(), missing, seen: None })
+    };
     let mut tools = Vec::new();
     let (texts, settings): (Vec<_>, Vec<_>) = (cause.members.iter())
         .map(|member| match member {
             Change::Lift(setting) => {
-                (setting.text(), named(setting.dimension, &setting.item, false))
+                let (named, seen) =
+                    (named(setting.dimension, &setting.item, false), setting.seen.clone());
+                (setting.text(), named.map(|named| Named { seen, ..named }))
             }
             Change::Add(setting) if setting.is_hidden_tool() => {
                 (format!("showing {}", setting.item), named(setting.dimension, &setting.item, true))

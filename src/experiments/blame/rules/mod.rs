@@ -104,7 +104,7 @@ fn hostsim_was_in_the_way(seen: &Unexplained) -> Option<Blame> {
     Some(Blame::inconclusive(match (&seen.withheld, seen.plain.clue()) {
         (Some(tool), _) => format!(
             "hostsim kept a call to {tool} from the server, which may be why this fails. \
-             Allow it under `stubs`, `read_only` or `writes`"
+             Allow it under `stubs`, `read_only` or `writes`, or a program's own under `builtin`"
         ),
         (_, Some((Clue::Stubbed(tool), _))) => format!(
             "a stub answers {tool} in the server's place. Taking it out of `stubs` would settle it"

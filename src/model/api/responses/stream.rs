@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::json::merge;
-use crate::model::api::{items, named_events};
+use crate::model::api::{items, named_events, number};
 
 pub fn events(whole: &Value) -> String {
     let mut start = whole.clone();
@@ -16,9 +16,15 @@ pub fn events(whole: &Value) -> String {
         }
     }
     let end = if whole["status"] == "incomplete" { "incomplete" } else { "completed" };
+    let mut whole = whole.clone();
+    // Some servers leave out the sum, and Codex fails without it.
+    if let Some(usage) = whole.get_mut("usage").and_then(Value::as_object_mut) {
+        let counts = ["input_tokens", "output_tokens"].map(|key| usage.get(key).map_or(0, number));
+        usage.entry("total_tokens").or_insert(counts.iter().sum::<u64>().into());
+    }
     events.push(json!({"type": format!("response.{end}"), "response": whole}));
-    for (number, event) in events.iter_mut().enumerate() {
-        event["sequence_number"] = number.into();
+    for (place, event) in events.iter_mut().enumerate() {
+        event["sequence_number"] = place.into();
     }
     named_events(&events)
 }

@@ -1,0 +1,170 @@
+//! The `[program]` section of a host's file. No I/O.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path};
+use std::sync::Arc;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Setting;
+use crate::checked::template::{Condition, Template, scope};
+use crate::checked::{Glob, Seconds};
+
+scope!(LaunchScope: "ask", "home", "model_url", "key", "model", "mcp_url", "servers");
+scope!(OwnCallScope: "args", "home");
+
+/// A real program that stands between the model and the servers.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Program {
+    /// What asks it the first question, with no shell. Each word is a template.
+    pub command: Vec<Template<LaunchScope>>,
+    /// What asks it a later question. Without it, a case with several turns is skipped.
+    pub next: Option<Vec<Template<LaunchScope>>>,
+    /// What prints its version.
+    pub version: Option<Vec<String>>,
+    /// Where it runs. Default: the project's folder.
+    pub cwd: Option<Template<LaunchScope>>,
+    /// Its variables, as templates.
+    pub env: BTreeMap<String, Template<LaunchScope>>,
+    /// Templates, written at these paths under its fresh HOME.
+    pub files: BTreeMap<String, Template<LaunchScope>>,
+    /// Its own tools that may really run. A call to any other is withheld.
+    pub builtin: Vec<Allowed>,
+    /// Its time for one question, less the waits for the model and the servers. Default: 120.
+    pub timeout_s: Option<Seconds>,
+    /// What it is told when the rehearsal is the model.
+    pub rehearsal: Rehearsal,
+}
+
+/// A program's part of a setup.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ProgramSetup {
+    pub program: Arc<Program>,
+    /// The host's own, for the settings that are yet to be observed.
+    pub intended: Vec<Glob>,
+    /// The observed settings that the taps undo.
+    pub undone: Vec<Arc<Setting>>,
+}
+
+impl ProgramSetup {
+    /// Stands for all of it that decides how a trial goes.
+    pub fn key(&self) -> String {
+        let mut undone: Vec<_> = self.undone.iter().map(|setting| &setting.id).collect();
+        undone.sort();
+        crate::json::fingerprint(&(&self.program, undone))
+    }
+}
+
+impl PartialEq for ProgramSetup {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rehearsal {
+    /// The value of `model` in the templates. Default: "rehearsal".
+    pub model: Option<String>,
+    /// How that differs from what its users get. A run prints it.
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Allowed {
+    Always(Glob),
+    With(Allowance),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Allowance {
+    /// A glob over the names that the model sees.
+    pub tool: Glob,
+    /// A condition over `args` and `home`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<Condition<OwnCallScope>>,
+    /// For a tool that runs the model's scripts: code put ahead of each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prelude: Option<String>,
+}
+
+// By hand, since `untagged` would hide what is wrong with a table.
+impl<'de> Deserialize<'de> for Allowed {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            name @ Value::String(_) => Glob::deserialize(name).map(Self::Always),
+            table => Allowance::deserialize(table).map(Self::With),
+        }
+        .map_err(serde::de::Error::custom)
+    }
+}
+
+impl Allowed {
+    fn names(&self, name: &str) -> bool {
+        let (Self::Always(tool) | Self::With(Allowance { tool, .. })) = self;
+        tool.matches(name)
+    }
+
+    pub fn prelude(&self) -> Option<&str> {
+        match self {
+            Self::Always(_) => None,
+            Self::With(allowance) => allowance.prelude.as_deref(),
+        }
+    }
+}
+
+impl Program {
+    pub fn timeout(&self) -> Duration {
+        self.timeout_s.map_or(Duration::from_secs(120), Seconds::duration)
+    }
+
+    /// The entry of `builtin` that lets this call run. A condition that fails to evaluate does not.
+    pub fn allows(&self, name: &str, args: &Value, home: &str) -> Option<&Allowed> {
+        self.builtin.iter().filter(|allowed| allowed.names(name)).find(|allowed| match allowed {
+            Allowed::With(Allowance { when: Some(when), .. }) => {
+                when.holds(&json!({"args": args, "home": home})).unwrap_or(false)
+            }
+            _ => true,
+        })
+    }
+
+    pub fn always_allows(&self, name: &str) -> bool {
+        self.builtin
+            .iter()
+            .any(|allowed| matches!(allowed, Allowed::Always(_)) && allowed.names(name))
+    }
+
+    pub fn runs_scripts(&self, name: &str) -> bool {
+        self.builtin.iter().any(|allowed| allowed.names(name) && allowed.prelude().is_some())
+    }
+
+    /// What is wrong with it once `extends` is resolved, each with its key.
+    pub fn mistakes(&self) -> Vec<(&'static str, String)> {
+        let mut mistakes = Vec::new();
+        let lengths = [
+            ("command", Some(self.command.len())),
+            ("next", self.next.as_ref().map(Vec::len)),
+            ("version", self.version.as_ref().map(Vec::len)),
+        ];
+        for (key, _) in lengths.into_iter().filter(|(_, length)| *length == Some(0)) {
+            mistakes.push((key, format!("`{key}` needs the program and its arguments, as a list")));
+        }
+        let stays_inside = |path: &str| {
+            !path.is_empty()
+                && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
+        };
+        for path in self.files.keys().filter(|path| !stays_inside(path)) {
+            let why = format!(
+                "`{path}` is not under the program's HOME; write it like .agent/config.json"
+            );
+            mistakes.push(("files", why));
+        }
+        mistakes
+    }
+}
