@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::support::web::{
     Request, Response, json_response, log_in, log_in_by, open_page, serve_http,
 };
-use crate::support::{Model, Project, Ran, case, eventually, read_tool, text};
+use crate::support::{Agent, Model, Project, Ran, case, eventually, read_tool, text};
 
 /// A server and its authorization server. A refresh token works once.
 #[derive(Default)]
@@ -216,6 +216,17 @@ fn a_run_needs_a_sign_in_and_no_token_leaves_its_file() {
     assert!(scene.saved().is_empty());
     scene.run("logout crm").exits(0).says("There was no sign-in");
     scene.run(WHOAMI).exits(3).says("hostsim login crm");
+}
+
+#[test]
+fn a_host_program_uses_the_server_and_gets_no_token() {
+    let (scene, agent) = (Scene::signed_in(), Agent::default());
+    scene.project.write("hosts/agent.toml", agent.host());
+    scene.run(&format!("{WHOAMI} --trials 1")).exits(0);
+    let environment = &agent.runs()[0].env;
+    assert!(!format!("{environment:?}").contains("made-up"));
+    assert!(!std::path::Path::new(&environment["HOME"]).starts_with(scene.home.path("")));
+    scene.run("runs export").says("You are [secret]").never_says("made-up");
 }
 
 #[test]
