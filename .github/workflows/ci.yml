@@ -18,4 +18,6 @@ jobs:
         with:
           path: ~/.cache/hostsim-tests
           key: tools-${{ hashFiles('scripts/*', '.ci/run') }}
+      # The real host programs run in a network namespace, which Ubuntu keeps from ordinary users.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: PATH="$RUNNER_TEMP/bin:$PATH" .ci/run

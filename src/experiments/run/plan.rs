@@ -119,7 +119,12 @@ impl Selection {
         let mut notices = Vec::new();
         let cases = self.choose_cases(project, &mut notices)?;
         let mut seats: Vec<(Arc<Host>, String)> = Vec::new();
-        for (host, named) in choose_hosts(project, &self.hosts)? {
+        let mut hosts = choose_hosts(project, &self.hosts)?;
+        if self.hosts.is_empty() {
+            let asked_for = |host: &Host| cases.iter().any(|case| names(case, host));
+            hosts.extend(recipes().into_iter().filter(asked_for).map(|host| (host.into(), None)));
+        }
+        for (host, named) in hosts {
             let models = match named {
                 Some(model) => vec![model],
                 None if self.models.is_empty() => vec![own_model(project, &host)],
@@ -194,6 +199,11 @@ impl Selection {
     }
 }
 
+/// Whether the case has this very host under `hosts`, and not only a glob that matches it.
+fn names(case: &Case, host: &Host) -> bool {
+    case.hosts.iter().flat_map(|globs| globs.iter()).any(|glob| glob.as_str() == host.name)
+}
+
 fn own_model(project: &Project, host: &Host) -> String {
     host.profile.model.as_ref().unwrap_or(&project.config.defaults.model).clone()
 }
@@ -252,9 +262,16 @@ impl Chosen {
             .map(|(host, model)| Ok((host, setup(host, model)?)))
             .collect::<Result<Vec<_>>>()?;
         let defaults = &project.config.defaults;
+        // A shipped program is slow, so without --host it runs only the cases that name it.
+        let runs_on = |case: &Case, host: &Host| match selection.hosts.is_empty()
+            && host.name.starts_with(crate::host::recipes::PREFIX)
+        {
+            true => names(case, host),
+            false => case.runs_on(&host.name),
+        };
         let mut planned_cells = Vec::new();
         for case in &self.cases {
-            planned_cells.extend(seats.iter().filter(|(host, _)| case.runs_on(&host.name)).map(
+            planned_cells.extend(seats.iter().filter(|(host, _)| runs_on(case, host)).map(
                 |(host, setup)| PlannedCell {
                     case: case.clone(),
                     host: Arc::clone(host),

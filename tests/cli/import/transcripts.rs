@@ -78,6 +78,19 @@ fn the_draft_says_what_to_do_next() {
 }
 
 #[test]
+fn only_the_case_that_names_a_program_runs_on_it() {
+    let project = project(CODEX);
+    project.write("cases/other.toml", "[[case]]\nid = 'other'\nask = 'Hi?'\ncalls = []");
+    project.run("import session.jsonl").exits(0);
+    project.run("run --dry-run").exits(0).says("1 cell").never_says("live:codex");
+    project.replace("cases/session.toml", "\ndraft = true", "");
+    project.run("run --dry-run").exits(0).says("2 cells").never_says("warning");
+    project.run("run --dry-run --case which-*").exits(0).says("1 cell");
+    project.run("run --dry-run --host reference").exits(0).says("1 cell");
+    project.run("run --dry-run --host live:codex").exits(0).says("2 cells");
+}
+
+#[test]
 fn a_rewind_gives_a_case_for_each_branch() {
     let other = "Is it late?";
     let parent = id_of(CLAUDE_CODE, TURNS[1], "parentUuid");
