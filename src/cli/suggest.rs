@@ -39,11 +39,11 @@ pub async fn run(dir: &Path, Args { writer, output, trials }: Args) -> Result<Ex
         trials.conduct(&project, &request, Command::Suggest, &output, async |lab, plan| {
             let suggester = Suggester {
                 lab,
-                project: &project,
+                alternatives: &plan.alternatives,
                 planned_cells: &plan.planned_cells,
                 writer: writer.as_deref(),
             };
-            let mut found = suggester.suggest(&plan.alternatives).await;
+            let mut found = suggester.suggest().await;
             for candidate in found
                 .candidates
                 .iter_mut()

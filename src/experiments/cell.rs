@@ -1,5 +1,7 @@
 //! Deciding whether a case passes on a host. `run` and `blame` share this.
 
+use std::collections::HashMap;
+
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
@@ -7,6 +9,7 @@ use crate::experiments::verdict::Blame;
 use crate::lab::{Lab, PlannedCell, Sample};
 use crate::stats::{PassTest, Tally};
 use crate::store::TrialId;
+use crate::text::brief;
 use crate::trial::grade::FailureKind;
 use crate::trial::trace::Usage;
 
@@ -67,6 +70,9 @@ pub struct Cell {
     pub(crate) interval: [f64; 2],
     pub(crate) k: u32,
     pub(crate) pass_k: Option<f64>,
+    /// For `ask` and then each of the case's `wordings`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) wordings: Vec<Tally>,
     pub(crate) usage: Usage,
     pub(crate) not_simulated: Vec<String>,
     #[serde(rename = "_stored", default)]
@@ -92,11 +98,14 @@ pub async fn decide(lab: &impl Lab, planned: &PlannedCell) -> Decided {
     let (test, mut sample) = (planned.cell_test(), Sample::default());
     loop {
         let passes = test.decide(sample.tally());
+        let passes = passes
+            .or((planned.one_pass_is_enough && sample.tally() == Tally::new(1, 1)).then_some(true));
         if passes.is_some() {
             return Decided { sample, passes };
         }
         let wanted = match sample.trials() {
-            0 => planned.first_batch,
+            0 if planned.one_pass_is_enough => 1,
+            done if done < planned.first_batch => planned.first_batch - done,
             _ => PassTest::next_batch(sample.tally(), |tally| test.decide(tally)),
         };
         let more = planned.draw(lab, &planned.setup, wanted).await;
@@ -110,6 +119,15 @@ pub async fn decide(lab: &impl Lab, planned: &PlannedCell) -> Decided {
 
 pub async fn decide_all(lab: &impl Lab, planned_cells: &[PlannedCell]) -> Vec<Decided> {
     join_all(planned_cells.iter().map(|planned| decide(lab, planned))).await
+}
+
+/// Says so if one wording always fails, and the others never do.
+fn only_wording(planned: &PlannedCell, sample: &Sample) -> Option<String> {
+    let asked = sample.by_wording.iter().zip(planned.case.first_questions());
+    let failing: Vec<_> = asked.filter(|(tally, _)| tally.failed() > 0).collect();
+    let [(Tally { passed: 0, .. }, question)] = failing[..] else { return None };
+    (sample.passed > 0)
+        .then(|| format!(", but only when asked \"{}\"", brief(question.as_str(), 80)))
 }
 
 impl Cell {
@@ -142,8 +160,12 @@ impl Cell {
         let message = match status {
             Status::Error => sample.error.clone(),
             Status::Skipped => Some(PlannedCell::shortfall(lab, sample)),
-            _ => example.map(|failed| failed.failure.sentence.clone()),
+            _ => example.map(|failed| {
+                failed.failure.sentence.clone() + &only_wording(planned, sample).unwrap_or_default()
+            }),
         };
+        let k =
+            if planned.one_pass_is_enough && tally.trials == 1 { 1 } else { planned.first_batch };
         Self {
             case: planned.case.id.clone(),
             host: planned.host.name.clone(),
@@ -164,8 +186,13 @@ impl Cell {
             pass_rate: planned.pass_rate,
             detect: planned.cell_test().detect,
             interval: tally.interval(),
-            k: planned.first_batch,
-            pass_k: tally.pass_k(planned.first_batch),
+            k,
+            pass_k: tally.pass_k(k),
+            wordings: if planned.case.wordings.is_empty() {
+                Vec::new()
+            } else {
+                sample.by_wording.clone()
+            },
             usage: sample.usage,
             not_simulated: planned.host.profile.not_simulated.clone(),
             examples: Examples {
@@ -198,6 +225,19 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// Takes the verdict of each cell that ended the same way in `earlier`.
+    pub fn with_verdicts_of(mut self, earlier: &Self) -> Self {
+        let key = |cell: &Cell| {
+            (cell.case.clone(), cell.host.clone(), cell.model.clone(), cell.status as u8)
+        };
+        let earlier: HashMap<_, _> =
+            earlier.cells.iter().map(|cell| (key(cell), &cell.blame)).collect();
+        for cell in &mut self.cells {
+            cell.blame = earlier.get(&key(cell)).and_then(|&blame| blame.clone());
+        }
+        self
+    }
+
     pub async fn decide(lab: &impl Lab, planned_cells: &[PlannedCell]) -> Self {
         let cells = planned_cells.iter().zip(decide_all(lab, planned_cells).await);
         Self { cells: cells.map(|(planned, decided)| Cell::new(lab, planned, &decided)).collect() }

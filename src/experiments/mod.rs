@@ -7,6 +7,7 @@ pub mod gates;
 pub mod inspect;
 pub mod library;
 pub mod recommend;
+pub mod repairs;
 pub mod run;
 pub mod suggest;
 pub mod verdict;

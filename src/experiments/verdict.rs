@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::host::{Change, Dimension, Excerpts};
-use crate::stats::Tally;
+use crate::host::{Change, Dimension, Excerpts, Setting};
+use crate::project::Patch;
+use crate::stats::{Effect, Tally};
 use crate::store::TrialId;
 
 /// Who is to blame.
@@ -43,10 +44,12 @@ pub enum Reason {
     Intended,
     /// The cell passes, with an occasional failure.
     Noise,
+    /// The failure comes and goes with time, or with harmless changes to the question.
+    Fragile,
 }
 
 /// Where a fix belongs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FixIn {
@@ -59,6 +62,7 @@ pub enum FixIn {
     /// In the case.
     Case,
     /// There is nothing to fix, or nothing is known to work.
+    #[default]
     Nowhere,
 }
 
@@ -92,6 +96,12 @@ pub struct Cause {
     pub settings: Vec<Named>,
     /// The tools whose definitions are at fault.
     pub tools: Vec<String>,
+    /// The parts of those definitions that are at fault, where they were found.
+    #[serde(default)]
+    pub(crate) parts: Vec<Part>,
+    /// False for a group that was confirmed only as a whole. Its members are ranked by their effect.
+    #[serde(default = "yes")]
+    pub(crate) minimal: bool,
     /// The cause in words.
     pub text: String,
     /// Fresh trials with the cause, and without it. Every other cause is lifted in both.
@@ -105,7 +115,17 @@ impl Cause {
     /// One that no pairs of trials have tested.
     pub(crate) fn in_definition(tools: Vec<String>, text: String, proof: Proof) -> Self {
         let (party, settings) = (Verdict::ToolDefinition, Vec::new());
-        Self { party, settings, tools, text, with: None, without: None, proof }
+        Self {
+            party,
+            settings,
+            tools,
+            parts: Vec::new(),
+            minimal: true,
+            text,
+            with: None,
+            without: None,
+            proof,
+        }
     }
 }
 
@@ -123,6 +143,46 @@ pub struct Named {
     /// For a real program: what it was given, and what it passed on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) seen: Option<Excerpts>,
+    /// What lifting it gains, where that was measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) effect: Option<Effect>,
+}
+
+impl Named {
+    pub(crate) fn new(dimension: Dimension, item: &str) -> Self {
+        Self { dimension, item: item.into(), missing: false, seen: None, effect: None }
+    }
+
+    pub(crate) fn of(setting: &Setting) -> Self {
+        Self { seen: setting.seen.clone(), ..Self::new(setting.dimension, &setting.item) }
+    }
+}
+
+/// A sentence, a keyword or a parameter of a definition.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Part {
+    /// `None` for the server's instructions.
+    pub tool: Option<String>,
+    /// Into the tool as it is published.
+    pub pointer: String,
+    pub text: String,
+    pub fault: PartFault,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PartFault {
+    Misleads,
+    /// The part's text is what had to be added.
+    Missing,
+    /// It differs from the run of `--since`.
+    Changed,
+}
+
+fn yes() -> bool {
+    true
 }
 
 /// The two trials that show a cause at work.
@@ -133,7 +193,7 @@ pub struct Proof {
 }
 
 /// A change that was seen to make this very cell pass.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Fix {
     #[serde(rename = "where")]
     pub place: FixIn,
@@ -144,20 +204,34 @@ pub struct Fix {
     pub cost_a_trial: Option<f64>,
     /// For a limit, the least value that the passing trials needed.
     pub needs: Option<u64>,
+    /// For a change to definitions, the text of a patch file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub patch: Option<String>,
+    /// What a person must check before taking it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<String>,
+    /// For an edit, how many other cases use what it changes. None of them got worse.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_cases: Option<usize>,
+    /// The patch, if it is not yet in patches/.
+    #[serde(skip)]
+    pub unsaved: Option<Patch>,
     #[serde(rename = "_stored", default)]
     pub changes: Vec<Change>,
 }
 
 impl Blame {
-    /// A patch was seen to make the cell pass.
+    /// A patch in patches/ was seen to make the cell pass.
     pub(crate) fn has_patch(&self) -> bool {
-        self.fixes.iter().any(|fix| fix.place == FixIn::Server)
+        self.fixes.iter().flat_map(|fix| &fix.changes).any(Change::is_patch)
     }
 
-    /// The definition is at fault or may be, and no patch is known to mend it.
+    /// The definition is at fault, may be, or can help, and patches/ has nothing that mends it.
     pub(crate) fn awaits_a_patch(&self) -> bool {
         let open = matches!(self.verdict, Verdict::ToolDefinition | Verdict::Inconclusive);
-        open && !self.unfinished && !self.has_patch()
+        (open || self.fixes.iter().any(|fix| fix.place == FixIn::Server))
+            && !self.unfinished
+            && !self.has_patch()
     }
 
     pub(crate) fn new(
@@ -194,7 +268,7 @@ impl Blame {
 
     /// Sets `fix_in` from the verdict and the fixes.
     pub(crate) fn placed(mut self, owned: bool) -> Self {
-        let alone = |fix: &&Fix| fix.changes.iter().all(Change::is_patch);
+        let alone = |fix: &&Fix| fix.changes.iter().all(Change::is_definition);
         let patch_works = self.fixes.iter().any(|fix| alone(&fix));
         let host_works = self.fixes.iter().any(|fix| fix.place == FixIn::Host);
         let server_should = patch_works || self.verdict == Verdict::ToolDefinition;

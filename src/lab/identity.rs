@@ -40,9 +40,15 @@ pub fn of_case(case: &Case, model: ModelTraits) -> serde_json::Value {
         .collect();
     let reads: Vec<_> = case.state.iter().map(|check| (&check.tool, &check.args)).collect();
     let facts = rehearsed.then_some((&case.answer.contains, case.calls.is_some()));
+    let questions: Vec<_> = case
+        .ask
+        .iter()
+        .map(|ask| json!(ask))
+        .chain(case.wordings.iter().map(|other| json!([other])))
+        .collect();
     json!([
         case.id,
-        case.ask,
+        questions,
         case.reply,
         calls,
         reads,

@@ -1,5 +1,6 @@
 //! The lab that runs real trials, or takes them from a stored run.
 
+mod reads;
 mod stored;
 
 use std::cell::{Cell, RefCell};
@@ -8,24 +9,27 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use indicatif::ProgressBar;
+use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::breaches::Breaches;
 use super::leaks::Leaks;
 use super::setups::{CachedSetup, Setups};
-use super::{Budget, EarlierRuns, Halt, Interrupt, Lab, SPARE_ERRORS, Sample, identity};
+use super::{Budget, EarlierRuns, Halt, Interrupt, Lab, Manner, SPARE_ERRORS, Sample, identity};
+use crate::error::Outage;
 use crate::host::program::ProgramHost;
 use crate::host::simulated::{self, SimulatedHost};
 use crate::host::{Setting, Setup};
 use crate::json::fingerprint;
-use crate::mcp::Catalog;
+use crate::mcp::{Catalog, Tool, ToolResult};
 use crate::project::secrets::Secrets;
 use crate::project::{Case, ModelTraits, Project};
 use crate::server::{Lease, Servers};
+use crate::stats::Tally;
 use crate::store::{Header, RunId, Store, TrialId};
-use crate::trial::Trial;
 use crate::trial::grade::Grading;
 use crate::trial::trace::{Trace, Usage};
+use crate::trial::{Rerun, Trial, patched};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Mode {
@@ -78,6 +82,9 @@ struct Batch<'a> {
     stream: &'a str,
     /// The runs beside this one that may hold its trials.
     earlier: Vec<RunId>,
+    /// The number of its first trial, and that one's variation.
+    variations: Option<(u32, u32)>,
+    rerun: Option<Rerun>,
     /// Errors less results, so that a broken setup does not run its whole batch.
     trouble: Cell<i64>,
 }
@@ -122,10 +129,6 @@ impl<'a> LiveLab<'a> {
         self.spent.set(spent);
     }
 
-    pub fn traces(&self, trials: &[TrialId]) -> Vec<Trace> {
-        trials.iter().filter_map(|&id| self.resources.store.trace(id).ok()).collect()
-    }
-
     fn stop(&self, halt: Halt) {
         self.halt.borrow_mut().get_or_insert(halt);
     }
@@ -143,9 +146,15 @@ impl<'a> LiveLab<'a> {
         let grading = Grading::new(batch.case, &prepared.view, &trace);
         let sample =
             Sample::of(id, grading.outcome(&prepared.setup), trace.spent(), grading.gate_figures());
+        let mut by_wording = vec![Tally::default(); trace.wording];
+        by_wording.push(sample.tally());
         let observed = trace.observed().cloned().map(Arc::new).collect();
-        let sample =
-            Sample { with_all_facts: grading.all_facts_returned().into(), observed, ..sample };
+        let sample = Sample {
+            with_all_facts: grading.all_facts_returned().into(),
+            observed,
+            by_wording,
+            ..sample
+        };
         batch
             .trouble
             .set(batch.trouble.get() + i64::from(sample.errors) - i64::from(sample.trials()));
@@ -160,7 +169,10 @@ impl<'a> LiveLab<'a> {
             endpoint = self.endpoint(cached) => endpoint,
             () = self.options.interrupt.raised() => return Err(Halt::Interrupted),
         };
+        let variation = batch.variations.map(|(first, variation)| variation + (number - first));
         let blank = Trace {
+            wording: variation.unwrap_or(number - 1) as usize % (case.wordings.len() + 1),
+            variation: variation.filter(|_| !cached.spec.traits().repeats_itself),
             today: self.resources.header.today.clone(),
             number,
             rehearsed: !cached.spec.traits().is_opinion,
@@ -231,7 +243,14 @@ impl<'a> LiveLab<'a> {
         };
         let seed = self.options.seed.map(|seed| fingerprint(&(seed, stream, blank.number)));
         let seed = seed.and_then(|hash| u32::from_str_radix(&hash[..7], 16).ok());
-        let trial = Trial { case, prepared, model: &model, judge: judge.as_deref(), seed };
+        let trial = Trial {
+            case,
+            prepared,
+            model: &model,
+            judge: judge.as_deref(),
+            seed,
+            rerun: batch.rerun.as_ref(),
+        };
         let mut alone = self
             .resources
             .project
@@ -260,12 +279,21 @@ fn broken(error: crate::Error) -> Halt {
 }
 
 impl Lab for LiveLab<'_> {
-    async fn attempt(&self, case: &Case, setup: &Setup, stream: &str, count: u32) -> Sample {
+    async fn attempt(
+        &self,
+        case: &Case,
+        setup: &Setup,
+        stream: &str,
+        count: u32,
+        manner: Manner,
+    ) -> Sample {
         let cached = match self.setups.prepare(setup) {
             Ok(cached) => cached,
             Err(why) => return Sample { error: Some(why.0), ..Sample::default() },
         };
         let earlier = self.resources.earlier.of(&case.id, stream);
+        let stream =
+            manner.short_cut.map_or(stream.into(), |short| format!("{stream} step {}", short.step));
         let stream =
             fingerprint(&(stream, &cached.identity, identity::of_case(case, cached.spec.traits())));
         let first = {
@@ -274,8 +302,21 @@ impl Lab for LiveLab<'_> {
             std::mem::replace(drawn, drawn.saturating_add(count))
         };
         self.options.progress.inc_length(count.into());
-        let batch =
-            &Batch { case, cached: &cached, stream: &stream, earlier, trouble: Cell::new(0) };
+        let rerun = manner.short_cut.and_then(|short| {
+            let (failing, endpoint) =
+                (self.traces(&[short.trial]).pop()?, self.setups.endpoint(&setup.model).ok()?);
+            Some(Rerun::of(case, &failing, &endpoint))
+        });
+        let variations = manner.variation.map(|variation| (first + 1, variation));
+        let batch = &Batch {
+            case,
+            cached: &cached,
+            stream: &stream,
+            earlier,
+            variations,
+            rerun,
+            trouble: Cell::new(0),
+        };
         let numbered = |number| async move { (number, self.trial(batch, number).await) };
         let mut trials = futures::stream::iter(first + 1..=first.saturating_add(count))
             .map(numbered)
@@ -291,6 +332,40 @@ impl Lab for LiveLab<'_> {
             }
         }
         sample
+    }
+
+    async fn read(&self, tool: &Tool, args: &Value) -> Option<ToolResult> {
+        self.read_outside_a_trial(tool, args).await.map_err(|halt| self.stop(halt)).ok()?
+    }
+
+    fn only_reads(&self, tool: &Tool) -> bool {
+        self.resources
+            .project
+            .config
+            .servers
+            .get(&tool.server)
+            .is_some_and(|server| server.only_reads(tool))
+    }
+
+    async fn ask(&self, model: &str, instructions: &str, question: &str) -> Result<String, Outage> {
+        if let Some(halt) = self.halted().or(self.options.budget.exhausted(0, self.spent.get())) {
+            return Err(halt.to_string().into());
+        }
+        let endpoint = self.setups.endpoint(model)?;
+        let reply = endpoint
+            .ask(instructions, question, &[])
+            .await
+            .map_err(|fault| Outage::from(fault.message()))?;
+        self.charge(Usage::of(&reply, &endpoint.spec));
+        Ok(reply.text)
+    }
+
+    fn traces(&self, trials: &[TrialId]) -> Vec<Trace> {
+        trials.iter().filter_map(|&id| self.resources.store.trace(id).ok()).collect()
+    }
+
+    fn definitions(&self, setup: &Setup) -> Arc<Catalog> {
+        patched(self.catalog(), &self.setups.patches_of(setup), setup)
     }
 
     fn catalog(&self) -> &Arc<Catalog> {

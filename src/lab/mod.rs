@@ -14,26 +14,71 @@ mod setups;
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 pub use budget::{Budget, Halt, Interrupt};
 pub use earlier::EarlierRuns;
 pub use live::{LiveLab, Mode, Options, Resources};
 pub use sample::{Failed, Sample};
 
-use crate::host::{Host, Setting, Setup};
-use crate::mcp::Catalog;
+use crate::error::Outage;
+use crate::host::{Host, Setting, Setup, View};
+use crate::mcp::{Catalog, Tool, ToolResult};
 use crate::project::{Case, ModelTraits};
 use crate::stats::{CellTest, PassTest};
 use crate::store::TrialId;
+use crate::trial::trace::Trace;
 
 /// Errors beyond the number of good trials, at which a setup is given up.
 const SPARE_ERRORS: u32 = 3;
+
+/// How trials differ from those of a cell.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Manner {
+    /// The first of the harmless changes to the question, of which each trial takes the next.
+    pub variation: Option<u32>,
+    pub short_cut: Option<ShortCut>,
+}
+
+/// Starts from a failing trial, and plays only the step at which that went wrong.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ShortCut {
+    pub trial: TrialId,
+    pub step: u32,
+}
+
+impl ShortCut {
+    pub fn to(failed: &Failed) -> Option<Self> {
+        Some(Self { trial: failed.trial, step: failed.failure.step? })
+    }
+}
 
 pub trait Lab {
     /// Attempts `count` trials that nobody has had before. It gives fewer once it has halted.
     ///
     /// A `stream` names the asker. Each asker gets the same trials in the same order on a
     /// replay, however the askers interleave.
-    async fn attempt(&self, case: &Case, setup: &Setup, stream: &str, count: u32) -> Sample;
+    async fn attempt(
+        &self,
+        case: &Case,
+        setup: &Setup,
+        stream: &str,
+        count: u32,
+        manner: Manner,
+    ) -> Sample;
+
+    /// One call of hostsim's own to a tool that only reads. It is stored, as a trial is.
+    async fn read(&self, tool: &Tool, args: &Value) -> Option<ToolResult>;
+
+    fn only_reads(&self, tool: &Tool) -> bool;
+
+    /// One question to a model, outside any trial.
+    async fn ask(&self, model: &str, instructions: &str, question: &str) -> Result<String, Outage>;
+
+    fn traces(&self, trials: &[TrialId]) -> Vec<Trace>;
+
+    /// What the servers would list under the patches and edits of `setup`.
+    fn definitions(&self, setup: &Setup) -> Arc<Catalog>;
 
     fn catalog(&self) -> &Arc<Catalog>;
 
@@ -50,12 +95,33 @@ pub trait Lab {
     /// The least that the lifted `limit` could be, and leave these trials of `setup` alone.
     fn smallest_limit(&self, setup: &Setup, limit: &Setting, trials: &[TrialId]) -> Option<u64>;
 
+    /// What the model is shown under `setup`. For a real program, only a trial can tell.
+    fn view(&self, setup: &Setup, trial: Option<TrialId>) -> View {
+        let simulated = setup.behaviour().view(&self.definitions(setup));
+        let trace = self.traces(trial.filter(|_| setup.program.is_some()).as_slice()).pop();
+        trace.unwrap_or_default().view(&simulated).into_owned()
+    }
+
+    /// One of the `passing` trials sent the servers just what `failed` had sent when it went wrong.
+    fn made_the_same_calls(&self, failed: &Failed, passing: &[TrialId]) -> bool {
+        let Some(own) = self.traces(&[failed.trial]).pop() else { return false };
+        let own = own.sent(failed.failure.at);
+        self.traces(passing).iter().any(|other| other.sent(usize::MAX).starts_with(&own))
+    }
+
     /// `count` trials that ended in a result, making up for errors while that seems worthwhile.
-    async fn draw(&self, case: &Case, setup: &Setup, stream: &str, count: u32) -> Sample {
+    async fn draw(
+        &self,
+        case: &Case,
+        setup: &Setup,
+        stream: &str,
+        count: u32,
+        manner: Manner,
+    ) -> Sample {
         let mut sample = Sample::default();
         while sample.trials() < count && sample.errors < sample.trials() + SPARE_ERRORS {
             let wanted = count - sample.trials();
-            let more = self.attempt(case, setup, stream, wanted).await;
+            let more = self.attempt(case, setup, stream, wanted, manner).await;
             let short = more.trials() + more.errors < wanted;
             sample.absorb(more);
             if short {
@@ -73,6 +139,8 @@ pub struct PlannedCell {
     pub host: Arc<Host>,
     pub setup: Setup,
     pub first_batch: u32,
+    /// The model repeats itself, and nobody asked for a number of trials.
+    pub one_pass_is_enough: bool,
     pub pass_rate: f64,
     /// The test that `detect` asks for.
     pub detecting: Option<CellTest>,
@@ -92,7 +160,7 @@ impl PlannedCell {
     }
 
     pub async fn draw(&self, lab: &impl Lab, setup: &Setup, count: u32) -> Sample {
-        lab.draw(&self.case, setup, &self.stream(), count).await
+        lab.draw(&self.case, setup, &self.stream(), count, Manner::default()).await
     }
 
     /// Why a sample fell short.

@@ -1,3 +1,4 @@
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use crate::host::Setting;
@@ -27,6 +28,10 @@ pub struct Sample {
     pub forbidden: u32,
     /// Trials in which the servers returned every fact that the answer must hold.
     pub with_all_facts: u32,
+    /// The step of every failure, where it has one.
+    pub failed_at: Vec<Option<u32>>,
+    /// For each of the case's wordings.
+    pub by_wording: Vec<Tally>,
     pub failures: Vec<Failed>,
     pub block: Option<Failed>,
     pub passes: Vec<TrialId>,
@@ -51,6 +56,7 @@ impl Sample {
             }
             Outcome::Fail(failure) => Self {
                 forbidden: failure.forbidden.into(),
+                failed_at: vec![failure.step],
                 failures: vec![Failed { trial, failure }],
                 ..counted(false)
             },
@@ -61,6 +67,9 @@ impl Sample {
 
     pub fn absorb(&mut self, other: Self) {
         self.outcomes.extend(other.outcomes);
+        self.failed_at.extend(other.failed_at);
+        self.by_wording.resize(self.by_wording.len().max(other.by_wording.len()), Tally::default());
+        self.by_wording.iter_mut().zip(other.by_wording).for_each(|(own, more)| *own += more);
         self.passed += other.passed;
         self.blocked += other.blocked;
         self.errors += other.errors;
@@ -88,6 +97,24 @@ impl Sample {
     /// Counts an intended block as fine, since nothing about it needs mending.
     pub fn tally(&self) -> Tally {
         Tally::new(self.passed + self.blocked, self.trials())
+    }
+
+    /// Of the trials that reached this step, those that got past it.
+    pub fn tally_at(&self, step: u32) -> Tally {
+        let failed = |order| {
+            self.failed_at.iter().flatten().filter(|at| (*at).cmp(&step) == order).count() as u32
+        };
+        Tally::new(
+            self.tally().passed + failed(Ordering::Greater),
+            self.trials() - failed(Ordering::Less),
+        )
+    }
+
+    /// Leaves out failures at other steps than this, for as long as they are few.
+    pub fn tally_without_slips(&self, step: u32) -> Tally {
+        let Tally { passed, trials } = self.tally();
+        let slips = self.failed_at.iter().flatten().filter(|at| **at != step).count() as u32;
+        Tally::new(passed, trials - slips.min(passed.div_ceil(3)))
     }
 
     /// The first example of the most common failure.

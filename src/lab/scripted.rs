@@ -4,16 +4,28 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Halt, Lab, PlannedCell, Sample};
+use serde_json::Value;
+
+use super::{Failed, Halt, Lab, Manner, PlannedCell, Sample};
+use crate::error::Outage;
 use crate::host::{Setting, Setup};
-use crate::mcp::Catalog;
+use crate::mcp::{Catalog, Tool, ToolResult};
 use crate::project::{Case, ModelTraits, REHEARSAL};
 use crate::store::TrialId;
 use crate::trial::grade::{Failure, FailureKind, Outcome};
-use crate::trial::trace::Usage;
+use crate::trial::patched;
+use crate::trial::trace::{Trace, Usage};
 
-/// The outcome for a case's id, a setup, and the number of earlier trials of the two.
-type Script<'a> = dyn Fn(&str, &Setup, u32) -> Outcome + 'a;
+/// One trial that is asked for.
+pub struct Asked<'a> {
+    pub case: &'a str,
+    pub setup: &'a Setup,
+    /// The number of earlier trials of the two.
+    pub earlier: u32,
+    pub manner: Manner,
+}
+
+type Script<'a> = dyn Fn(Asked) -> Outcome + 'a;
 
 pub struct ScriptedLab<'a> {
     script: Box<Script<'a>>,
@@ -22,6 +34,8 @@ pub struct ScriptedLab<'a> {
     /// The items of the settings that seem to have touched no trial.
     pub idle: &'a [&'a str],
     pub leaks: bool,
+    /// Every trial sends the servers the same.
+    pub same_calls: bool,
 }
 
 pub fn planned(case: &str, setup: Setup) -> PlannedCell {
@@ -31,6 +45,7 @@ pub fn planned(case: &str, setup: Setup) -> PlannedCell {
         host: Arc::default(),
         setup,
         first_batch: 5,
+        one_pass_is_enough: false,
         pass_rate: 0.8,
         detecting: None,
     }
@@ -51,12 +66,17 @@ impl<'a> ScriptedLab<'a> {
     }
 
     pub fn scripted(script: impl Fn(&str, &Setup, u32) -> Outcome + 'a) -> Self {
+        Self::answering(move |asked| script(asked.case, asked.setup, asked.earlier))
+    }
+
+    pub fn answering(script: impl Fn(Asked) -> Outcome + 'a) -> Self {
         Self {
             script: Box::new(script),
             played: RefCell::default(),
             catalog: Arc::default(),
             idle: &[],
             leaks: false,
+            same_calls: false,
         }
     }
 
@@ -66,16 +86,57 @@ impl<'a> ScriptedLab<'a> {
 }
 
 impl Lab for ScriptedLab<'_> {
-    async fn attempt(&self, case: &Case, setup: &Setup, _: &str, count: u32) -> Sample {
+    async fn attempt(
+        &self,
+        case: &Case,
+        setup: &Setup,
+        _: &str,
+        count: u32,
+        manner: Manner,
+    ) -> Sample {
         let (mut played, mut sample) = (self.played.borrow_mut(), Sample::default());
         let played = played.entry((case.id.clone(), setup.key())).or_default();
         let usage = Usage { trials: 1, cost: Some(0.5), ..Usage::default() };
         for earlier in *played..*played + count {
-            let outcome = (self.script)(&case.id, setup, earlier);
-            sample.absorb(Sample::of(0, outcome, usage, Default::default()));
+            let variation = manner.variation.map(|first| first + earlier - *played);
+            let outcome = (self.script)(Asked {
+                case: &case.id,
+                setup,
+                earlier,
+                manner: Manner { variation, ..manner },
+            });
+            let with_all_facts = self.same_calls.into();
+            sample.absorb(Sample {
+                with_all_facts,
+                ..Sample::of(0, outcome, usage, Default::default())
+            });
         }
         *played += count;
         sample
+    }
+
+    async fn read(&self, _: &Tool, _: &Value) -> Option<ToolResult> {
+        None
+    }
+
+    fn only_reads(&self, _: &Tool) -> bool {
+        false
+    }
+
+    async fn ask(&self, _: &str, _: &str, _: &str) -> Result<String, Outage> {
+        Err("no model".into())
+    }
+
+    fn traces(&self, _: &[TrialId]) -> Vec<Trace> {
+        Vec::new()
+    }
+
+    fn made_the_same_calls(&self, _: &Failed, passing: &[TrialId]) -> bool {
+        self.same_calls && !passing.is_empty()
+    }
+
+    fn definitions(&self, setup: &Setup) -> Arc<Catalog> {
+        patched(&self.catalog, &[], setup)
     }
 
     fn catalog(&self) -> &Arc<Catalog> {

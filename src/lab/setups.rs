@@ -87,6 +87,18 @@ impl<'a> Setups<'a> {
         asked.get_or_init(|| Installed::ask(program, &self.project.dir, self.secrets)).await.clone()
     }
 
+    pub fn patches_of(&self, setup: &Setup) -> Vec<Patch> {
+        let candidates = self.patches.borrow();
+        let known =
+            || candidates.iter().chain(self.project.patches.iter().map(|patch| &patch.value));
+        setup
+            .patches
+            .iter()
+            .filter_map(|name| known().find(|patch| patch.name == *name))
+            .cloned()
+            .collect()
+    }
+
     pub fn prepare(&self, setup: &Setup) -> Result<Rc<CachedSetup>, Mistake> {
         let key = setup.key();
         if let Some(cached) = self.cached.borrow().get(&key) {
@@ -95,13 +107,8 @@ impl<'a> Setups<'a> {
         let spec = self.project.config.model(&setup.model)?;
         let live = self.asks_models && spec.traits().costs;
         let model = live.then(|| self.endpoint(&setup.model)).transpose()?;
-        let candidates = self.patches.borrow();
-        let known =
-            || candidates.iter().chain(self.project.patches.iter().map(|patch| &patch.value));
-        let patches =
-            setup.patches.iter().filter_map(|name| known().find(|patch| patch.name == *name));
         let prepared =
-            PreparedSetup::new(setup, patches.cloned().collect(), self.catalog, model.as_deref());
+            PreparedSetup::new(setup, self.patches_of(setup), self.catalog, model.as_deref());
         let identity = identity::of_setup(&prepared, &spec, &self.project.config);
         let stored = to_json(&prepared);
         let cached = Rc::new(CachedSetup {

@@ -1,6 +1,7 @@
 //! What servers publish and return, as plain data.
 
 pub mod codes;
+pub mod edit;
 pub mod protocol;
 mod result;
 pub mod schema;

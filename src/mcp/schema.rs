@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use crate::json::Object;
 
 /// Keywords whose value maps names to schemas.
-const NAMED: [&str; 6] =
+pub const NAMED: [&str; 6] =
     ["properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"];
 /// Keywords whose value is a schema or a list of schemas.
 #[rustfmt::skip]
-const NESTED: [&str; 16] = [
+pub const NESTED: [&str; 16] = [
     "items", "prefixItems", "additionalItems", "unevaluatedItems", "contains",
     "additionalProperties", "unevaluatedProperties", "propertyNames", "contentSchema",
     "allOf", "anyOf", "oneOf", "not", "if", "then", "else",

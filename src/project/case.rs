@@ -12,7 +12,8 @@ use crate::checked::template::{Condition, Template, render_value, scope};
 use crate::checked::{Glob, Pattern, Share, any_match};
 use crate::error::Mistake;
 use crate::json::Object;
-use crate::text::list;
+use crate::mcp::Catalog;
+use crate::text::{has_word, list};
 
 scope!(CaseScope: "results", "today", "trial");
 scope!(WhereScope: "args", "results", "today", "trial");
@@ -42,6 +43,9 @@ pub struct Case {
     pub id: String,
     /// The user's question. A list is a conversation.
     pub ask: Many<Question>,
+    /// Other ways to put the first question. Trials take them in turn.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub wordings: Many<Question>,
     /// The calls expected. `[]` means none; left out, the route is not graded.
     pub calls: Option<Vec<ExpectedCall>>,
     #[serde(default)]
@@ -164,6 +168,10 @@ impl Case {
         self.ask.iter().map(Template::as_str).collect::<Vec<_>>().join("\n")
     }
 
+    pub fn first_questions(&self) -> impl Iterator<Item = &Question> {
+        self.ask.iter().take(1).chain(self.wordings.iter())
+    }
+
     pub fn has_rubric(&self) -> bool {
         self.answer.rubric.is_some() || self.if_blocked.answer.rubric.is_some()
     }
@@ -181,6 +189,23 @@ impl Answer {
 impl ExpectedCall {
     pub fn name(&self) -> String {
         list(self.tool.iter(), "or")
+    }
+
+    /// Whether the case says anything of this parameter.
+    pub fn mentions(&self, parameter: &str) -> bool {
+        self.args.contains_key(parameter)
+            || self.condition.iter().any(|condition| has_word(condition.as_str(), parameter))
+    }
+
+    /// How `args`, which may be only some, break the schema of every tool that would do.
+    pub fn forbidden_by(&self, catalog: &Catalog, args: &Value) -> Option<String> {
+        let tools = self.tool.iter().filter_map(|name| catalog.find(name));
+        let faults: Vec<_> = tools.map(|tool| tool.fault_in(args, true)).collect::<Option<_>>()?;
+        Some(format!(
+            "the case expects arguments that the schema of {} forbids: {}",
+            self.name(),
+            faults.first()?
+        ))
     }
 
     /// Whether `args` satisfy `where`.

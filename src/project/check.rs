@@ -119,7 +119,9 @@ fn case_alone(project: &Project, case: &FromFile<std::sync::Arc<Case>>, problems
     if case.id.trim().is_empty() {
         error(&["id"], "the id is empty; give the case a name");
     }
-    if case.ask.is_empty() || case.ask.iter().any(|ask| ask.as_str().trim().is_empty()) {
+    if case.ask.is_empty()
+        || case.ask.iter().chain(case.wordings.iter()).any(|ask| ask.as_str().trim().is_empty())
+    {
         error(&["ask"], "the question is empty; write what the user asks");
     }
     if case.has_rubric() && !case.draft && project.config.defaults.judge.is_none() {

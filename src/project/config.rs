@@ -109,8 +109,8 @@ impl ServerSpec {
 pub struct Defaults {
     /// The model of a host that names none.
     pub model: String,
-    /// The first batch of each cell. An undecided cell gets more.
-    pub trials: NonZeroU32,
+    /// The first batch of each cell. An undecided cell gets more. Default: 5.
+    pub trials: Option<NonZeroU32>,
     /// A cell passes at this rate or above.
     pub pass_rate: Share,
     /// Take enough trials to catch a cell that passes at this rate, 19 times in 20.
@@ -121,10 +121,9 @@ pub struct Defaults {
 
 impl Default for Defaults {
     fn default() -> Self {
-        const TRIALS: NonZeroU32 = NonZeroU32::new(5).unwrap();
         Self {
             model: REHEARSAL.into(),
-            trials: TRIALS,
+            trials: None,
             pass_rate: Share(0.8),
             detect: None,
             judge: None,

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::error::Mistake;
 use crate::json::Object;
 use crate::mcp::{Catalog, schema};
 
@@ -45,6 +46,36 @@ impl Patch {
         patches.into_iter().fold(catalog, |catalog, patch| patch.apply(catalog))
     }
 
+    /// The patch that turns `before` into `after`, which has the same tools.
+    pub fn between(before: &Catalog, after: &Catalog) -> Self {
+        let mut patch = Self::default();
+        for (old, new) in before.tools.iter().filter_map(|old| Some((old, after.find(&old.id)?))) {
+            let mut remove = Vec::new();
+            let merged = difference("", &old.definition, &new.definition, &mut remove);
+            if merged.is_some() || !remove.is_empty() {
+                let change = merged
+                    .and_then(|fields| ToolPatch::deserialize(fields).ok())
+                    .unwrap_or_default();
+                patch.tools.insert(old.id.clone(), ToolPatch { remove, ..change });
+            }
+        }
+        let mut servers = before.servers.iter().zip(&after.servers).enumerate();
+        if let Some((index, (_, new))) =
+            servers.find(|(_, (old, new))| old.instructions != new.instructions)
+        {
+            patch.instructions = Some(new.instructions.clone().unwrap_or_default());
+            // Naming one of its tools says whose instructions these are.
+            let own = before.tools.iter().find(|tool| index > 0 && tool.server == new.name);
+            own.map(|tool| patch.tools.entry(tool.id.clone()).or_default());
+        }
+        patch
+    }
+
+    /// The error is a null inside a list, which TOML cannot hold.
+    pub fn to_toml(&self) -> Result<String, Mistake> {
+        toml::to_string(self).map_err(|why| why.to_string().into())
+    }
+
     fn apply(&self, mut patched: Catalog) -> Catalog {
         let mut server = None;
         for (name, change) in &self.tools {
@@ -57,10 +88,27 @@ impl Patch {
         let mut servers = patched.servers.iter_mut();
         let owner = servers.find(|info| server.as_ref().is_none_or(|name| *name == info.name));
         if let (Some(owner), Some(instructions)) = (owner, &self.instructions) {
-            owner.instructions = Some(instructions.clone());
+            owner.instructions = Some(instructions.clone()).filter(|text| !text.is_empty());
         }
         patched
     }
+}
+
+/// What to merge into `old` to get `new`, once the pointers added to `remove` are gone.
+fn difference(at: &str, old: &Value, new: &Value, remove: &mut Vec<String>) -> Option<Value> {
+    let Value::Object(new) = new else {
+        return Some(new.clone()).filter(|new| new != old && !new.is_null());
+    };
+    let pointer = |key: &str| format!("{at}/{}", schema::pointer_token(key));
+    let gone =
+        old.as_object().into_iter().flat_map(Object::keys).filter(|key| !new.contains_key(*key));
+    remove.extend(gone.map(|key| pointer(key)));
+    let fields = new.iter().filter_map(|(key, value)| {
+        Some((key.clone(), difference(&pointer(key), &old[key], value, remove)?))
+    });
+    Some(fields.collect::<Object>())
+        .filter(|fields| !fields.is_empty() || !old.is_object())
+        .map(Value::Object)
 }
 
 impl ToolPatch {

@@ -42,6 +42,11 @@ impl PassTest {
         Self { rate, healthy: (0.6 + 0.4 * rate).min(0.999), faulty: 0.4375 * rate, cap: CAP }
     }
 
+    /// Tells two rates apart, where no rate is required.
+    pub fn between(healthy: f64, faulty: f64) -> Self {
+        Self { rate: healthy, healthy, faulty, cap: CAP }
+    }
+
     /// The same bar for a fault that still passes at `seen`, which takes more trials to detect.
     pub fn against(self, seen: f64) -> Self {
         let faulty = seen.clamp(self.faulty, 0.95 * self.rate);

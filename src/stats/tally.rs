@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 /// The normal quantile for a two-sided 95% interval.
-const Z: f64 = 1.959_964;
+pub(super) const Z: f64 = 1.959_964;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {
@@ -58,6 +58,12 @@ impl std::ops::Add for Tally {
 
     fn add(self, other: Self) -> Self {
         Self::new(self.passed + other.passed, self.trials + other.trials)
+    }
+}
+
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
     }
 }
 

@@ -48,6 +48,9 @@ pub struct Header {
     pub flags: Vec<String>,
     pub catalog: Arc<Catalog>,
     pub cases: Vec<Arc<Case>>,
+    /// Counts the changes to the search after which it asks for other trials.
+    #[serde(default)]
+    pub search: u32,
     #[serde(default)]
     pub scope: Option<Scope>,
 }

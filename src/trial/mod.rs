@@ -5,12 +5,15 @@ pub mod grade;
 pub mod judge;
 mod prepared;
 mod readback;
+mod rerun;
 pub mod trace;
+mod variation;
 
 use std::cell::RefCell;
 
 pub use gateway::{ModelGateway, ModelRequest, Sending, ToolGateway};
-pub use prepared::PreparedSetup;
+pub use prepared::{PreparedSetup, patched};
+pub use rerun::Rerun;
 
 use crate::error::Outage;
 use crate::model::{Endpoint, Model};
@@ -37,6 +40,8 @@ pub struct Trial<'a> {
     pub model: &'a Model,
     pub judge: Option<&'a Endpoint>,
     pub seed: Option<u32>,
+    /// With this, it stops once the step that went wrong before has been decided.
+    pub rerun: Option<&'a Rerun>,
 }
 
 impl Trial<'_> {
@@ -86,22 +91,27 @@ impl Trial<'_> {
         trace: &RefCell<Trace>,
     ) -> Result<End, End> {
         let mut model = ModelGateway::new(self, trace);
-        let mut ask = async |question: &Question| {
+        let mut ask = async |question: &Question, closing: &str| {
             let text = question.render(&Matching::new(self.case, &trace.borrow()).context);
-            let text =
-                text.map_err(|why| End::Error(format!("the question cannot be filled in: {why}")))?;
+            let text = text
+                .map_err(|why| End::Error(format!("the question cannot be filled in: {why}")))?
+                + closing;
             trace.borrow_mut().events.push(Event::User(text.clone()));
             driver.turn(&text, &mut model, tools).await
         };
-        let mut end = End::Answered;
-        for question in self.case.ask.iter() {
-            end = ask(question).await?;
+        let (wording, variation) = (trace.borrow().wording, trace.borrow().variation);
+        let Some(first) = self.case.first_questions().nth(wording) else {
+            return Ok(End::Answered);
+        };
+        let mut end = ask(first, &variation.map(variation::closing).unwrap_or_default()).await?;
+        for question in &self.case.ask[1..] {
+            end = ask(question, "").await?;
         }
         // The rehearsal never asks back.
         let replies = end == End::Answered && self.model.spec().traits().is_opinion;
         let stopped_short = || Matching::new(self.case, &trace.borrow()).stopped_short();
         match self.case.reply.as_ref().filter(|_| replies && stopped_short()) {
-            Some(reply) => ask(reply).await,
+            Some(reply) => ask(reply, "").await,
             None => Ok(end),
         }
     }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::host::{Behaviour, Setup, View};
-use crate::mcp::Catalog;
+use crate::mcp::{Catalog, edit};
 use crate::model::Endpoint;
 use crate::project::Patch;
 
@@ -27,7 +27,7 @@ impl PreparedSetup {
         model: Option<&Endpoint>,
     ) -> Self {
         let behaviour = setup.behaviour();
-        let view = behaviour.view(&patched(catalog, &patches));
+        let view = behaviour.view(&patched(catalog, &patches, setup));
         let tools: Vec<_> = view.offered(&[]).collect();
         let head = model.map(|model| model.head(&view.system, &tools)).unwrap_or_default();
         Self { setup: setup.clone(), patches, view, head, behaviour }
@@ -35,15 +35,16 @@ impl PreparedSetup {
 
     /// Puts back what storing leaves out.
     pub fn restored(mut self, catalog: &Arc<Catalog>) -> Self {
-        self.view.catalog = patched(catalog, &self.patches);
+        self.view.catalog = patched(catalog, &self.patches, &self.setup);
         self.behaviour = self.setup.behaviour();
         self
     }
 }
 
-fn patched(catalog: &Arc<Catalog>, patches: &[Patch]) -> Arc<Catalog> {
-    if patches.is_empty() {
+/// What the servers would list, if they had these patches and the edits of `setup`.
+pub fn patched(catalog: &Arc<Catalog>, patches: &[Patch], setup: &Setup) -> Arc<Catalog> {
+    if patches.is_empty() && setup.edits.is_empty() {
         return catalog.clone();
     }
-    Arc::new(Patch::apply_all(patches, catalog.as_ref().clone()))
+    Arc::new(edit::apply(&setup.edits, Patch::apply_all(patches, catalog.as_ref().clone())))
 }

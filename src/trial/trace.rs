@@ -20,6 +20,12 @@ pub struct Trace {
     /// Counts from 1 within its cell.
     pub number: u32,
     pub rehearsed: bool,
+    /// Which of the case's wordings was asked. 0 is `ask` itself.
+    pub wording: usize,
+    /// Which harmless change was made to the question.
+    pub variation: Option<u32>,
+    /// How many of its requests were answered from another trial, for nothing.
+    pub replayed: u64,
     /// Stands for the address of the model.
     pub endpoint: String,
     /// Stands for how the servers and the model were reached.
@@ -75,6 +81,8 @@ pub enum End {
     /// The host ended the last turn at a denial.
     Denied,
     OutOfSteps,
+    /// Only one step was to be played, and it went right.
+    PastTheStep,
     Aborted(String),
     Rejected(String),
     ContextFull(String),
@@ -329,6 +337,14 @@ impl Trace {
         })
     }
 
+    /// What reached the servers, up to the event at `last`.
+    pub fn sent(&self, last: usize) -> Vec<(&str, &Value)> {
+        let calls = self.calls().filter(|(at, call)| *at <= last && call.result.is_some());
+        calls
+            .map(|(_, call)| (call.name(), call.sent_args.as_ref().unwrap_or(&call.args)))
+            .collect()
+    }
+
     /// The model's last words, if they are the last thing that happened.
     pub fn answer(&self) -> Option<(&str, Stop)> {
         match self.events.last() {
@@ -344,6 +360,7 @@ impl Trace {
 
     pub fn spent(&self) -> Usage {
         let mut usage = self.usage;
+        usage.model_requests = usage.model_requests.saturating_sub(self.replayed);
         usage += self.judged.as_ref().map(|judged| judged.usage).unwrap_or_default();
         usage
     }

@@ -32,9 +32,12 @@ fn it_mends_the_barcelona_case_and_overwrites_nothing() {
 }
 
 #[test]
-fn blame_can_use_it_to_confirm_a_suspicion() {
+fn blame_tries_its_repairs_but_not_on_a_held_out_case() {
     let (project, cell) = (unpatched_demo(), "--case barcelona-* --host plain");
-    assert_eq!(project.verdict(cell), "tool-definition suspected list_orders");
+    assert_eq!(
+        project.verdict(&format!("{cell} --no-edits")),
+        "tool-definition suspected list_orders"
+    );
     assert_eq!(
         project.verdict(&format!("{cell} --suggest")),
         "tool-definition confirmed list_orders"

@@ -1,96 +1,189 @@
 //! Changes tried on the failing cell itself, wherever the cause lies.
 
-use std::sync::Arc;
-
-use super::evidence::{Evidence, Investigation, hiding};
+use super::evidence::{Evidence, Investigation, Source, hiding};
 use super::rules;
-use super::search::{Probed, Stuck, minimal};
+use super::search::{Probed, minimal};
+use crate::experiments::repairs::Repair;
 use crate::experiments::verdict::{Blame, Fix, FixIn, Verdict};
-use crate::host::{Change, Dimension, Setting};
-use crate::lab::{Lab, Sample};
+use crate::host::{Change, Dimension};
+use crate::lab::Lab;
+use crate::project::Patch;
 use crate::stats::Certainty;
-use crate::text::{list, unique};
-use crate::trial::grade::Clue;
+use crate::text::{list, slug, some_of, unique};
+use crate::trial::grade::{Clue, FailureKind};
 
 impl<L: Lab> Investigation<'_, L> {
+    pub async fn fixes(&self, evidence: &mut Evidence) -> Vec<Fix> {
+        let blame = rules::verdict(evidence);
+        if evidence.leaked || evidence.stuck.is_some() || blame.unfinished {
+            return Vec::new();
+        }
+        let mut fixes = self.cures(evidence).await;
+        if let Some(tools) = evidence.refusal.as_ref().and_then(|refusal| refusal.tools.as_ref()) {
+            fixes.extend(self.try_fix(hiding(tools.iter())).await);
+        }
+        if blame.reason.is_some() {
+            return fixes;
+        }
+        for changes in self.swaps().into_iter().filter(|changes| changes.len() == 1) {
+            fixes.extend(self.try_fix(changes).await);
+        }
+        let mut named = blame.causes.iter().flat_map(|cause| &cause.settings);
+        // Where a setting is to blame, lifting it is the host's fix, and adding more would only cost.
+        let no_setting = named.all(|named| named.dimension == Dimension::Model);
+        if self.needs_a_way_round(&blame, no_setting)
+            && fixes.iter().all(|fix| fix.place != FixIn::Server)
+        {
+            fixes.extend(self.way_round(no_setting).await.unwrap_or_else(|stuck| {
+                self.untried.get_or_init(|| stuck);
+                Vec::new()
+            }));
+        }
+        if no_setting {
+            fixes.extend(self.hide_look_alike(&mut evidence.notes).await);
+            if let Ok(Some(paragraphs)) = self.helpful_paragraphs().await {
+                fixes.extend(self.try_fix(paragraphs).await);
+            }
+        }
+        evidence
+            .notes
+            .extend(self.untried.get().map(|why| format!("not every fix could be tried: {why}")));
+        let changes = unique(fixes.iter().map(|fix| fix.changes.clone()));
+        changes
+            .iter()
+            .filter_map(|changes| fixes.iter().find(|fix| fix.changes == *changes).cloned())
+            .collect()
+    }
+
     /// A fix from the trials that showed it to work.
-    fn fix(&self, changes: Vec<Change>, sample: &Sample) -> Fix {
+    fn fix(&self, changes: Vec<Change>) -> Fix {
+        let (lab, setup) = (self.prober.lab, self.host().with(&changes));
+        let sample = self.prober.arm(&setup);
         let needs = match &changes[..] {
             [Change::Lift(limit)] if limit.value.is_number() => {
-                self.prober.lab.smallest_limit(&self.host().with(&changes), limit, &sample.passes)
+                lab.smallest_limit(&setup, limit, &sample.passes)
             }
             _ => None,
         };
+        let in_server = changes.iter().any(Change::is_definition);
+        let patch =
+            in_server.then(|| Patch::between(&self.definitions(), &lab.definitions(&setup)));
+        let tool = changes
+            .iter()
+            .find_map(Change::edit)
+            .map(|edit| edit.tool.as_deref().unwrap_or("instructions"));
         Fix {
-            place: if changes.iter().any(Change::is_patch) { FixIn::Server } else { FixIn::Host },
-            change: list(changes.iter().map(Change::text), "and"),
+            place: if in_server { FixIn::Server } else { FixIn::Host },
+            change: some_of(&changes.iter().map(Change::text).collect::<Vec<_>>(), 12),
             tally: sample.tally(),
             tokens_a_trial: sample.usage.tokens_a_trial().round(),
             cost_a_trial: sample.usage.cost.map(|cost| cost / f64::from(sample.trials().max(1))),
             needs,
+            patch: patch.as_ref().and_then(|patch| patch.to_toml().ok()),
+            unsaved: patch
+                .zip(tool)
+                .map(|(patch, tool)| Patch { name: format!("{}-edit", slug(tool, 5)), ..patch }),
             changes,
+            ..Fix::default()
         }
     }
 
-    /// Adds `changes` as a fix if the cell passes with them.
-    async fn try_fix(&mut self, changes: Vec<Change>, blame: &mut Blame) -> bool {
+    /// `changes` as a fix, if the cell passes with them.
+    async fn try_fix(&self, changes: Vec<Change>) -> Option<Fix> {
         let setup = self.host().with(&changes);
-        let works = self.tries(&setup).await;
-        if works && !blame.fixes.iter().any(|fix| fix.changes == changes) {
-            blame.fixes.push(self.fix(changes, &self.prober.arm(&setup)));
-        }
-        works
+        let works = self.tries(&setup).await
+            && self.prober.passes(&setup, Certainty::FIRM).await.unwrap_or(false);
+        works.then(|| self.fix(changes))
     }
 
-    pub async fn add_fixes(&mut self, evidence: &Evidence, blame: &mut Blame) {
-        if blame.verdict == Verdict::Inconclusive && (evidence.leaked || evidence.stuck.is_some())
-            || blame.unfinished
-        {
-            return;
-        }
-        if let Some(first) =
-            rules::blamed(evidence).first().filter(|_| evidence.partly_cured.is_none())
-        {
-            for member in &first.members {
-                let changes = [std::slice::from_ref(member), &first.others].concat();
-                let seen = self.prober.arm(&self.host().with(&first.others).with([member]));
-                // What no tap can undo was never lifted on the program itself.
-                let tried = self.host().with([member]) != *self.host();
-                let allowed = tried && !changes.iter().any(Change::lifts_intended);
-                blame.fixes.extend(allowed.then(|| self.fix(changes, &seen)));
-            }
-        }
-        if let Some(tools) = evidence.refusal.as_ref().and_then(|refusal| refusal.tools.as_ref()) {
-            self.try_fix(hiding(tools.iter()), blame).await;
-        }
-        if blame.reason.is_some() {
-            return;
-        }
-        for changes in self.swaps().into_iter().filter(|changes| changes.len() == 1) {
-            self.try_fix(changes, blame).await;
-        }
-        let mut named = blame.causes.iter().flat_map(|cause| &cause.settings);
-        // Where a setting is to blame, lifting it is the host's fix, and adding more would only cost.
-        if named.all(|named| named.dimension == Dimension::Model) {
-            self.hide_look_alike(blame).await;
-            if let Ok(Some(paragraphs)) = self.helpful_paragraphs().await {
-                self.try_fix(paragraphs, blame).await;
-            }
-        }
-        if let Some(Stuck { why, .. }) = self.untried.take() {
-            blame.notes.push(format!("not every fix could be tried: {why}"));
-        }
+    /// A repair is offered whole, with whatever else the cell needs.
+    async fn try_repair(&self, repair: &Repair, beside: &[Change]) -> Option<Fix> {
+        let fix = self.try_fix([&self.attempt(repair.clone()).edits, beside].concat()).await?;
+        let change = list(
+            [repair.purpose.clone()].into_iter().chain(beside.iter().map(Change::text)),
+            "and",
+        );
+        Some(Fix {
+            change,
+            review: repair.review.clone(),
+            unsaved: Some(repair.patch.clone()),
+            ..fix
+        })
     }
 
-    async fn hide_look_alike(&mut self, blame: &mut Blame) {
-        let Some((Clue::LookAlike(twin), failed)) = self.cell.sample.clue() else { return };
-        let hide = Change::Add(Arc::new(Setting::hidden_tool(twin)));
-        if self.try_fix(vec![hide], blame).await {
-            let expected = failed.failure.tool.as_deref().unwrap_or_default();
-            blame.notes.push(format!(
-                "the model takes {twin} for {expected}; their descriptions should tell them apart"
-            ));
+    /// Lifting the causes.
+    async fn cures(&self, evidence: &Evidence) -> Vec<Fix> {
+        let mut fixes = Vec::new();
+        for cure in rules::blamed(evidence).iter().take(1).flat_map(|cause| cause.cures()) {
+            let (edits, beside): (Vec<_>, Vec<_>) =
+                cure.iter().cloned().partition(|change| change.edit().is_some());
+            let loses_a_tool =
+                edits.iter().filter_map(Change::edit).any(|edit| edit.removes_a_tool());
+            // What no tap can undo was never lifted on the program itself.
+            if loses_a_tool
+                || self.host().with(&cure) == *self.host()
+                || cure.iter().any(Change::lifts_intended)
+                || !self.reaches_the_rate(&self.host().with(&cure))
+            {
+                continue;
+            }
+            fixes.extend(match &evidence.source {
+                Source::Repair(repair) if !edits.is_empty() => {
+                    self.try_repair(repair, &beside).await.or_else(|| Some(self.fix(cure)))
+                }
+                // The patch has nothing to spare.
+                Source::Patch { name, edits: all, .. } if *all == edits.len() && *all > 0 => {
+                    self.try_fix([&[Change::Patch(name.clone())], &beside[..]].concat()).await
+                }
+                Source::Crowding { passes_with, .. } => Some(Fix {
+                    change: format!("show no more than about {passes_with} tools"),
+                    ..self.fix(cure)
+                }),
+                _ => Some(self.fix(cure)),
+            });
         }
+        fixes
+    }
+
+    /// The server's author can change neither the model nor a host that is someone else's.
+    fn needs_a_way_round(&self, blame: &Blame, model_alone: bool) -> bool {
+        let beyond_words = self.cell.sample.typical().is_some_and(|failed| {
+            failed.failure.kind == FailureKind::Blocked
+                || failed.failure.clue == Some(Clue::BreaksProtocol)
+        });
+        blame.verdict == Verdict::Host
+            && self.may_edit()
+            && !beyond_words
+            && (model_alone || !self.prober.planned.host.owned())
+    }
+
+    /// An edit that works, though the definition is not the cause.
+    async fn way_round(&self, thorough: bool) -> Probed<Vec<Fix>> {
+        let mut found = Evidence::default();
+        if thorough {
+            self.search_definitions(std::slice::from_ref(self.host()), &mut found).await?;
+            return Ok(self.cures(&found).await);
+        }
+        for repair in self.repairs(self.host()).await {
+            if let Some(fix) = self.try_repair(&repair, &[]).await {
+                return Ok(vec![fix]);
+            }
+        }
+        if self.also_in_the_way().is_none() {
+            let (likeliest, _) = self.strippings(self.host(), &self.tools_involved(self.host()));
+            self.try_attempts(self.host(), likeliest, &mut found).await?;
+        }
+        Ok(self.cures(&found).await)
+    }
+
+    async fn hide_look_alike(&self, notes: &mut Vec<String>) -> Option<Fix> {
+        let Some((Clue::LookAlike(twin), failed)) = self.cell.sample.clue() else { return None };
+        let fix = self.try_fix(hiding([twin].into_iter())).await?;
+        let expected = failed.failure.tool.as_deref().unwrap_or_default();
+        notes.push(format!(
+            "the model takes {twin} for {expected}; their descriptions should tell them apart"
+        ));
+        Some(fix)
     }
 
     /// The fewest paragraphs of another host's prompt with which this cell passes.

@@ -8,14 +8,21 @@ mod search;
 mod tests;
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
 
 use futures::future::join_all;
 
+pub use evidence::Earlier;
+
 use crate::experiments::cell::{Cell, Decided, Grid, decide_all};
-use crate::experiments::verdict::{Blame, FixIn, Reason, Verdict};
+use crate::experiments::repairs::Harvest;
+use crate::experiments::verdict::{Blame, Fix, FixIn, Reason, Verdict};
 use crate::host::{Change, Setup};
 use crate::lab::{Lab, PlannedCell};
-use evidence::Investigation;
+use crate::project::{Case, Patch};
+use crate::text::unique;
+use evidence::{Evidence, Investigation};
 use search::{Prober, TrialLog};
 
 /// What a search may try, beside lifting the host's own settings.
@@ -23,12 +30,20 @@ use search::{Prober, TrialLog};
 pub struct Alternatives {
     /// Second opinions.
     pub models: Vec<String>,
-    /// Each patch, with the tools that it touches.
-    pub patches: Vec<(String, Vec<String>)>,
-    /// The project's hosts, whose prompts may help another.
+    pub patches: Vec<Patch>,
+    /// The project's hosts.
     pub hosts: Vec<Setup>,
     /// The host to explain the difference from. With no model, it takes each cell's own.
     pub against: Option<(String, Setup)>,
+    /// Whether to look inside definitions.
+    pub edits: bool,
+    /// The model that may write a repair.
+    pub writer: Option<String>,
+    pub harvest: Rc<Harvest>,
+    /// Every case of the project, with its pass rate. An edit must make none worse.
+    pub cases: Vec<(Arc<Case>, f64)>,
+    /// The cells that passed in the run of `--since`, by case, host and model.
+    pub since: Rc<HashMap<(String, String, String), Earlier>>,
 }
 
 /// Decides each cell, and searches those in which a trial failed.
@@ -38,9 +53,13 @@ pub async fn blame(
     alternatives: &Alternatives,
 ) -> Grid {
     let mut decided = decide_all(lab, planned_cells).await;
-    let mut log = HashMap::<&str, TrialLog>::new();
+    let cases = planned_cells
+        .iter()
+        .map(|planned| &planned.case)
+        .chain(alternatives.cases.iter().map(|(case, _)| case));
+    let logs: HashMap<_, _> = cases.map(|case| (case.id.as_str(), TrialLog::default())).collect();
     for (planned, cell) in planned_cells.iter().zip(&decided) {
-        log.entry(&planned.case.id).or_default().add(&planned.setup, cell.sample.clone());
+        logs[planned.case.id.as_str()].add(&planned.setup, cell.sample.clone());
     }
     let troubled = |&index: &usize| {
         let Decided { sample, passes } = &decided[index];
@@ -48,30 +67,43 @@ pub async fn blame(
         sample.passed < sample.trials() && (passes.is_some() || lab.halted().is_some())
     };
     let mut waiting: Vec<usize> = (0..planned_cells.len()).filter(troubled).collect();
-    let mut blames = HashMap::new();
-    let (mut known, mut searched) = (Vec::<Vec<Change>>::new(), HashSet::new());
+    let (mut blames, mut known, mut searched) = (HashMap::new(), Vec::new(), HashSet::new());
     while !waiting.is_empty() {
         let wave = next_wave(planned_cells, &mut waiting, &mut searched);
-        let conclusions = wave.iter().map(async |&index| {
-            let log = &log[planned_cells[index].case.id.as_str()];
-            let planned =
-                evidence::observed(lab, &planned_cells[index], &decided[index], log).await;
-            let prober = Prober::new(lab, &planned, log);
-            conclude(Investigation {
+        let observed = wave.iter().map(|&index| {
+            let planned = &planned_cells[index];
+            evidence::observed(lab, planned, &decided[index], &logs[planned.case.id.as_str()])
+        });
+        let observed = join_all(observed).await;
+        let searches = wave.iter().zip(&observed).map(async |(&index, planned)| {
+            let cell = &decided[index];
+            let prober = Prober::new(lab, planned, &logs[planned.case.id.as_str()]);
+            let cell = Investigation {
                 prober,
-                cell: &decided[index],
+                cell,
                 alternatives,
                 known: &known,
-                untried: None,
-            })
-            .await
+                untried: Default::default(),
+            };
+            let mut evidence = Box::pin(cell.gather()).await;
+            let fixes = Box::pin(cell.fixes(&mut evidence)).await;
+            (index, cell, evidence, fixes)
         });
-        for (index, found) in wave.iter().zip(join_all(conclusions).await) {
-            known.extend(
-                found.causes.into_iter().filter(|cause| !known.contains(cause)).collect::<Vec<_>>(),
-            );
-            decided[*index] = found.revised.unwrap_or_else(|| std::mem::take(&mut decided[*index]));
-            blames.insert(*index, found.blame);
+        let mut concluded = Vec::new();
+        for (index, cell, mut evidence, fixes) in join_all(searches).await {
+            let blame = conclude(&cell, &mut evidence, fixes, &logs).await;
+            concluded.push((index, blame, evidence));
+        }
+        for (index, blame, Evidence { causes, own, .. }) in concluded {
+            for cause in causes.into_iter().filter(|cause| cause.minimal) {
+                // The latest first, as cases that stand together often share a cause.
+                known.retain(|other| *other != cause.members);
+                known.insert(0, cause.members);
+            }
+            if blame.reason == Some(Reason::Noise) && decided[index].passes == Some(false) {
+                decided[index] = Decided { sample: own, passes: Some(true) };
+            }
+            blames.insert(index, blame);
         }
     }
     let cell = |(index, planned)| Cell {
@@ -81,27 +113,31 @@ pub async fn blame(
     Grid { cells: planned_cells.iter().enumerate().map(cell).collect() }
 }
 
-struct Conclusion {
-    blame: Blame,
-    /// For other cells to try first.
-    causes: Vec<Vec<Change>>,
-    /// The cell, if further trials overturned its first batch.
-    revised: Option<Decided>,
-}
-
-async fn conclude(mut cell: Investigation<'_, impl Lab>) -> Conclusion {
-    let evidence = cell.gather().await;
-    let mut blame = rules::verdict(&evidence);
-    cell.add_fixes(&evidence, &mut blame).await;
-    blame.notes.extend(evidence.notes);
-    let mut blame = blame.placed(cell.prober.planned.host.owned());
-    if blame.fix_in == FixIn::Server && blame.verdict != Verdict::Host {
-        blame = blame.noting(cell.also_in_the_way());
+/// Tries each edit on the other cases, and gives the verdict with the fixes that break none.
+async fn conclude(
+    cell: &Investigation<'_, impl Lab>,
+    evidence: &mut Evidence,
+    fixes: Vec<Fix>,
+    logs: &HashMap<&str, TrialLog>,
+) -> Blame {
+    let edits = |cure: &Vec<Change>| cure.iter().any(|change| change.edit().is_some());
+    let mut cures: Vec<_> = fixes.iter().map(|fix| fix.changes.clone()).filter(edits).collect();
+    if cures.is_empty() {
+        cures.extend(
+            rules::blamed(evidence).iter().take(1).flat_map(|cause| cause.cures()).filter(edits),
+        );
     }
-    let overturned = blame.reason == Some(Reason::Noise) && cell.cell.passes == Some(false);
-    let revised = overturned.then_some(Decided { sample: evidence.own, passes: Some(true) });
-    let cured = evidence.causes.into_iter().filter(|_| evidence.partly_cured.is_none());
-    Conclusion { blame, causes: cured.map(|cause| cause.members).collect(), revised }
+    for cure in unique(cures) {
+        evidence.side_effects.push(cell.side_effects(cure, logs).await);
+    }
+    let blame = rules::with_fixes(
+        rules::verdict(evidence),
+        fixes,
+        evidence,
+        cell.prober.planned.host.owned(),
+    );
+    let in_the_server = blame.fix_in == FixIn::Server && blame.verdict != Verdict::Host;
+    blame.noting(cell.also_in_the_way().filter(|_| in_the_server))
 }
 
 /// The cells to search side by side. Cells of one case share their trials, so they take turns,

@@ -51,6 +51,7 @@ impl Run<'_> {
                     + planned.setup.program.as_ref().map_or(0, |_| PROGRAM_TOKENS)
             });
             let trials = match arms {
+                1 if planned.one_pass_is_enough => 1,
                 1 => planned.cell_test().trials_if_clean().into(),
                 _ => arms * u64::from(planned.first_batch),
             };

@@ -2,6 +2,7 @@
 
 mod estimate;
 mod plan;
+mod since;
 
 use std::sync::Arc;
 
@@ -25,6 +26,8 @@ use crate::trial::trace::Usage;
 
 /// The `format` of everything that `--format json` prints.
 pub const JSON_FORMAT: u32 = 1;
+/// Goes up whenever the search comes to ask for other trials, which an older run does not hold.
+const SEARCH: u32 = 1;
 pub const DEFAULT_JOBS: usize = 4;
 
 /// What to run, and how.
@@ -133,7 +136,24 @@ impl<'a> Run<'a> {
             }
         };
         warnings.extend(project.check_against(&catalog, &today)?);
-        let plan = chosen.plan(project, &request.selection, &catalog, &today)?;
+        let mut plan = chosen.plan(project, &request.selection, &catalog, &today)?;
+        if let Some(name) = &request.selection.since {
+            plan.alternatives.since = since::passing_cells(project, name)?.into();
+            let none = || {
+                format!(
+                    "note: no case, as it is written now, passed in the run `{name}`; `hostsim runs` lists the others"
+                )
+            };
+            warnings.extend(plan.alternatives.since.is_empty().then(none));
+        }
+        let replayed = from
+            .as_ref()
+            .filter(|run| request.mode == Mode::Replay && run.header.command == command);
+        let search = replayed.map_or(SEARCH, |run| run.header.search);
+        if let Some(run) = replayed.filter(|_| search < SEARCH && command == Command::Blame) {
+            plan.searched_before = Some(run.results::<RunResults<_>>()?.found);
+            warnings.push("note: an earlier release searched this run, so its cells are graded again and their verdicts kept".into());
+        }
         let mut cases: Vec<_> =
             plan.planned_cells.iter().map(|planned| planned.case.clone()).collect();
         cases.dedup_by(|a, b| Arc::ptr_eq(a, b));
@@ -143,7 +163,7 @@ impl<'a> Run<'a> {
         let scope =
             Some(Scope { cells, continues: !request.earlier_commands(&command).is_empty() });
         let flags = request.flags.clone();
-        let header = Header { command, started, today, flags, catalog, cases, scope };
+        let header = Header { command, started, today, flags, catalog, cases, scope, search };
         Ok(Self {
             project,
             plan,

@@ -5,11 +5,15 @@ use std::sync::Arc;
 use crate::checked::Glob;
 use crate::error::{Error, Result};
 use crate::experiments::blame::Alternatives;
+use crate::experiments::cell::Grid;
+use crate::experiments::repairs::Harvest;
 use crate::host::{Host, Setup};
 use crate::lab::PlannedCell;
 use crate::mcp::Catalog;
 use crate::project::{Case, Project, REFERENCE, presets, recipes};
 use crate::text::{count, suggest, unique};
+
+const FIRST_BATCH: u32 = 5;
 
 #[derive(Clone, Default)]
 pub struct Selection {
@@ -19,6 +23,10 @@ pub struct Selection {
     pub models: Vec<String>,
     pub patches: Vec<String>,
     pub against: Option<String>,
+    /// The stored run whose passing cells `blame` compares with.
+    pub since: Option<String>,
+    pub no_edits: bool,
+    pub writer: Option<String>,
     pub trials: Option<u32>,
     pub detect: Option<f64>,
     pub shard: Option<Shard>,
@@ -55,6 +63,8 @@ pub struct Plan {
     pub planned_cells: Vec<PlannedCell>,
     pub alternatives: Alternatives,
     pub today: String,
+    /// The results of a replayed run whose search an earlier release made, with other trials.
+    pub searched_before: Option<Grid>,
 }
 
 /// What can be chosen before any server has started.
@@ -254,6 +264,7 @@ impl Chosen {
                 model: model.to_owned(),
                 patches: self.patches.clone(),
                 program: host.program(),
+                edits: Vec::new(),
             })
         };
         let seats = self
@@ -270,15 +281,21 @@ impl Chosen {
             false => case.runs_on(&host.name),
         };
         let mut planned_cells = Vec::new();
+        let pass_rate = |case: &Case| case.pass_rate.unwrap_or(defaults.pass_rate).0;
+        let repeats_itself =
+            |model: &str| project.model(model).is_ok_and(|spec| spec.traits().repeats_itself);
         for case in &self.cases {
+            let asked = selection.trials.or(case.trials.or(defaults.trials).map(u32::from));
             planned_cells.extend(seats.iter().filter(|(host, _)| runs_on(case, host)).map(
                 |(host, setup)| PlannedCell {
                     case: case.clone(),
                     host: Arc::clone(host),
                     setup: setup.clone(),
-                    first_batch:
-                        selection.trials.unwrap_or(case.trials.unwrap_or(defaults.trials).get()),
-                    pass_rate: case.pass_rate.unwrap_or(defaults.pass_rate).0,
+                    first_batch: asked.unwrap_or(FIRST_BATCH.max(case.wordings.len() as u32 + 1)),
+                    one_pass_is_enough: asked.is_none()
+                        && case.wordings.is_empty()
+                        && repeats_itself(&setup.model),
+                    pass_rate: pass_rate(case),
                     detecting: None,
                 },
             ));
@@ -299,13 +316,15 @@ impl Chosen {
             project.config.models.iter().filter(|(_, spec)| spec.second_opinion != Some(false));
         let models =
             opinions.map(|(name, _)| name).chain(self.seats.iter().map(|(_, model)| model));
+        let cases = || project.cases.iter().filter(|case| !case.draft);
         let alternatives = Alternatives {
             models: unique(models.cloned()),
-            patches: project
-                .patches
-                .iter()
-                .map(|patch| (patch.name.clone(), patch.tools.keys().cloned().collect()))
-                .collect(),
+            patches: project.patches.iter().map(|patch| patch.value.clone()).collect(),
+            edits: !selection.no_edits,
+            writer: selection.writer.clone(),
+            harvest: Harvest::new(cases().map(|case| &case.value)).into(),
+            cases: cases().map(|case| (case.value.clone(), pass_rate(case))).collect(),
+            since: Default::default(),
             hosts: project.hosts.iter().map(|host| setup(host, "")).collect::<Result<_>>()?,
             against: (self.against.as_ref())
                 .map(|(host, model)| {
@@ -314,7 +333,7 @@ impl Chosen {
                 })
                 .transpose()?,
         };
-        Ok(Plan { planned_cells, alternatives, today: today.to_owned() })
+        Ok(Plan { planned_cells, alternatives, today: today.to_owned(), searched_before: None })
     }
 }
 

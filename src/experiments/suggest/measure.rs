@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::{Candidate, Suggester};
 use crate::error::Outage;
 use crate::experiments::compare::{Compared, Movement, alpha, paired};
+use crate::experiments::repairs::Repair;
 use crate::host::Change;
 use crate::project::Patch;
 
@@ -36,7 +37,9 @@ pub struct Measured {
 impl Suggester<'_> {
     /// The cells that it is for go first, as most candidates end there.
     pub(super) async fn measure(&self, candidate: Candidate) -> Measured {
-        let Candidate { patch, purpose, review, cells: targets, refusal } = candidate;
+        let Candidate {
+            repair: Repair { patch, purpose, review, refusal }, cells: targets, ..
+        } = candidate;
         let compare = async |first: bool| {
             let chosen = self
                 .planned_cells
@@ -100,7 +103,6 @@ impl Measured {
                 .map(|line| format!("# {line}\n"))
                 .collect::<Vec<_>>()
         });
-        Ok(lines.collect::<String>()
-            + &toml::to_string(&self.patch).map_err(|why| why.to_string())?)
+        Ok(lines.collect::<String>() + &self.patch.to_toml()?)
     }
 }

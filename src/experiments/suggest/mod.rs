@@ -1,10 +1,6 @@
-//! Candidate patches for a blamed definition, each measured before it is offered.
+//! Patches for a blamed definition, each measured on every case before it is offered.
 
-mod harvest;
 mod measure;
-mod repairs;
-mod values;
-mod writer;
 
 use serde::Serialize;
 
@@ -12,35 +8,19 @@ pub use measure::{Measured, PatchOutcome};
 
 use crate::experiments::blame::{Alternatives, blame};
 use crate::experiments::cell::{Cell, Grid};
-use crate::experiments::verdict::{Blame, Confidence, Verdict};
-use crate::host::Change;
+use crate::experiments::repairs::{self, Complaint, Repair, Written};
+use crate::experiments::verdict::{Blame, Verdict};
 use crate::json::to_json;
 use crate::lab::{Lab, LiveLab, PlannedCell};
-use crate::project::{Patch, Project};
-use crate::text::{slug, unique};
+use crate::text::{some_of, unique};
 
 /// A patch that has yet to be measured.
-#[derive(Clone)]
-pub struct Candidate {
-    pub patch: Patch,
-    /// What it does, as a command.
-    pub purpose: String,
-    /// What a person must check before taking it.
-    pub review: Option<String>,
+struct Candidate {
+    repair: Repair,
     /// The cells that it is meant to mend, by index.
     cells: Vec<usize>,
-    refusal: Option<String>,
-}
-
-impl Candidate {
-    fn new(tool: &str, kind: &str, change: serde_json::Value, purpose: String) -> Option<Self> {
-        let patch = serde_json::from_value(serde_json::json!({"tools": {tool: change}})).ok()?;
-        Some(Self::of(Patch { name: format!("{}-{kind}", slug(tool, 5)), ..patch }, purpose))
-    }
-
-    fn of(patch: Patch, purpose: String) -> Self {
-        Self { patch, purpose, review: None, cells: Vec::new(), refusal: None }
-    }
+    /// It is measured even if an earlier candidate has mended those cells.
+    always: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -55,107 +35,32 @@ pub struct Suggestions {
     pub error: Option<String>,
 }
 
-/// All that candidates are made from.
 pub struct Suggester<'a> {
     pub lab: &'a LiveLab<'a>,
-    pub project: &'a Project,
     pub planned_cells: &'a [PlannedCell],
+    pub alternatives: &'a Alternatives,
     pub writer: Option<&'a str>,
 }
 
-fn has_patch(cell: &Cell) -> bool {
-    cell.blame.as_ref().is_some_and(Blame::has_patch)
-}
-
 impl Suggester<'_> {
-    /// The cells that a patch might mend. Held-out cases are never among them.
-    fn targets(&self, cells: &[Cell]) -> Vec<usize> {
-        let wanted = |&index: &usize| {
-            let (planned, cell) = (&self.planned_cells[index], &cells[index]);
-            let beyond_reach = |blame: &Blame| {
-                blame.verdict == Verdict::Host && !planned.host.owned() && !blame.has_patch()
-            };
-            !planned.case.holdout
-                && cell
-                    .blame
-                    .as_ref()
-                    .is_some_and(|blame| blame.awaits_a_patch() || beyond_reach(blame))
-        };
-        (0..cells.len()).filter(wanted).collect()
-    }
-
-    /// Makes the candidates known to the lab, and gives them with any questions and notes.
-    async fn candidates(
-        &self,
-        cells: &[Cell],
-        targets: &[usize],
-        found: &mut Suggestions,
-    ) -> Vec<Candidate> {
-        let mut candidates: Vec<Candidate> = Vec::new();
-        let mut records = None;
-        for &index in targets {
-            let (planned, cell) = (&self.planned_cells[index], &cells[index]);
-            let view = planned.setup.behaviour().view(self.lab.catalog());
-            let blamed =
-                cell.blame.iter().flat_map(|blame| &blame.causes).flat_map(|cause| &cause.tools);
-            let named =
-                blamed.chain(planned.case.expected().iter().flat_map(|call| call.tool.iter()));
-            let mut own = Vec::new();
-            for tool in unique(named).into_iter().filter_map(|name| view.catalog.find(name)) {
-                let codes = values::open_codes(tool, &planned.case);
-                if !codes.is_empty() && records.is_none() {
-                    records = Some(harvest::records(self.lab, self.project).await);
-                }
-                own.extend(
-                    codes.iter().filter_map(|name| values::list(tool, name, records.as_deref()?)),
-                );
-                own.extend(repairs::all(tool, &view, &planned.case));
-                found.questions.extend(repairs::read_only_question(tool, planned, cell));
-            }
-            for mut candidate in own {
-                match candidates
-                    .iter_mut()
-                    .find(|other| to_json(&other.patch) == to_json(&candidate.patch))
-                {
-                    Some(same) => same.cells.push(index),
-                    None => {
-                        candidate.cells.push(index);
-                        candidates.push(candidate);
-                    }
-                }
-            }
-        }
-        if let Some(model) = self.writer {
-            candidates.extend(writer::write_all(self, model, cells, targets, found).await);
-        }
-        let mut names: Vec<_> =
-            self.project.patches.iter().map(|patch| patch.name.to_lowercase()).collect();
-        for Candidate { patch, .. } in &mut candidates {
-            let numbered = (1..)
-                .map(|n| if n == 1 { patch.name.clone() } else { format!("{}-{n}", patch.name) });
-            patch.name =
-                numbered.into_iter().find(|name| !names.contains(name)).unwrap_or_default();
-            names.push(patch.name.clone());
-            self.lab.setups.add_patch(patch.clone());
-        }
-        found.questions = unique(found.questions.drain(..));
-        candidates
-    }
-
-    pub async fn suggest(&self, alternatives: &Alternatives) -> Suggestions {
+    pub async fn suggest(&self) -> Suggestions {
         // Another host's paragraph is no patch, so none is tried.
-        let alternatives = Alternatives { hosts: Vec::new(), ..alternatives.clone() };
+        let alternatives = Alternatives { hosts: Vec::new(), ..self.alternatives.clone() };
         let Grid { cells } = blame(self.lab, self.planned_cells, &alternatives).await;
-        let targets = self.targets(&cells);
-        let error = cells.iter().find_map(Cell::unfinished);
-        let mut found = Suggestions { targets: targets.len(), error, ..Suggestions::default() };
-        let mended = unique(cells.iter().filter(|cell| has_patch(cell)).map(|cell| &cell.case));
-        found.notes.extend((!mended.is_empty()).then(|| {
-            format!("a patch in patches/ already mends {}", crate::text::some_of(&mended, 4))
-        }));
-        let mut open = targets.clone();
-        for candidate in self.candidates(&cells, &targets, &mut found).await {
-            if candidate.cells.iter().any(|index| open.contains(index)) {
+        let mut open = self.targets(&cells);
+        let error = cells
+            .iter()
+            .find_map(Cell::unfinished)
+            .or(self.lab.halted().map(|halt| halt.to_string()));
+        let mut found = Suggestions { targets: open.len(), error, ..Suggestions::default() };
+        let mended = cells.iter().filter(|cell| cell.blame.as_ref().is_some_and(Blame::has_patch));
+        let mended = unique(mended.map(|cell| &cell.case));
+        found.notes.extend(
+            (!mended.is_empty())
+                .then(|| format!("a patch in patches/ already mends {}", some_of(&mended, 4))),
+        );
+        for candidate in self.candidates(&cells, &open, &mut found).await {
+            if candidate.always || candidate.cells.iter().any(|index| open.contains(index)) {
                 let measured = self.measure(candidate).await;
                 let mends = |cell: &Cell| {
                     measured.cells.iter().any(|moved| {
@@ -173,47 +78,102 @@ impl Suggester<'_> {
         found
     }
 
-    /// Searches again, with candidates, wherever no definition could be confirmed.
-    pub async fn confirm(&self, grid: &mut Grid) -> Suggestions {
-        let mut targets = self.targets(&grid.cells);
-        targets.retain(|&index| {
-            grid.cells[index]
-                .blame
-                .as_ref()
-                .is_some_and(|blame| blame.confidence != Some(Confidence::Confirmed))
-        });
-        let mut found = Suggestions::default();
-        let mut candidates = self.candidates(&grid.cells, &targets, &mut found).await;
-        candidates.retain(|candidate| candidate.refusal.is_none());
-        targets.retain(|index| candidates.iter().any(|candidate| candidate.cells.contains(index)));
-        let patches = candidates
-            .iter()
-            .map(|c| (c.patch.name.clone(), c.patch.tools.keys().cloned().collect()))
-            .collect();
-        let planned_cells: Vec<_> =
-            targets.iter().map(|&index| self.planned_cells[index].clone()).collect();
-        let again =
-            blame(self.lab, &planned_cells, &Alternatives { patches, ..Alternatives::default() })
-                .await;
-        for (index, cell) in
-            targets.into_iter().zip(again.cells).filter(|(_, cell)| has_patch(cell))
-        {
-            let (Some(mut blame), earlier) = (cell.blame, grid.cells[index].blame.take()) else {
-                continue;
+    /// The cells that a patch might mend. Held-out cases are never among them.
+    fn targets(&self, cells: &[Cell]) -> Vec<usize> {
+        let wanted = |&index: &usize| {
+            let (planned, cell) = (&self.planned_cells[index], &cells[index]);
+            let beyond_reach = |blame: &Blame| {
+                blame.verdict == Verdict::Host && !planned.host.owned() && !blame.has_patch()
             };
-            let used = |candidate: &&Candidate| {
-                blame
-                    .fixes
-                    .iter()
-                    .any(|fix| fix.changes.contains(&Change::Patch(candidate.patch.name.clone())))
-            };
-            let notes: Vec<_> = (candidates.iter().filter(used))
-                .map(|c| format!("the patch {} would {}; `hostsim suggest` measures it on every case and writes it", c.patch.name, c.purpose))
-                .collect();
-            blame.notes.extend(notes);
-            blame.fixes.extend(earlier.into_iter().flat_map(|earlier| earlier.fixes));
-            grid.cells[index].blame = Some(blame.placed(self.planned_cells[index].host.owned()));
-        }
-        found
+            !planned.case.holdout
+                && cell
+                    .blame
+                    .as_ref()
+                    .is_some_and(|blame| blame.awaits_a_patch() || beyond_reach(blame))
+        };
+        (0..cells.len()).filter(wanted).collect()
     }
+
+    /// The edits that the search found, then the other repairs. All are made known to the lab.
+    async fn candidates(
+        &self,
+        cells: &[Cell],
+        targets: &[usize],
+        found: &mut Suggestions,
+    ) -> Vec<Candidate> {
+        let (mut candidates, mut written) = (Vec::<Candidate>::new(), Vec::new());
+        for &index in targets {
+            let (planned, cell) = (&self.planned_cells[index], &cells[index]);
+            let edits = cell.blame.iter().flat_map(|blame| &blame.fixes).filter_map(|fix| {
+                let repair = Repair::of(fix.unsaved.clone()?, fix.change.clone());
+                Some((Repair { review: fix.review.clone(), ..repair }, true))
+            });
+            let blamed: Vec<_> = causes(cell).flat_map(|cause| cause.tools.clone()).collect();
+            let view = self.lab.view(&planned.setup, cell.examples.failing);
+            let others = repairs::mechanical(
+                self.lab,
+                &self.alternatives.harvest,
+                &view,
+                &planned.case,
+                &blamed,
+            )
+            .await;
+            let mut own: Vec<_> =
+                edits.chain(others.into_iter().map(|repair| (repair, false))).collect();
+            if !written.contains(&&cell.case) && found.error.is_none() {
+                written.push(&cell.case);
+                own.extend(self.write(planned, cell, found).await.map(|repair| (repair, true)));
+            }
+            for (repair, always) in own {
+                match candidates
+                    .iter_mut()
+                    .find(|other| to_json(&other.repair.patch) == to_json(&repair.patch))
+                {
+                    Some(same) => same.cells.push(index),
+                    None => candidates.push(Candidate { repair, cells: vec![index], always }),
+                }
+            }
+            let expected = planned.case.expected().iter().flat_map(|call| call.tool.iter());
+            let tools = expected.filter_map(|name| view.catalog.find(name));
+            found
+                .questions
+                .extend(tools.filter_map(|tool| repairs::read_only_question(tool, planned, cell)));
+        }
+        let mut names: Vec<_> =
+            self.alternatives.patches.iter().map(|patch| patch.name.to_lowercase()).collect();
+        for patch in candidates.iter_mut().map(|candidate| &mut candidate.repair.patch) {
+            let numbered = (1..)
+                .map(|n| if n == 1 { patch.name.clone() } else { format!("{}-{n}", patch.name) });
+            patch.name =
+                numbered.into_iter().find(|name| !names.contains(name)).unwrap_or_default();
+            names.push(patch.name.clone());
+            self.lab.setups.add_patch(patch.clone());
+        }
+        found.questions = unique(found.questions.drain(..));
+        candidates
+    }
+
+    async fn write(
+        &self,
+        planned: &PlannedCell,
+        cell: &Cell,
+        found: &mut Suggestions,
+    ) -> Option<Repair> {
+        let complaint = Complaint {
+            case: &planned.case,
+            trace: self.lab.traces(cell.examples.failing.as_slice()).pop().unwrap_or_default(),
+            what_went_wrong: cell.message.as_deref(),
+            parts_at_fault: causes(cell).flat_map(|cause| &cause.parts).collect(),
+        };
+        match repairs::write(self.lab, &self.alternatives.harvest, self.writer?, complaint).await {
+            Ok(Written::Repair(repair)) => return Some(repair),
+            Ok(Written::Unusable(why)) => found.notes.push(why),
+            Err(why) => found.error = Some(why.0),
+        }
+        None
+    }
+}
+
+fn causes(cell: &Cell) -> impl Iterator<Item = &crate::experiments::verdict::Cause> {
+    cell.blame.iter().flat_map(|blame| &blame.causes)
 }

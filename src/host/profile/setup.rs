@@ -1,4 +1,4 @@
-//! What an experiment varies: settings, the model and the patch.
+//! What an experiment varies: settings, the model and the definitions.
 
 use std::sync::Arc;
 
@@ -10,14 +10,18 @@ use super::{Behaviour, ProgramSetup, Setting};
 use crate::checked::template;
 use crate::json::{fingerprint, word};
 use crate::mcp::Catalog;
+use crate::mcp::edit::Edit;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
     /// In the host's own order, which matters for paragraphs and rules.
     pub settings: Vec<Arc<Setting>>,
     pub model: String,
     /// Applied in order.
     pub patches: Vec<String>,
+    /// Applied after the patches.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<Arc<Edit>>,
     /// For a real program. Its own `settings` are then those that it was seen to have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<ProgramSetup>,
@@ -30,18 +34,28 @@ pub enum Change {
     Add(Arc<Setting>),
     Model(String),
     Patch(String),
+    Edit(Arc<Edit>),
 }
 
 impl Change {
     pub fn setting(&self) -> Option<&Arc<Setting>> {
         match self {
             Self::Lift(setting) | Self::Add(setting) => Some(setting),
-            Self::Model(_) | Self::Patch(_) => None,
+            Self::Model(_) | Self::Patch(_) | Self::Edit(_) => None,
         }
+    }
+
+    pub fn edit(&self) -> Option<&Edit> {
+        if let Self::Edit(edit) = self { Some(edit) } else { None }
     }
 
     pub fn is_patch(&self) -> bool {
         matches!(self, Self::Patch(_))
+    }
+
+    /// It is the server's author who would make it.
+    pub fn is_definition(&self) -> bool {
+        matches!(self, Self::Patch(_) | Self::Edit(_))
     }
 
     pub fn lifts_intended(&self) -> bool {
@@ -57,13 +71,14 @@ impl Change {
             Self::Add(setting) => format!("add {}", setting.text()),
             Self::Model(model) => format!("use the model {model}"),
             Self::Patch(patch) => format!("apply the patch {patch}"),
+            Self::Edit(edit) => edit.text(),
         }
     }
 }
 
 impl Setup {
     pub fn reference(model: &str) -> Self {
-        Self { settings: Vec::new(), model: model.to_owned(), patches: Vec::new(), program: None }
+        Self { model: model.to_owned(), ..Self::default() }
     }
 
     pub fn with<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Self {
@@ -80,8 +95,11 @@ impl Setup {
                 Change::Add(setting) => setup.settings.push(setting.clone()),
                 Change::Model(model) => setup.model.clone_from(model),
                 Change::Patch(patch) => setup.patches.push(patch.clone()),
+                Change::Edit(edit) => setup.edits.push(edit.clone()),
             }
         }
+        setup.edits.sort_by(|a, b| a.place().cmp(&b.place()));
+        setup.edits.dedup();
         setup
     }
 
@@ -118,7 +136,9 @@ impl Setup {
         let only_in = |a: &Self, b: &Self| -> Vec<_> {
             a.settings.iter().filter(|setting| !b.settings.contains(setting)).cloned().collect()
         };
+        let edits = other.edits.iter().filter(|edit| !self.edits.contains(edit));
         (patches.cloned().map(Change::Patch))
+            .chain(edits.cloned().map(Change::Edit))
             .chain((self.model != other.model).then(|| Change::Model(other.model.clone())))
             .chain(only_in(self, other).into_iter().map(Change::Lift))
             .chain(
@@ -128,8 +148,15 @@ impl Setup {
     }
 
     pub fn key(&self) -> String {
-        let settings: Vec<_> = self.imposed().map(|s| (&s.id, s.intended)).collect();
-        let key = fingerprint(&(settings, &self.model, &self.patches));
+        // Hashed directly, since a search asks for this more often than for anything else.
+        let mut hash = blake3::Hasher::new();
+        let ids = self.imposed().map(|s| [s.id.as_str(), if s.intended { "!" } else { " " }]);
+        hash.update(ids.collect::<Vec<_>>().as_flattened().concat().as_bytes());
+        hash.update(
+            self.edits.iter().map(|edit| edit.id.to_le_bytes()).collect::<Vec<_>>().as_flattened(),
+        );
+        let key =
+            format!("{} {:?} {:?}", &hash.finalize().to_hex()[..32], self.model, self.patches);
         self.program
             .iter()
             .fold(key, |key, program| fingerprint(&(key, program.key(), &program.intended)))

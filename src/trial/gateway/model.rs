@@ -57,6 +57,9 @@ impl<'a> ModelGateway<'a> {
 
     pub async fn ask(&mut self, request: ModelRequest<'_>) -> Result<Reply, End> {
         self.check_steps()?;
+        if let Some(reply) = self.rerun(request.view)? {
+            return self.record(reply);
+        }
         let reply = match self.trial.model {
             Model::Api(endpoint) => self.send(endpoint, request).await?,
             Model::Rehearsal(_) => self.rehearse(request)?,
@@ -95,6 +98,22 @@ impl<'a> ModelGateway<'a> {
         self.trace.borrow_mut().program = Some(run);
     }
 
+    /// The failing trial's own reply, for as long as it fits what the host shows now.
+    fn rerun(&self, view: &View) -> Result<Option<Reply>, End> {
+        let (Some(rerun), mut trace) = (self.trial.rerun, self.trace.borrow_mut()) else {
+            return Ok(None);
+        };
+        if let Some(end) = rerun.end(self.trial.case, &trace) {
+            return Err(end);
+        }
+        let next =
+            rerun.replies.get(trace.replayed as usize).filter(|_| trace.exchanges.is_empty());
+        let next =
+            next.filter(|reply| reply.calls.iter().all(|call| view.named(&call.name).is_some()));
+        trace.replayed += u64::from(next.is_some());
+        Ok(next.cloned())
+    }
+
     fn check_steps(&self) -> Result<(), End> {
         if self.requests() < MOST_STEPS { Ok(()) } else { Err(End::OutOfSteps) }
     }
@@ -115,12 +134,13 @@ impl<'a> ModelGateway<'a> {
             true => Cow::Borrowed(&prepared.head),
             false => Cow::Owned(endpoint.head(&view.system, &Vec::from_iter(view.offered(found)))),
         };
-        let accepted = self.requests() > 0 && self.last_request.starts_with(head.as_str());
+        let accepted = !self.trace.borrow().exchanges.is_empty()
+            && self.last_request.starts_with(head.as_str());
         if !accepted {
             self.under_other_tools = messages.len();
         }
         let messages = endpoint.without_bound_reasoning(messages, self.under_other_tools);
-        let request = match self.only_the_answer_is_left() {
+        let request = match self.trial.rerun.is_some() || self.only_the_answer_is_left() {
             true => endpoint.last_request(&head, &messages, self.trial.seed),
             false => endpoint.request(&head, &messages, self.trial.seed),
         };

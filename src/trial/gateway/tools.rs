@@ -12,11 +12,10 @@ use crate::host::approval::Confirmation;
 use crate::host::results::Seen;
 use crate::mcp::protocol::{list_warnings, result_breaches};
 use crate::mcp::{Catalog, Tool, ToolResult};
-use crate::project::Patch;
 use crate::project::secrets::SCRUBBED;
 use crate::server::{CallFault, Lease};
-use crate::trial::PreparedSetup;
 use crate::trial::trace::{Call, Delivery, End, Event, Trace};
+use crate::trial::{PreparedSetup, patched};
 
 /// How a host sends a call.
 pub struct Sending {
@@ -25,6 +24,11 @@ pub struct Sending {
     /// How long it waits.
     pub timeout: Option<Duration>,
     pub new_connection: bool,
+}
+
+impl Sending {
+    pub const PLAIN: Self =
+        Self { confirmation: Confirmation::Accepted, timeout: None, new_connection: false };
 }
 
 pub struct ToolGateway<'a, 's> {
@@ -87,9 +91,7 @@ impl<'a, 's> ToolGateway<'a, 's> {
     /// A call of hostsim's own. No host stands in its way, and it is no part of the conversation.
     pub async fn read(&mut self, tool: &Tool, args: Value) -> Result<Option<ToolResult>, Outage> {
         let mut call = Call { args, ..Call::default() };
-        let sending =
-            Sending { confirmation: Confirmation::Accepted, timeout: None, new_connection: false };
-        self.deliver(&mut call, tool, sending).await.map(|()| call.result)
+        self.deliver(&mut call, tool, Sending::PLAIN).await.map(|()| call.result)
     }
 
     async fn deliver(&mut self, call: &mut Call, tool: &Tool, how: Sending) -> Result<(), Outage> {
@@ -140,7 +142,11 @@ impl<'a, 's> ToolGateway<'a, 's> {
     ) -> Result<Option<View>, Outage> {
         let mut shown = None;
         for (server, tools) in self.lease.relist().await? {
-            let patched = Patch::apply_all(&self.prepared.patches, Catalog::new(Vec::new(), tools));
+            let patched = patched(
+                &Catalog::new(Vec::new(), tools).into(),
+                &self.prepared.patches,
+                &self.prepared.setup,
+            );
             let tools = patched.tools.iter().map(|tool| tool.as_ref().clone()).collect();
             if let Some(catalog) = self.catalog.relisted(server, tools) {
                 self.lease.spoil(server);

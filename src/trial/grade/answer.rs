@@ -139,7 +139,7 @@ impl Grading<'_> {
         Some(failure(sentence).with(clue.or((stop == Stop::CutOff).then_some(Clue::CutOff))))
     }
 
-    /// Whether only the server could have supplied a fact. A count, a sum or an ordinary word
+    /// Whether only the server could have supplied a fact: an id. A count, a sum or a word
     /// may be the model's to work out, and so may what is in a picture.
     fn server_owes(&self, fact: &str) -> bool {
         let results = || {
@@ -152,17 +152,10 @@ impl Grading<'_> {
             .events
             .iter()
             .any(|event| matches!(event, Event::User(text) if has_fact(text, fact)));
-        let plain_words = [
-            "yes", "no", "none", "zero", "one", "two", "three", "four", "five", "six", "seven",
-            "eight", "nine", "ten",
-        ];
-        let name = fact.starts_with(char::is_uppercase)
-            && !fact.contains(' ')
-            && !plain_words.contains(&fact.to_lowercase().as_str());
         let code = looks_like_code(fact)
             && fact.contains(char::is_alphabetic)
             && fact.contains(|c: char| c.is_ascii_digit());
-        (name || code) && !pictured && !asked
+        code && !pictured && !asked
     }
 
     pub(super) fn state_failure(&self) -> Option<Failure> {

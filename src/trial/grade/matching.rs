@@ -1,5 +1,8 @@
 //! Which of the model's calls stand for which expected ones.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use crate::project::{Case, Context, ExpectedCall, Order};
@@ -74,22 +77,12 @@ impl<'a> Matching<'a> {
     /// The matched call whose result the next expected call needs, if `call` did not wait for it.
     pub fn outran(&self, call: &Call) -> Option<&'a Call> {
         let next = self.next()?;
-        let condition = next.condition.as_ref().map(|condition| condition.as_str());
-        let templates =
-            next.args.values().flat_map(crate::json::strings).filter(|text| text.contains("{{"));
-        let uses: Vec<&str> =
-            templates.chain(condition).flat_map(|text| text.split("results").skip(1)).collect();
-        let needs = |position: usize| {
-            uses.iter().any(|after| {
-                let index = after
-                    .trim_start_matches(['[', '.'])
-                    .split(|c: char| !c.is_ascii_digit())
-                    .next();
-                index
-                    .and_then(|index| index.parse::<usize>().ok())
-                    .is_none_or(|index| index == position)
-            })
-        };
+        let templates = next.args.values().flat_map(crate::json::strings).flat_map(expressions_in);
+        let sources: Vec<_> =
+            templates.chain(next.condition.iter().map(|condition| condition.as_str())).collect();
+        let reads: Vec<_> = sources.into_iter().flat_map(results_read).collect();
+        let needs =
+            |position: usize| reads.iter().any(|index| index.is_none_or(|index| index == position));
         let needed = self.matched.iter().enumerate().filter(|(position, _)| needs(*position));
         needed
             .map(|(_, &index)| self.calls[index].1)
@@ -133,6 +126,24 @@ impl<'a> Matching<'a> {
         }
         false
     }
+}
+
+/// What stands between the braces of a template.
+fn expressions_in(template: &str) -> impl Iterator<Item = &str> {
+    static TAG: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)\{[{%].*?[%}]\}").expect("the pattern is valid"));
+    TAG.find_iter(template).map(|tag| tag.as_str())
+}
+
+/// The index of each use of the variable `results`, where one is written. Strings and fields are
+/// matched first, so that the same word in one of those is passed over.
+fn results_read(expression: &str) -> impl Iterator<Item = Option<usize>> {
+    static USE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(?:\\.|[^"])*"|'(?:\\.|[^'])*'|\.\s*\w+|\b(results)\b(?:\s*[\[.]\s*(\d+))?"#)
+            .expect("the pattern is valid")
+    });
+    let uses = USE.captures_iter(expression).filter(|found| found.get(1).is_some());
+    uses.map(|found| found.get(2).and_then(|index| index.as_str().parse().ok()))
 }
 
 /// Whether `actual` has all that `expected` lists. 5 and 5.0 are one number.

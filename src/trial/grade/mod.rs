@@ -51,6 +51,8 @@ pub struct Failure {
     pub sentence: String,
     /// The event at which it went wrong.
     pub at: usize,
+    /// How many expected calls were made first, where the model could have gone on from there.
+    pub step: Option<u32>,
     /// The expected tool that it is about.
     pub tool: Option<String>,
     pub clue: Option<Clue>,
@@ -69,6 +71,8 @@ pub enum Clue {
     Unseen(String),
     /// The expected calls gave an error, or not the expected facts.
     Server,
+    /// How the expected arguments, once filled in, break the schema.
+    Impossible(String),
     /// The answer and the state are right all the same.
     OtherRoute,
     /// This tool was called in the expected one's place.
@@ -93,6 +97,7 @@ impl Failure {
             kind,
             sentence,
             at,
+            step: None,
             tool: None,
             clue: None,
             withheld: None,
@@ -103,6 +108,13 @@ impl Failure {
 
     fn with(self, clue: Option<Clue>) -> Self {
         Self { clue, ..self }
+    }
+
+    /// Another tool was called, or the right one with a wrong argument.
+    pub fn is_a_misuse(&self) -> bool {
+        self.kind == FailureKind::Arguments
+            || self.forbidden
+            || matches!(self.clue, Some(Clue::LookAlike(_)))
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
@@ -145,6 +157,7 @@ impl<'a> Grading<'a> {
     pub fn outcome(&self, setup: &Setup) -> Outcome {
         let mut failure = match &self.trace.end {
             End::Error(why) => return Outcome::Error(why.clone()),
+            End::PastTheStep => return Outcome::Pass,
             End::Unplayable(why) => return Outcome::Skipped(Skip::Unplayable(why.clone())),
             _ if self.rubric_due().is_some() && self.trace.judged.is_none() => {
                 return Outcome::Error("the trial has no judge's verdict; run it afresh".into());
@@ -166,6 +179,15 @@ impl<'a> Grading<'a> {
             calls.find(|call| call.delivery == Delivery::Withheld && !self.forbids(call));
         failure.withheld = withheld.map(|call| call.name().to_owned());
         failure.relisted = self.trace.relisted();
+        let by_the_model = matches!(
+            failure.kind,
+            FailureKind::Choice
+                | FailureKind::Arguments
+                | FailureKind::Sequence
+                | FailureKind::Answer
+        );
+        let in_steps = by_the_model && !failure.forbidden && !self.case.expected().is_empty();
+        failure.step = in_steps.then_some(self.matching.matched.len() as u32);
         let intended = |item: &str| {
             let mut globs = setup.program.iter().flat_map(|program| &program.intended);
             let mut meant = setup.settings.iter().filter(|setting| setting.intended);

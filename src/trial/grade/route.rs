@@ -65,10 +65,20 @@ impl Grading<'_> {
             failure.kind,
             FailureKind::Choice | FailureKind::Arguments | FailureKind::Sequence
         );
-        if by_the_model && self.right_all_the_same() {
+        if failure.kind == FailureKind::Arguments
+            && let Some(why) = self.impossible_arguments()
+        {
+            failure.clue = Some(Clue::Impossible(why));
+        } else if by_the_model && self.right_all_the_same() {
             failure.clue = Some(Clue::OtherRoute);
         }
         Some(failure)
+    }
+
+    fn impossible_arguments(&self) -> Option<String> {
+        // After a change of the list, the schema at hand may be an old one.
+        let next = self.matching.next().filter(|next| !next.error && !self.trace.relisted())?;
+        next.forbidden_by(&self.view.catalog, &self.matching.context.fill(&next.args).ok()?)
     }
 
     fn missed(&self, next: &ExpectedCall) -> Failure {
@@ -155,7 +165,8 @@ impl Grading<'_> {
             .into_iter()
             .find(|code| call.args.pointer(&code.pointer).is_none_or(|given| *given != code.value));
         failure(format!("{given}; expected {}", shown(wanted)))
-            .with(unseen.map(|code| Clue::Unseen(code.value)))
+            // The definitions that a server listed during the trial are not at hand.
+            .with(unseen.filter(|_| !self.trace.relisted()).map(|code| Clue::Unseen(code.value)))
     }
 
     /// All that the host, the user and the servers told the model, or would have if asked.

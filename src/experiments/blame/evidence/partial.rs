@@ -1,52 +1,44 @@
-//! A patch that cures the failure, and uncovers a lesser one that nothing mends.
+//! A change that cures the failure, and uncovers a lesser one that nothing mends.
 
 use super::Investigation;
-use crate::experiments::blame::search::Probed;
-use crate::experiments::blame::search::{ALPHA, ConfirmedCause, Tested};
+use crate::experiments::blame::search::{ConfirmedCause, Probed, minimal};
 use crate::host::Change;
 use crate::lab::{Lab, Sample};
-use crate::stats::{Certainty, Pairs};
-use crate::trial::grade::Failure;
+use crate::stats::Certainty;
 
 const MOST_PAIRS: u32 = 24;
+/// Trials without the first failure, after which it is taken to be gone.
+const FREE_TRIALS: u32 = 3;
 
 impl<L: Lab> Investigation<'_, L> {
-    /// The definition is then confirmed as a cause, but the patch is no fix for the cell.
-    pub(super) async fn partial_cure(&self) -> Probed<Option<(ConfirmedCause, Sample)>> {
+    /// The definition is then confirmed as a cause, but the change is no fix for the cell.
+    pub(super) async fn partial_cure(
+        &self,
+        changes: &[Change],
+        parts: &[Change],
+    ) -> Probed<Option<ConfirmedCause>> {
         let (host, prober) = (self.host(), &self.prober);
-        let Some(original) = self.cell.sample.typical().map(|failed| &failed.failure) else {
-            return Ok(None);
+        let Some(original) = self.cell.sample.typical() else { return Ok(None) };
+        let is_free = |sample: &Sample| {
+            !sample.failures.iter().any(|failed| failed.failure.is_like(&original.failure))
         };
-        if self.untried.is_some() || prober.passes(&self.reference(), Certainty::FIRM).await? {
+        let arm = prober.arm(&host.with(changes));
+        if arm.passed == 0
+            || !is_free(&arm)
+            || self.untried.get().is_some()
+            || prober.passes(&self.reference(), Certainty::FIRM).await?
+        {
             return Ok(None);
         }
-        for members in
-            self.swaps().into_iter().filter(|changes| matches!(changes[..], [Change::Patch(_)]))
-        {
-            let patched = host.with(&members);
-            let arm = prober.arm(&patched);
-            if arm.passed == 0 || !is_free_of(&arm, original) {
-                continue;
+        let cures = async |some: &[Change], _| {
+            let setup = host.with(some);
+            while is_free(&prober.arm(&setup)) && prober.arm(&setup).trials() < FREE_TRIALS {
+                prober.fresh(&setup, 1).await?;
             }
-            let (mut pairs, mut tested) = (Pairs::default(), Tested::default());
-            while !pairs.improved(ALPHA)
-                && pairs.count() < MOST_PAIRS
-                && is_free_of(&tested.without, original)
-            {
-                let count = pairs.pairs_to_improve(ALPHA).min(MOST_PAIRS - pairs.count());
-                let (with, without) =
-                    futures::try_join!(prober.fresh(host, count), prober.fresh(&patched, count))?;
-                tested.add(&mut pairs, with, without);
-            }
-            if pairs.improved(ALPHA) && is_free_of(&tested.without, original) {
-                let cause = ConfirmedCause { members, others: Vec::new(), tests: vec![tested] };
-                return Ok(Some((cause, prober.arm(&patched))));
-            }
-        }
-        Ok(None)
+            Ok(is_free(&prober.arm(&setup)))
+        };
+        let fewest = minimal(parts, 3, cures).await?.unwrap_or_else(|| changes.to_vec());
+        let confirmed = prober.confirm_gain(host, &fewest, MOST_PAIRS, Some(&is_free)).await?;
+        Ok(confirmed.filter(|_| is_free(&prober.arm(&host.with(&fewest)))))
     }
-}
-
-fn is_free_of(sample: &Sample, failure: &Failure) -> bool {
-    !sample.failures.iter().any(|failed| failed.failure.is_like(failure))
 }

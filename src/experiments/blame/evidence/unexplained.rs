@@ -3,6 +3,7 @@
 use super::Investigation;
 use crate::checked::template::is_template;
 use crate::experiments::blame::search::{Probed, Stuck};
+use crate::experiments::repairs::known_values;
 use crate::host::{Change, Setup};
 use crate::json::strings;
 use crate::lab::{Failed, Lab, Sample};
@@ -10,6 +11,9 @@ use crate::project::REHEARSAL;
 use crate::stats::{Certainty, Tally};
 use crate::text::list;
 use crate::trial::grade::{Clue, FailureKind, Skip};
+
+/// One could miss a server that errs only sometimes.
+const REHEARSALS: u32 = 3;
 
 #[derive(Default)]
 pub struct Unexplained {
@@ -23,6 +27,10 @@ pub struct Unexplained {
     pub unconfirmed: Option<(String, Tally)>,
     /// How the expected arguments break the schema.
     pub impossible_arguments: Option<String>,
+    /// How an expected code differs from all that the server has.
+    pub unknown_value: Option<String>,
+    /// A repair shows the code that the model needs, so its lack cannot be why that fails too.
+    pub value_was_shown: bool,
     /// A trial in which the server answered the expected calls wrongly.
     pub server_fault: Option<Failed>,
     /// How each model that was tried fails on the reference, this cell's own first.
@@ -32,7 +40,7 @@ pub struct Unexplained {
 }
 
 impl<L: Lab> Investigation<'_, L> {
-    pub(super) async fn unexplained(&mut self) -> Probed<Unexplained> {
+    pub(super) async fn unexplained(&self) -> Probed<Unexplained> {
         let (prober, reference) = (&self.prober, self.reference());
         let (own, plain) = (prober.arm(self.host()), prober.arm(&reference));
         let mut failures = own.failures.iter().chain(&plain.failures);
@@ -46,7 +54,8 @@ impl<L: Lab> Investigation<'_, L> {
         found.tried = self.tried();
         let passing = found.tried.iter().find(|(_, tally)| prober.pass_test.met_by(*tally));
         found.unconfirmed = passing.cloned().or(lifting);
-        found.impossible_arguments = self.impossible_arguments();
+        found.impossible_arguments = self.impossible_arguments(&found.plain);
+        self.look_up_unseen_value(&mut found).await;
         let clues = [&found.plain, &own].map(Sample::clue);
         if let Some((_, failed)) =
             clues.into_iter().flatten().find(|(clue, _)| **clue == Clue::Server)
@@ -60,7 +69,7 @@ impl<L: Lab> Investigation<'_, L> {
         Ok(Unexplained {
             opinions: self.opinions(),
             is_opinion,
-            untried: self.untried.clone(),
+            untried: self.untried.get().cloned(),
             ..found
         })
     }
@@ -88,19 +97,43 @@ impl<L: Lab> Investigation<'_, L> {
             .collect()
     }
 
-    fn impossible_arguments(&self) -> Option<String> {
+    /// Before a definition is suspected of hiding a code, the server is asked whether it has one.
+    async fn look_up_unseen_value(&self, found: &mut Unexplained) {
+        let (lab, case) = (self.prober.lab, &self.prober.planned.case);
+        let Some((Clue::Unseen(value), failed)) = found.plain.clue().filter(|_| self.may_edit())
+        else {
+            return;
+        };
+        let Some(tool) = failed.failure.tool.as_ref().and_then(|name| lab.catalog().find(name))
+        else {
+            return;
+        };
+        let calls =
+            case.expected().iter().filter(|call| call.tool.iter().any(|name| tool.is_named(name)));
+        let mut arguments = calls.flat_map(|call| &call.args);
+        let Some((parameter, _)) = arguments.find(|(_, expected)| *expected == value) else {
+            return;
+        };
+        let known = known_values(tool, parameter, self.alternatives.harvest.records(lab).await);
+        found.value_was_shown = known.contains(&value.as_str());
+        found.unknown_value = (known.len() > 1 && !found.value_was_shown).then(|| {
+            format!(
+                "the case expects {parameter} \"{value}\", but the server's data has only {}",
+                list(&known, "and")
+            )
+        });
+    }
+
+    pub(super) fn impossible_arguments(&self, sample: &Sample) -> Option<String> {
+        // What a template yields is known only in a trial.
+        if let Some((Clue::Impossible(why), _)) = sample.clue() {
+            return Some(why.clone());
+        }
         let calls = self.prober.planned.case.expected().iter().filter(|call| !call.error);
         calls.into_iter().find_map(|call| {
             let mut args = call.args.clone();
             args.retain(|_, value| !strings(value).into_iter().any(is_template));
-            let args = serde_json::Value::Object(args);
-            let tools = call.tool.iter().filter_map(|name| self.prober.lab.catalog().find(name));
-            let faults: Option<Vec<_>> = tools.map(|tool| tool.fault_in(&args, true)).collect();
-            Some(format!(
-                "the case expects arguments that the schema of {} forbids: {}",
-                call.name(),
-                faults?.first()?
-            ))
+            call.forbidden_by(&self.definitions(), &args.into())
         })
     }
 
@@ -111,12 +144,15 @@ impl<L: Lab> Investigation<'_, L> {
             return false;
         }
         let setup = Setup { model: REHEARSAL.into(), ..self.reference() };
-        let Ok(rehearsed) = self.prober.fresh(&setup, 1).await else {
+        let Ok(rehearsed) = self.prober.fresh(&setup, REHEARSALS).await else {
             // With no rehearsal the server gets the doubt, unless it turned the rehearsal down too.
             return !matches!(self.prober.arm(&setup).skipped, Some(Skip::MadeUp(_)));
         };
         // The rehearsal passes over a fact that the server never returned, so a pass is not enough.
-        let has_facts = failed.failure.kind != FailureKind::Answer || rehearsed.with_all_facts > 0;
-        rehearsed.passed > 0 && has_facts
+        let has_facts =
+            failed.failure.kind != FailureKind::Answer || rehearsed.with_all_facts == REHEARSALS;
+        rehearsed.passed == REHEARSALS
+            && has_facts
+            && !self.prober.lab.made_the_same_calls(failed, &rehearsed.passes)
     }
 }

@@ -1,25 +1,41 @@
 //! From confirmed changes to a verdict with its causes, in words.
 
-use crate::experiments::blame::evidence::Evidence;
+use crate::experiments::blame::evidence::{Evidence, Source};
 use crate::experiments::blame::search::ConfirmedCause;
-use crate::experiments::verdict::{Blame, Cause, Confidence, Named, Proof, Reason, Verdict};
+use crate::experiments::verdict::{
+    Blame, Cause, Confidence, Named, Part, PartFault, Proof, Reason, Verdict,
+};
 use crate::host::{Change, Dimension};
 use crate::json::word;
-use crate::text::{list, some_of};
+use crate::mcp::edit::Edit;
+use crate::stats::Effect;
+use crate::text::{list, some_of, unique};
 
 /// The causes that someone should mend, a definition's first.
 pub fn blamed(evidence: &Evidence) -> Vec<ConfirmedCause> {
     let mut causes = evidence.causes.clone();
     causes.retain(|cause| !cause.members.iter().all(Change::lifts_intended));
-    // A definition is to blame only where no change to the host would do in its place.
-    for cause in causes.iter_mut().filter(|cause| !cause.members.iter().all(Change::is_patch)) {
-        if let Some(at) = cause.members.iter().position(Change::is_patch) {
-            cause.members.remove(at);
-            cause.tests.remove(at);
-        }
+    for cause in causes.iter_mut().filter(|cause| cause.minimal) {
+        let edits: Vec<_> = cause.members.iter().filter_map(Change::edit).collect();
+        let adds = |edit: &Edit| fault(edit, &evidence.source) == PartFault::Missing;
+        let spare = |member: &Change| match member.edit() {
+            // A definition is to blame only where no change to the host would do in its place.
+            _ if !cause.members.iter().all(Change::is_definition) => member.is_definition(),
+            // Removing a parameter also removes the sentence in it that does the harm.
+            Some(edit) if edits.iter().any(|inner| edit.contains(inner)) => true,
+            // Of several ways to say what is missing, one is enough.
+            Some(edit) => adds(edit) && edits.iter().find(|other| adds(other)) != Some(&edit),
+            None => false,
+        };
+        let tested = cause.members.iter().cloned().zip(cause.tests.iter().cloned());
+        (cause.members, cause.tests) = tested.filter(|(member, _)| !spare(member)).unzip();
     }
-    causes.sort_by_key(|cause| !cause.members[0].is_patch());
+    causes.sort_by_key(|cause| party(cause) != Verdict::ToolDefinition);
     causes
+}
+
+fn party(cause: &ConfirmedCause) -> Verdict {
+    if cause.members[0].is_definition() { Verdict::ToolDefinition } else { Verdict::Host }
 }
 
 pub fn confirmed(evidence: &Evidence) -> Option<Blame> {
@@ -32,73 +48,152 @@ pub fn confirmed(evidence: &Evidence) -> Option<Blame> {
         let why = format!("the host marks {intended} as intended");
         return Some(Blame::neither(Reason::Intended, Confidence::Confirmed, why));
     };
+    let doubt = (party == Verdict::ToolDefinition).then(|| doubt(evidence)).flatten();
+    let confidence = if doubt.is_some() { Confidence::Suspected } else { Confidence::Confirmed };
     let stopped = (!intended.is_empty())
         .then(|| format!("it would still be stopped by {intended}, as intended"));
     let left = evidence.partly_cured.as_ref().and_then(|cured| {
-        let left = &cured.typical()?.failure;
+        let (left, change) = (
+            &cured.typical()?.failure,
+            first.cures()[0].iter().map(Change::text).collect::<Vec<_>>(),
+        );
+        let ends = evidence.own.typical().is_some_and(|own| !own.failure.is_like(left));
         Some(format!(
-            "to {} ends this failure, but the cell then passes only {}. What is left is {}: {}",
-            first.members[0].text(),
+            "to {} {}, but the cell then passes only {}. What is left is {}: {}",
+            some_of(&change, 3),
+            if ends { "ends this failure" } else { "helps" },
             cured.tally(),
             word(&left.kind),
             left.sentence
         ))
     });
-    Some(Blame::new(party, Some(Confidence::Confirmed), causes).noting(stopped).noting(left))
+    Some(Blame::new(party, Some(confidence), causes).noting(doubt).noting(stopped).noting(left))
+}
+
+/// Why an edit that works is no proof against the definition.
+fn doubt(evidence: &Evidence) -> Option<String> {
+    let mut edits =
+        evidence.causes.iter().flat_map(|cause| &cause.members).filter_map(Change::edit);
+    if let Some(tool) = edits.find(|edit| edit.removes_a_tool()).and_then(|edit| edit.tool.as_ref())
+    {
+        return Some(format!("only hiding {tool} helps, so the case may expect the wrong tool"));
+    }
+    if let Some(how) = &evidence.copied {
+        return Some(format!("the patch is no fix, as {how}"));
+    }
+    let tried = &evidence.side_effects;
+    if tried.iter().any(|cure| cure.breaks.is_empty() && cure.stuck.is_none()) {
+        return None;
+    }
+    Some(match &tried.first()?.stuck {
+        Some(why) if tried[0].breaks.is_empty() => format!("the other cases could not be run with the edit: {why}"),
+        _ => "the edit that mends this case breaks another, so the part needs rewording, or this case is wrong".into(),
+    })
 }
 
 fn describe(cause: &ConfirmedCause, evidence: &Evidence) -> Cause {
-    let model = &evidence.model;
-    let named = |dimension, item: &str, missing| {
-        Some(Named { dimension, item: item.to_owned(), missing, seen: None })
+    let (tested, model) = (&cause.tests[0], &evidence.model);
+    let proof = Proof {
+        failing: tested.with.typical().map(|failed| failed.trial),
+        passing: tested.without.good_example(),
     };
-    let mut tools = Vec::new();
-    let (texts, settings): (Vec<_>, Vec<_>) = (cause.members.iter())
-        .map(|member| match member {
-            Change::Lift(setting) => {
-                let (named, seen) =
-                    (named(setting.dimension, &setting.item, false), setting.seen.clone());
-                (setting.text(), named.map(|named| Named { seen, ..named }))
-            }
-            Change::Add(setting) if setting.is_hidden_tool() => {
-                (format!("showing {}", setting.item), named(setting.dimension, &setting.item, true))
-            }
-            Change::Add(setting) => (
-                format!("the lack of {}", setting.text()),
-                named(setting.dimension, &setting.item, true),
-            ),
-            Change::Model(_) => {
-                (format!("the model {model}"), named(Dimension::Model, model, false))
-            }
-            Change::Patch(patch) => {
-                tools = patched_tools(patch, evidence);
-                (definition_of(&tools), None)
-            }
-        })
-        .unzip();
-    let tested = &cause.tests[0];
-    Cause {
-        party: if cause.members[0].is_patch() { Verdict::ToolDefinition } else { Verdict::Host },
-        settings: settings.into_iter().flatten().collect(),
-        tools,
-        text: texts.join(", together with "),
+    let mut told = Cause {
+        party: party(cause),
+        minimal: cause.minimal,
         with: Some(tested.with.tally()),
         without: Some(tested.without.tally()),
-        proof: Proof {
-            failing: tested.with.typical().map(|failed| failed.trial),
-            passing: tested.without.good_example(),
-        },
+        ..Cause::in_definition(Vec::new(), String::new(), proof)
+    };
+    if let Source::Crowding { shown, .. } = evidence.source {
+        let settings = vec![Named::new(Dimension::Tools, "count")];
+        return Cause {
+            settings,
+            minimal: true,
+            text: format!("showing {shown} tools at once"),
+            ..told
+        };
+    }
+    let mut texts = Vec::new();
+    for (index, member) in cause.members.iter().enumerate() {
+        let effect = cause.effects.get(index).copied();
+        let mut name = |named, missing| told.settings.push(Named { missing, effect, ..named });
+        texts.push(match member {
+            Change::Lift(setting) => {
+                name(Named::of(setting), false);
+                setting.text()
+            }
+            Change::Add(setting) => {
+                name(Named::of(setting), true);
+                match setting.is_hidden_tool() {
+                    true => format!("showing {}", setting.item),
+                    false => format!("the lack of {}", setting.text()),
+                }
+            }
+            Change::Model(_) => {
+                name(Named::new(Dimension::Model, model), false);
+                format!("the model {model}")
+            }
+            Change::Patch(_) => {
+                if let Source::Patch { tools, .. } = &evidence.source {
+                    told.tools.clone_from(tools);
+                }
+                definition_of(&told.tools)
+            }
+            Change::Edit(edit) => {
+                let (part, text) = part(edit, effect, evidence);
+                let missed = evidence.own.typical().and_then(|failed| failed.failure.tool.clone());
+                told.tools.extend(
+                    edit.tool.clone().into_iter().chain(missed.filter(|_| edit.removes_a_tool())),
+                );
+                told.parts.push(part);
+                text
+            }
+        });
+    }
+    let text = if cause.minimal {
+        texts.join(", together with ")
+    } else {
+        format!("the sum of {}", some_of(&texts, 4))
+    };
+    Cause { text, tools: unique(told.tools), ..told }
+}
+
+fn fault(edit: &Edit, source: &Source) -> PartFault {
+    let says_more = |[before, after]: [Option<String>; 2]| {
+        let mut words = before.iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
+        after.is_some_and(|after| words.all(|word| after.contains(word)))
+    };
+    match source {
+        Source::Since(_) => PartFault::Changed,
+        _ if says_more(edit.texts()) => PartFault::Missing,
+        _ => PartFault::Misleads,
     }
 }
 
-/// The tools that a patch touches, narrowed to those of this case if it touches any of them.
-fn patched_tools(patch: &str, evidence: &Evidence) -> Vec<String> {
-    let touched =
-        evidence.patches.iter().filter(|(name, _)| name == patch).flat_map(|(_, tools)| tools);
-    let expected =
-        |tool: &&String| evidence.case.expected().iter().any(|call| call.tool.contains(tool));
-    let own: Vec<_> = touched.clone().filter(expected).cloned().collect();
-    if own.is_empty() { touched.cloned().collect() } else { own }
+fn part(edit: &Edit, effect: Option<Effect>, evidence: &Evidence) -> (Part, String) {
+    let (fault, [before, after]) = (fault(edit, &evidence.source), edit.texts());
+    let [now, then] =
+        [&edit.before, &edit.after].map(|value| value.as_ref().map(|value| edit.naming(value)));
+    let words = match (&evidence.source, now, then) {
+        (Source::Since(run), Some(now), None) => format!("{now}, new since {run}"),
+        (Source::Since(run), Some(now), Some(_)) => format!("{now}, changed since {run}"),
+        (Source::Since(run), None, then) => {
+            format!("the loss of {} since {run}", then.unwrap_or_default())
+        }
+        (_, _, Some(added)) if fault == PartFault::Missing => format!("the lack of {added}"),
+        (_, now, _) => now.unwrap_or_default(),
+    };
+    let text = if fault == PartFault::Missing { after } else { before.or(after) };
+    (
+        Part {
+            tool: edit.tool.clone(),
+            pointer: edit.pointer.clone(),
+            text: text.unwrap_or_default(),
+            fault,
+            effect,
+        },
+        words,
+    )
 }
 
 pub fn definition_of(tools: &[String]) -> String {

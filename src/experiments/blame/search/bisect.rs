@@ -16,18 +16,39 @@ pub async fn minimal<T: Clone, E>(
         if kept.len() == most {
             return Ok(None);
         }
-        let (mut too_few, mut enough) = (0, rest.len());
-        while enough - too_few > 1 {
-            let middle = too_few.midpoint(enough);
-            match holds(&[&rest[..middle], &kept].concat(), false).await? {
-                true => enough = middle,
-                false => too_few = middle,
-            }
-        }
+        let with = async |count| holds(&[&rest[..count], &kept].concat(), false).await;
+        let enough = boundary(rest.len(), with).await?;
         kept.insert(0, rest[enough - 1].clone());
         rest = &rest[..enough - 1];
     }
     Ok(Some(kept))
+}
+
+/// The least count for which `holds` is true, given that it is true for `all` and false for none.
+pub async fn boundary<E>(
+    all: usize,
+    holds: impl AsyncFn(usize) -> Result<bool, E>,
+) -> Result<usize, E> {
+    let (mut too_few, mut enough) = (0, all);
+    while enough - too_few > 1 {
+        let middle = too_few.midpoint(enough);
+        *(if holds(middle).await? { &mut enough } else { &mut too_few }) = middle;
+    }
+    Ok(enough)
+}
+
+/// The fewest halves such that, for any two items, some half holds the first and not the second.
+///
+/// Each item is in its own choice of half the halves, so no choice is within another (Sperner).
+pub fn halves<T: Clone>(items: &[T]) -> Vec<Vec<T>> {
+    let choices =
+        |count: u32| (0..1_u32 << count).filter(move |bits| bits.count_ones() == count / 2);
+    let count = (2..24).find(|&count| choices(count).count() >= items.len()).unwrap_or(24);
+    let half = |bit: u32| {
+        let chosen = items.iter().zip(choices(count)).filter(|(_, bits)| bits >> bit & 1 == 1);
+        chosen.map(|(item, _)| item.clone()).collect::<Vec<_>>()
+    };
+    (0..count).map(half).filter(|half| !half.is_empty()).collect()
 }
 
 #[cfg(test)]
@@ -57,6 +78,16 @@ mod tests {
             let (found, tests) = find(size, &planted, 3);
             assert_eq!(found, Some(planted));
             assert!(tests <= 8 * members as u32);
+        }
+    }
+
+    #[test]
+    fn some_half_parts_any_two_items() {
+        for (size, count) in [(2, 2), (6, 4), (40, 8), (100, 9)] {
+            let halves = halves(&(0..size).collect::<Vec<_>>());
+            let parted = |a, b| halves.iter().any(|half| half.contains(&a) && !half.contains(&b));
+            assert!((0..size).all(|a| (0..size).all(|b| a == b || parted(a, b))));
+            assert_eq!(halves.len(), count);
         }
     }
 

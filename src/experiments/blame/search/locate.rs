@@ -1,4 +1,6 @@
-//! From a failing setup and a passing one to the causes that lie between them.
+//! One round of bisection: lifting one cause after another, until the failing setup passes.
+
+use std::cell::Cell;
 
 use super::bisect::minimal;
 use super::confirm::ConfirmedCause;
@@ -7,10 +9,10 @@ use crate::host::{Change, Setup};
 use crate::lab::Lab;
 use crate::stats::Certainty;
 
-/// Each round asks more of every probe than the last, and keeps the trials so far.
-const ROUNDS: u32 = 3;
 const MOST_CAUSES: usize = 12;
 const MOST_JOINT: usize = 6;
+/// Trying more of the other cells' causes would cost more than bisecting.
+const MOST_KNOWN: usize = 3;
 /// The failing traces that a setting must have left alone, to be cleared without a trial.
 const TRACES_READ: usize = 5;
 
@@ -18,44 +20,7 @@ const TRACES_READ: usize = 5;
 type Cause = Vec<Change>;
 
 impl<L: Lab> Prober<'_, L> {
-    /// The confirmed causes, or `None` if the difference does not hold up.
-    /// `known` causes from other cells are tried first.
-    pub async fn explain(
-        &self,
-        failing: &Setup,
-        passing: &Setup,
-        known: &[Cause],
-    ) -> Probed<Option<Vec<ConfirmedCause>>> {
-        let differences = failing.changes_to(passing);
-        for round in 0..ROUNDS {
-            let strictness = f64::from(round + 1);
-            if round > 0 {
-                let sure = Certainty::FIRM.times(0.5 + strictness / 2.0);
-                if !self.is_healthy(passing, sure).await? || self.passes(failing, sure).await? {
-                    break;
-                }
-            }
-            let search = Search {
-                prober: self,
-                failing,
-                differences: &differences,
-                certainty: Certainty::HUNCH.times(strictness),
-                known: if round == 0 { known } else { &[] },
-                // If nothing else has worked, a setting may act in a way that no trace shows.
-                clears: round + 1 < ROUNDS,
-            };
-            let Some(located) = search.locate().await? else { continue };
-            let causes = search.trim(located.clone()).await?;
-            // A member that was not needed may have taken the place of one that is.
-            let doubtful = round == 0 && causes.iter().any(|cause| !located.contains(cause));
-            if !doubtful && let Some(causes) = self.confirm(failing, &causes).await? {
-                return Ok(Some(causes));
-            }
-        }
-        Ok(None)
-    }
-
-    /// The settings that made a difference to the failing trials of `setup`.
+    /// `setup`, less what made no difference to its failing trials.
     pub fn active(&self, setup: &Setup) -> Setup {
         let trials: Vec<_> =
             self.arm(setup).failures.iter().take(TRACES_READ).map(|failed| failed.trial).collect();
@@ -63,28 +28,51 @@ impl<L: Lab> Prober<'_, L> {
     }
 }
 
-struct Search<'a, L> {
-    prober: &'a Prober<'a, L>,
-    failing: &'a Setup,
-    differences: &'a [Change],
-    certainty: Certainty,
-    known: &'a [Cause],
-    clears: bool,
+pub struct Locator<'a, L> {
+    pub prober: &'a Prober<'a, L>,
+    pub failing: &'a Setup,
+    /// Together they make it pass.
+    pub differences: &'a [Change],
+    pub suspects: &'a [Change],
+    pub certainty: Certainty,
+    pub known: &'a [Cause],
+    /// Whether a change that no trace shows at work is set aside.
+    pub clears: bool,
+    /// Whether bisection pays for the failing step only.
+    pub short_cut: bool,
+    /// Set once changes are seen to harm only together, and yet each to harm beside the rest.
+    pub adds_up: &'a Cell<bool>,
 }
 
-impl<L: Lab> Search<'_, L> {
-    async fn passes_with(&self, changes: &[Change], certainty: Certainty) -> Probed<bool> {
-        // In the order of the differences, so that equal setups are known as equal.
-        let changes = self.differences.iter().filter(|change| changes.contains(change));
-        self.prober.is_healthy(&self.failing.with(changes), certainty).await
+impl<L: Lab> Locator<'_, L> {
+    pub async fn round(&self) -> Probed<Option<Vec<ConfirmedCause>>> {
+        let Some(located) = self.locate().await? else { return Ok(None) };
+        let causes = self.trim(located.clone()).await?;
+        if causes.len() > located.len() && !self.prober.is_certain(self.failing) {
+            self.adds_up.set(true);
+            return Ok(None);
+        }
+        // A member that was not needed may have taken the place of one that is.
+        if self.certainty == Certainty::HUNCH && causes.iter().any(|cause| !located.contains(cause))
+        {
+            return Ok(None);
+        }
+        self.prober.confirm(self.failing, &causes).await
     }
 
-    /// Lifts one cause after another until the failing setup passes.
+    /// In the order of the differences, so that equal setups are known as equal.
+    fn setup(&self, made: impl Fn(&Change) -> bool) -> Setup {
+        self.failing.with(self.differences.iter().filter(|change| made(change)))
+    }
+
+    async fn passes_with(&self, changes: &[Change], certainty: Certainty) -> Probed<bool> {
+        self.prober.is_healthy(&self.setup(|change| changes.contains(change)), certainty).await
+    }
+
     async fn locate(&self) -> Probed<Option<Vec<Cause>>> {
         let mut causes: Vec<Cause> = Vec::new();
         while causes.len() < MOST_CAUSES {
-            let lifted = causes.concat();
-            let Some(cause) = self.next_cause(&lifted).await? else { break };
+            let Some(cause) = self.next_cause(&causes.concat()).await? else { break };
             causes.push(cause);
             if self.passes_with(&causes.concat(), self.certainty).await? {
                 return Ok(Some(causes));
@@ -94,27 +82,35 @@ impl<L: Lab> Search<'_, L> {
     }
 
     async fn next_cause(&self, lifted: &[Change]) -> Probed<Option<Cause>> {
-        let mut suspects: Vec<_> =
-            self.differences.iter().filter(|change| !lifted.contains(change)).cloned().collect();
-        if self.clears {
-            let lifted = self.differences.iter().filter(|change| lifted.contains(change));
-            let setup = self.failing.with(lifted);
-            let idle = setup.changes_to(&self.prober.active(&setup));
-            suspects.retain(|change| !idle.contains(change));
-        }
-        for cause in
-            self.known.iter().filter(|cause| cause.iter().all(|change| suspects.contains(change)))
-        {
-            if self.passes_with(&[lifted, cause].concat(), self.certainty).await? {
+        let rest = self.setup(|change| lifted.contains(change));
+        let idle =
+            if self.clears { rest.changes_to(&self.prober.active(&rest)) } else { Vec::new() };
+        let suspects = self
+            .suspects
+            .iter()
+            .filter(|change| !lifted.contains(change) && !idle.contains(change));
+        let suspects: Vec<_> = suspects.cloned().collect();
+        // A later cause may act at another step than the first.
+        let short_cut = self.short_cut && lifted.is_empty();
+        let fails_keeping = async |kept: &[Change], last: bool| {
+            let certainty = if last { self.certainty.times(2.0) } else { self.certainty };
+            let (setup, test) =
+                (self.setup(|change| !kept.contains(change)), self.prober.pass_test);
+            Ok(!self
+                .prober
+                .sample_until(&setup, short_cut, |tally| test.leans(tally, certainty))
+                .await?)
+        };
+        let known =
+            self.known.iter().filter(|cause| cause.iter().all(|change| suspects.contains(change)));
+        for cause in known.take(MOST_KNOWN) {
+            // Elsewhere it may have been the whole cause, and here only a part of one.
+            if self.passes_with(&[lifted, cause].concat(), self.certainty).await?
+                && (cause.len() == suspects.len() || fails_keeping(cause, true).await?)
+            {
                 return Ok(Some(cause.clone()));
             }
         }
-        let fails_keeping = async |kept: &[Change], last: bool| {
-            let others: Vec<_> =
-                self.differences.iter().filter(|change| !kept.contains(change)).cloned().collect();
-            let certainty = if last { self.certainty.times(2.0) } else { self.certainty };
-            Ok(!self.passes_with(&others, certainty).await?)
-        };
         Ok(minimal(&suspects, MOST_JOINT, fails_keeping).await?.filter(|cause| !cause.is_empty()))
     }
 

@@ -5,7 +5,74 @@ mod bisect;
 mod confirm;
 mod locate;
 mod probe;
+mod rank;
 
-pub use bisect::minimal;
-pub use confirm::{ALPHA, ConfirmedCause, Tested};
+pub use bisect::{boundary, halves, minimal};
+pub use confirm::ConfirmedCause;
 pub use probe::{Probed, Prober, Stuck, TrialLog};
+
+use std::cell::Cell;
+
+use crate::host::{Change, Setup};
+use crate::lab::Lab;
+use crate::stats::Certainty;
+use locate::Locator;
+
+/// The most that one round of bisection may take.
+const ROUND_TRIALS: u32 = 220;
+/// With fewer left, another round would starve the regression that may have to follow it.
+const ROOM_FOR_A_ROUND: u32 = 300;
+
+impl<L: Lab> Prober<'_, L> {
+    /// The confirmed causes, or `None` if the difference does not hold up.
+    /// `known` causes from other cells are tried first.
+    pub async fn explain(
+        &self,
+        failing: &Setup,
+        passing: &Setup,
+        known: &[Vec<Change>],
+    ) -> Probed<Option<Vec<ConfirmedCause>>> {
+        if self.has_recovered(failing) {
+            return Ok(None);
+        }
+        let differences = failing.changes_to(passing);
+        let adds_up = Cell::new(false);
+        let first = Locator {
+            adds_up: &adds_up,
+            prober: self,
+            failing,
+            differences: &differences,
+            suspects: &differences,
+            certainty: Certainty::HUNCH,
+            known,
+            clears: true,
+            short_cut: true,
+        };
+        if let Some(causes) = self.within(ROUND_TRIALS, first.round()).await? {
+            return Ok(Some(causes));
+        }
+        // The party before the setting: nothing more is spent unless the whole difference is real.
+        if self.has_recovered(failing)
+            || !self.is_healthy(passing, Certainty::FIRM.times(1.5)).await?
+        {
+            return Ok(None);
+        }
+        let Some(whole) = self.confirm_group(failing, &differences).await? else { return Ok(None) };
+        // If nothing else has worked, a setting may act in a way that no trace shows.
+        for (strictness, clears) in [(2.0, true), (3.0, false)] {
+            let certainty = Certainty::HUNCH.times(strictness);
+            let again = Locator { certainty, known: &[], clears, short_cut: false, ..first };
+            if (self.is_certain(failing)
+                || !adds_up.get() && self.trials_left() >= ROOM_FOR_A_ROUND)
+                && let Some(causes) = self.within(ROUND_TRIALS, again.round()).await?
+            {
+                return Ok(Some(causes));
+            }
+        }
+        let ranked = match self.is_certain(failing) || differences.len() == 1 {
+            true => None,
+            false => self.within(u32::MAX, self.rank(first, passing)).await?,
+        };
+        Ok(Some(ranked.unwrap_or(vec![whole])))
+    }
+}

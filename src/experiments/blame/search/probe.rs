@@ -3,56 +3,79 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
+use futures::future::join_all;
 use indexmap::IndexMap;
 
 use super::confirm::Tested;
 use crate::host::{Change, Setup};
-use crate::lab::{Lab, PlannedCell, Sample};
+use crate::lab::{Lab, Manner, PlannedCell, Sample, ShortCut};
 use crate::stats::{Certainty, PassTest, Tally};
 
-/// The most that one cell's search may spend. One that needs more is chasing small effects.
-const MOST_TRIALS: u32 = 400;
-const MORE_A_SETTING: u32 = 3;
+/// The most that one cell's search may spend.
+const MOST_TRIALS: u32 = 550;
 
 /// Every trial of one case, from every cell of it.
 #[derive(Default)]
 pub struct TrialLog {
-    arms: RefCell<IndexMap<String, (Setup, Sample)>>,
+    arms: RefCell<IndexMap<String, Arm>>,
     /// The claims that held, by the keys of their two setups.
     pub(super) proven: RefCell<HashMap<(String, String), Tested>>,
+    /// How many harmless variations of the question have been used.
+    variations: Cell<u32>,
+}
+
+/// The trials of one setup.
+#[derive(Default)]
+struct Arm {
+    setup: Setup,
+    whole: Sample,
+    /// Those of them whose question was varied.
+    varied: Tally,
+    /// Those that played one step only, by the failing trial that they started from.
+    short: HashMap<ShortCut, Tally>,
 }
 
 impl TrialLog {
     pub fn add(&self, setup: &Setup, sample: Sample) {
-        self.arms
-            .borrow_mut()
-            .entry(setup.key())
-            .or_insert_with(|| (setup.clone(), Sample::default()))
-            .1
-            .absorb(sample);
+        self.with_arm(setup, |arm| arm.whole.absorb(sample));
+    }
+
+    fn with_arm<T>(&self, setup: &Setup, read: impl FnOnce(&mut Arm) -> T) -> T {
+        let new = || Arm { setup: setup.clone(), ..Arm::default() };
+        read(self.arms.borrow_mut().entry(setup.key()).or_insert_with(new))
     }
 
     /// The fewest changes to `setup` that have been seen to pass.
-    pub fn nearest_passing(
-        &self,
-        setup: &Setup,
-        pass_test: PassTest,
-    ) -> Option<(Vec<Change>, Tally)> {
+    pub fn nearest_passing(&self, setup: &Setup, test: PassTest) -> Option<(Vec<Change>, Tally)> {
         let arms = self.arms.borrow();
         let passing = arms
             .values()
-            .filter(|(other, arm)| other.model == setup.model && pass_test.met_by(arm.tally()));
-        let leads = passing.map(|(other, arm)| (setup.changes_to(other), arm.tally()));
+            .filter(|arm| arm.setup.model == setup.model && test.met_by(arm.whole.tally()));
+        let leads = passing.map(|arm| (setup.changes_to(&arm.setup), arm.whole.tally()));
         leads.filter(|(changes, _)| !changes.is_empty()).min_by_key(|(changes, _)| changes.len())
     }
 }
 
 /// A needed trial could not be had.
 #[derive(Clone)]
-pub struct Stuck {
-    pub why: String,
+pub enum Stuck {
     /// Errors or a halt: running again may get further.
-    pub unfinished: bool,
+    Unfinished(String),
+    /// The rehearsal cannot play it.
+    Unplayable(String),
+    OverLimit,
+}
+
+impl std::fmt::Display for Stuck {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Unfinished(why) | Self::Unplayable(why) => f.write_str(why),
+            Self::OverLimit => write!(
+                f,
+                "{MOST_TRIALS} trials singled out no cause. A case that fails more often would settle it"
+            ),
+        }
+    }
 }
 
 pub type Probed<T> = Result<T, Stuck>;
@@ -62,79 +85,166 @@ pub struct Prober<'a, L> {
     pub planned: &'a PlannedCell,
     pub log: &'a TrialLog,
     pub pass_test: PassTest,
+    /// The step at which the cell goes wrong, where that can be played by itself.
+    failing_step: Option<ShortCut>,
     spent: Cell<u32>,
+    limit: Cell<u32>,
 }
 
 impl<'a, L: Lab> Prober<'a, L> {
     pub fn new(lab: &'a L, planned: &'a PlannedCell, log: &'a TrialLog) -> Self {
-        let mut prober =
-            Self { lab, planned, log, pass_test: planned.pass_test(), spent: Cell::new(0) };
-        prober.pass_test = prober.pass_test.against(prober.arm(&planned.setup).tally().rate());
-        prober
+        let own = log.with_arm(&planned.setup, |arm| arm.whole.clone());
+        let failing_step =
+            own.typical().and_then(ShortCut::to).filter(|_| lab.traits(&planned.setup.model).costs);
+        let seen = failing_step.map_or(own.tally(), |short| own.tally_at(short.step));
+        let (pass_test, spent, limit) =
+            (planned.pass_test().against(seen.rate()), 0.into(), MOST_TRIALS.into());
+        Self { lab, planned, log, pass_test, failing_step, spent, limit }
     }
 
-    /// Every trial of `setup` so far.
+    /// For a case that is not known to fail.
+    pub fn plain(lab: &'a L, planned: &'a PlannedCell, log: &'a TrialLog) -> Self {
+        Self { pass_test: planned.pass_test(), failing_step: None, ..Self::new(lab, planned, log) }
+    }
+
+    /// Every whole trial of `setup` so far.
     pub fn arm(&self, setup: &Setup) -> Sample {
-        self.log.arms.borrow().get(&setup.key()).map(|(_, arm)| arm.clone()).unwrap_or_default()
+        self.log.with_arm(setup, |arm| arm.whole.clone())
     }
 
-    pub async fn fresh(&self, setup: &Setup, count: u32) -> Probed<Sample> {
-        let most = MOST_TRIALS + MORE_A_SETTING * self.planned.setup.settings.len() as u32;
-        if self.spent.replace(self.spent.get() + count) >= most {
-            let why = format!(
-                "{most} trials singled out no cause, so the effects are small or spread over several settings. \
-                 A case that fails more often would settle it"
-            );
-            return Err(Stuck { why, unfinished: false });
-        }
-        let sample = self.lab.draw(&self.planned.case, setup, "search", count).await;
-        self.log.add(setup, sample.clone());
-        match sample.trials() < count {
-            true => Err(Stuck {
-                why: PlannedCell::shortfall(self.lab, &sample),
-                unfinished: sample.skipped.is_none(),
-            }),
-            false => Ok(sample),
-        }
+    /// The same, but for the few slips that any long case has at its other steps.
+    pub fn tally(&self, setup: &Setup) -> Tally {
+        self.log.with_arm(setup, |arm| match self.failing_step {
+            Some(short) => arm.whole.tally_without_slips(short.step),
+            None => arm.whole.tally(),
+        })
     }
 
-    /// One trial tells all: the rehearsal does the same each time, unless the server does not.
+    /// The trials of `setup` that the search itself ran.
+    pub fn varied(&self, setup: &Setup) -> Tally {
+        self.log.with_arm(setup, |arm| arm.varied)
+    }
+
+    /// It failed as a cell, and passes now with nothing changed that should matter.
+    pub fn has_recovered(&self, setup: &Setup) -> bool {
+        self.pass_test.leans(self.varied(setup), Certainty::FIRM) == Some(true)
+    }
+
+    /// One trial tells all: the model does the same each time, and so far the server has too.
     pub fn is_certain(&self, setup: &Setup) -> bool {
-        let steady = |setup| self.arm(setup).tally().unanimous();
+        let steady = |setup| self.tally(setup).unanimous();
         self.lab.traits(&setup.model).repeats_itself && steady(setup) && steady(&self.planned.setup)
     }
 
-    /// Whether `setup` reaches the pass_test, as a fix must.
+    pub(super) fn trials_left(&self) -> u32 {
+        self.limit.get().saturating_sub(self.spent.get())
+    }
+
+    /// Gives `work` up if it would take more than `trials`.
+    pub async fn within<T>(
+        &self,
+        trials: u32,
+        work: impl Future<Output = Probed<Option<T>>>,
+    ) -> Probed<Option<T>> {
+        let trials = if self.is_certain(&self.planned.setup) { u32::MAX } else { trials };
+        let outer = self.limit.replace(self.spent.get() + trials.min(self.trials_left()));
+        let outcome = work.await;
+        self.limit.set(outer);
+        if matches!(outcome, Err(Stuck::OverLimit)) { Ok(None) } else { outcome }
+    }
+
+    async fn draw(&self, setup: &Setup, count: u32, manner: Manner) -> Probed<Sample> {
+        if self.trials_left() == 0 {
+            return Err(Stuck::OverLimit);
+        }
+        self.spent.set(self.spent.get() + count);
+        let sample = self.lab.draw(&self.planned.case, setup, "search", count, manner).await;
+        self.log.with_arm(setup, |arm| match manner.short_cut {
+            Some(short) => *arm.short.entry(short).or_default() += sample.tally_at(short.step),
+            None => {
+                arm.varied += manner.variation.map(|_| sample.tally()).unwrap_or_default();
+                arm.whole.absorb(sample.clone());
+            }
+        });
+        let why = || PlannedCell::shortfall(self.lab, &sample);
+        match sample.skipped {
+            _ if sample.trials() >= count => Ok(sample),
+            Some(_) => Err(Stuck::Unplayable(why())),
+            None => Err(Stuck::Unfinished(why())),
+        }
+    }
+
+    /// A repeat of a request is no evidence, so each trial puts the question a little differently.
+    fn varying(&self, count: u32) -> Manner {
+        let first = self.log.variations.replace(self.log.variations.get() + count);
+        Manner { variation: Some(first), short_cut: None }
+    }
+
+    pub async fn fresh(&self, setup: &Setup, count: u32) -> Probed<Sample> {
+        self.draw(setup, count, self.varying(count)).await
+    }
+
+    /// The cell once more, word for word.
+    pub async fn repeat_cell(&self, count: u32) -> Probed<Sample> {
+        self.draw(&self.planned.setup, count, Manner::default()).await
+    }
+
+    /// One trial of each setup. Those of a group share a variation and run together, so that neither
+    /// wording nor time can tell them apart.
+    pub(super) async fn side_by_side(&self, groups: &[Vec<Setup>]) -> Probed<Vec<Vec<Sample>>> {
+        let groups = groups.iter().map(|group| {
+            let manner = self.varying(1);
+            join_all(group.iter().map(move |setup| self.draw(setup, 1, manner)))
+        });
+        join_all(groups).await.into_iter().map(Result::from_iter).collect()
+    }
+
+    /// Whether `setup` reaches the required rate, as a fix must.
     pub async fn passes(&self, setup: &Setup, certainty: Certainty) -> Probed<bool> {
-        self.sample_until(setup, |tally| self.pass_test.passes(tally, certainty)).await
+        self.sample_until(setup, false, |tally| self.pass_test.passes(tally, certainty)).await
     }
 
     /// Whether `setup` is rid of the fault, which is all that a step of a search needs to know.
     pub async fn is_healthy(&self, setup: &Setup, certainty: Certainty) -> Probed<bool> {
-        self.sample_until(setup, |tally| self.pass_test.leans(tally, certainty)).await
-    }
-
-    async fn sample_until(
-        &self,
-        setup: &Setup,
-        test: impl Fn(Tally) -> Option<bool>,
-    ) -> Probed<bool> {
-        loop {
-            let (tally, certain) = (self.arm(setup).tally(), self.is_certain(setup));
-            let known = match certain {
-                true => (tally.trials > 0).then_some(tally.passed > 0),
-                false => test(tally),
-            };
-            if let Some(passes) = known {
-                return Ok(passes);
-            }
-            self.fresh(setup, if certain { 1 } else { PassTest::next_batch(tally, &test) }).await?;
-        }
+        self.sample_until(setup, false, |tally| self.pass_test.leans(tally, certainty)).await
     }
 
     /// For a setup that is likely to fail: two failures dismiss it, but a pass must be firm.
     pub async fn screens(&self, setup: &Setup) -> Probed<bool> {
         Ok(self.is_healthy(setup, Certainty::HUNCH).await?
             && self.is_healthy(setup, Certainty::FIRM).await?)
+    }
+
+    /// With `short_cut`, only the step that went wrong is paid for, and only that step counts.
+    pub(super) async fn sample_until(
+        &self,
+        setup: &Setup,
+        short_cut: bool,
+        test: impl Fn(Tally) -> Option<bool>,
+    ) -> Probed<bool> {
+        let short_cut =
+            self.failing_step.filter(|_| short_cut && setup.model == self.planned.setup.model);
+        loop {
+            let tally = match short_cut {
+                None => self.tally(setup),
+                Some(short) => self.log.with_arm(setup, |arm| {
+                    arm.whole.tally_at(short.step)
+                        + arm.short.get(&short).copied().unwrap_or_default()
+                }),
+            };
+            let certain = self.is_certain(setup);
+            if let Some(passes) =
+                if certain { (tally.trials > 0).then_some(tally.passed > 0) } else { test(tally) }
+            {
+                return Ok(passes);
+            }
+            let count = if certain { 1 } else { PassTest::next_batch(tally, &test) };
+            let drawn =
+                self.draw(setup, count, Manner { short_cut, ..self.varying(count) }).await?;
+            // This setup goes wrong earlier, so it says nothing of that step.
+            if short_cut.is_some_and(|short| drawn.tally_at(short.step).trials == 0) {
+                return Ok(false);
+            }
+        }
     }
 }

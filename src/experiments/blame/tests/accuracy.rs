@@ -13,6 +13,7 @@ use crate::experiments::cell::Cell;
 use crate::experiments::verdict::Verdict;
 use crate::host::{Dimension, Setting, Setup};
 use crate::lab::scripted::{ScriptedLab, planned};
+use crate::project::Patch;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Kind {
@@ -116,7 +117,7 @@ impl World {
         let planned_cells = [planned("case", self.host.clone())];
         let alternatives = Alternatives {
             models: vec!["other".into()],
-            patches: vec![("patch".into(), Vec::new())],
+            patches: vec![Patch { name: "patch".into(), ..Patch::default() }],
             ..Alternatives::default()
         };
         let work = blame(&lab, &planned_cells, &alternatives);
@@ -168,24 +169,37 @@ struct Score {
 
 impl Score {
     fn of(kinds: &[Kind], size: usize, faulty: Range<f64>, worlds: u32) -> Self {
-        let mut rng = Rng::with_seed(size as u64 + (faulty.end * 1000.0) as u64);
+        let mut rng = Rng::with_seed(
+            (super::hard_worlds::seed() << 16) + size as u64 + (faulty.end * 1000.0) as u64,
+        );
         let mut score = Self { worlds, ..Self::default() };
         for &kind in kinds.iter().cycle().take(worlds as usize) {
             let world = World::new(&mut rng, kind, size, &faulty);
             let ((cell, trials), truth) = (world.search(rng.u64(..)), world.truth());
-            let items = |cause: &crate::experiments::verdict::Cause| match cause.party {
-                Verdict::Host => cause.settings.iter().map(|named| named.item.clone()).collect(),
-                _ => ["definition".to_owned()].into(),
+            let items = |cause: &crate::experiments::verdict::Cause| -> BTreeSet<String> {
+                match cause.party {
+                    Verdict::Host => {
+                        cause.settings.iter().map(|named| named.item.clone()).collect()
+                    }
+                    _ => ["definition".to_owned()].into(),
+                }
             };
             let named: Causes =
                 cell.blame.iter().flat_map(|blame| &blame.causes).map(items).collect();
             let unsure =
                 cell.blame.as_ref().is_some_and(|blame| blame.verdict == Verdict::Inconclusive);
-            let innocent =
-                named.iter().flatten().any(|item| !truth.iter().any(|cause| cause.contains(item)));
+            let innocent = cell.blame.iter().flat_map(|blame| &blame.causes).any(|cause| {
+                let planted = items(cause)
+                    .into_iter()
+                    .map(|item| truth.iter().any(|cause| cause.contains(&item)));
+                let planted: Vec<_> = planted.collect();
+                // A group that is marked as not minimal may hold idle members.
+                if cause.minimal { planted.contains(&false) } else { !planted.contains(&true) }
+            });
             let excused = cell.status == crate::experiments::cell::Status::Fail
                 && named.is_empty()
-                && !unsure;
+                && !unsure
+                && kind != Kind::None;
             let (by_grid, grid_trials) = world.grid(&mut rng);
             score.exact += u32::from(named == truth && !unsure);
             score.wrong += u32::from(innocent || excused);
@@ -276,7 +290,11 @@ fn a_host_at_70_percent_against_a_reference_at_99_is_found_or_left_open() {
             .map(|named| &named.item)
             .collect();
         assert!(
-            blame.verdict == Verdict::Inconclusive || named == [&world.planted[0]],
+            blame
+                .causes
+                .iter()
+                .all(|cause| named.contains(&&world.planted[0])
+                    && (named.len() == 1 || !cause.minimal)),
             "{blame:?}"
         );
         failing += 1;
@@ -298,7 +316,7 @@ fn a_cause_found_in_one_cell_makes_the_next_cheaper() {
         assert!(grid.cells.into_iter().all(|cell| cell.blame.unwrap().verdict == Verdict::Host));
         lab.trials()
     };
-    // The second cell: its first batch, the reference, the known cause lifted, and six pairs.
-    assert_eq!(spent(&["a", "b"]) - spent(&["a"]), 5 + 5 + 3 + 12);
+    // The second cell: its first batch, the reference, the known cause lifted and by itself, and six pairs.
+    assert_eq!(spent(&["a", "b"]) - spent(&["a"]), 5 + 5 + 3 + 3 + 12);
     assert!(spent(&["a"]) > 35);
 }

@@ -1,6 +1,7 @@
 //! The search against scripted outcomes, for the turns that are hard to bring about with a model.
 
 mod accuracy;
+mod hard_worlds;
 mod searching;
 mod unexplained;
 
@@ -17,6 +18,7 @@ use crate::json::word;
 use crate::lab::PlannedCell;
 use crate::lab::scripted::{ScriptedLab, planned};
 use crate::mcp::{Catalog, Tool};
+use crate::project::Patch;
 use crate::text::list;
 use crate::trial::grade::{Clue, Failure, FailureKind, Outcome};
 
@@ -80,8 +82,8 @@ impl TestCell {
     }
 
     fn with_patch(mut self, tools: &[&str]) -> Self {
-        let tools = tools.iter().map(|&tool| tool.into()).collect();
-        self.alternatives.patches.push(("p".into(), tools));
+        let tools = tools.iter().map(|&tool| (tool.into(), Default::default())).collect();
+        self.alternatives.patches.push(Patch { name: "p".into(), tools, instructions: None });
         self
     }
 

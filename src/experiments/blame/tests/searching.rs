@@ -62,11 +62,11 @@ fn against_may_find_the_other_hosts_model() {
 }
 
 #[test]
-fn a_patch_is_blamed_on_the_cases_own_tools_if_it_touches_any() {
+fn a_patch_that_is_not_split_is_blamed_on_every_tool_that_it_touches() {
     let blamed = |tools: &[&str]| {
         on("").with_patch(tools).search(|setup, _| passes_if(patched(setup))).verdict()
     };
-    assert_eq!(blamed(&["find", "get"]), "tool-definition: the definition of get");
+    assert_eq!(blamed(&["find", "get"]), "tool-definition: the definitions of find and get");
     assert_eq!(blamed(&["find", "put"]), "tool-definition: the definitions of find and put");
     assert_eq!(blamed(&[]), "tool-definition: the server's instructions");
 }
@@ -94,10 +94,10 @@ fn an_intended_gate_stays_in_place_with_the_rules_that_let_calls_reach_it() {
 }
 
 #[test]
-fn a_bad_first_batch_is_overturned_by_the_trials_of_the_search() {
+fn a_first_batch_that_later_trials_contradict_is_fragile() {
     let found =
         on(&prompt("A")).search(|setup, earlier| passes_if(!has(setup, "A") || earlier >= 5));
-    assert_eq!((found.verdict().as_str(), found.cell.status), ("neither: noise", Status::Pass));
+    assert_eq!((found.verdict().as_str(), found.cell.status), ("neither: fragile", Status::Fail));
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn the_search_of_one_cell_has_a_limit() {
     let (planned, log) = (planned("case", setup(&prompt(&words.join(" ")))), TrialLog::default());
     let prober = Prober::new(&lab, &planned, &log);
     while prober.fresh(&planned.setup, 1).now_or_never().unwrap().is_ok() {}
-    assert_eq!(lab.trials(), 400 + 3 * 10);
+    assert_eq!(lab.trials(), 550);
 }
 
 #[test]
@@ -198,7 +198,7 @@ fn a_patch_is_a_partial_cure_only_if_the_first_failure_stays_away() {
             ),
             format!(
                 "it comes back last: {}",
-                with_patch(|n| if n == 17 { passes_if(false) } else { lesser(n % 2 == 0) })
+                with_patch(|n| if n == 15 { passes_if(false) } else { lesser(n % 2 == 0) })
             ),
             format!("it never left: {}", with_patch(|n| passes_if(n % 2 == 0))),
         ]
@@ -238,13 +238,13 @@ fn a_setting_that_no_trace_shows_at_work_is_still_found_in_the_end() {
 }
 
 #[test]
-fn twelve_causes_are_named_and_no_more() {
+fn twelve_causes_are_named_and_more_are_one_group() {
     let causes = |count: usize| {
         let words: Vec<_> = (0..count).map(|n| n.to_string()).collect();
         let cell = on(&format!("model = 'rehearsal'\n{}", prompt(&words.join(" "))));
         cell.search(|setup, _| passes_if(setup.settings.is_empty())).blame().causes.len()
     };
-    assert_eq!([12, 13].map(causes), [12, 0]);
+    assert_eq!([12, 13].map(causes), [12, 1]);
 }
 
 #[test]

@@ -58,10 +58,18 @@ fn a_value_that_some_trial_got_right_was_not_unseen() {
 #[test]
 fn models_that_fail_alike_point_to_the_definition_only_if_they_misused_a_tool() {
     let both = |outcome: Outcome| on("").with_model().search(|_, _| outcome.clone());
-    assert_eq!(both(passes_if(false)).verdict(), SUSPECTED);
-    for outcome in
-        [fails(FailureKind::Blocked, None), fails(FailureKind::Answer, Clue::ContextFull)]
-    {
+    for misuse in [
+        fails(FailureKind::Arguments, None),
+        fails(FailureKind::Choice, Clue::LookAlike("find".into())),
+    ] {
+        assert!(both(misuse).notes().contains("make the same mistake"));
+    }
+    for outcome in [
+        passes_if(false),
+        fails(FailureKind::Answer, None),
+        fails(FailureKind::Blocked, None),
+        fails(FailureKind::Answer, Clue::ContextFull),
+    ] {
         let found = both(outcome);
         assert_eq!(found.verdict(), "inconclusive");
         assert!(!found.notes().contains("A second model"), "there is one");

@@ -51,28 +51,28 @@ fn a_trial_with_no_answer_says_why() {
 }
 
 #[test]
-fn the_server_owes_only_an_id_or_a_name_that_nobody_else_could_supply() {
+fn the_server_owes_only_an_id_that_nobody_else_could_supply() {
     let lacking = |fact: &str, keys: &str| {
         trial(&format!("{keys}{GET}answer.contains = '{fact}'")).calls("get")
     };
-    for fact in ["Oslo", "b-9"] {
+    for fact in ["B7", "b-9"] {
         assert_eq!(lacking(fact, "").says("?").clue(), Some(Clue::Server), "{fact}");
     }
-    for fact in ["shipped", "Two", "Not sent", "42", "in_transit", "3 days"] {
+    for fact in ["shipped", "Oslo", "Two", "Not sent", "42", "in_transit", "3 days"] {
         assert_eq!(lacking(fact, "").says("?").clue(), Some(Clue::NotReturned), "{fact}");
     }
-    assert_eq!(lacking("Oslo", "ask = 'Is it Oslo?'\n").says("?").clue(), Some(Clue::NotReturned));
+    assert_eq!(lacking("B7", "ask = 'Is it B7?'\n").says("?").clue(), Some(Clue::NotReturned));
     let picture = json!({"type": "image"});
     let pictured =
-        lacking("Oslo", "").in_which(|call| call.result.as_mut().unwrap().content.push(picture));
+        lacking("B7", "").in_which(|call| call.result.as_mut().unwrap().content.push(picture));
     assert_eq!(pictured.says("?").clue(), Some(Clue::NotReturned));
-    assert_eq!(lacking("Oslo", "").gives("In Oslo.").says("?").clue(), None);
-    assert_eq!(trial("answer.contains = 'Oslo'").calls("get").says("?").clue(), None);
+    assert_eq!(lacking("B7", "").gives("In B7.").says("?").clue(), None);
+    assert_eq!(trial("answer.contains = 'B7'").calls("get").says("?").clue(), None);
 }
 
 #[test]
 fn the_server_is_not_held_to_a_result_that_hostsim_supplied_or_altered() {
-    let case = trial(&format!("{GET}answer.contains = 'Oslo'")).calls("get");
+    let case = trial(&format!("{GET}answer.contains = 'B7'")).calls("get");
     assert_eq!(case.clone().gives(crate::project::secrets::SCRUBBED).says("?").clue(), None);
     assert_eq!(case.meets(Delivery::Stubbed).says("?").clue(), Some(Clue::Stubbed("get".into())));
 }

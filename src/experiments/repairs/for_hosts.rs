@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Candidate;
+use super::Repair;
 use crate::experiments::cell::Cell;
 use crate::host::approval::Action;
 use crate::host::listing::refs::Refs;
@@ -18,7 +18,7 @@ use crate::trial::grade::FailureKind;
 /// Leaves room for the longest prefix that a known host adds, within 64 characters.
 const SHORT_NAME: usize = 28;
 
-pub fn all(tool: &Tool, view: &View, case: &Case) -> Vec<Candidate> {
+pub fn all(tool: &Tool, view: &View, case: &Case) -> Vec<Repair> {
     let shown = view.showing(&tool.id);
     let by_host = shown
         .into_iter()
@@ -29,7 +29,7 @@ pub fn all(tool: &Tool, view: &View, case: &Case) -> Vec<Candidate> {
         .collect()
 }
 
-fn restate_constraints(tool: &Tool, shown: &Shown) -> Option<Candidate> {
+fn restate_constraints(tool: &Tool, shown: &Shown) -> Option<Repair> {
     let root = tool.schema();
     let mut properties = Object::new();
     for (name, node) in schema::properties(root) {
@@ -51,10 +51,10 @@ fn restate_constraints(tool: &Tool, shown: &Shown) -> Option<Candidate> {
         format!("repeat in the descriptions of {} the constraints that a host drops", tool.id);
     let change =
         (!properties.is_empty()).then(|| json!({"inputSchema": {"properties": properties}}))?;
-    Candidate::new(&tool.id, "constraints", change, purpose)
+    Repair::new(&tool.id, "constraints", change, purpose)
 }
 
-fn move_ahead_of_cap(tool: &Tool, shown: &Shown, case: &Case) -> Option<Candidate> {
+fn move_ahead_of_cap(tool: &Tool, shown: &Shown, case: &Case) -> Option<Repair> {
     let whole = tool.description();
     if shown.description.len() >= whole.len() {
         return None;
@@ -82,7 +82,7 @@ fn move_ahead_of_cap(tool: &Tool, shown: &Shown, case: &Case) -> Option<Candidat
         .filter(|(_, sentence)| worth(sentence) > (0, 0))?;
     let rest = [&sentences[..at], &sentences[at + 1..]].concat().concat();
     let change = json!({"description": format!("{} {}", needed.trim(), rest.trim())});
-    Candidate::new(
+    Repair::new(
         &tool.id,
         "order",
         change,
@@ -91,7 +91,7 @@ fn move_ahead_of_cap(tool: &Tool, shown: &Shown, case: &Case) -> Option<Candidat
 }
 
 /// A patch that replaces the whole schema.
-fn replacing(tool: &Tool, kind: &str, mut root: Value, purpose: String) -> Option<Candidate> {
+fn replacing(tool: &Tool, kind: &str, mut root: Value, purpose: String) -> Option<Repair> {
     // TOML has no null.
     schema::rewrite(&mut root, &mut |node| {
         node.retain(|_, value| !value.is_null());
@@ -100,15 +100,10 @@ fn replacing(tool: &Tool, kind: &str, mut root: Value, purpose: String) -> Optio
             .into_iter()
             .for_each(|values| values.retain(|v| !v.is_null()));
     });
-    Candidate::new(
-        &tool.id,
-        kind,
-        json!({"remove": ["/inputSchema"], "inputSchema": root}),
-        purpose,
-    )
+    Repair::new(&tool.id, kind, json!({"remove": ["/inputSchema"], "inputSchema": root}), purpose)
 }
 
-fn inline_refs(tool: &Tool) -> Option<Candidate> {
+fn inline_refs(tool: &Tool) -> Option<Repair> {
     schema::nodes(tool.schema()).iter().find(|(_, node)| node.contains_key("$ref"))?;
     replacing(
         tool,
@@ -118,7 +113,7 @@ fn inline_refs(tool: &Tool) -> Option<Candidate> {
     )
 }
 
-fn flatten_union(tool: &Tool) -> Option<Candidate> {
+fn flatten_union(tool: &Tool) -> Option<Repair> {
     let mut root = Refs::Inline.apply(tool.schema());
     let union = schema::UNIONS.into_iter().find(|union| root.get(union).is_some())?;
     let branches = root.as_object_mut()?.shift_remove(union)?.as_array()?.clone();
@@ -155,7 +150,7 @@ fn flatten_union(tool: &Tool) -> Option<Candidate> {
     )
 }
 
-fn shorten_name(tool: &Tool, view: &View) -> Option<Candidate> {
+fn shorten_name(tool: &Tool, view: &View) -> Option<Repair> {
     let shown = view.showing(&tool.id).map(|shown| shown.name.as_str());
     let intact = shown.is_some_and(|name| {
         name.contains(&tool.name) && limits::ALL.iter().all(|api| api.name_fault(name).is_none())
@@ -170,15 +165,15 @@ fn shorten_name(tool: &Tool, view: &View) -> Option<Candidate> {
     }
     let names = (1..).map(|n| if n == 1 { short.to_owned() } else { format!("{short}_{n}") });
     let name = names.into_iter().find(|name| view.catalog.find(name).is_none())?;
-    let candidate = Candidate::new(
+    let repair = Repair::new(
         &tool.id,
         "name",
         json!({"name": name}),
         format!("rename {} to {name}", tool.id),
     )?;
-    Some(Candidate {
+    Some(Repair {
         review: Some("a new name breaks the rules and prompts that use the old one".into()),
-        ..candidate
+        ..repair
     })
 }
 

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::Candidate;
+use super::Repair;
 use crate::json::Object;
 use crate::mcp::{Tool, codes, schema};
 use crate::project::Case;
@@ -26,8 +26,12 @@ pub fn open_codes(tool: &Tool, case: &Case) -> Vec<String> {
         .collect()
 }
 
-/// A patch that lists the values of `parameter`, if they are few and repeat.
-pub fn list(tool: &Tool, parameter: &str, records: &[Object]) -> Option<Candidate> {
+/// Each value of `parameter` with the records that hold it, if the values are few and repeat.
+fn holders<'a>(
+    tool: &Tool,
+    parameter: &str,
+    records: &'a [Object],
+) -> Option<IndexMap<&'a str, Vec<&'a Object>>> {
     let node = schema::property(tool.schema(), tool.schema(), parameter);
     let pattern = node["pattern"].as_str().and_then(|pattern| regex::Regex::new(pattern).ok());
     let stem = |name: &str| {
@@ -55,6 +59,17 @@ pub fn list(tool: &Tool, parameter: &str, records: &[Object]) -> Option<Candidat
         return None;
     }
     holders.sort_keys();
+    Some(holders)
+}
+
+pub fn known_values<'a>(tool: &Tool, parameter: &str, records: &'a [Object]) -> Vec<&'a str> {
+    holders(tool, parameter, records).into_iter().flat_map(IndexMap::into_keys).collect()
+}
+
+/// A patch that lists the values of `parameter`.
+pub fn list(tool: &Tool, parameter: &str, records: &[Object]) -> Option<Repair> {
+    let node = schema::property(tool.schema(), tool.schema(), parameter);
+    let holders = holders(tool, parameter, records)?;
     let values: Vec<_> = holders.keys().collect();
     let meanings = match labels(&holders) {
         Some(labels) => values
@@ -67,14 +82,14 @@ pub fn list(tool: &Tool, parameter: &str, records: &[Object]) -> Option<Candidat
     };
     let description = format!("{} {meanings}.", node["description"].as_str().unwrap_or_default());
     let change = json!({"inputSchema": {"properties": {parameter: {"enum": values, "description": description.trim()}}}});
-    let candidate = Candidate::new(
+    let repair = Repair::new(
         &tool.id,
         "values",
         change,
         format!("list the values of {parameter} in {}", tool.id),
     )?;
     let review = "these values come from the server's data, and a definition is public. Check that they may be shown, and that none is missing";
-    Some(Candidate { review: Some(review.into()), ..candidate })
+    Some(Repair { review: Some(review.into()), ..repair })
 }
 
 /// A field that names each value: the same wherever the value occurs, and different for each.
