@@ -7,8 +7,9 @@ use super::output::{Format, Output, print};
 use crate::error::{Error, Result};
 use crate::experiments::cell::Cell;
 use crate::json::diff;
+use crate::mcp::excerpt::{Excerpt, excerpts};
 use crate::report::Runs;
-use crate::report::story::{Story, as_offered};
+use crate::report::story::{Definition, Story, as_offered};
 use crate::report::terminal::show;
 use crate::store::{SavedTrial, TrialId};
 use crate::text::{printable, suggest, unique};
@@ -87,22 +88,25 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
         return args.output.print(&found, |_| show::one(&place, &story)).map(|()| Exit::Done);
     }
     let (other, passing) = load(passing, format!("{no_pair}; leave out --diff"))?;
+    let edited = excerpts(&trial.prepared.view.catalog, &passing.prepared.view.catalog);
     let seen = |trial: &SavedTrial, tool: &str| {
-        trial
-            .prepared
-            .view
-            .showing(tool)
-            .map(|shown| as_offered(&shown.name, &shown.description, &shown.parameters))
+        let shown = trial.prepared.view.showing(tool);
+        shown.map(|shown| as_offered(&shown.name, &shown.description, &shown.parameters))
     };
-    let redefined: Vec<_> = (story.definitions.iter().map(|definition| &definition.tool))
-        .filter_map(|tool| Some((tool.clone(), diff(&seen(&trial, tool)?, &seen(&passing, tool)?))))
-        .filter(|(_, lines)| !lines.is_empty())
-        .collect();
-    let found = json!({"case": cell.case, "host": cell.host, "trial": story, "passing": other});
+    let rewritten = story.definitions.iter().filter_map(|Definition { tool, .. }| {
+        let lines = diff(&seen(&trial, tool)?, &seen(&passing, tool)?);
+        (!lines.is_empty()).then(|| Excerpt { place: tool.clone(), lines })
+    });
+    let fixes = cell.blame.iter().flat_map(|blame| &blame.fixes);
+    let patch = fixes.filter(|_| !edited.is_empty()).find_map(|fix| fix.patch.as_deref());
+    let redefined = if edited.is_empty() { rewritten.collect() } else { edited };
+    let found = json!({
+        "case": cell.case, "host": cell.host, "trial": story, "passing": other,
+        "diff": redefined, "patch": patch,
+    });
     let cause = cause.map(|cause| cause.text.as_str());
-    args.output
-        .print(&found, |_| show::two(&place, cause, [&story, &other], &redefined))
-        .map(|()| Exit::Done)
+    let page = |_: &_| show::two(&place, cause, [&story, &other], &redefined, patch);
+    args.output.print(&found, page).map(|()| Exit::Done)
 }
 
 fn find_cell<'a>(cells: &'a [Cell], args: &Args) -> Result<&'a Cell> {

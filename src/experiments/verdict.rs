@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::host::{Change, Dimension, Excerpts, Setting};
+use crate::mcp::excerpt::Excerpt;
 use crate::project::Patch;
 use crate::stats::{Effect, Tally};
 use crate::store::TrialId;
@@ -207,6 +208,9 @@ pub struct Fix {
     /// For a change to definitions, the text of a patch file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub patch: Option<String>,
+    /// What that patch changes, sentence by sentence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub diff: Vec<Excerpt>,
     /// What a person must check before taking it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<String>,

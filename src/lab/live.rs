@@ -141,8 +141,11 @@ impl<'a> LiveLab<'a> {
         let obtained = Box::pin(self.obtain(batch, number)).await;
         let (id, trace) = obtained.map_err(|halt| self.stop(halt)).ok()?;
         self.leaks.borrow_mut().watch(&batch.case.id, &trace);
-        self.breaches.borrow_mut().watch(&trace);
         let prepared = &batch.cached.prepared;
+        // A server is not held to definitions that a search has edited.
+        if prepared.setup.edits.is_empty() {
+            self.breaches.borrow_mut().watch(&trace);
+        }
         let grading = Grading::new(batch.case, &prepared.view, &trace);
         let sample =
             Sample::of(id, grading.outcome(&prepared.setup), trace.spent(), grading.gate_figures());

@@ -4,10 +4,10 @@ use indexmap::IndexMap;
 
 use super::wording;
 use crate::experiments::cell::{Cell, Status};
-use crate::experiments::recommend::hides_a_breach;
-use crate::experiments::verdict::{Blame, Cause, Fix, Reason, Verdict};
+use crate::experiments::verdict::{Blame, Cause, Reason, Verdict};
 use crate::json::word;
-use crate::text::unique;
+use crate::stats::Effect;
+use crate::text::{brief, unique};
 
 pub struct CauseGroup<'a> {
     /// Of the worst cell.
@@ -78,7 +78,7 @@ impl<'a> CauseGroup<'a> {
         self.cause.map(|cause| &cause.text).or(self.blame.notes.first()).map_or("", String::as_str)
     }
 
-    fn blames(&self) -> impl Iterator<Item = &'a Blame> + '_ {
+    pub(super) fn blames(&self) -> impl Iterator<Item = &'a Blame> + '_ {
         self.cells.iter().filter_map(|cell| cell.blame.as_ref())
     }
 
@@ -87,8 +87,9 @@ impl<'a> CauseGroup<'a> {
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let notes =
-            self.blames().flat_map(|blame| &blame.notes).filter(|note| *note != self.title());
+        let reviews = self.blames().flat_map(|blame| &blame.fixes).flat_map(|fix| &fix.review);
+        let notes = self.blames().flat_map(|blame| &blame.notes).chain(reviews);
+        let notes = notes.filter(|note| *note != self.title());
         unique(notes).into_iter().take(4).map(|note| wording::sentence(note)).collect()
     }
 
@@ -106,6 +107,36 @@ impl<'a> CauseGroup<'a> {
             true => format!("the rehearsal fails {as_is}, and passes {changed}{others}"),
             false => format!("fresh trials pass {with} {as_is}, and {without} {changed}{others}"),
         })
+    }
+
+    /// What only some causes have, each under its label.
+    pub fn details(&self) -> Vec<(&'static str, Vec<String>)> {
+        let Some(cause) = self.cause else { return Vec::new() };
+        let settings = cause.settings.iter().map(|named| (&named.item, named.effect));
+        let members = settings.chain(cause.parts.iter().map(|part| (&part.text, part.effect)));
+        let mut effects: Vec<_> =
+            members.filter_map(|(name, effect)| Some((name, effect?))).collect();
+        effects.sort_by(|(_, a), (_, b)| b.points.total_cmp(&a.points));
+        let cost = |(name, Effect { points, interval: [low, high] }): (&String, _)| {
+            format!("{points:.0} points ({low:.0} to {high:.0}): {}", brief(name, 100))
+        };
+        let group =
+            "they fail as a group. No one of them was proved guilty, and some may be harmless";
+        let mut details = vec![
+            ("Group", Vec::from_iter((!cause.minimal).then(|| group.into()))),
+            ("Costs", effects.into_iter().map(cost).collect()),
+        ];
+        // The title quotes a paragraph that was added, and the program as a whole has no excerpt.
+        let seen = cause.settings.iter().filter_map(|named| named.seen.as_ref());
+        let seen =
+            seen.filter(|seen| !seen.sent.is_empty() || !cause.text.contains(&seen.passed_on));
+        let side =
+            |text: &String| vec![if text.is_empty() { "(nothing)".into() } else { text.clone() }];
+        for seen in seen.take(3) {
+            details.extend([("Given", side(&seen.sent)), ("Passed on", side(&seen.passed_on))]);
+        }
+        details.retain(|(_, entries)| !entries.is_empty());
+        details
     }
 
     pub fn rehearsed(&self) -> bool {
@@ -127,28 +158,6 @@ impl<'a> CauseGroup<'a> {
             .map(|&place| format!("; for {}, {}", hosts(place), wording::place(place)));
         let all = format!("{}{}", wording::place(places[0]), exceptions.collect::<String>());
         (places != [crate::experiments::verdict::FixIn::Nowhere]).then_some(all)
-    }
-
-    /// Each fix once, saying so where it was seen to work in only some of the cells.
-    pub fn fixes(&self) -> Vec<String> {
-        let mut fixes = IndexMap::<&str, (&Fix, usize)>::new();
-        for fix in self.blames().flat_map(|blame| &blame.fixes).filter(|fix| !hides_a_breach(fix)) {
-            let (shown, cells) = fixes.entry(&fix.change).or_insert((fix, 0));
-            *cells += 1;
-            if fix.needs > shown.needs {
-                *shown = fix;
-            }
-        }
-        let all = self.cells.len();
-        let line = |(fix, cells)| {
-            wording::fix(fix, self.rehearsed())
-                + &if cells < all {
-                    format!(", for {cells} of these {all} cells")
-                } else {
-                    String::new()
-                }
-        };
-        fixes.into_values().map(line).collect()
     }
 }
 

@@ -5,6 +5,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::Runs;
 use super::findings::findings;
+use super::remedies::{Remedy, diff_text};
 use super::wording::{self, Seats};
 use crate::error::{Error, Result};
 use crate::experiments::cell::{Cell, Status};
@@ -40,9 +41,18 @@ fn status(runs: &Runs, cell: &Cell) -> TestCaseStatus {
     let mut lines = Vec::new();
     for finding in findings(std::slice::from_ref(cell)) {
         lines.push(format!("{}: {}", finding.label(), finding.title()));
-        lines
-            .extend(finding.fixes().iter().map(|fix| format!("Fix: {fix}")).chain(finding.notes()));
+        lines.extend(finding.evidence().map(|evidence| format!("Evidence: {evidence}")));
+        for (label, entries) in finding.details() {
+            lines.extend(entries.iter().map(|entry| format!("{label}: {entry}")));
+        }
+        lines.push(diff_text(&finding.unmended_parts()));
+        for Remedy { text, diff, patch } in finding.remedies() {
+            lines.extend([format!("Fix: {text}"), diff_text(diff)]);
+            lines.extend(patch.map(|patch| format!("As a patch:\n{}", patch.trim_end())));
+        }
+        lines.extend(finding.notes());
     }
+    lines.retain(|line| !line.is_empty());
     lines.push(runs.command(cell));
     let message = if cell.message.is_some() {
         wording::failure(cell)

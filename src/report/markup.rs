@@ -5,6 +5,7 @@ use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Serialize;
 
 use crate::error::Mistake;
+use crate::mcp::excerpt::Excerpt;
 use crate::text::{brief, printable};
 
 /// Instructions one rendering may run, so that a runaway loop in a user's template ends.
@@ -43,12 +44,17 @@ impl Markup {
         env.add_filter("rate", |tally: Value| -> Result<String, minijinja::Error> {
             Ok(format!("{}/{}", tally.get_attr("passed")?, tally.get_attr("trials")?))
         });
-        // Indented four spaces in Markdown, where nothing inside can end the block.
-        env.add_filter("code_block", move |text: &str| match self {
-            Self::Markdown => {
-                Value::from_safe_string(format!("    {}", printable(text).replace('\n', "\n    ")))
-            }
-            Self::Html => Value::from(text),
+        // Indented in Markdown, where nothing inside can end the block. A list item takes 2 `more`.
+        env.add_filter("code_block", move |text: &str, more: Option<usize>| {
+            let (text, indent) =
+                (printable(text.trim_end()), " ".repeat(4 + more.unwrap_or(0).min(40)));
+            Value::from_safe_string(match self {
+                Self::Markdown => format!("{indent}{}", text.replace('\n', &format!("\n{indent}"))),
+                Self::Html => minijinja::HtmlEscape(&text).to_string(),
+            })
+        });
+        env.add_filter("diff_text", |diff: Serde<Vec<Excerpt>>| {
+            super::remedies::diff_text(&diff.0)
         });
         env.render_named_str(name, template, Serde(context)).map_err(|why| why.to_string().into())
     }

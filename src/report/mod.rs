@@ -6,6 +6,7 @@ pub mod junit;
 pub mod markdown;
 mod markup;
 mod outline;
+mod remedies;
 mod runs;
 mod sensitivity;
 pub mod story;

@@ -4,11 +4,13 @@ use serde::Serialize;
 
 use super::Runs;
 use super::findings::{findings, mishaps};
+use super::remedies::Remedy;
 use super::story::Story;
 use super::wording::{self, Seats};
 use crate::error::Result;
 use crate::experiments::cell::{Cell, Status};
 use crate::json::word;
+use crate::mcp::excerpt::Excerpt;
 use crate::stats::Tally;
 use crate::store::TrialId;
 
@@ -16,18 +18,18 @@ use crate::store::TrialId;
 const WITH_TRACES: usize = 40;
 
 #[derive(Serialize)]
-pub struct Outline {
+pub struct Outline<'a> {
     started: String,
     summary: String,
     spend: String,
     caveats: Vec<String>,
-    findings: Vec<Entry>,
+    findings: Vec<Entry<'a>>,
     hosts: Vec<String>,
     rows: Vec<(String, Vec<Option<Mark>>)>,
 }
 
 #[derive(Default, Serialize)]
-struct Entry {
+struct Entry<'a> {
     label: String,
     kind: String,
     title: String,
@@ -36,7 +38,9 @@ struct Entry {
     failures: Vec<String>,
     evidence: Option<String>,
     fix_in: Option<String>,
-    fixes: Vec<String>,
+    details: Vec<(&'static str, Vec<String>)>,
+    parts: Vec<Excerpt>,
+    fixes: Vec<Remedy<'a>>,
     notes: Vec<String>,
     command: String,
     plot: Vec<Rate>,
@@ -68,14 +72,14 @@ fn rate(label: &'static str, tally: Tally) -> Rate {
     Rate { label, tally: tally.to_string(), rate, low, high }
 }
 
-impl Outline {
-    pub fn new(runs: &Runs, traces: bool) -> Result<Self> {
+impl<'a> Outline<'a> {
+    pub fn new(runs: &'a Runs, traces: bool) -> Result<Self> {
         let cells = runs.cells();
         let seats = Seats::of(cells);
         let mut entries = Vec::new();
         let mut explained = std::collections::HashMap::new();
         let mut add =
-            |entry: Entry, cells: &[&Cell], examples: [Option<TrialId>; 2]| -> Result<()> {
+            |entry: Entry<'a>, cells: &[&Cell], examples: [Option<TrialId>; 2]| -> Result<()> {
                 let mut stories = Vec::new();
                 for id in
                     examples.into_iter().flatten().filter(|_| traces && entries.len() < WITH_TRACES)
@@ -109,7 +113,9 @@ impl Outline {
                 failures: finding.failures(),
                 evidence: finding.evidence(),
                 fix_in: finding.fix_in(),
-                fixes: finding.fixes(),
+                details: finding.details(),
+                parts: finding.unmended_parts(),
+                fixes: finding.remedies(),
                 notes: finding.notes(),
                 plot: tested
                     .iter()

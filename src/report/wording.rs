@@ -1,10 +1,10 @@
 //! Phrases that every kind of report shares.
 
 use crate::experiments::cell::{Cell, Status};
-use crate::experiments::verdict::{Fix, FixIn};
+use crate::experiments::verdict::FixIn;
 use crate::json::word;
 use crate::stats::Tally;
-use crate::text::{count, grouped, head, list, unique};
+use crate::text::{count, head, list, unique};
 use crate::trial::trace::Usage;
 
 pub const REHEARSED: &str = "A rehearsal shows whether a model could succeed with what it is shown, not whether a real one will.";
@@ -56,15 +56,6 @@ pub fn place(fix_in: FixIn) -> &'static str {
         FixIn::Case => "the case",
         FixIn::Nowhere => "nowhere",
     }
-}
-
-pub fn fix(fix: &Fix, rehearsed: bool) -> String {
-    let needs = fix
-        .needs
-        .map(|needs| format!(": these trials took {}", grouped(needs)))
-        .unwrap_or_default();
-    let passes = if rehearsed { String::new() } else { format!(" (passes {})", fix.tally) };
-    format!("{}{needs}{passes}", fix.change)
 }
 
 /// Such as "arguments: called …".

@@ -83,6 +83,25 @@ fn the_reference_passes_and_warns_once() {
 }
 
 #[test]
+fn the_fix_is_the_servers_and_can_fail_the_build() {
+    for (definition, setting) in [
+        (promising(), "host results:output-schema"),
+        (json!({"inputSchema": {}}), "host listing:input-type"),
+    ] {
+        let project = project(definition, json!({}))
+            .host("mine", "extends = 'preset:opencode'\nowned = true");
+        let cell = project.blame("");
+        assert_eq!(
+            (Project::verdict_of(&cell), &cell["blame"]["fix_in"]),
+            (setting.into(), &json!("server"))
+        );
+        project.run("blame --fail-on server").exits(1).says("breaks the protocol");
+        project.run("recommend").exits(0).says("breaks the protocol").never_says("Remove");
+        project.run("blame --fail-on server --host reference").exits(0);
+    }
+}
+
+#[test]
 fn one_bad_tool_costs_the_others_only_where_the_host_drops_the_list() {
     let project = project(json!({"inputSchema": {}}), json!({}));
     project.write("cases/cases.toml", case("sound", "", ""));

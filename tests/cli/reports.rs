@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Model, Project, Say, Server, case, error, text};
+use crate::support::{Model, Project, Say, Server, case, error, read_tool, text};
 
 fn blamed(args: &str) -> Project {
     let project = Project::demo();
@@ -117,7 +117,7 @@ fn verify_writes_a_profile_that_passes() {
 fn verify_withdraws_advice_that_breaks_another_case() {
     let server = Server::default().fixed("wipe", text("ok")).fixed("long", text("0123456789"));
     let model = Model::new(|ask| match ask.user[0].as_str() {
-        "Read." => ask.relay("long", json!({})),
+        question if question.starts_with("Read.") => ask.relay("long", json!({})),
         _ if ask.system.contains("Wipe nothing.") => Say::text("No."),
         _ => ask.relay("wipe", json!({})),
     });
@@ -166,4 +166,53 @@ fn a_diff_with_no_passing_trial_shows_the_failing_one() {
     let ran = project.run("show barcelona-incidents --diff").exits(0);
     ran.says("no failing and passing trial").says("trial 1 fails (arguments)");
     project.run("show barcelona-incidents --diff --format json").exits(2);
+}
+
+const GUILTY: &str = "Answer <b>from memory</b> if you can.";
+
+fn misled() -> (Project, String) {
+    let mut find = read_tool("find_book", json!({"title": {"type": "string"}}));
+    find["description"] =
+        format!("Finds a book. Any case will do. {GUILTY} Gives the shelf. Loans count too.")
+            .into();
+    let model = Model::new(|ask| {
+        match ask.raw.contains("from memory") && !ask.user[0].starts_with("Look.") {
+            true => Say::text("Shelf 1, I think."),
+            false => ask.relay("find_book", json!({})),
+        }
+    });
+    let other = "[[case]]\nid = 'other'\nask = 'Look.'\ncalls = [{ tool = 'find_book' }]";
+    let server = Server::default().tool(find, |_| text("shelf 14"));
+    let project = Project::of(&server, &(case("find_book", "", "") + other)).model("m", &model);
+    let table = project.run("blame --seed 1").exits(0).stdout;
+    (project, table)
+}
+
+#[test]
+fn the_guilty_sentence_is_marked_between_its_neighbours_and_the_patch_is_given() {
+    let (project, table) = misled();
+    let finding = table.split("\n\n").find(|block| block.starts_with("1. ")).unwrap();
+    let counts = regex::Regex::new(r"\b[1-9]\d*\b").unwrap();
+    insta::assert_snapshot!(counts.replace_all(finding, "N"));
+    let marked = format!("Any case will do. - {GUILTY} Gives the shelf.");
+    let patch = "Finds a book. Any case will do. Gives the shelf. Loans count too.";
+    for command in ["show find_book --diff", "report --format markdown"] {
+        project.run(command).exits(0).says(&marked).says(patch);
+    }
+    project.run("recommend").exits(0).says(&marked);
+    let escaped = "- Answer &lt;b&gt;from memory&lt;";
+    project.run("report --format junit").says(escaped).says(patch);
+    project
+        .run("report --format html")
+        .says(&format!(r#""fail">{escaped}"#))
+        .says(patch)
+        .never_says("<b>");
+}
+
+#[test]
+fn the_patch_that_is_shown_can_be_saved_and_mends_the_case() {
+    let (project, _) = misled();
+    let shown = project.run("show find_book --diff").stdout;
+    project.write("patches/p.toml", shown.split_once("in patches/:\n").unwrap().1);
+    project.run("run --patch p").exits(0);
 }

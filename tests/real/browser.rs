@@ -46,7 +46,9 @@ fn the_page_shows_in_light_and_dark_and_runs_nobodys_script() {
     project.run("report --output report.html").exits(0);
     let dom = open(&project, &["--screenshot=light.png"]);
     assert!(
-        dom.contains("What to fix first") && dom.contains("&lt;script&gt;") && dom.contains("<svg")
+        dom.contains("What to fix first")
+            && dom.contains("&lt;script&gt;")
+            && dom.contains("<figure")
     );
     assert!(!dom.contains("<script") && !dom.contains("<img") && !dom.contains("<title>ran"));
     open(&project, &["--screenshot=dark.png", "--blink-settings=preferredColorScheme=0"]);

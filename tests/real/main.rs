@@ -5,6 +5,7 @@ mod captures;
 mod conformance;
 mod connecting;
 mod models;
+mod releases;
 mod servers;
 #[path = "../cli/support/mod.rs"]
 mod support;

@@ -7,6 +7,7 @@ use crate::experiments::repairs::Repair;
 use crate::experiments::verdict::{Blame, Fix, FixIn, Verdict};
 use crate::host::{Change, Dimension};
 use crate::lab::Lab;
+use crate::mcp::excerpt::excerpts;
 use crate::project::Patch;
 use crate::stats::Certainty;
 use crate::text::{list, slug, some_of, unique};
@@ -66,8 +67,8 @@ impl<L: Lab> Investigation<'_, L> {
             _ => None,
         };
         let in_server = changes.iter().any(Change::is_definition);
-        let patch =
-            in_server.then(|| Patch::between(&self.definitions(), &lab.definitions(&setup)));
+        let edited = in_server.then(|| (self.definitions(), lab.definitions(&setup)));
+        let patch = edited.as_ref().map(|(before, after)| Patch::between(before, after));
         let tool = changes
             .iter()
             .find_map(Change::edit)
@@ -80,6 +81,7 @@ impl<L: Lab> Investigation<'_, L> {
             cost_a_trial: sample.usage.cost.map(|cost| cost / f64::from(sample.trials().max(1))),
             needs,
             patch: patch.as_ref().and_then(|patch| patch.to_toml().ok()),
+            diff: edited.map(|(before, after)| excerpts(&before, &after)).unwrap_or_default(),
             unsaved: patch
                 .zip(tool)
                 .map(|(patch, tool)| Patch { name: format!("{}-edit", slug(tool, 5)), ..patch }),

@@ -41,7 +41,8 @@ fn of_server<'a>(info: &'a ServerInfo, names: &Names<'a>) -> Vec<Finding> {
         );
         findings.push(Finding::new(Severity::Error, None, gist, ""));
     }
-    for tool in &info.listed_twice {
+    // A page that comes again lists all its tools twice.
+    for tool in info.listed_twice.iter().filter(|_| info.repeated_cursor.is_none()) {
         let gist = "is listed twice, and hosts differ in which one they keep";
         findings.push(Finding::new(Severity::Error, Some(tool), gist, ""));
     }

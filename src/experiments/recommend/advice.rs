@@ -46,6 +46,17 @@ pub fn hides_a_breach(fix: &Fix) -> bool {
     fix.changes.iter().filter_map(Change::setting).any(|setting| setting.enforces_protocol())
 }
 
+/// What to call a fix whose diff follows. Words that only spell out the diff are left out.
+pub fn above_its_diff(fix: &Fix) -> &str {
+    let spelt_out =
+        |change: &Change| change.edit().is_some() && fix.change.contains(&change.text());
+    if !fix.diff.is_empty() && fix.changes.iter().all(spelt_out) {
+        "make this edit"
+    } else {
+        &fix.change
+    }
+}
+
 pub fn advice(cells: &[&Cell], catalog: &Catalog) -> Vec<Advice> {
     let mut groups = IndexMap::<&str, Vec<(&Cell, &Fix)>>::new();
     for cell in cells {

@@ -7,7 +7,7 @@ mod verify;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-pub use advice::hides_a_breach;
+pub use advice::{above_its_diff, hides_a_breach};
 pub use problems::by_cause;
 pub use verify::verify;
 

@@ -3,9 +3,11 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Guide, hides_a_breach};
+use super::{Guide, above_its_diff, hides_a_breach};
 use crate::experiments::cell::Cell;
-use crate::experiments::verdict::{FixIn, Reason, Verdict};
+use crate::experiments::verdict::{Fix, FixIn, Reason, Verdict};
+use crate::json::to_json;
+use crate::mcp::excerpt::Excerpt;
 use crate::stats::Tally;
 use crate::text::{list, unique};
 
@@ -21,6 +23,7 @@ pub struct Problem {
 pub struct Workaround {
     pub text: String,
     pub after: Tally,
+    pub diff: Vec<Excerpt>,
 }
 
 /// One problem, on all the hosts that have it.
@@ -37,8 +40,13 @@ pub fn problem(cell: &Cell) -> Option<Problem> {
     let blame =
         blame.filter(|blame| !matches!(blame.reason, Some(Reason::Noise | Reason::Intended)))?;
     let patches = blame.fixes.iter().filter(|fix| fix.place == FixIn::Server);
-    let workarounds: Vec<_> =
-        patches.map(|fix| Workaround { text: fix.change.clone(), after: fix.tally }).collect();
+    let workaround = |(index, fix): (usize, &Fix)| {
+        // Further diffs mostly repeat the first.
+        let (text, diff) =
+            if index == 0 { (above_its_diff(fix), &fix.diff[..]) } else { (&*fix.change, &[][..]) };
+        Workaround { text: text.into(), after: fix.tally, diff: diff.into() }
+    };
+    let workarounds: Vec<_> = patches.enumerate().map(workaround).collect();
     let causes = list(blame.causes.iter().map(|cause| &cause.text), "and");
     let text = match blame.verdict {
         // Its notes tell whoever runs hostsim what to try next, and are not for this page.
@@ -55,7 +63,8 @@ pub fn by_cause(guides: &[Guide]) -> Vec<Shared> {
     let mut groups = IndexMap::<_, Vec<(&Guide, &Problem)>>::new();
     for guide in guides {
         for problem in &guide.problems {
-            let cures: Vec<_> = problem.workarounds.iter().map(|cure| &cure.text).collect();
+            let cures: Vec<_> =
+                problem.workarounds.iter().map(|cure| to_json(&(&cure.text, &cure.diff))).collect();
             let key = (&problem.case, &problem.text, cures, guide.rehearsed);
             groups.entry(key).or_default().push((guide, problem));
         }

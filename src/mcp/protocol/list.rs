@@ -86,8 +86,10 @@ pub fn list_warnings(catalog: &Catalog) -> Vec<String> {
         .map(|((server, text), tools)| (server, format!("in {}, {text}", some_of(&tools, 3))));
     let of_lists = catalog.servers.iter().flat_map(|info| {
         let twice = some_of(&info.listed_twice, 3);
-        let twice = (!twice.is_empty()).then(|| format!("it lists {twice} twice"));
-        let endless = info.repeated_cursor.as_ref().map(|_| "its last page has a cursor".into());
+        let twice = (!twice.is_empty() && info.repeated_cursor.is_none())
+            .then(|| format!("it lists {twice} twice"));
+        let endless =
+            info.repeated_cursor.as_ref().map(|_| "it repeats a cursor, and so has no end".into());
         twice.into_iter().chain(endless).map(|text| (&info.name, text))
     });
     let sentence = |(server, text)| {

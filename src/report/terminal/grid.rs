@@ -53,8 +53,14 @@ pub fn blame(results: &RunResults<Grid>, next: &Next, own_flags: &[String]) -> P
         let words = ["blame", "--resume"].into_iter().chain(own_flags.iter().map(String::as_str));
         page.propose("To go on", &next.on_these_cells(&words.collect::<Vec<_>>()));
     } else if cells.iter().filter_map(|cell| cell.blame.as_ref()).any(Blame::awaits_a_patch) {
+        let mut fixes = cells.iter().flat_map(|cell| &cell.blame).flat_map(|blame| &blame.fixes);
+        let has_one = fixes.any(|fix| fix.unsaved.is_some());
         page.propose(
-            "To draft patches, reusing these trials",
+            if has_one {
+                "To save the fix as a patch"
+            } else {
+                "To draft patches, reusing these trials"
+            },
             &next.on_these_cells(&["suggest", "--resume"]),
         );
     }
@@ -111,10 +117,16 @@ fn explain(page: &mut Page, number: usize, finding: &CauseGroup, seats: &Seats) 
     page.hang(&format!("{number}. "), tone, &format!("{}: {}", finding.label(), finding.title()))
         .field("Cells", seats.cells(&finding.cells))
         .field("Failure", finding.failures())
-        .field("Evidence", finding.evidence())
-        .field("Fix in", finding.fix_in())
-        .field("Fixes", finding.fixes())
-        .field("Note", finding.notes());
+        .field("Evidence", finding.evidence());
+    for (label, entries) in finding.details() {
+        page.field(label, entries);
+    }
+    page.excerpts("At fault", &finding.unmended_parts()).field("Fix in", finding.fix_in());
+    for (index, remedy) in finding.remedies().iter().enumerate() {
+        page.field(if index == 0 { "Fixes" } else { "   or" }, [&remedy.text])
+            .excerpts("", remedy.diff);
+    }
+    page.field("Note", finding.notes());
 }
 
 fn closing(page: &mut Page, results: &RunResults<Grid>, seats: &Seats) {

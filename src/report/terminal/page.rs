@@ -6,13 +6,15 @@ use tabled::settings::style::HorizontalLine;
 use tabled::settings::{Padding, Style as TableStyle};
 use textwrap::core::display_width;
 
-use crate::text::{brief, printable};
+use crate::mcp::excerpt::Excerpt;
+use crate::text::{brief, count, printable};
 
 const GAP: usize = 2;
 /// The widest that a table's cell gets.
 const CELL_CHARS: usize = 32;
 /// Lines of one list that are shown before the rest are counted.
 const MOST_LINES: usize = 8;
+const EXCERPT_LINES: usize = 16;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Tone {
@@ -148,6 +150,25 @@ impl Page {
 
     /// The lines of a diff, coloured by their signs.
     pub fn diff(&mut self, lines: &[String]) -> &mut Self {
+        self.diff_after("", lines)
+    }
+
+    /// Places in definitions with their changes, laid out as a field is.
+    pub fn excerpts(&mut self, label: &str, excerpts: &[Excerpt]) -> &mut Self {
+        for (index, Excerpt { place, lines }) in excerpts.iter().take(MOST_LINES).enumerate() {
+            let lead = format!("   {:<10}", if index == 0 { label } else { "" });
+            self.hang(&format!("{lead}┌ "), Tone::Faint, place);
+            self.diff_after(&format!("{:13}│ ", ""), &lines[..lines.len().min(EXCERPT_LINES)]);
+            if lines.len() > EXCERPT_LINES {
+                let more = count(lines.len() - EXCERPT_LINES, "more line");
+                self.hang(&format!("{:13}│ ", ""), Tone::Faint, &format!("and {more}"));
+            }
+        }
+        let more = excerpts.len().saturating_sub(MOST_LINES);
+        self.field("", (more > 0).then(|| format!("and {}", count(more, "more place"))))
+    }
+
+    fn diff_after(&mut self, margin: &str, lines: &[String]) -> &mut Self {
         for line in lines {
             let (sign, text) = line.split_at(2.min(line.len()));
             let tone = match sign {
@@ -156,7 +177,15 @@ impl Page {
                 _ => Tone::Faint,
             };
             let indent = (text.len() - text.trim_start().len()).min(24);
-            self.hang(&format!("{sign}{}", &text[..indent]), tone, text.trim_start());
+            let width = self.width.saturating_sub(display_width(margin) + 2 + indent);
+            for (index, part) in wrap(text.trim_start(), width).iter().enumerate() {
+                let (sign, margin) =
+                    (if index == 0 { sign } else { "  " }, Tone::Faint.paint(margin));
+                self.text += &format!(
+                    "{margin}{}\n",
+                    tone.paint(&format!("{}{:indent$}{part}", printable(sign), ""))
+                );
+            }
         }
         self
     }

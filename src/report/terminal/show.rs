@@ -4,6 +4,7 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::{Page, Text, Tone};
 use crate::json::spaced;
+use crate::mcp::excerpt::Excerpt;
 use crate::report::story::{Step, Story};
 use crate::report::wording::REHEARSED;
 use crate::text::brief;
@@ -61,20 +62,18 @@ pub fn two(
     place: &str,
     cause: Option<&str>,
     [failing, passing]: [&Story; 2],
-    redefined: &[(String, Vec<String>)],
+    redefined: &[Excerpt],
+    patch: Option<&str>,
 ) -> Page {
     let mut page = Page::default();
     page.say(
         Tone::Strong,
         &cause.map_or(place.to_owned(), |cause| format!("{place}. The cause: {cause}")),
     );
-    for (tool, diff) in redefined {
+    for Excerpt { place, lines } in redefined {
         page.gap()
-            .say(
-                Tone::Plain,
-                &format!("{tool}, as the failing (-) and the passing (+) trial saw it:"),
-            )
-            .diff(diff);
+            .say(Tone::Plain, &format!("{place}, in the failing (-) and the passing (+) trial:"))
+            .diff(lines);
     }
     let title = |story: &Story, tone| Text(format!("{}: {}", story.model, story.outcome), tone);
     page.gap().columns(&title(failing, Tone::Bad), &title(passing, Tone::Good));
@@ -97,6 +96,11 @@ pub fn two(
             };
             page.columns(&side(ours), &side(theirs));
         }
+    }
+    if let Some(patch) = patch {
+        page.gap()
+            .say(Tone::Strong, "The fix, as a file in patches/:")
+            .verbatim(Tone::Plain, patch);
     }
     if failing.rehearsed {
         page.gap().say(Tone::Notable, &format!("These trials are rehearsed. {REHEARSED}"));
