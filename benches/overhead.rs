@@ -130,5 +130,22 @@ fn main() {
     let inspected =
         measure(Project::empty().command(&format!("inspect -- {}", many.words().join(" "))));
     println!("inspect, 500 tools and every preset: {:.2} s", inspected.wall);
+    // One case in ten fails on the host, for a paragraph or a rule.
+    let cases = (0..2_000).map(|n| {
+        case(&format!("tool{}", n % 500), "id = 'a'", "").replacen(
+            "id = '",
+            &format!("id = '{n}-"),
+            1,
+        )
+    });
+    let banned: String = (0..25).map(|n| format!("Never call tool{n}.\n\n")).collect();
+    let host = format!(
+        "prompt.system = '''{banned}'''\napproval.rules = [{{ tool = 'tool{{1,2,3,4,5}}[5-9]', action = 'deny' }}]"
+    );
+    let project = Project::of(&many, &cases.collect::<String>()).host("h", &host);
+    println!(
+        "blame, 2,000 cases on 500 tools: {:.1} s of CPU",
+        measure(project.command("blame")).cpu
+    );
     println!("the demo's blame: {:.2} s", measure(Project::demo().command("blame")).wall);
 }

@@ -5,6 +5,7 @@ mod stored;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -18,8 +19,8 @@ use super::setups::{CachedSetup, Setups};
 use super::{Budget, EarlierRuns, Halt, Interrupt, Lab, Manner, SPARE_ERRORS, Sample, identity};
 use crate::error::Outage;
 use crate::host::program::ProgramHost;
-use crate::host::simulated::{self, SimulatedHost};
-use crate::host::{Setting, Setup};
+use crate::host::simulated::{Footprint, SimulatedHost, ViewPrints};
+use crate::host::{Setting, Setup, View};
 use crate::json::fingerprint;
 use crate::mcp::{Catalog, Tool, ToolResult};
 use crate::project::secrets::Secrets;
@@ -72,6 +73,7 @@ pub struct LiveLab<'a> {
     reused: Cell<u64>,
     halt: RefCell<Option<Halt>>,
     leaks: RefCell<Leaks>,
+    views: ViewPrints,
     breaches: RefCell<Breaches>,
 }
 
@@ -111,6 +113,7 @@ impl<'a> LiveLab<'a> {
             reused: Cell::new(0),
             halt: RefCell::new(None),
             leaks: RefCell::default(),
+            views: ViewPrints::default(),
         }
     }
 
@@ -371,6 +374,14 @@ impl Lab for LiveLab<'_> {
         patched(self.catalog(), &self.setups.patches_of(setup), setup)
     }
 
+    fn view(&self, setup: &Setup, trial: Option<TrialId>) -> Rc<View> {
+        let Ok(cached) = self.setups.prepare(setup) else { return Rc::default() };
+        match self.traces(trial.filter(|_| setup.program.is_some()).as_slice()).pop() {
+            Some(trace) => trace.view(&cached.prepared.view).into_owned().into(),
+            None => cached.prepared.view.clone(),
+        }
+    }
+
     fn catalog(&self) -> &Arc<Catalog> {
         &self.resources.header.catalog
     }
@@ -397,7 +408,7 @@ impl Lab for LiveLab<'_> {
                 setup.settings.iter().filter(active).cloned().collect()
             }
             (Ok(cached), traces) if !traces.is_empty() => {
-                simulated::active_settings(setup, &cached.prepared.view.catalog, &traces)
+                Footprint::new(&cached.prepared, &traces, &self.views).active_settings()
             }
             _ => setup.settings.clone(),
         }
@@ -405,11 +416,7 @@ impl Lab for LiveLab<'_> {
 
     fn smallest_limit(&self, setup: &Setup, limit: &Setting, trials: &[TrialId]) -> Option<u64> {
         let traces = Some(self.traces(trials)).filter(|traces| !traces.is_empty())?;
-        simulated::smallest_limit(
-            setup,
-            limit,
-            &self.setups.prepare(setup).ok()?.prepared.view.catalog,
-            &traces,
-        )
+        Footprint::new(&self.setups.prepare(setup).ok()?.prepared, &traces, &self.views)
+            .smallest_limit(limit)
     }
 }

@@ -12,6 +12,7 @@ mod sample;
 pub mod scripted;
 mod setups;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -96,11 +97,7 @@ pub trait Lab {
     fn smallest_limit(&self, setup: &Setup, limit: &Setting, trials: &[TrialId]) -> Option<u64>;
 
     /// What the model is shown under `setup`. For a real program, only a trial can tell.
-    fn view(&self, setup: &Setup, trial: Option<TrialId>) -> View {
-        let simulated = setup.behaviour().view(&self.definitions(setup));
-        let trace = self.traces(trial.filter(|_| setup.program.is_some()).as_slice()).pop();
-        trace.unwrap_or_default().view(&simulated).into_owned()
-    }
+    fn view(&self, setup: &Setup, trial: Option<TrialId>) -> Rc<View>;
 
     /// One of the `passing` trials sent the servers just what `failed` had sent when it went wrong.
     fn made_the_same_calls(&self, failed: &Failed, passing: &[TrialId]) -> bool {

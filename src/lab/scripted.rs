@@ -2,13 +2,14 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::{Failed, Halt, Lab, Manner, PlannedCell, Sample};
 use crate::error::Outage;
-use crate::host::{Setting, Setup};
+use crate::host::{Setting, Setup, View};
 use crate::mcp::{Catalog, Tool, ToolResult};
 use crate::project::{Case, ModelTraits, REHEARSAL};
 use crate::store::TrialId;
@@ -137,6 +138,10 @@ impl Lab for ScriptedLab<'_> {
 
     fn definitions(&self, setup: &Setup) -> Arc<Catalog> {
         patched(&self.catalog, &[], setup)
+    }
+
+    fn view(&self, setup: &Setup, _: Option<TrialId>) -> Rc<View> {
+        setup.behaviour().view(&self.definitions(setup)).into()
     }
 
     fn catalog(&self) -> &Arc<Catalog> {

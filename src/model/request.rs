@@ -108,7 +108,6 @@ impl Endpoint {
     }
 
     /// A stored reply, fit to stand in a conversation with other tools or another prompt.
-    #[allow(dead_code, reason = "for a search that replays a trial up to its failing step")]
     pub fn replayed(&self, body: &str) -> Option<Reply> {
         let reply = self.parse(&serde_json::from_str(body).ok()?).ok()?;
         Some(Reply { turns: self.api.replayable(&reply), ..reply })

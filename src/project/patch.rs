@@ -49,7 +49,9 @@ impl Patch {
     /// The patch that turns `before` into `after`, which has the same tools.
     pub fn between(before: &Catalog, after: &Catalog) -> Self {
         let mut patch = Self::default();
-        for (old, new) in before.tools.iter().filter_map(|old| Some((old, after.find(&old.id)?))) {
+        for (old, new) in
+            before.tools.iter().zip(&after.tools).filter(|(old, new)| !Arc::ptr_eq(old, new))
+        {
             let mut remove = Vec::new();
             let merged = difference("", &old.definition, &new.definition, &mut remove);
             if merged.is_some() || !remove.is_empty() {

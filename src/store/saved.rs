@@ -93,7 +93,7 @@ impl SavedRun {
         let mut prepared =
             self.store.decode::<PreparedSetup>(&prepared)?.restored(&self.header.catalog);
         let trace = self.store.trace(id)?;
-        prepared.view = trace.view(&prepared.view).into_owned();
+        prepared.view = trace.view(&prepared.view).into_owned().into();
         Ok(Some(SavedTrial { prepared, trace }))
     }
 }

@@ -1,3 +1,4 @@
+use std::rc::Rc;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use crate::project::Patch;
 pub struct PreparedSetup {
     pub setup: Setup,
     pub patches: Vec<Patch>,
-    pub view: View,
+    pub view: Rc<View>,
     /// The start of the first request.
     pub head: String,
     #[serde(skip)]
@@ -30,12 +31,12 @@ impl PreparedSetup {
         let view = behaviour.view(&patched(catalog, &patches, setup));
         let tools: Vec<_> = view.offered(&[]).collect();
         let head = model.map(|model| model.head(&view.system, &tools)).unwrap_or_default();
-        Self { setup: setup.clone(), patches, view, head, behaviour }
+        Self { setup: setup.clone(), patches, view: view.into(), head, behaviour }
     }
 
     /// Puts back what storing leaves out.
     pub fn restored(mut self, catalog: &Arc<Catalog>) -> Self {
-        self.view.catalog = patched(catalog, &self.patches, &self.setup);
+        Rc::make_mut(&mut self.view).catalog = patched(catalog, &self.patches, &self.setup);
         self.behaviour = self.setup.behaviour();
         self
     }

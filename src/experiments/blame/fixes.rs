@@ -208,7 +208,7 @@ impl<L: Lab> Investigation<'_, L> {
     /// What would still stop the case once the server is mended.
     pub fn also_in_the_way(&self) -> Option<String> {
         let (behaviour, catalog) = (self.host().behaviour(), self.prober.lab.catalog());
-        let view = behaviour.view(catalog);
+        let view = self.prober.lab.view(self.host(), None);
         let obstacles = self.prober.planned.case.expected().iter().filter_map(|call| {
             let tool = catalog.find(call.tool.first()?)?;
             let args = serde_json::Value::Object(call.args.clone());

@@ -1,6 +1,7 @@
 //! The list and prompt hooks: what a model is shown before it says anything.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -68,6 +69,18 @@ pub struct View {
     pub refusal: Option<String>,
     #[serde(skip)]
     pub catalog: Arc<Catalog>,
+    #[serde(skip)]
+    pub first_text: KeptText,
+}
+
+/// Made once for all the trials of a setup. A copy starts without it, as it may yet be changed.
+#[derive(Debug, Default)]
+pub struct KeptText(OnceLock<String>);
+
+impl Clone for KeptText {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 impl View {
@@ -92,10 +105,17 @@ impl View {
     }
 
     /// All the words that the model gets from the host and the definitions.
-    pub fn text(&self, found: &[String]) -> String {
-        self.offered(found).fold(format!("{}\n{}", self.system, self.preamble), |all, shown| {
-            format!("{all}\n{}\n{}\n{}", shown.name, shown.description, shown.parameters)
-        })
+    pub fn text(&self, found: &[String]) -> Cow<'_, str> {
+        let words = || {
+            let tools = self
+                .offered(found)
+                .map(|t| format!("\n{}\n{}\n{}", t.name, t.description, t.parameters));
+            format!("{}\n{}{}", self.system, self.preamble, tools.collect::<String>())
+        };
+        match found.is_empty() || self.tools.iter().all(|shown| !shown.deferred) {
+            true => self.first_text.0.get_or_init(words).into(),
+            false => words().into(),
+        }
     }
 }
 

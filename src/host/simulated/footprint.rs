@@ -1,5 +1,7 @@
 //! Which settings touched a trial, found by replaying the host's hooks over its trace. No I/O.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -7,57 +9,80 @@ use serde_json::{Value, json};
 use super::calls::CallHooks;
 use crate::host::{Behaviour, Setting, Setup, View};
 use crate::json::fingerprint;
-use crate::mcp::Catalog;
+use crate::trial::PreparedSetup;
 use crate::trial::trace::{Call, Delivery, End, Trace};
 
-/// The settings without which these traces would have gone otherwise.
-///
-/// They are cleared one after another, and a cleared one stays out. Of two that hide each
-/// other, such as two rules for one tool, one therefore remains.
-pub fn active_settings(
-    setup: &Setup,
-    catalog: &Arc<Catalog>,
-    traces: &[Trace],
-) -> Vec<Arc<Setting>> {
-    let whole = footprint(setup, catalog, traces);
-    let mut active = setup.clone();
-    for setting in setup.settings.iter().rev() {
-        let without = active.keeping(|other| other != setting.as_ref());
-        if footprint(&without, catalog, traces) == whole {
-            active = without;
+/// What stands for the view of each setup, by its key. With many tools, a view is slow to make.
+#[derive(Default)]
+pub struct ViewPrints(RefCell<HashMap<String, String>>);
+
+/// All that a host did in some traces.
+pub struct Footprint<'a> {
+    prepared: &'a PreparedSetup,
+    traces: &'a [Trace],
+    views: &'a ViewPrints,
+    /// Stands for its view, and for what it did to the calls.
+    whole: (String, String),
+}
+
+impl<'a> Footprint<'a> {
+    pub fn new(prepared: &'a PreparedSetup, traces: &'a [Trace], views: &'a ViewPrints) -> Self {
+        let mut footprint = Self { prepared, traces, views, whole: Default::default() };
+        footprint.whole =
+            (footprint.of_view(&prepared.setup), footprint.of_calls(&prepared.behaviour));
+        footprint
+    }
+
+    /// The settings without which these traces would have gone otherwise.
+    ///
+    /// They are cleared one after another, and a cleared one stays out. Of two that hide each
+    /// other, such as two rules for one tool, one therefore remains.
+    pub fn active_settings(&self) -> Vec<Arc<Setting>> {
+        let mut active = self.prepared.setup.clone();
+        // Showing a hidden tool is always a difference, or too rarely none to be worth a view each.
+        for setting in self.prepared.setup.settings.iter().rev().filter(|s| !s.is_hidden_tool()) {
+            let without = active.keeping(|other| other != setting.as_ref());
+            if self.is_also_that_of(&without) {
+                active = without;
+            }
         }
+        active.settings
     }
-    active.settings
-}
 
-/// The smallest whole value of the limit `limit` that leaves these traces of `setup` untouched.
-pub fn smallest_limit(
-    setup: &Setup,
-    limit: &Setting,
-    catalog: &Arc<Catalog>,
-    traces: &[Trace],
-) -> Option<u64> {
-    let whole = footprint(setup, catalog, traces);
-    let suffices = |value: u64| {
-        let mut limited = setup.clone();
-        limited.settings.push(Arc::new(limit.with_value(value.into())));
-        footprint(&limited, catalog, traces) == whole
-    };
-    let mut low = limit.value.as_f64()? as u64;
-    let mut high = (0..26).map(|doubling| (low + 1) << doubling).find(|&value| suffices(value))?;
-    while high - low > 1 {
-        let middle = low.midpoint(high);
-        *(if suffices(middle) { &mut high } else { &mut low }) = middle;
+    /// The smallest whole value of the limit `limit` that leaves these traces untouched.
+    pub fn smallest_limit(&self, limit: &Setting) -> Option<u64> {
+        let suffices = |value: u64| {
+            let mut limited = self.prepared.setup.clone();
+            limited.settings.push(Arc::new(limit.with_value(value.into())));
+            self.is_also_that_of(&limited)
+        };
+        let mut low = limit.value.as_f64()? as u64;
+        let mut high =
+            (0..26).map(|doubling| (low + 1) << doubling).find(|&value| suffices(value))?;
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            *(if suffices(middle) { &mut high } else { &mut low }) = middle;
+        }
+        Some(high)
     }
-    Some(high)
-}
 
-/// Stands for all that the host would do in these traces.
-fn footprint(setup: &Setup, catalog: &Arc<Catalog>, traces: &[Trace]) -> String {
-    let behaviour = setup.behaviour();
-    let view = behaviour.view(catalog);
-    let actions: Vec<_> = traces.iter().map(|trace| actions(&behaviour, &view, trace)).collect();
-    fingerprint(&(&view.system, &view.preamble, &view.tools, &view.refusal, actions))
+    fn is_also_that_of(&self, setup: &Setup) -> bool {
+        self.of_view(setup) == self.whole.0 && self.of_calls(&setup.behaviour()) == self.whole.1
+    }
+
+    fn of_view(&self, setup: &Setup) -> String {
+        let print = || {
+            let view = setup.behaviour().view(&self.prepared.view.catalog);
+            fingerprint(&(&view.system, &view.preamble, &view.tools, &view.refusal))
+        };
+        self.views.0.borrow_mut().entry(setup.key()).or_insert_with(print).clone()
+    }
+
+    fn of_calls(&self, behaviour: &Behaviour) -> String {
+        let actions =
+            self.traces.iter().map(|trace| actions(behaviour, &self.prepared.view, trace));
+        fingerprint(&actions.collect::<Vec<_>>())
+    }
 }
 
 fn actions(behaviour: &Behaviour, view: &View, trace: &Trace) -> Vec<Value> {

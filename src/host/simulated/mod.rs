@@ -5,7 +5,7 @@ mod footprint;
 
 use std::borrow::Cow;
 
-pub use footprint::{active_settings, smallest_limit};
+pub use footprint::{Footprint, ViewPrints};
 
 use super::View;
 use super::approval::OnDenial;

@@ -1,5 +1,6 @@
 //! The edits that turn one set of definitions into another.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -18,8 +19,10 @@ pub fn between(before: &Catalog, after: &Catalog) -> Vec<Arc<Edit>> {
             edits.extend(of_text(Owner { server: &old.name, tool: None }, "", texts));
         }
     }
+    let tools: HashMap<_, _> = after.tools.iter().map(|tool| (&tool.id, tool)).collect();
     for old in &before.tools {
-        match after.find(&old.id) {
+        match tools.get(&old.id) {
+            Some(new) if Arc::ptr_eq(old, new) => {}
             Some(new) => {
                 edits.extend(of_node(Owner::of(old), "", [&old.definition, &new.definition]))
             }

@@ -130,7 +130,7 @@ impl<'a> ModelGateway<'a> {
 
     async fn send(&mut self, endpoint: &Endpoint, request: ModelRequest<'_>) -> Result<Reply, End> {
         let (ModelRequest { view, found, messages }, prepared) = (request, self.trial.prepared);
-        let head = match std::ptr::eq(view, &prepared.view) && found.is_empty() {
+        let head = match std::ptr::eq(view, &*prepared.view) && found.is_empty() {
             true => Cow::Borrowed(&prepared.head),
             false => Cow::Owned(endpoint.head(&view.system, &Vec::from_iter(view.offered(found)))),
         };

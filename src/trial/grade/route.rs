@@ -171,11 +171,19 @@ impl Grading<'_> {
 
     /// All that the host, the user and the servers told the model, or would have if asked.
     fn everything_shown(&self) -> String {
-        let deferred: Vec<_> = self.view.tools.iter().map(|shown| shown.name.clone()).collect();
-        self.trace.events.iter().fold(self.view.text(&deferred), |all, event| match event {
-            Event::User(text) => format!("{all}\n{text}"),
-            Event::Call(call) => format!("{all}\n{}", call.seen.text()),
-            _ => all,
+        let deferred: Vec<_> = self
+            .view
+            .tools
+            .iter()
+            .filter(|shown| shown.deferred)
+            .map(|shown| shown.name.clone())
+            .collect();
+        self.trace.events.iter().fold(self.view.text(&deferred).into_owned(), |all, event| {
+            match event {
+                Event::User(text) => all + "\n" + text,
+                Event::Call(call) => all + "\n" + &call.seen.text(),
+                _ => all,
+            }
         })
     }
 

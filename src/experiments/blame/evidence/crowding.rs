@@ -24,7 +24,11 @@ impl<L: Lab> Investigation<'_, L> {
                 .any(|name| catalog.find(name).is_some_and(|tool| tool.id == id))
         };
         // With no tool to call, or none that is forbidden, a case would pass for the wrong reason.
-        if case.expected().is_empty() || self.cell.sample.forbidden > 0 {
+        // The rehearsal is never distracted.
+        if !prober.lab.traits(&host.model).is_opinion
+            || case.expected().is_empty()
+            || self.cell.sample.forbidden > 0
+        {
             return Ok(());
         }
         let hides = |setup: &Setup, id: &str| {

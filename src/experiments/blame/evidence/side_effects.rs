@@ -1,6 +1,7 @@
 //! Whether an edit that mends one case breaks another.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use futures::future::join_all;
 
@@ -8,7 +9,7 @@ use super::Investigation;
 use crate::experiments::blame::search::{Probed, Prober, Stuck, TrialLog};
 use crate::host::{Change, Setup};
 use crate::lab::{Lab, PlannedCell};
-use crate::mcp::edit::Edit;
+use crate::mcp::Tool;
 use crate::project::Case;
 use crate::stats::Certainty;
 
@@ -33,10 +34,11 @@ impl<L: Lab> Investigation<'_, L> {
         let (planned, catalog) = (self.prober.planned, self.definitions());
         let (edits, others): (Vec<_>, Vec<_>) =
             cure.iter().partition(|change| change.edit().is_some());
-        let touches = |case: &Case, edit: &Edit| {
-            let Some(tool) = edit.tool.as_ref().and_then(|id| catalog.find(id)) else {
-                return true;
-            };
+        let edited: Vec<_> =
+            edits.iter().map(|change| catalog.find(change.edit()?.tool.as_ref()?)).collect();
+        let touches = |case: &Case, tool: Option<&Arc<Tool>>| {
+            // Every case is shown the instructions.
+            let Some(tool) = tool else { return true };
             let expected = case
                 .expected()
                 .iter()
@@ -45,8 +47,7 @@ impl<L: Lab> Investigation<'_, L> {
             expected || case.expected().is_empty() || tool.matches_any(&case.never)
         };
         let cases = self.alternatives.cases.iter().filter(|(case, _)| {
-            case.id != planned.case.id
-                && edits.iter().filter_map(|change| change.edit()).any(|edit| touches(case, edit))
+            case.id != planned.case.id && edited.iter().any(|tool| touches(case, *tool))
         });
         let cases: Vec<_> = cases.collect();
         let checks = cases.iter().step_by(cases.len().div_ceil(MOST_CASES).max(1)).map(
