@@ -92,14 +92,20 @@ impl<L: Lab> Locator<'_, L> {
         let suspects: Vec<_> = suspects.cloned().collect();
         // A later cause may act at another step than the first.
         let short_cut = self.short_cut && lifted.is_empty();
+        let seen_failing = Cell::new(!lifted.is_empty());
         let fails_keeping = async |kept: &[Change], last: bool| {
             let certainty = if last { self.certainty.times(2.0) } else { self.certainty };
             let (setup, test) =
                 (self.setup(|change| !kept.contains(change)), self.prober.pass_test);
-            Ok(!self
+            let fails = !self
                 .prober
                 .sample_until(&setup, short_cut, |tally| test.leans(tally, certainty))
-                .await?)
+                .await?;
+            seen_failing.set(seen_failing.get() || fails);
+            if last && !seen_failing.get() {
+                self.prober.check_that_it_still_fails(self.failing).await?;
+            }
+            Ok(fails)
         };
         let known =
             self.known.iter().filter(|cause| cause.iter().all(|change| suspects.contains(change)));

@@ -12,7 +12,7 @@ use crate::lab::{Lab, Manner, PlannedCell, Sample, ShortCut};
 use crate::stats::{Certainty, PassTest, Tally};
 
 /// The most that one cell's search may spend.
-const MOST_TRIALS: u32 = 550;
+const MOST_TRIALS: u32 = 560;
 
 /// Every trial of one case, from every cell of it.
 #[derive(Default)]
@@ -64,12 +64,15 @@ pub enum Stuck {
     /// The rehearsal cannot play it.
     Unplayable(String),
     OverLimit,
+    /// The failing setup passes now, so there is nothing to find.
+    Recovered,
 }
 
 impl std::fmt::Display for Stuck {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Unfinished(why) | Self::Unplayable(why) => f.write_str(why),
+            Self::Recovered => f.write_str("the failure went away"),
             Self::OverLimit => write!(
                 f,
                 "{MOST_TRIALS} trials singled out no cause. A case that fails more often would settle it"
@@ -125,6 +128,21 @@ impl<'a, L: Lab> Prober<'a, L> {
         self.log.with_arm(setup, |arm| arm.varied)
     }
 
+    /// Every setup that was tried between `failing` and all its `differences`, with those made in it.
+    pub(super) fn arms_between(
+        &self,
+        failing: &Setup,
+        differences: &[Change],
+    ) -> Vec<(Vec<usize>, Tally)> {
+        let arms = self.log.arms.borrow();
+        let between = arms.values().filter_map(|arm| {
+            let place = |change: &Change| differences.iter().position(|other| other == change);
+            let made = failing.changes_to(&arm.setup).iter().map(place).collect::<Option<_>>()?;
+            Some((made, arm.short.values().fold(arm.whole.tally(), |sum, short| sum + *short)))
+        });
+        between.collect()
+    }
+
     /// It failed as a cell, and passes now with nothing changed that should matter.
     pub fn has_recovered(&self, setup: &Setup) -> bool {
         self.pass_test.leans(self.varied(setup), Certainty::FIRM) == Some(true)
@@ -150,7 +168,7 @@ impl<'a, L: Lab> Prober<'a, L> {
         let outer = self.limit.replace(self.spent.get() + trials.min(self.trials_left()));
         let outcome = work.await;
         self.limit.set(outer);
-        if matches!(outcome, Err(Stuck::OverLimit)) { Ok(None) } else { outcome }
+        if matches!(outcome, Err(Stuck::OverLimit | Stuck::Recovered)) { Ok(None) } else { outcome }
     }
 
     async fn draw(&self, setup: &Setup, count: u32, manner: Manner) -> Probed<Sample> {
@@ -182,6 +200,15 @@ impl<'a, L: Lab> Prober<'a, L> {
 
     pub async fn fresh(&self, setup: &Setup, count: u32) -> Probed<Sample> {
         self.draw(setup, count, self.varying(count)).await
+    }
+
+    /// For when every setup seems to pass.
+    pub(super) async fn check_that_it_still_fails(&self, failing: &Setup) -> Probed<()> {
+        let test = |tally| self.pass_test.leans(tally, Certainty::FIRM);
+        while !self.is_certain(failing) && test(self.varied(failing)).is_none() {
+            self.fresh(failing, PassTest::next_batch(self.varied(failing), test)).await?;
+        }
+        if self.has_recovered(failing) { Err(Stuck::Recovered) } else { Ok(()) }
     }
 
     /// The cell once more, word for word.

@@ -5,13 +5,15 @@ use super::locate::Locator;
 use super::probe::{Probed, Prober};
 use crate::host::{Change, Setup};
 use crate::lab::Lab;
-use crate::stats::{Certainty, Contrast, PassTest};
+use crate::stats::{Certainty, Contrast, PassTest, fitted_gains};
 
 const PAIRS_AT_ONCE: usize = 8;
 /// Kept back for confirming what the regression finds.
-const RESERVE: u32 = 70;
+const RESERVE: u32 = 50;
 /// For telling how the leading changes act together.
 const REFINING_TRIALS: u32 = 110;
+/// A smaller gain is within the noise of any search.
+const WORTH_NAMING: f64 = 0.06;
 /// What is left of the fault may be this large, and count as nothing.
 const NEGLIGIBLE: f64 = 0.17;
 
@@ -59,16 +61,15 @@ impl<L: Lab> Prober<'_, L> {
                     || self.is_as_good(&failing.with(&chosen(&found)), passing).await?;
             }
         }
+        let gains = fitted_gains(found.len(), &self.arms_between(failing, differences));
         let mut ranked: Vec<usize> = (0..found.len()).collect();
-        ranked.sort_by(|&a, &b| {
-            found[b].cmp(&found[a]).then(contrasts[b].score().total_cmp(&contrasts[a].score()))
-        });
+        ranked.sort_by(|&a, &b| gains[b].total_cmp(&gains[a]));
         let top = |count: usize| {
-            ranked.iter().take(count).map(|&index| differences[index].clone()).collect::<Vec<_>>()
+            Vec::from_iter(ranked.iter().take(count).map(|&index| differences[index].clone()))
         };
-        let sure = found.iter().filter(|&&found| found).count();
-        if complete || sure == 0 {
-            let (known, suspects) = ([top(sure.max(1))], top(sure + 3));
+        let marked = gains.iter().filter(|&&gain| gain >= WORTH_NAMING).count().max(1);
+        if complete || marked == 1 {
+            let (known, suspects) = ([top(1)], top(marked + 2));
             let certainty = Certainty::HUNCH.times(1.5);
             let exact = Locator {
                 suspects: &suspects,
@@ -83,12 +84,11 @@ impl<L: Lab> Prober<'_, L> {
                 return Ok(Some(causes));
             }
         }
-        let likely = contrasts.iter().filter(|contrast| contrast.score() >= 1.8).count();
-        ranked.truncate(if complete { sure } else { likely.max(1).min(sure + 3) });
-        let points = |&index: &usize| contrasts[index].effect().map_or(0.0, |effect| effect.points);
-        ranked.sort_by(|a, b| points(b).total_cmp(&points(a)));
-        let group: Vec<_> = ranked.iter().map(|&index| differences[index].clone()).collect();
-        let effects = ranked.iter().filter_map(|&index| contrasts[index].effect()).collect();
+        let group = top(marked);
+        let effects = ranked[..marked]
+            .iter()
+            .filter_map(|&index| contrasts[index].effect(gains[index]))
+            .collect();
         Ok(self
             .confirm_group(failing, &group)
             .await?
@@ -100,6 +100,6 @@ impl<L: Lab> Prober<'_, L> {
         // A short run of passes is no proof that it never fails.
         let healthy = f64::from(good.passed + 1) / f64::from(good.trials + 2);
         let test = PassTest::between(healthy, (healthy - NEGLIGIBLE).max(0.05));
-        self.sample_until(setup, false, |tally| test.leans(tally, Certainty::HUNCH)).await
+        self.sample_until(setup, false, |tally| test.leans(tally, Certainty::FIRM)).await
     }
 }

@@ -15,7 +15,7 @@ use crate::experiments::verdict::{Cause, Verdict};
 use crate::host::{Setting, Setup};
 use crate::json::fingerprint;
 use crate::lab::PlannedCell;
-use crate::lab::scripted::{Asked, ScriptedLab, planned};
+use crate::lab::scripted::{Asked, ScriptedLab, passes_if, planned};
 use crate::mcp::{Catalog, Tool};
 use crate::trial::grade::{Clue, Failure, FailureKind, Outcome};
 
@@ -120,10 +120,10 @@ impl World {
                 *rng = Rng::with_seed(u64::from_str_radix(&request[..16], 16).unwrap());
                 if self.kind != Kind::Deterministic && has(0) { 0.35 * a } else { 0.85 }
             }
-            // Spells last 5 to 40 trials on average, and the good times between them as long.
+            // Spells last 5 to 40 trials on average, and the good times between them as long. In one, no tool is called.
             Kind::Spells => {
                 *in_a_spell ^= rng.f64() < 1.0 / (5.0 + 35.0 * a);
-                if *in_a_spell { 0.05 } else { 0.95 }
+                return passes_if(rng.f64() < if *in_a_spell { 0.05 } else { 0.95 });
             }
             Kind::FlakyServer if rng.f64() < 0.3 + 0.5 * a => {
                 let failure = Failure::new(FailureKind::ToolError, 0, "got an error".into());

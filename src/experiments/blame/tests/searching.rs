@@ -172,7 +172,7 @@ fn the_search_of_one_cell_has_a_limit() {
     let (planned, log) = (planned("case", setup(&prompt(&words.join(" ")))), TrialLog::default());
     let prober = Prober::new(&lab, &planned, &log);
     while prober.fresh(&planned.setup, 1).now_or_never().unwrap().is_ok() {}
-    assert_eq!(lab.trials(), 550);
+    assert_eq!(lab.trials(), 560);
 }
 
 #[test]
