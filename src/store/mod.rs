@@ -278,10 +278,6 @@ fn insert_run(db: &Connection, header: &Header) -> rusqlite::Result<RunId> {
 }
 
 fn insert_stage(db: &Connection, id: &str, stage: &str) -> rusqlite::Result<()> {
-    // Asked first, since even an ignored insert copies every definition.
-    if db.prepare_cached("SELECT 1 FROM stages WHERE id = ?")?.exists([id])? {
-        return Ok(());
-    }
     db.prepare_cached("INSERT OR IGNORE INTO stages VALUES (?, ?)")?.execute([id, stage]).map(drop)
 }
 

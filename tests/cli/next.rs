@@ -30,10 +30,10 @@ fn each_step_goes_on_with_the_same_model_and_pays_for_nothing_twice() {
         elsewhere.run(&format!("-C {dir} run --case sto* --model real --max-trials 90")).exits(1);
     let blame = proposed(&ran, "blame");
     assert_eq!(blame, format!("-C {dir} blame --resume --case sto* --model real --max-trials 90"));
-    let ran = elsewhere.run(&blame).exits(0).says("Reused 5 stored trials").says("suspected");
+    let ran = elsewhere.run(&blame).exits(0).says("Reused 5 stored trials").says("confirmed");
     elsewhere.run(&proposed(&ran, "show")).exits(0).says("model real");
     let ran = elsewhere.run(&proposed(&ran, "suggest")).exits(0).says("stock-values helps");
-    let ran = ran.says("Reused 5 stored trials");
+    let ran = ran.never_says("Reused 5 stored trials").says("Reused");
     let ran = elsewhere.run(&proposed(&ran, "compare")).exits(0).never_says("rehearsed");
     let ran = ran.says("Advice: keep").says("Failing after the change: 1 cell");
     elsewhere.run(&proposed(&ran, "blame")).exits(0).says("1 of 2 cells pass");

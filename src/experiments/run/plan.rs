@@ -294,6 +294,8 @@ impl Chosen {
                     first_batch: asked.unwrap_or(FIRST_BATCH.max(case.wordings.len() as u32 + 1)),
                     one_pass_is_enough: asked.is_none()
                         && case.wordings.is_empty()
+// Leaked state shows only in a second trial.
+ && case.state.is_empty()
                         && repeats_itself(&setup.model),
                     pass_rate: pass_rate(case),
                     detecting: None,

@@ -119,7 +119,7 @@ impl Edit {
         let (parent, key) = self.pointer.rsplit_once('/').unwrap_or_default();
         let holder = match schema::place(parent) {
             parameter if parameter.is_empty() => tool.clone(),
-            parameter => format!("{tool}'s parameter {parameter}"),
+            parameter => format!("{parameter} in {tool}"),
         };
         match key {
             _ if self.removes_a_tool() => format!("the tool {tool}"),
@@ -129,7 +129,7 @@ impl Edit {
             _ if self.parameter().is_some() => {
                 format!("the parameter {} of {tool}", schema::place(&self.pointer))
             }
-            _ => format!("`{key}` = {quoted} in {holder}"),
+            _ => format!("`{key}` = {quoted} on {holder}"),
         }
     }
 

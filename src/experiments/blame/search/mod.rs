@@ -20,10 +20,8 @@ use locate::Locator;
 
 /// The most that one round of bisection may take.
 const ROUND_TRIALS: u32 = 220;
-/// For a mild fault, whose round must leave enough for a regression.
-const MILD_ROUND_TRIALS: u32 = 170;
 /// With fewer left, another round would starve the regression that may have to follow it.
-const ROOM_FOR_A_ROUND: u32 = 380;
+const ROOM_FOR_A_ROUND: u32 = 200;
 
 impl<L: Lab> Prober<'_, L> {
     /// The confirmed causes, or `None` if the difference does not hold up.
@@ -50,8 +48,7 @@ impl<L: Lab> Prober<'_, L> {
             clears: true,
             short_cut: true,
         };
-        let limit = if self.tally(failing).rate() < 0.2 { ROUND_TRIALS } else { MILD_ROUND_TRIALS };
-        if let Some(causes) = self.within(limit, first.round()).await? {
+        if let Some(causes) = self.within(ROUND_TRIALS, first.round()).await? {
             return Ok(Some(causes));
         }
         // The party before the setting: nothing more is spent unless the whole difference is real.

@@ -13,7 +13,7 @@ const RESERVE: u32 = 50;
 /// For telling how the leading changes act together.
 const REFINING_TRIALS: u32 = 110;
 /// A smaller gain is within the noise of any search.
-const WORTH_NAMING: f64 = 0.06;
+const WORTH_NAMING: f64 = 0.04;
 /// What is left of the fault may be this large, and count as nothing.
 const NEGLIGIBLE: f64 = 0.17;
 
@@ -68,7 +68,7 @@ impl<L: Lab> Prober<'_, L> {
             Vec::from_iter(ranked.iter().take(count).map(|&index| differences[index].clone()))
         };
         let marked = gains.iter().filter(|&&gain| gain >= WORTH_NAMING).count().max(1);
-        if complete || marked == 1 {
+        if complete && marked <= 2 || marked == 1 {
             let (known, suspects) = ([top(1)], top(marked + 2));
             let certainty = Certainty::HUNCH.times(1.5);
             let exact = Locator {
