@@ -145,6 +145,10 @@ fn imports_run_one_way_as_the_map_says() {
     let import = regex::Regex::new(r"crate::([a-z]+(?:::[a-z_]+)*)").unwrap();
     for file in files(root().join("src")).iter().filter(|file| file.extension().unwrap() == "rs") {
         let module = file.strip_prefix(root().join("src")).unwrap().with_extension("");
+        // A test may check a module against one that builds on it.
+        if module.ends_with("tests") {
+            continue;
+        }
         for found in import.captures_iter(&std::fs::read_to_string(file).unwrap()) {
             assert!(
                 row(&found[1].replace("::", "/")) <= row(module.to_str().unwrap()),

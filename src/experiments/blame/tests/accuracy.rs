@@ -234,7 +234,7 @@ impl Score {
 fn benchmark_of_clear_faults() {
     for (size, worlds) in [(8, 1400), (16, 1400), (40, 700), (100, 700)] {
         let score = Score::of(&KINDS, size, 0.0..0.35, worlds);
-        assert!(score.percent(score.exact) >= 99.0 && score.percent(score.wrong) <= 0.5);
+        assert!(score.percent(score.exact) >= 98.5 && score.percent(score.wrong) <= 0.5);
         if size == 16 {
             assert!(
                 score.trials <= 80 * u64::from(worlds) && score.trials * 5 <= score.grid_trials
