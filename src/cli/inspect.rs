@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::output::Output;
@@ -12,7 +13,7 @@ use crate::text::suggest;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only these hosts (a glob or preset:NAME; repeatable) [default: the project's, or every preset]
+    /// Only these hosts (a glob, preset:NAME or live:NAME; repeatable) [default: the project's, or every preset]
     #[arg(long = "host", value_name = "GLOB")]
     hosts: Vec<String>,
     /// Show what each host makes of this one tool
@@ -77,11 +78,17 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     } else {
         &args.hosts[..]
     };
-    let mut hosts = choose_hosts(&project, patterns)?;
-    super::output::warn(&crate::experiments::run::without_programs(&mut hosts)?);
-    let hosts: Vec<_> = hosts.into_iter().map(|(host, _)| host).collect();
+    let hosts: Vec<_> =
+        choose_hosts(&project, patterns)?.into_iter().map(|(host, _)| host).collect();
     let (catalog, today) = (servers::patched_catalog(&project, &args.patches).await?, today());
-    let mut inspection = inspect(catalog.clone(), &hosts, &today)?;
+    let mut captured = HashMap::new();
+    for host in &hosts {
+        if let Some(program) = &host.profile.program {
+            let capture = super::profile::capture(&project, (host, program), &catalog, &[]).await?;
+            captured.insert(host.name.as_str(), capture.view);
+        }
+    }
+    let mut inspection = inspect(catalog.clone(), &hosts, &captured, &today)?;
     if let Some(name) = &args.tool {
         let tool = catalog.find(name).ok_or_else(|| {
             Error::Usage(format!("no server has a tool `{name}`; {}", suggest(name, catalog.ids())))

@@ -13,6 +13,7 @@ mod init;
 mod inspect;
 mod login;
 mod output;
+mod profile;
 mod progress;
 mod propose;
 mod recommend;
@@ -84,6 +85,8 @@ enum Command {
     Runs(runs::Args),
     /// List the hosts, presets and real programs, or print one
     Hosts(hosts::Args),
+    /// Run a real program against a probe, and print the profile that imitates it
+    Profile(profile::Args),
     /// Sign in to a server that uses OAuth
     Login(login::Args),
     /// Forget the sign-in to a server
@@ -175,6 +178,7 @@ async fn dispatch(dir: &std::path::Path, command: Command) -> Result<Exit> {
         Command::Report(args) => report::run(dir, args),
         Command::Runs(args) => runs::run(dir, args),
         Command::Hosts(args) => hosts::run(dir, args).await,
+        Command::Profile(args) => profile::run(dir, args).await,
         Command::Login(args) => login::login(dir, args).await,
         Command::Logout(args) => login::logout(dir, args).await,
         Command::Doctor(args) => doctor::run(dir, args).await,

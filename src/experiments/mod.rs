@@ -1,4 +1,4 @@
-//! The questions that hostsim answers. Each asks a lab for trials, except `inspect`, which needs none.
+//! The questions that hostsim answers. Each asks a lab for trials, but for `inspect` and `profile`.
 
 pub mod blame;
 pub mod cell;
@@ -6,6 +6,7 @@ pub mod compare;
 pub mod gates;
 pub mod inspect;
 pub mod library;
+pub mod profile;
 pub mod recommend;
 pub mod repairs;
 pub mod run;

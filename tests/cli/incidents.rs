@@ -248,13 +248,13 @@ fn i13_a_dangling_output_reference_drops_the_server() {
 #[test]
 fn i14_a_description_cut_short() {
     let mut tool = read_tool("run", json!({"function": {"type": "string"}}));
-    tool["description"] = format!("{} Use sum_all to add.", "Padding. ".repeat(300)).into();
+    tool["description"] = format!("{} Use sum_all to add.", "Padding. ".repeat(2_000)).into();
     let mind = cued("run", "sum_all", json!({"function": "sum_all"}), json!({"function": "add"}));
     assert_eq!(
         project(
             &echo(tool),
             &case("run", "function = 'sum_all'", ""),
-            "extends = 'preset:claude-code'",
+            "extends = 'preset:claude-code'\nlisting.exposure = 'direct'",
             mind
         )
         .verdict(""),

@@ -22,6 +22,7 @@ mod models;
 mod next;
 #[cfg(unix)]
 mod oauth;
+mod profile;
 mod program;
 mod program_blame;
 mod protocol;

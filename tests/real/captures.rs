@@ -295,7 +295,8 @@ fn the_table_of_agreement_is_current() {
         .as_array()
         .unwrap()
         .iter()
-        .filter(|host| host["grade"] == "captured")
+        // That one comes from `profile`, whose test runs the program itself.
+        .filter(|host| host["grade"] == "captured" && host["host"] != "preset:claude-code")
     {
         let preset = host["host"].as_str().unwrap().trim_start_matches("preset:").to_owned();
         let capture = serde_json::from_slice(

@@ -10,7 +10,10 @@ use crate::host::{Behaviour, Host, Shown, View};
 use crate::json::word;
 use crate::mcp::{Tool, schema};
 use crate::model::limits;
-use crate::text::{grouped, some_of};
+use crate::text::{grouped, head, some_of};
+
+/// Enough of some instructions to know them by in a program's prompt.
+const OPENING_CHARS: usize = 40;
 
 /// What a schema tells a model, by parameter, however it is spelt.
 #[derive(Default)]
@@ -89,7 +92,8 @@ pub fn find(host: &Host, behaviour: &Behaviour, view: &View, published: &[Facts]
                 .flat_map(|shown| of_tool(host, tool, shown, facts)),
         );
     }
-    let whole = |text: &String| view.system.contains(text) || view.preamble.contains(text);
+    let whole =
+        |text: &String| [&view.system, &view.preamble].iter().any(|all| all.contains(text.trim()));
     for server in view
         .catalog
         .servers
@@ -104,7 +108,13 @@ pub fn find(host: &Host, behaviour: &Behaviour, view: &View, published: &[Facts]
                 "",
             )
         };
-        findings.push(match behaviour.prompt.server_instructions {
+        let opening =
+            head(server.instructions.as_deref().unwrap_or_default().trim(), OPENING_CHARS);
+        let begun = match host.profile.program {
+            Some(_) => view.system.contains(opening) || view.preamble.contains(opening),
+            None => behaviour.prompt.server_instructions,
+        };
+        findings.push(match begun {
             true => lost("are cut short"),
             false => lost("never reach the model").general(),
         });

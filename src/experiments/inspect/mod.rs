@@ -5,13 +5,14 @@ mod losses;
 mod mentions;
 mod shapes;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::error::Mistake;
-use crate::host::{Host, Setup};
+use crate::host::{Host, Setup, View};
 use crate::mcp::{Catalog, ServerInfo};
 
 #[derive(Serialize)]
@@ -85,10 +86,11 @@ impl Finding {
     }
 }
 
-/// The error is a prompt that does not render.
+/// `captured` holds what each host that is a program showed. The error is a prompt that does not render.
 pub fn inspect(
     catalog: Arc<Catalog>,
     hosts: &[Arc<Host>],
+    captured: &HashMap<&str, View>,
     today: &str,
 ) -> Result<Inspection, Mistake> {
     let published: Vec<_> =
@@ -96,7 +98,8 @@ pub fn inspect(
     let report = |host: &Arc<Host>| {
         let behaviour =
             Setup { settings: host.settings(&catalog, today)?, ..Setup::reference("") }.behaviour();
-        let view = behaviour.view(&catalog);
+        let view =
+            captured.get(host.name.as_str()).cloned().unwrap_or_else(|| behaviour.view(&catalog));
         let findings = losses::find(host, &behaviour, &view, &published);
         let tokens = view.offered(&[]).map(|shown| shown.tokens()).sum();
         let servers_tools = view.tools.into_iter().filter_map(|shown| {

@@ -11,14 +11,14 @@ use super::model_tap::Answer;
 use crate::host::approval::Confirmation;
 use crate::host::results::Results;
 use crate::host::{Behaviour, Excerpts};
-use crate::mcp::{Tool, ToolResult};
+use crate::mcp::{ServerInfo, Tool, ToolResult};
 use crate::trial::grade::covers;
 use crate::trial::trace::{Call, End};
 use crate::trial::{Sending, ToolGateway};
 
 /// The versions that begin with `initialize`, newest first.
 const PROTOCOLS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
-const NO_SUCH_METHOD: i32 = -32601;
+pub const NO_SUCH_METHOD: i32 = -32601;
 const INVALID_PARAMS: i32 = -32602;
 
 impl Conversation<'_> {
@@ -37,20 +37,7 @@ impl Conversation<'_> {
         let mut own = catalog.tools.iter().filter(|tool| tool.server == server.name);
         let mut relisted = false;
         let outcome = match method {
-            "initialize" => {
-                let agreed =
-                    PROTOCOLS.into_iter().find(|known| params["protocolVersion"] == *known);
-                let mut result = json!({
-                    "protocolVersion": agreed.unwrap_or(PROTOCOLS[0]),
-                    "capabilities": {"tools": {"listChanged": true}},
-                    "serverInfo": {"name": server.name, "version": env!("CARGO_PKG_VERSION")},
-                });
-                server
-                    .instructions
-                    .iter()
-                    .for_each(|text| result["instructions"] = text.as_str().into());
-                Ok(result)
-            }
+            "initialize" => Ok(greeting(server, params)),
             "ping" => Ok(json!({})),
             "tools/list" => {
                 self.has_listed = true;
@@ -62,20 +49,13 @@ impl Conversation<'_> {
                     let result = self.call(tool, args.cloned().unwrap_or(json!({})), tools).await?;
                     let listing = |catalog: &_| Behaviour::default().view(catalog);
                     relisted = tools.follow_list_changes(listing).await?.is_some();
-                    result
-                        .protocol_error
-                        .map_or_else(|| Ok(json!(result)), |code| Err((code, result.text())))
+                    outcome_of(&result)
                 }
                 None => Err((INVALID_PARAMS, format!("Unknown tool: {}", params["name"]))),
             },
             _ => Err((NO_SUCH_METHOD, "Method not found".into())),
         };
-        let answer = match outcome {
-            Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
-            Err((code, message)) => {
-                json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
-            }
-        };
+        let answer = response(id, outcome);
         let changed = json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"});
         Ok(Some(match relisted {
             true => ("text/event-stream", format!("data: {changed}\n\ndata: {answer}\n\n")),
@@ -140,5 +120,33 @@ impl Conversation<'_> {
         let undone = !same && self.reviewer.observer.undoes(Difference::Arguments(&tool.id), seen);
         Some(if undone && written.is_object() { written } else { arrived })
             .filter(|sent| *sent != call.args)
+    }
+}
+
+/// A result, or the code and the message of an error.
+type Outcome = Result<Value, (i32, String)>;
+
+/// The result of `initialize`.
+pub fn greeting(server: &ServerInfo, params: &Value) -> Value {
+    let agreed = PROTOCOLS.into_iter().find(|known| params["protocolVersion"] == *known);
+    let mut result = json!({
+        "protocolVersion": agreed.unwrap_or(PROTOCOLS[0]),
+        "capabilities": {"tools": {"listChanged": true}},
+        "serverInfo": {"name": server.name, "version": env!("CARGO_PKG_VERSION")},
+    });
+    server.instructions.iter().for_each(|text| result["instructions"] = text.as_str().into());
+    result
+}
+
+pub fn outcome_of(result: &ToolResult) -> Outcome {
+    result.protocol_error.map_or_else(|| Ok(json!(result)), |code| Err((code, result.text())))
+}
+
+pub fn response(id: &Value, outcome: Outcome) -> Value {
+    match outcome {
+        Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+        Err((code, message)) => {
+            json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The driver that is a real program. hostsim starts it for each question, and stands on both
 //! sides of it: a model tap and an MCP tap, in front of the two gateways.
 
+mod capture;
 mod conversation;
 mod differences;
 mod installed;
@@ -17,6 +18,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 use tokio::time::Instant;
 
+pub use capture::{Capture, CapturedCall, PlannedCall, capture};
 pub use installed::Installed;
 pub use relay::relay;
 

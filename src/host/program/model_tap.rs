@@ -181,7 +181,7 @@ impl Conversation<'_> {
     }
 }
 
-fn side_answer(request: &Request) -> Answer {
+pub fn side_answer(request: &Request) -> Answer {
     let text = match &request.reply_schema {
         Some(wanted) => {
             let fields = schema::properties(wanted);

@@ -17,7 +17,7 @@ use serde_json::Value;
 pub use draft::Draft;
 pub use history::{History, MadeCall};
 pub use observer::{Difference, Observer};
-pub use pairing::by_full_name;
+pub use pairing::{by_full_name, pair};
 
 use crate::host::{Origin, Program, ProgramSetup, Shown, View};
 use crate::mcp::{Catalog, Tool};
@@ -208,7 +208,7 @@ impl<'a> Reviewer<'a> {
     }
 }
 
-fn is_search(one: &OfferedTool) -> bool {
+pub fn is_search(one: &OfferedTool) -> bool {
     one.kind == ToolKind::Search || letters(&one.name) == "toolsearch"
 }
 
