@@ -125,6 +125,6 @@ impl<'a> Launcher<'a> {
         let words = words.iter().map(render).collect::<Result<Vec<_>, _>>()?;
         let env = env.iter().map(|(name, value)| Ok((name.as_str(), render(value)?)));
         let env = env.collect::<Result<Vec<_>, Outage>>()?;
-        Ok(Child::spawn(self.home.launch(&words, &dir).env(env))?)
+        Child::spawn(self.home.launch(&words, &dir).env(env))
     }
 }

@@ -70,6 +70,8 @@ impl<'a, 's> ToolGateway<'a, 's> {
     /// Fills in what the model got back for a call, for a host that shows that only later.
     pub fn amend(&mut self, event: usize, seen: Seen) {
         if let Some(Event::Call(call)) = self.trace.borrow_mut().events.get_mut(event) {
+            let refused = seen.is_error && call.result.as_ref().is_some_and(|sent| !sent.is_error);
+            call.refused = call.breaches.first().filter(|_| refused).map(|it| it.text.clone());
             call.seen = seen;
         }
     }

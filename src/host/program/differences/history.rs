@@ -205,10 +205,10 @@ impl History {
         let Draft { request, body, .. } = draft;
         for (entry, item) in self.entries.iter().zip(self.locate(request)).rev() {
             match (&entry.said, item) {
-                (Said::Question(asked, Some(reworded)), Some(Item::User(user))) => {
-                    if observer.undoes(Difference::Question, || Excerpts::of(asked, reworded)) {
-                        set(body, &user.at, asked.as_str().into());
-                    }
+                (Said::Question(asked, Some(reworded)), Some(Item::User(user)))
+                    if observer.undoes(Difference::Question, || Excerpts::of(asked, reworded)) =>
+                {
+                    set(body, &user.at, asked.as_str().into());
                 }
                 (Said::Call(index), Some(Item::Call(call))) => {
                     self.calls[*index]

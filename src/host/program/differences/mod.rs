@@ -20,6 +20,7 @@ pub use observer::{Difference, Observer};
 pub use pairing::{by_full_name, pair};
 
 use crate::host::{Origin, Program, ProgramSetup, Shown, View};
+use crate::mcp::protocol::list_breaches;
 use crate::mcp::{Catalog, Tool};
 use crate::model::incoming::{Item, Loading, OfferedTool, Request, ToolKind, Unreadable};
 
@@ -204,6 +205,14 @@ impl<'a> Reviewer<'a> {
                 }
             }
         }
+        // Some clients drop a whole server for one tool that breaks the protocol.
+        let faulty = catalog.tools.iter().filter(|tool| !list_breaches(catalog, tool).is_empty());
+        let servers: Vec<_> = faulty.map(|tool| &tool.server).collect();
+        let lost = view.omitted.iter().filter_map(|(id, _)| catalog.find(id));
+        view.unusable = lost
+            .filter(|tool| servers.contains(&&tool.server))
+            .map(|tool| tool.id.clone())
+            .collect();
         view
     }
 }

@@ -137,3 +137,58 @@ impl Walk<'_, '_> {
 fn keys_of_either(one: &Object, other: &Object) -> Vec<String> {
     one.keys().chain(other.keys().filter(|key| !one.contains_key(*key))).cloned().collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::host::{ProgramSetup, Setting};
+
+    /// The differences, and the schema with these of them undone.
+    fn reviewed(sent: &Value, shown: &Value, undone: &[Setting]) -> (Vec<Setting>, Value) {
+        let undone = undone.iter().cloned().map(Arc::new).collect();
+        let setup = ProgramSetup { program: Arc::default(), intended: Vec::new(), undone };
+        let (mut observer, mut shown) = (Observer::new(&setup), shown.clone());
+        review(&mut observer, "tool", sent, &mut shown);
+        (observer.settings(), shown)
+    }
+
+    fn random(rng: &mut fastrand::Rng, depth: u32) -> Value {
+        let mut node = json!({});
+        for keyword in ["type", "pattern", "enum", "items", "anyOf", "properties"] {
+            node[keyword] = match keyword {
+                _ if rng.bool() => continue,
+                "items" if depth > 0 => random(rng, depth - 1),
+                "anyOf" if depth > 0 => (0..rng.u8(1..3)).map(|_| random(rng, depth - 1)).collect(),
+                "properties" => json!({rng.choice(["a", "pattern"]).unwrap(): random(rng, 0)}),
+                _ => rng.u8(..2).into(),
+            };
+        }
+        node
+    }
+
+    #[test]
+    fn undoing_nothing_changes_nothing_and_undoing_all_leaves_no_difference() {
+        let mut rng = fastrand::Rng::with_seed(17);
+        for _ in 0..300 {
+            let (sent, shown) = (random(&mut rng, 2), random(&mut rng, 2));
+            let (differences, untouched) = reviewed(&sent, &shown, &[]);
+            assert_eq!(untouched, shown);
+            let (_, restored) = reviewed(&sent, &shown, &differences);
+            assert_eq!(reviewed(&sent, &restored, &[]).0, [], "{sent} {shown}");
+        }
+    }
+
+    #[test]
+    fn a_reference_is_followed_where_it_was_inlined_and_put_back_where_it_was_erased() {
+        let code = json!({"type": "string", "pattern": "^A$"});
+        let sent = json!({"properties": {"a": {"$ref": "#/$defs/Code"}}, "$defs": {"Code": code}});
+        for (node, item) in [(json!({"type": "string"}), "pattern"), (json!({}), "$ref")] {
+            let shown = json!({"properties": {"a": node}});
+            let (differences, _) = reviewed(&sent, &shown, &[]);
+            assert_eq!(Vec::from_iter(differences.iter().map(|it| &it.item)), [item]);
+            assert!(reviewed(&sent, &shown, &differences).1.to_string().contains("^A$"));
+        }
+    }
+}
