@@ -51,7 +51,8 @@ fn coded() -> Server {
 #[test]
 #[ignore = "second suite"]
 fn codex_drops_the_keyword_that_holds_a_code() {
-    blamed(&project(&coded(), "depot = 'NOR-7'"), "codex", "host listing:pattern");
+    let blame = blamed(&project(&coded(), "depot = 'NOR-7'"), "codex", "host listing:pattern");
+    assert_eq!(blame["fix_in"], "server", "{blame:#}");
 }
 
 #[test]
