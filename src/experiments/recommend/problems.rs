@@ -72,9 +72,9 @@ pub fn by_cause(guides: &[Guide]) -> Vec<Shared> {
     let shared = |group: Vec<(&Guide, &Problem)>| {
         let mut problem = group[0].1.clone();
         for (_, other) in &group[1..] {
-            problem.before = problem.before + other.before;
+            problem.before += other.before;
             for (cure, more) in problem.workarounds.iter_mut().zip(&other.workarounds) {
-                cure.after = cure.after + more.after;
+                cure.after += more.after;
             }
         }
         let hosts = unique(group.iter().map(|(guide, _)| guide.host.clone()));

@@ -139,7 +139,10 @@ pub fn greeting(server: &ServerInfo, params: &Value) -> Value {
 }
 
 pub fn outcome_of(result: &ToolResult) -> Outcome {
-    result.protocol_error.map_or_else(|| Ok(json!(result)), |code| Err((code, result.text())))
+    match result.protocol_error {
+        Some(code) => Err((code, result.text())),
+        None => Ok(result.malformed.clone().unwrap_or_else(|| json!(result))),
+    }
 }
 
 pub fn response(id: &Value, outcome: Outcome) -> Value {

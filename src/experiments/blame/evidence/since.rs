@@ -49,7 +49,9 @@ impl<L: Lab> Investigation<'_, L> {
                 then.model.clone_from(&setup.model);
             }
         }
-        let edits = edit::between(&self.definitions(), &earlier.definitions);
+        let mut edits = edit::between(&self.definitions(), &earlier.definitions);
+        // A server that has dropped its output schema no longer honours it.
+        edits.retain(|edit| edit.pointer != "/outputSchema" || edit.before.is_some());
         let then = then.with(&edits.into_iter().map(Change::Edit).collect::<Vec<_>>());
         if then != *host
             && let Some(causes) = self.explain_by(&then).await?

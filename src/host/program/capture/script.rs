@@ -185,14 +185,14 @@ impl<'a> Script<'a> {
     }
 
     fn note_results(&mut self, request: &Request) {
-        let results = request.items.iter().filter_map(|item| match item {
+        let mut results = request.items.iter().filter_map(|item| match item {
             Item::Result(result) => Some(result),
             _ => None,
         });
         let hits = results.clone().map(|result| result.found.len());
         self.capture.search_hits = hits.fold(self.capture.search_hits, usize::max);
         if let Some(call) = self.process.open.take() {
-            let seen = results.last().map(|result| result.seen.clone()).unwrap_or_default();
+            let seen = results.next_back().map(|result| result.seen.clone()).unwrap_or_default();
             let names_file = seen.text().contains(&self.process.home);
             self.capture.calls.push(CapturedCall { seen: Some(seen), names_file, ..call });
         }
