@@ -202,8 +202,10 @@ impl<'a> LiveLab<'a> {
         }
         self.started.set(self.started.get() + 1);
         let trace = tokio::select! {
-            trace = self.play(batch, blank) => trace?,
+            // In this order, so that no trial that was waiting starts after an interrupt.
+            biased;
             () = self.options.interrupt.raised() => return Err(Halt::Interrupted),
+            trace = self.play(batch, blank) => trace?,
         };
         self.keep(batch, trace)
     }

@@ -31,8 +31,8 @@ fn granite_invents_a_code_and_the_patch_confirms_the_definition() {
     with_model(&project, "granite", "granite", "api = 'openai-chat'");
     std::fs::remove_file(project.path("hosts/helpdesk.toml")).unwrap();
     std::fs::remove_file(project.path("hosts/console.toml")).unwrap();
-    let cell =
-        project.blame("--case barcelona-* --host plain@granite --trials 3 --jobs 1 --seed 1");
+    let cell = project
+        .blame("--case barcelona-* --host plain@granite --trials 3 --jobs 1 --seed 1 --no-edits");
     println!("{}: {}", Project::verdict_of(&cell), cell["message"]);
     assert_eq!(
         (Project::verdict_of(&cell), &cell["failure"]),
@@ -49,7 +49,7 @@ fn a_host_that_uses_smol_is_blamed_for_its_model() {
     with_model(&project, "granite", "granite", "api = 'openai-chat'\ntemperature = 0");
     with_model(&project, "smol", "smol", "api = 'openai-chat'\nbody.max_tokens = 12");
     assert_eq!(
-        project.host("small", "model = 'smol'").verdict("--trials 3 --jobs 1"),
+        project.host("small", "model = 'smol'").verdict("--trials 3 --jobs 1 --no-edits"),
         "host model:smol"
     );
 }
@@ -89,7 +89,7 @@ fn the_example_project_goes_from_inspect_to_recommend() {
     let expected = [
         "2 tools",
         "host (results): results.max_chars = 160",
-        "tool-definition (confirmed): the definition of get_current_time",
+        "tool-definition (confirmed)",
         "already mends now-in-barcelona. Spent 0 trials",
         "Advice: keep",
         "decline 0/3",

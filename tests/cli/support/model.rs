@@ -150,7 +150,7 @@ impl Ask {
             let mut output = vec![json!({"type": "reasoning", "encrypted_content": "SIGNED"})];
             output.extend(text.map(|text| json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})));
             output.extend(each(&|id, name, args| json!({"type": "function_call", "id": "fc", "call_id": id, "name": name, "arguments": encoded(args)})));
-            json!({"status": "completed", "output": output, "usage": {"input_tokens": 100, "input_tokens_details": {"cached_tokens": 20}, "output_tokens": 10}})
+            json!({"id": "r", "status": "completed", "output": output, "usage": {"input_tokens": 100, "input_tokens_details": {"cached_tokens": 20}, "output_tokens": 10}})
         } else if self.path.ends_with("/messages") {
             let mut content =
                 vec![json!({"type": "thinking", "thinking": "Hm.", "signature": "SIGNED"})];
