@@ -72,10 +72,9 @@ pub async fn capture(
     if let Some(note) = &program.rehearsal.note {
         output::complain(&format!("note: on {}, {note}", host.name));
     }
-    tokio::select! {
-        captured = crate::host::program::capture(program, (catalog, planned), &project.dir, &secrets) => {
-            captured.map_err(|why| Error::Unfinished(format!("on {}, {why}", host.name)))
-        }
-        () = interrupt.raised() => Err(Error::Unfinished("interrupted".into())),
-    }
+    let capture =
+        crate::host::program::capture(program, (catalog, planned), &project.dir, &secrets);
+    let captured = interrupt.cuts_short(capture).await;
+    let captured = captured.map_err(|_| Error::Unfinished("interrupted".into()))?;
+    captured.map_err(|why| Error::Unfinished(format!("on {}, {why}", host.name)))
 }

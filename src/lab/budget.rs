@@ -45,4 +45,13 @@ impl Interrupt {
     pub async fn raised(&self) {
         let _ = self.0.subscribe().wait_for(|raised| *raised).await;
     }
+
+    /// Runs `work` until an interrupt. After one, nothing that was waiting starts.
+    pub async fn cuts_short<T>(&self, work: impl Future<Output = T>) -> Result<T, Halt> {
+        tokio::select! {
+            biased;
+            () = self.raised() => Err(Halt::Interrupted),
+            done = work => Ok(done),
+        }
+    }
 }

@@ -201,12 +201,7 @@ impl<'a> LiveLab<'a> {
             return Err(halt);
         }
         self.started.set(self.started.get() + 1);
-        let trace = tokio::select! {
-            // In this order, so that no trial that was waiting starts after an interrupt.
-            biased;
-            () = self.options.interrupt.raised() => return Err(Halt::Interrupted),
-            trace = self.play(batch, blank) => trace?,
-        };
+        let trace = self.options.interrupt.cuts_short(self.play(batch, blank)).await??;
         self.keep(batch, trace)
     }
 

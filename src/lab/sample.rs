@@ -135,6 +135,11 @@ impl Sample {
         })
     }
 
+    /// A trial that failed in the usual way.
+    pub fn bad_example(&self) -> Option<TrialId> {
+        self.typical().map(|failed| failed.trial)
+    }
+
     /// A trial that went as it should.
     pub fn good_example(&self) -> Option<TrialId> {
         self.passes.first().copied().or(self.block.as_ref().map(|block| block.trial))

@@ -150,7 +150,7 @@ impl Lab for ScriptedLab<'_> {
 
     fn traits(&self, model: &str) -> ModelTraits {
         let real = model != REHEARSAL;
-        ModelTraits { repeats_itself: !real, costs: real, is_opinion: real }
+        ModelTraits { repeats_itself: !real, costs: real, is_opinion: real, is_greedy: false }
     }
 
     fn halted(&self) -> Option<Halt> {

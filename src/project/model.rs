@@ -90,12 +90,15 @@ pub struct ModelTraits {
     pub costs: bool,
     /// What it does is its own idea, and was not read from the case.
     pub is_opinion: bool,
+    /// At temperature 0, the trials of a cell all but repeat one another.
+    pub is_greedy: bool,
 }
 
 impl ModelSpec {
     pub fn traits(&self) -> ModelTraits {
         let real = self.api != Api::Rehearsal;
-        ModelTraits { repeats_itself: !real, costs: real, is_opinion: real }
+        let is_greedy = real && self.temperature == Some(0.0);
+        ModelTraits { repeats_itself: !real, costs: real, is_opinion: real, is_greedy }
     }
 
     /// A vendor's usual variables are read only for the vendor's own address. Of two, the first that

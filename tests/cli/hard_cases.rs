@@ -238,3 +238,52 @@ fn one_rehearsal_is_enough_for_a_cell_that_passes_unless_more_were_asked_for() {
         [1, 3]
     );
 }
+
+#[test]
+fn a_greedy_model_on_an_edge_is_found_out_before_any_search() {
+    let model = passing_if(|ask| ask.user[0] != "Please do it.");
+    let project = Project::of(&books(), &case("find", "", "")).host("h", &rules(4));
+    let project = project.model_with("m", &model, "api = 'openai-chat'\ntemperature = 0");
+    let results = project.json("blame");
+    assert_eq!(Project::verdict_of(&results["cells"][0]), "neither fragile");
+    assert_eq!(results["usage"]["trials"], 12);
+}
+
+/// The model sends `usual` until the definition has `cure`.
+fn asked_for_emma(ask: &str, usual: serde_json::Value, cure: &'static str) -> Project {
+    let model = Model::new(move |ask| match ask.raw.contains(cure) {
+        true => right(ask),
+        false => ask.relay("find", usual.clone()),
+    });
+    let call = "{ tool = 'find', args = { title = 'Emma' } }";
+    let case = format!("[[case]]\nid = 'c'\nask = '{ask}'\ncalls = [{call}]");
+    Project::of(&books(), &case).model("m", &model)
+}
+
+#[test]
+fn a_value_of_the_users_that_the_model_drops_or_alters_gets_a_repair() {
+    asked_for_emma("Where is Emma?", json!({}), r#""required":["title"]"#)
+        .run("blame")
+        .says("tool-definition (confirmed): not requiring title in find")
+        .says("A model will make up a required value");
+    for (usual, cure) in [(json!({}), "Always set it"), (json!({"title": "emma"}), "Copy it")] {
+        let cell = asked_for_emma("Where is Emma?", usual, cure).blame("");
+        let patch = cell["blame"]["fixes"][0]["patch"].as_str().unwrap();
+        assert!(patch.contains(cure) && !patch.contains("Emma"), "{patch}");
+    }
+}
+
+#[test]
+fn a_spelling_that_the_server_takes_convicts_no_definition() {
+    for title in ["EMMA", "Emma, by Jane Austen"] {
+        let project = |cure| asked_for_emma("Where is Emma?", json!({"title": title}), cure);
+        assert_eq!(project("Copy it").verdict(""), "tool-definition suspected find");
+        project("no cure").run("blame").says("inconclusive").says("the case may be too strict");
+    }
+}
+
+#[test]
+fn no_repair_makes_a_model_guess_what_the_user_never_said() {
+    let project = asked_for_emma("Where is that novel?", json!({}), r#""required":["title"]"#);
+    project.run("blame").says("inconclusive").says("It was not enough to strip the definitions");
+}

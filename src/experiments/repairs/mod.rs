@@ -2,6 +2,7 @@
 
 mod copying;
 mod for_hosts;
+pub mod from_the_question;
 mod harvest;
 mod values;
 mod writer;

@@ -106,10 +106,8 @@ pub async fn list_tools(
     servers: &Servers,
     interrupt: &Interrupt,
 ) -> Result<(crate::mcp::Catalog, Vec<String>)> {
-    tokio::select! {
-        listed = servers.catalog() => listed,
-        () = interrupt.raised() => Err(Error::Unfinished("interrupted".into())),
-    }
+    let listed = interrupt.cuts_short(servers.catalog()).await;
+    listed.map_err(|_| Error::Unfinished("interrupted".into()))?
 }
 
 impl<'a> Run<'a> {

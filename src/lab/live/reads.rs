@@ -49,11 +49,9 @@ impl LiveLab<'_> {
                     .map_err(|why| Halt::Broken(why.0))?;
                 let call = Call { tool: Some(tool.into()), args: args.clone(), ..Call::default() };
                 let mut tools = ToolGateway::new(&cached.prepared, &mut lease, &trace);
-                tokio::select! {
-                    // A server that breaks off has no result, which the trace shows.
-                    _ = tools.send(call, tool, Sending::PLAIN, |_| Ok(())) => {}
-                    () = self.options.interrupt.raised() => return Err(Halt::Interrupted),
-                }
+                let sent = tools.send(call, tool, Sending::PLAIN, |_| Ok(()));
+                // A server that breaks off has no result, which the trace shows.
+                let _ = self.options.interrupt.cuts_short(sent).await?;
                 lease.finish();
                 self.charge(trace.borrow().spent());
                 self.keep(&batch, trace.into_inner())?.1

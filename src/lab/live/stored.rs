@@ -60,11 +60,7 @@ impl LiveLab<'_> {
             return Err(halt);
         }
         let asked = async { judge::ask(&*self.setups.endpoint(name)?, rubric, &trace).await };
-        let judged = tokio::select! {
-            judged = asked => judged,
-            () = self.options.interrupt.raised() => return Err(Halt::Interrupted),
-        };
-        match judged {
+        match self.options.interrupt.cuts_short(asked).await? {
             Ok(judged) => self.charge(trace.judged.insert(judged).usage),
             // Not stored, so that the conversation is still there for the next try.
             Err(why) => return Ok((id, Trace { end: why.into(), ..trace })),

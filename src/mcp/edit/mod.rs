@@ -16,8 +16,8 @@ pub use parts::{removals, removals_from_instructions};
 pub use sentences::sentences;
 
 use super::{Catalog, Tool, schema};
-use crate::json::fingerprint;
-use crate::text::brief;
+use crate::json::{fingerprint, strings};
+use crate::text::{brief, list};
 
 /// A part is a sentence, a schema keyword, a parameter, a tool's name or a whole tool.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -110,6 +110,17 @@ impl Edit {
         (nested % 2 == 1).then(|| schema::pointer_steps(&self.pointer).pop())?
     }
 
+    /// Such as "limit in search", if all that this edit does is to require that parameter.
+    pub fn newly_required(&self) -> Option<String> {
+        let [before, after] =
+            [&self.before, &self.after].map(|names| names.iter().flat_map(strings));
+        let (before, after): (Vec<_>, Vec<_>) = (before.collect(), after.collect());
+        let new: Vec<_> = after.iter().filter(|name| !before.contains(name)).collect();
+        let only_adds = !new.is_empty() && new.len() + before.len() == after.len();
+        let tool = self.tool.as_ref().filter(|_| self.pointer == "/inputSchema/required")?;
+        only_adds.then(|| format!("{} in {tool}", list(new, "and")))
+    }
+
     /// A noun phrase for `value` in this edit's place, such as `the default 5 of limit in search`.
     pub fn naming(&self, value: &Value) -> String {
         let quoted = brief(&value.to_string(), 100);
@@ -135,6 +146,9 @@ impl Edit {
 
     /// A command, such as "remove the parameter limit of search".
     pub fn text(&self) -> String {
+        if let Some(parameters) = self.newly_required() {
+            return format!("require {parameters}");
+        }
         match (&self.before, &self.after) {
             (Some(before), Some(after)) => {
                 format!("replace {} with {}", self.naming(before), brief(&after.to_string(), 100))

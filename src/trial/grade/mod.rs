@@ -75,6 +75,9 @@ pub enum Clue {
     Impossible(String),
     /// The answer and the state are right all the same.
     OtherRoute,
+    /// The server took this argument, which is the expected one in other letters or with more
+    /// words, and the case checks nothing that would show any harm.
+    Restated(String),
     /// This tool was called in the expected one's place.
     LookAlike(String),
     /// The answer lacks a fact that no result holds, and that a model might work out.

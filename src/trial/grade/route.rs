@@ -7,7 +7,7 @@ use super::{Clue, Failure, FailureKind, Grading};
 use crate::mcp::codes;
 use crate::model::Stop;
 use crate::project::{ExpectedCall, Order};
-use crate::text::{brief, some_of, unique};
+use crate::text::{brief, has_word, some_of, unique};
 use crate::trial::trace::{Call, Delivery, End, Event};
 
 pub fn blocked(at: usize, call: &Call) -> Failure {
@@ -164,9 +164,18 @@ impl Grading<'_> {
         let unseen = unseen
             .into_iter()
             .find(|code| call.args.pointer(&code.pointer).is_none_or(|given| *given != code.value));
+        // The definitions that a server listed during the trial are not at hand.
+        let unseen = unseen.filter(|_| !self.trace.relisted()).map(|code| Clue::Unseen(code.value));
         failure(format!("{given}; expected {}", shown(wanted)))
-            // The definitions that a server listed during the trial are not at hand.
-            .with(unseen.filter(|_| !self.trace.relisted()).map(|code| Clue::Unseen(code.value)))
+            .with(unseen.or_else(|| self.restated(call, key, wanted)))
+    }
+
+    fn restated(&self, call: &Call, key: &str, wanted: &Value) -> Option<Clue> {
+        let (given, wanted) = call.args[key].as_str().zip(wanted.as_str())?;
+        let unchecked = self.case.answer.is_empty() && self.case.state.is_empty();
+        let taken = call.answer().is_some_and(|result| !result.is_error);
+        (unchecked && taken && has_word(&given.to_lowercase(), &wanted.to_lowercase()))
+            .then(|| Clue::Restated(key.into()))
     }
 
     /// All that the host, the user and the servers told the model, or would have if asked.

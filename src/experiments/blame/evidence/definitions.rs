@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Evidence, Investigation, Source};
 use crate::experiments::blame::search::{Probed, halves};
-use crate::experiments::repairs::{self, Complaint, Repair, Written};
+use crate::experiments::repairs::{self, Complaint, Repair, Written, from_the_question};
 use crate::host::{Change, Setup};
 use crate::json::{strings, to_json};
 use crate::lab::Lab;
@@ -12,8 +12,8 @@ use crate::mcp::edit::{self, Edit};
 use crate::mcp::{Catalog, schema};
 use crate::project::Patch;
 use crate::text::{has_word, unique};
-use crate::trial::grade::Clue;
-use crate::trial::trace::Trace;
+use crate::trial::grade::{Clue, FailureKind};
+use crate::trial::trace::{Event, Trace};
 
 /// The parts that are removed by themselves, when neither all nor any half will do.
 const MOST_SINGLES: usize = 4;
@@ -24,7 +24,7 @@ pub struct Attempt {
     pub source: Source,
 }
 
-fn as_changes(edits: impl IntoIterator<Item = Arc<Edit>>) -> Vec<Change> {
+pub(super) fn as_changes(edits: impl IntoIterator<Item = Arc<Edit>>) -> Vec<Change> {
     edits.into_iter().map(Change::Edit).collect()
 }
 
@@ -46,10 +46,22 @@ impl<L: Lab> Investigation<'_, L> {
             let repairs = self.repairs(base).await;
             // Where a value is shown nowhere, showing less will not help.
             let at = if self.lacks_a_value(base) { 0 } else { attempts.len() };
-            attempts.splice(at..at, repairs.into_iter().map(|repair| self.attempt(repair)));
+            let barest = ("strip the definitions to names and types".to_owned(), parts.clone());
+            let mut named = vec![barest];
+            for (offset, repair) in repairs.into_iter().enumerate() {
+                let (purpose, attempt) = (repair.purpose.clone(), self.attempt(repair));
+                named.push((purpose, attempt.edits.clone()));
+                attempts.insert(at + offset, attempt);
+            }
             attempts.extend(subsets(&parts));
             if self.try_attempts(base, attempts, evidence).await? {
                 return Ok(());
+            }
+            if let Some(seen) = &mut evidence.unexplained {
+                let tried = named.into_iter().filter(|(_, edits)| !edits.is_empty());
+                let tally = |edits: &[Change]| self.prober.arm(&base.with(edits)).tally();
+                seen.edited = tried.map(|(purpose, edits)| (purpose, tally(&edits))).collect();
+                seen.edited.retain(|(_, tally)| tally.trials > 0);
             }
         }
         if let Some(repair) = self.written(evidence).await {
@@ -101,10 +113,19 @@ impl<L: Lab> Investigation<'_, L> {
     }
 
     pub async fn repairs(&self, base: &Setup) -> Vec<Repair> {
-        let (lab, failing) =
-            (self.prober.lab, self.prober.arm(base).typical().map(|failed| failed.trial));
-        let (view, case) = (lab.view(base, failing), &self.prober.planned.case);
-        repairs::mechanical(lab, &self.alternatives.harvest, &view, case, &[]).await
+        let (lab, case) = (self.prober.lab, &self.prober.planned.case);
+        let view = lab.view(base, self.prober.arm(base).bad_example());
+        let mut found =
+            repairs::mechanical(lab, &self.alternatives.harvest, &view, case, &[]).await;
+        if let Some(failed) = self.prober.arm(base).typical()
+            && failed.failure.kind == FailureKind::Arguments
+            && lab.traits(&base.model).is_opinion
+            && let Some(Event::Call(call)) = self.failing_trace(base).events.get(failed.failure.at)
+            && let Some(tool) = view.catalog.find(call.name())
+        {
+            found.extend(from_the_question::repairs(tool, case, &call.args));
+        }
+        found
     }
 
     async fn written(&self, evidence: &mut Evidence) -> Option<Repair> {
@@ -131,7 +152,7 @@ impl<L: Lab> Investigation<'_, L> {
     }
 
     fn failing_trace(&self, setup: &Setup) -> Trace {
-        let trial = self.prober.arm(setup).typical().map(|failed| failed.trial);
+        let trial = self.prober.arm(setup).bad_example();
         self.prober.lab.traces(trial.as_slice()).pop().unwrap_or_default()
     }
 

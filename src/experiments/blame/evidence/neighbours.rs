@@ -40,26 +40,25 @@ impl<L: Lab> Investigation<'_, L> {
     }
 
     async fn search_swaps(&self, bases: &[Setup], evidence: &mut Evidence) -> Probed<()> {
-        for changes in self.swaps() {
+        let swaps = self.swaps();
+        for changes in &swaps {
             for base in bases {
-                if !self.tries(&base.with(&changes)).await {
+                if !self.tries(&base.with(changes)).await {
                     continue;
                 }
                 // A patch is not blamed while a model that was never heard might pass without it.
                 if let Some(stuck) = self.untried.get().filter(|_| changes[0].is_definition()) {
                     return Err(stuck.clone());
                 }
-                let (parts, source) = self.in_parts(&changes);
-                let neighbours = unique([base.with(&parts), base.with(&changes)]);
+                let (parts, source) = self.in_parts(changes);
+                let neighbours = unique([base.with(&parts), base.with(changes)]);
                 if let Some(causes) = self.first_to_explain(neighbours).await? {
                     (evidence.causes, evidence.source) = (causes, source);
                     return Ok(());
                 }
             }
         }
-        for changes in
-            self.swaps().iter().filter(|changes| matches!(changes[..], [Change::Patch(_)]))
-        {
+        for changes in swaps.iter().filter(|changes| matches!(changes[..], [Change::Patch(_)])) {
             let (parts, source) = self.in_parts(changes);
             // Its parts are worth trials of their own only once the patch has been seen to help.
             if self.prober.arm(&self.host().with(changes)).passed > 0
@@ -138,10 +137,9 @@ impl<L: Lab> Investigation<'_, L> {
     }
 
     async fn against(&self, notes: &mut Vec<String>) -> Probed<Found> {
-        let (host, lab) = (self.host(), self.prober.lab);
+        let host = self.host();
         let Some((name, other)) = self.alternatives.against.as_ref() else { return Ok(None) };
-        let comparable =
-            !other.model.is_empty() && lab.traits(&other.model) == lab.traits(&host.model);
+        let comparable = !other.model.is_empty() && self.is_comparable(&other.model);
         let model = if comparable { &other.model } else { &host.model };
         let other = Setup { model: model.clone(), ..other.clone() };
         if other == *host {
@@ -197,11 +195,16 @@ impl<L: Lab> Investigation<'_, L> {
         unique(resets.into_iter().filter(|setup| *setup != reference))
     }
 
+    /// A rehearsal and a real model are no second opinion on each other.
+    fn is_comparable(&self, model: &str) -> bool {
+        let is_opinion = |model| self.prober.lab.traits(model).is_opinion;
+        is_opinion(model) == is_opinion(&self.host().model)
+    }
+
     /// Other models, then patches, then both.
     pub fn swaps(&self) -> Vec<Vec<Change>> {
-        let (host, lab) = (self.host(), self.prober.lab);
-        let comparable =
-            |model: &&String| **model != host.model && lab.traits(model) == lab.traits(&host.model);
+        let host = self.host();
+        let comparable = |model: &&String| **model != host.model && self.is_comparable(model);
         let models: Vec<_> = self
             .alternatives
             .models

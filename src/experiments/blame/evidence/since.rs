@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Evidence, Investigation, Source};
 use crate::experiments::blame::search::Probed;
-use crate::host::{Change, Setup};
+use crate::host::Setup;
 use crate::lab::Lab;
 use crate::mcp::{Catalog, edit};
 use crate::stats::Tally;
@@ -52,15 +52,14 @@ impl<L: Lab> Investigation<'_, L> {
         let mut edits = edit::between(&self.definitions(), &earlier.definitions);
         // A server that has dropped its output schema no longer honours it.
         edits.retain(|edit| edit.pointer != "/outputSchema" || edit.before.is_some());
-        let then = then.with(&edits.into_iter().map(Change::Edit).collect::<Vec<_>>());
+        let then = then.with(&super::definitions::as_changes(edits));
         if then != *host
             && let Some(causes) = self.explain_by(&then).await?
         {
             (evidence.causes, evidence.source) = (causes, Source::Since(earlier.run.clone()));
             return Ok(());
         }
-        let failing =
-            [&then, host].map(|setup| self.prober.arm(setup).typical().map(|failed| failed.trial));
+        let failing = [&then, host].map(|setup| self.prober.arm(setup).bad_example());
         let now = self.prober.lab.traces(&failing.into_iter().flatten().collect::<Vec<_>>());
         let changed = earlier
             .trial

@@ -17,9 +17,22 @@ impl<L: Lab> Investigation<'_, L> {
             Some(true) if sample.blocked > sample.tally().failed() && sample.forbidden == 0 => {
                 Standing::BlockedAsIntended
             }
+            Some(false) if self.flips_on_any_change().await? => self.later_standing().await?,
             Some(false) if !self.passes_after_all().await? => Standing::Fails,
             Some(_) => Standing::Passes,
         })
+    }
+
+    /// A greedy model's first trials were one trial, repeated. One more can spare a whole search.
+    async fn flips_on_any_change(&self) -> Probed<bool> {
+        let (host, prober) = (self.host(), &self.prober);
+        if !prober.lab.traits(&host.model).is_greedy || prober.fresh(host, 1).await?.passed == 0 {
+            return Ok(false);
+        }
+        match prober.check_that_it_still_fails(host).await {
+            Err(Stuck::Recovered) => Ok(true),
+            other => other.map(|()| false),
+        }
     }
 
     /// What the further trials of a search have shown of the cell itself.

@@ -23,6 +23,8 @@ pub struct Unexplained {
     pub withheld: Option<String>,
     /// Each alternative that was run, with its better showing: on the host or on the reference.
     pub tried: Vec<(String, Tally)>,
+    /// The same for the repairs, and for the barest definitions.
+    pub edited: Vec<(String, Tally)>,
     /// One that passed, though no fresh trials could confirm it.
     pub unconfirmed: Option<(String, Tally)>,
     /// How the expected arguments break the schema.

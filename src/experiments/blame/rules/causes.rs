@@ -10,6 +10,7 @@ use crate::json::word;
 use crate::mcp::edit::Edit;
 use crate::stats::Effect;
 use crate::text::{list, some_of, unique};
+use crate::trial::grade::Clue;
 
 /// The causes that someone should mend, a definition's first.
 pub fn blamed(evidence: &Evidence) -> Vec<ConfirmedCause> {
@@ -81,6 +82,9 @@ fn doubt(evidence: &Evidence) -> Option<String> {
     if let Some(how) = &evidence.copied {
         return Some(format!("the patch is no fix, as {how}"));
     }
+    if let Some((Clue::Restated(parameter), _)) = evidence.own.clue() {
+        return Some(too_strict(parameter));
+    }
     let tried = &evidence.side_effects;
     if tried.iter().any(|cure| cure.breaks.is_empty() && cure.stuck.is_none()) {
         return None;
@@ -91,12 +95,17 @@ fn doubt(evidence: &Evidence) -> Option<String> {
     })
 }
 
+pub fn too_strict(parameter: &str) -> String {
+    format!(
+        "the server took that spelling of {parameter}, so the case may be too strict. \
+         Allow it with `where`, or add an `answer` check that shows the harm"
+    )
+}
+
 fn describe(cause: &ConfirmedCause, evidence: &Evidence) -> Cause {
     let (tested, model) = (&cause.tests[0], &evidence.model);
-    let proof = Proof {
-        failing: tested.with.typical().map(|failed| failed.trial),
-        passing: tested.without.good_example(),
-    };
+    let proof =
+        Proof { failing: tested.with.bad_example(), passing: tested.without.good_example() };
     let mut told = Cause {
         party: party(cause),
         minimal: cause.minimal,
@@ -180,7 +189,10 @@ fn part(edit: &Edit, effect: Option<Effect>, evidence: &Evidence) -> (Part, Stri
         (Source::Since(run), None, then) => {
             format!("the loss of {} since {run}", then.unwrap_or_default())
         }
-        (_, _, Some(added)) if fault == PartFault::Missing => format!("the lack of {added}"),
+        (_, _, Some(added)) if fault == PartFault::Missing => match edit.newly_required() {
+            Some(parameters) => format!("not requiring {parameters}"),
+            None => format!("the lack of {added}"),
+        },
         (_, now, _) => now.unwrap_or_default(),
     };
     let text = if fault == PartFault::Missing { after } else { before.or(after) };

@@ -156,8 +156,7 @@ fn changed_since(evidence: &Evidence) -> Option<Blame> {
         .noting(format!("it got: {then}"))
         .noting(format!("it gets: {now}")),
         Since::Nothing { then } => {
-            let (model, failing) =
-                (&evidence.model, evidence.own.typical().map(|failed| failed.trial));
+            let (model, failing) = (&evidence.model, evidence.own.bad_example());
             let cause = Cause::in_definition(
                 Vec::new(),
                 format!("the model {model}, which has drifted"),
@@ -215,10 +214,7 @@ fn refused_by_the_api(evidence: &Evidence) -> Option<Blame> {
     let refusal = evidence.refusal.as_ref().filter(|refusal| refusal.on_reference)?;
     let tools = refusal.tools.clone()?;
     let text = format!("{}, which the model's API refuses", definition_of(&tools));
-    let proof = Proof {
-        failing: evidence.own.typical().map(|failed| failed.trial),
-        passing: refusal.without,
-    };
+    let proof = Proof { failing: evidence.own.bad_example(), passing: refusal.without };
     let cause = Cause::in_definition(tools, text, proof);
     Some(Blame::new(Verdict::ToolDefinition, Some(Confidence::Confirmed), vec![cause]))
 }

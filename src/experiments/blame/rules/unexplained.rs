@@ -1,6 +1,6 @@
 //! The rows for a cell that no change was confirmed to mend. They go by how its trials failed.
 
-use super::causes::definition_of;
+use super::causes::{definition_of, too_strict};
 use crate::experiments::blame::evidence::{Evidence, Unexplained};
 use crate::experiments::verdict::{Blame, Cause, Confidence, Proof, Reason, Verdict};
 use crate::lab::{Failed, Sample};
@@ -126,6 +126,10 @@ pub fn nothing_helps(Evidence { own, .. }: &Evidence, seen: &Unexplained) -> Bla
              if the model should work it out, a stronger model would settle it".into(),
         );
     }
+    if let Some((Clue::Restated(parameter), _)) = seen.plain.clue() {
+        let why = too_strict(parameter);
+        return Blame::inconclusive(format!("no change that was tried makes it pass, and {why}"));
+    }
     let typical: Vec<_> = seen.opinions.iter().filter_map(|(_, arm)| arm.typical()).collect();
     let alike = typical.iter().filter(|other| other.failure.is_like(&typical[0].failure)).count();
     // One trial in a few may be luck, but a change that passes this often may well help.
@@ -155,7 +159,7 @@ pub fn nothing_helps(Evidence { own, .. }: &Evidence, seen: &Unexplained) -> Bla
 }
 
 pub fn not_enough(seen: &Unexplained) -> Option<String> {
-    let mut tried: Vec<&(String, Tally)> = seen.tried.iter().collect();
+    let mut tried: Vec<&(String, Tally)> = seen.tried.iter().chain(&seen.edited).collect();
     tried.sort_by(|(_, a), (_, b)| b.rate().total_cmp(&a.rate()));
     let tried: Vec<_> =
         tried.iter().map(|(change, tally)| format!("{change} (passes {tally})")).collect();

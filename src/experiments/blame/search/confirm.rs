@@ -9,6 +9,8 @@ use crate::text::unique;
 /// The chance that an innocent suspect is confirmed.
 const ALPHA: f64 = 0.025;
 const MOST_PAIRS: u32 = 60;
+/// A claim that has become futile is only seen to be so between batches.
+const LARGEST_BATCH: u32 = 6;
 
 /// Fresh trials with a suspect, and without.
 #[derive(Clone, Default)]
@@ -153,7 +155,9 @@ impl<L: Lab> Prober<'_, L> {
             let open = || claims.iter().filter(|claim| !claim.proven);
             let needed = |claim: &Claim| match claim.tested.pairs {
                 _ if certain(claim) => 1,
-                pairs => pairs.pairs_to_improve(ALPHA).min(most_pairs - pairs.count()),
+                pairs => {
+                    pairs.pairs_to_improve(ALPHA).min(most_pairs - pairs.count()).min(LARGEST_BATCH)
+                }
             };
             let Some(count) = open().map(needed).min() else { return Ok(true) };
             let setups =

@@ -203,7 +203,7 @@ impl<'a, L: Lab> Prober<'a, L> {
     }
 
     /// For when every setup seems to pass.
-    pub(super) async fn check_that_it_still_fails(&self, failing: &Setup) -> Probed<()> {
+    pub async fn check_that_it_still_fails(&self, failing: &Setup) -> Probed<()> {
         let test = |tally| self.pass_test.leans(tally, Certainty::FIRM);
         while !self.is_certain(failing) && test(self.varied(failing)).is_none() {
             self.fresh(failing, PassTest::next_batch(self.varied(failing), test)).await?;
