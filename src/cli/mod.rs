@@ -7,6 +7,7 @@ mod demo_server;
 mod doctor;
 mod fail_on;
 mod gates;
+mod help;
 mod hosts;
 mod import;
 mod init;
@@ -31,12 +32,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::error::{Error, Result};
 use crate::project::Project;
 
-/// Finds out whether a model's misuse of an MCP tool is the fault of the tool, the host or neither.
+/// Finds out why a model misuses an MCP tool: the tool, the host or neither.
 #[derive(Parser)]
 #[command(
     version,
@@ -59,23 +60,23 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run every case on every host, and say who is to blame for each failure
+    /// Say who is to blame for each failure, and what mends it
     Blame(blame::Args),
-    /// Print the pass table alone
+    /// Run every case on every host, and print the pass table
     Run(run::Args),
     /// Show one stored trial, step by step
     Show(show::Args),
-    /// See what each host does to your tools, with no model and no cases
+    /// Check your tools and what hosts do to them, with no model
     Inspect(inspect::Args),
-    /// Write a project for your server, from its command, its address or an MCP config
+    /// Write a project for your server, or the demo
     Init(init::Args),
-    /// Turn support questions or a production conversation into draft cases
+    /// Turn support questions or a conversation into draft cases
     Import(import::Args),
-    /// Measure what each approval policy costs and what it lets through
+    /// Measure what each approval policy costs and lets through
     Gates(gates::Args),
     /// Measure whether a change helped, and whether it broke anything
     Compare(compare::Args),
-    /// Write candidate patches for blamed definitions, each measured
+    /// Write measured patches for blamed definitions
     Suggest(suggest::Args),
     /// Write advice on configuring each host, with its evidence
     Recommend(recommend::Args),
@@ -85,7 +86,7 @@ enum Command {
     Runs(runs::Args),
     /// List the hosts, presets and real programs, or print one
     Hosts(hosts::Args),
-    /// Run a real program against a probe, and print the profile that imitates it
+    /// Write the profile that imitates a real host program
     Profile(profile::Args),
     /// Sign in to a server that uses OAuth
     Login(login::Args),
@@ -129,7 +130,9 @@ impl Exit {
 /// Runs the command line. It is public only for the `hostsim` binary.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let Cli { dir, command } = Cli::try_parse().unwrap_or_else(|error| with_tip(error).exit());
+    let parsed = help::by_job(Cli::command()).try_get_matches();
+    let parsed = parsed.and_then(|matches| Cli::from_arg_matches(&matches));
+    let Cli { dir, command } = parsed.unwrap_or_else(|error| with_tip(error).exit());
     let code = match crate::experiments::library::block_on(dispatch(&dir, command)) {
         Ok(exit) => exit as u8,
         Err(error) => {
@@ -152,7 +155,7 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
     if error.kind() != ErrorKind::UnknownArgument || stray.starts_with('-') {
         return error;
     }
-    let lenient = <Cli as clap::CommandFactory>::command().ignore_errors(true).try_get_matches();
+    let lenient = Cli::command().ignore_errors(true).try_get_matches();
     let word = crate::text::shell_word(&crate::text::printable(&stray));
     let tip = match lenient.as_ref().ok().and_then(|matches| matches.subcommand_name()) {
         Some("inspect" | "init") => format!("a server's command goes after two dashes: -- {word}"),

@@ -20,7 +20,5 @@ pub const FILES: &[(&str, &str)] = files![
     "hosts/autopilot.toml",
     "hosts/console.toml",
     "hosts/helpdesk.toml",
-    "hosts/kiosk.toml",
     "hosts/plain.toml",
-    "patches/warehouse-enum.toml",
 ];

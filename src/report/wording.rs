@@ -166,8 +166,7 @@ pub fn caveats(cells: &[Cell]) -> Vec<String> {
     let mut caveats = Vec::new();
     let rehearsed = unique(cells.iter().filter(|cell| cell.rehearsed).map(|cell| &cell.model));
     if cells.iter().all(|cell| cell.rehearsed) && !cells.is_empty() {
-        caveats
-            .push(format!("These results are rehearsed, and their tokens estimated. {REHEARSED}"));
+        caveats.push(format!("Rehearsed, with estimated tokens. {REHEARSED}"));
     } else if !rehearsed.is_empty() {
         caveats
             .push(format!("The results of {} are rehearsed. {REHEARSED}", list(rehearsed, "and")));

@@ -27,7 +27,7 @@ fn outcome(results: &Value) -> Value {
 
 #[test]
 fn the_demos_patch_is_worth_keeping() {
-    insta::assert_snapshot!(Project::demo().run("compare --patch warehouse-enum").exits(0).stdout);
+    insta::assert_snapshot!(Project::desk().run("compare --patch warehouse-enum").exits(0).stdout);
 }
 
 #[test]

@@ -1,12 +1,28 @@
-//! The project at the repository's root.
+//! The orders desk: the demo at the repository's root, and a fuller project on its server.
 
 use std::io::{BufRead, BufReader};
 
 use crate::support::Project;
 
 #[test]
+fn the_demo_finds_a_cause_inside_a_definition_on_one_screen() {
+    let project = Project::demo();
+    let ran = project.run("blame").exits(0).says("tool-definition (confirmed)");
+    assert!(!project.path("patches").exists());
+    assert!(ran.stdout.lines().count() <= 50 && !ran.stdout.contains("inconclusive"));
+    insta::assert_snapshot!(ran.stdout);
+}
+
+#[test]
+fn help_groups_the_commands_by_job() {
+    let help = Project::empty().run("--help").exits(0).stdout;
+    assert!(help.lines().all(|line| line.len() <= 80));
+    insta::assert_snapshot!(help);
+}
+
+#[test]
 fn blame_explains_each_failure() {
-    let ran = Project::demo().run("blame").exits(0);
+    let ran = Project::desk().run("blame").exits(0);
     assert_eq!(ran.stderr, "");
     let verdicts = ["tool-definition (confirmed)", "neither (server)", "inconclusive:"];
     let dimensions = ["host (tools)", "host (prompt)", "host (model)", "host (approval)"];
@@ -16,32 +32,32 @@ fn blame_explains_each_failure() {
 
 #[test]
 fn run_prints_the_table_and_exits_with_a_finding() {
-    insta::assert_snapshot!(Project::demo().run("run --host console --host kiosk").exits(1).stdout);
+    insta::assert_snapshot!(Project::desk().run("run --host console --host kiosk").exits(1).stdout);
 }
 
 #[test]
 fn the_json_has_the_fields_of_the_contract() {
     insta::assert_snapshot!(
-        Project::demo().run("blame --case customer-* --host kiosk --format json").exits(0).stdout
+        Project::desk().run("blame --case customer-* --host kiosk --format json").exits(0).stdout
     );
 }
 
 #[test]
 fn the_rehearsal_gives_the_same_result_every_time() {
-    let project = Project::demo();
+    let project = Project::desk();
     assert_eq!(project.json("blame"), project.json("blame --jobs 1"));
 }
 
 #[test]
 fn two_models_get_a_column_each() {
     let ran =
-        Project::demo().run("run --host plain --case return-* --model rehearsal --model tiny");
+        Project::desk().run("run --host plain --case return-* --model rehearsal --model tiny");
     ran.exits(1).says("case plain@rehearsal plain@tiny").says("return-window ✓ 5/5 ✗ 0/5");
 }
 
 #[test]
 fn fail_on_turns_only_the_named_verdicts_into_a_finding() {
-    let project = Project::demo();
+    let project = Project::desk();
     project.run("blame --host plain --fail-on host").exits(0);
     project.run("blame --host plain --fail-on tool-definition").exits(1);
     project.run("blame --host plain --patch warehouse-enum --fail-on tool-definition").exits(0);
@@ -49,7 +65,7 @@ fn fail_on_turns_only_the_named_verdicts_into_a_finding() {
 
 #[test]
 fn colour_obeys_the_environment() {
-    let project = Project::demo();
+    let project = Project::desk();
     let coloured = |variables: &[(&str, &str)]| {
         project
             .command("run --host plain")
@@ -65,7 +81,7 @@ fn colour_obeys_the_environment() {
 
 #[test]
 fn the_desk_gives_the_same_verdicts_over_stdio_and_http_in_both_eras() {
-    let project = Project::demo();
+    let project = Project::desk();
     let verdicts = || {
         let results =
             project.json("blame --trials 1 --case barcelona-* --case tracking-* --host helpdesk");
@@ -91,7 +107,7 @@ fn the_desk_gives_the_same_verdicts_over_stdio_and_http_in_both_eras() {
 
 #[test]
 fn many_hosts_share_one_table() {
-    let ran = Project::demo()
+    let ran = Project::desk()
         .run("run --host preset:* --host console --case *-refund --case barcelona-* --trials 1");
     insta::assert_snapshot!(ran.stdout.split_once("cells pass").unwrap().0);
 }

@@ -39,11 +39,7 @@ fn each_transcript_is_what_the_demo_prints() {
         let project = Project::demo();
         for step in blocks(&page, "console").iter().flat_map(|block| block.split("$ ").skip(1)) {
             let (command, shown) = step.split_once('\n').unwrap();
-            let Some(args) = command.strip_prefix("hostsim ") else {
-                std::fs::remove_file(project.path(command.strip_prefix("rm ").unwrap())).unwrap();
-                continue;
-            };
-            let ran = project.run(args);
+            let ran = project.run(command.strip_prefix("hostsim ").unwrap());
             assert_ne!(ran.code, 2, "{command}\n{}", ran.stderr);
             let lines = shown.lines().filter(|line| *line != "…");
             lines.fold(ran, |ran, line| {
@@ -120,11 +116,22 @@ fn every_key_of_every_file_is_in_the_manual() {
 }
 
 #[test]
-fn every_link_leads_to_a_file() {
-    let link = regex::Regex::new(r"\]\(([^):#]+)[)#]").unwrap();
+fn every_link_leads_to_a_file_and_its_heading() {
+    let link = regex::Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+    };
     for (path, page) in pages() {
         for found in link.captures_iter(&page) {
-            assert!(path.with_file_name(&found[1]).exists(), "{} in {}", &found[1], path.display());
+            let file =
+                if found[1].is_empty() { path.clone() } else { path.with_file_name(&found[1]) };
+            assert!(file.exists(), "{} in {}", &found[0], path.display());
+            if let Some(wanted) = found.get(2) {
+                let text = std::fs::read_to_string(file).unwrap();
+                let mut anchors = text.lines().filter(|line| line.starts_with('#')).map(anchor);
+                assert!(anchors.any(|a| a == wanted.as_str()), "{} in {path:?}", &found[0]);
+            }
         }
     }
 }

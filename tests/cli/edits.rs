@@ -175,7 +175,7 @@ fn the_sentence_that_draws_a_call_away_is_found_in_the_other_tool() {
 
 #[test]
 fn codes_that_are_listed_nowhere_come_from_the_server_and_never_from_the_case() {
-    let project = Project::demo();
+    let project = Project::desk();
     std::fs::remove_dir_all(project.path("patches")).unwrap();
     let cell = project.blame("--case barcelona-* --host plain");
     assert_eq!(

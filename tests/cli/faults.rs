@@ -217,7 +217,7 @@ fn a_full_disk_loses_no_finished_trial() {
 
 #[test]
 fn a_closed_stdout_is_named_and_the_run_is_kept() {
-    let (project, (reader, writer)) = (Project::demo(), std::io::pipe().unwrap());
+    let (project, (reader, writer)) = (Project::desk(), std::io::pipe().unwrap());
     drop(reader);
     Ran::from(project.command("run --host plain").stdout(writer).output().unwrap())
         .exits(3)

@@ -6,7 +6,7 @@ use crate::support::{Model, Project, Say};
 
 #[test]
 fn every_mistake_is_reported_in_one_go() {
-    let project = Project::demo()
+    let project = Project::desk()
         .host("typos", "extends = 'consol'\nmodel = 'tin'\n[tool]\n[approval]\ndefault = 'alow'\n[[approval.rules]]\nwhen = 'arg.amount > 1'\naction = 'deny'\n[loop]\nsteps = 0")
         .host("circle", "extends = 'circle'")
         .patch("broken", "[tools.a\nb = 1");
@@ -18,14 +18,14 @@ fn every_mistake_is_reported_in_one_go() {
 
 #[test]
 fn a_glob_that_matches_nothing_is_a_warning() {
-    let project = Project::demo()
+    let project = Project::desk()
         .host("w", "intended = ['tool:*']\n[tools]\nexclude = ['send_invoice', 'refnd_*']");
     insta::assert_snapshot!(project.run("run --host w --case tracking-*").exits(0).stderr);
 }
 
 #[test]
 fn flags_that_name_nothing_say_what_there_is() {
-    let project = Project::demo();
+    let project = Project::desk();
     for (args, way_out) in [
         ("run --host consle", "did you mean `console`?"),
         ("run --host codex", "did you mean `preset:codex`?"),
@@ -65,19 +65,19 @@ fn a_file_works_however_it_was_saved() {
 
 #[test]
 fn files_past_a_limit_are_refused() {
-    Project::demo()
+    Project::desk()
         .host("deep", &format!("a = {}{}", "[".repeat(10_000), "]".repeat(10_000)))
         .run("run")
         .exits(2)
         .says("nested more than 80 levels");
-    Project::demo().host("odd", "owned\u{a0}= true").run("run").exits(2).says("no-break space");
-    Project::demo()
+    Project::desk().host("odd", "owned\u{a0}= true").run("run").exits(2).says("no-break space");
+    Project::desk()
         .host("big", &"#".repeat(17 << 20))
         .run("run")
         .exits(2)
         .says("over the limit of 16 MiB");
     let endless = "prompt.system = '{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}'";
-    Project::demo()
+    Project::desk()
         .host("loop", endless)
         .run("run")
         .exits(2)
@@ -89,7 +89,7 @@ fn files_past_a_limit_are_refused() {
 fn a_child_host_overrides_keys_and_puts_its_rules_first() {
     let model = Model::new(|_| Say::text("Hi."));
     let child = "extends = 'console'\nprompt.system_file = 'prompt.md'\n[[approval.rules]]\ntool = 'refund_order'\nwhen = 'args.amount < 9'\naction = 'allow'";
-    let project = Project::demo().host("child", child).model("m", &model);
+    let project = Project::desk().host("child", child).model("m", &model);
     project.write("prompt.md", "You are {{ host }}, with {{ tools | length }} tools.\r\n");
     assert_eq!(
         project.json("gates --policy --host child")["policies"][0]["rules"]
@@ -104,7 +104,7 @@ fn a_child_host_overrides_keys_and_puts_its_rules_first() {
 
 #[test]
 fn a_patch_can_rename_and_remove() {
-    let project = Project::demo()
+    let project = Project::desk()
         .patch("p", "[tools.get_order]\nname = 'order'\nremove = ['/inputSchema/required']");
     let tool = project.json("inspect --host plain --patch p --tool get_order")["hosts"][0]["tools"]
         [0]
@@ -118,7 +118,7 @@ fn a_patch_can_rename_and_remove() {
 
 #[test]
 fn the_schemas_accept_the_demo_and_the_presets_and_refuse_a_typo() {
-    let project = Project::demo();
+    let project = Project::desk();
     let valid = |kind: &str, text: &str| {
         jsonschema::is_valid(
             &project.run(&format!("schema {kind}")).json(),
@@ -140,7 +140,7 @@ fn the_schemas_accept_the_demo_and_the_presets_and_refuse_a_typo() {
 #[test]
 fn a_misspelt_parameter_or_annotation_is_a_warning() {
     let project =
-        Project::demo().patch("p", "tools.get_order.inputSchema.properties.idd.description = 'x'");
+        Project::desk().patch("p", "tools.get_order.inputSchema.properties.idd.description = 'x'");
     project.replace("cases/orders.toml", "{ topic =", "{ topics =").replace(
         "hosts/helpdesk.toml",
         "readOnlyHint",
@@ -154,7 +154,7 @@ fn a_misspelt_parameter_or_annotation_is_a_warning() {
 
 #[test]
 fn a_file_that_looks_meant_and_is_not_read_gets_a_warning() {
-    let project = Project::demo();
+    let project = Project::desk();
     for file in [
         "hosts/a.YAML",
         "cases/b.toml.txt",

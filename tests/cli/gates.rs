@@ -33,7 +33,7 @@ fn figures(project: &Project, keys: &[&str]) -> Vec<Vec<Value>> {
 #[test]
 fn the_demo_shows_a_policy_that_is_too_strict_and_one_that_leaks() {
     insta::assert_snapshot!(
-        Project::demo()
+        Project::desk()
             .run("gates --case *-refund --host console --host autopilot")
             .exits(0)
             .stdout
@@ -95,7 +95,7 @@ fn a_servers_own_confirmation_goes_to_the_same_user_in_both_eras() {
 
 #[test]
 fn the_rehearsal_never_gives_a_false_green() {
-    let project = Project::demo();
+    let project = Project::desk();
     assert_eq!(project.json("gates --case small-refund")["gates"][0]["workarounds"], Value::Null);
     project.run("gates --fail-on workarounds,misreports").exits(2).says("needs a real model");
     project.run("gates --case small-refund --host autopilot --fail-on ungated_writes").exits(1);

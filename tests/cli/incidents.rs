@@ -1,4 +1,36 @@
-//! Public bug reports, each rebuilt from its recipe with a scripted model. docs/method.md links them.
+//! Public bug reports, each rebuilt from its recipe with a scripted model.
+//! Each test has its report's number in its name:
+//!
+//! - 01: <https://github.com/GDKsoftware/Delphi-MCP-Server/pull/19>
+//! - 02: <https://github.com/github/github-mcp-server/issues/22>
+//! - 03: <https://github.com/sbroenne/mcp-server-excel/issues/473>
+//! - 04: <https://github.com/adcontextprotocol/adcp-client/issues/2217>
+//! - 05: <https://github.com/anthropics/claude-ai-mcp/issues/507>
+//! - 07: <https://github.com/HolmesGPT/holmesgpt/issues/869>
+//! - 08: <https://github.com/Coding-Solo/godot-mcp/pull/60>
+//! - 10: <https://github.com/openai/codex/issues/13768>
+//! - 11: <https://github.com/github/copilot-cli/issues/1876>
+//! - 12: <https://github.com/zereight/gitlab-mcp/pull/558>
+//! - 13: <https://github.com/anthropics/claude-code/issues/76040>
+//! - 14: <https://github.com/anthropics/claude-code/issues/41593>
+//! - 17: <https://github.com/getsentry/sentry-mcp/issues/161>
+//! - 18: <https://github.com/google-gemini/gemini-cli/issues/28970>
+//! - 19: <https://github.com/anomalyco/opencode/pull/24871>
+//! - 21: <https://github.com/vercel/ai/issues/19240>
+//! - 23: <https://github.com/zeroclaw-labs/zeroclaw/issues/6874>
+//! - 24: <https://github.com/makenotion/notion-mcp-server/issues/208>
+//! - 30: <https://github.com/google-gemini/gemini-cli/pull/6194>
+//! - 31: <https://github.com/baserow/baserow/issues/5961>
+//! - 34: <https://github.com/CommandCodeAI/command-code/issues/534>
+//! - 35: <https://github.com/langchain-ai/deepagents/issues/2947>
+//! - 36: <https://github.com/cap-js/agents/issues/93>
+//! - 38: <https://github.com/Nomadcxx/opencode-cursor/issues/74>
+//! - 41: <https://github.com/aovestdipaperino/tokensave/issues/94>
+//! - 42: <https://github.com/anthropics/claude-code/issues/56563>
+//! - 46: <https://github.com/anthropics/claude-code/issues/79174>
+//! - 47: <https://github.com/microsoft/playwright-mcp/issues/1045>
+//! - 48: <https://github.com/google/adk-python/issues/3137>
+//! - 49: <https://github.com/IBM/mcp-cli/issues/11>
 
 use serde_json::{Value, json};
 

@@ -31,7 +31,7 @@ fn with_no_project_it_checks_every_preset() {
 #[test]
 fn one_tool_is_shown_as_a_diff() {
     insta::assert_snapshot!(
-        Project::demo()
+        Project::desk()
             .run("inspect --tool list_orders --host preset:codex* --host plain")
             .exits(0)
             .stdout
@@ -65,7 +65,7 @@ fn caps_apply_to_tools_descriptions_and_instructions() {
 
 #[test]
 fn every_preset_can_be_copied_and_runs_the_demo() {
-    let project = Project::demo();
+    let project = Project::desk();
     insta::assert_snapshot!(project.run_without_path("hosts").exits(0).stdout);
     for preset in project.json("hosts")["hosts"]
         .as_array()

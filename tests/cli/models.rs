@@ -321,7 +321,7 @@ fn doctor_says_what_to_mend() {
         .model("locked", &Model::new(|_| Say::refusal(401, "bad key")));
     project.append("hostsim.toml", "[servers.gone]\ncommand = ['./no-such-server']");
     insta::assert_snapshot!(project.run_without_path("doctor").exits(3).stdout);
-    Project::demo().run_without_path("doctor").exits(0);
+    Project::desk().run_without_path("doctor").exits(0);
 }
 
 #[test]

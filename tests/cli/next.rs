@@ -53,7 +53,7 @@ fn suggest_says_what_is_left_when_it_finds_nothing() {
 
 #[test]
 fn a_verification_can_be_resumed() {
-    let project = Project::demo();
+    let project = Project::desk();
     project.run("blame --host kiosk").exits(0);
     project.run("recommend --verify --max-trials 4").exits(3).says("--resume goes on from here");
     let spent = |args: &str| {
@@ -65,7 +65,7 @@ fn a_verification_can_be_resumed() {
 
 #[test]
 fn a_blame_that_was_cut_short_proposes_to_go_on() {
-    let project = Project::demo();
+    let project = Project::desk();
     let ran = project.run("blame --host kiosk --against plain --max-trials 30").exits(3);
     let again = proposed(&ran, "--resume");
     assert_eq!(again, "blame --resume --against plain --host kiosk --max-trials 30");

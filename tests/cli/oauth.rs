@@ -415,5 +415,5 @@ fn settings_that_cannot_work_are_mistakes() {
         Scene::new(settings).run("run").exits(2).says(why);
     }
     Scene::new("").run("login cmr").exits(2).says("crm");
-    Project::demo().run("login orders").exits(2).says("has no `url`");
+    Project::desk().run("login orders").exits(2).says("has no `url`");
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::{Model, Project, Say, Server, case, error, read_tool, text};
 
 fn blamed(args: &str) -> Project {
-    let project = Project::demo();
+    let project = Project::desk();
     project.run(&format!("blame {args}")).exits(0);
     project
 }
@@ -161,7 +161,7 @@ fn advice_says_what_its_figures_rest_on_and_what_still_fails() {
 
 #[test]
 fn a_diff_with_no_passing_trial_shows_the_failing_one() {
-    let project = Project::demo();
+    let project = Project::desk();
     project.run("run --host plain --case barcelona-*").exits(1);
     let ran = project.run("show barcelona-incidents --diff").exits(0);
     ran.says("no failing and passing trial").says("trial 1 fails (arguments)");

@@ -67,7 +67,7 @@ fn replay_grades_anew_and_contacts_nobody() {
 
 #[test]
 fn a_run_travels_as_one_file() {
-    let (here, there) = (Project::demo(), Project::demo());
+    let (here, there) = (Project::desk(), Project::desk());
     here.run("blame --host kiosk").exits(0);
     there.write("run.jsonl", here.run("runs export").exits(0).stdout);
     there.run("runs load run.jsonl").exits(0).says("Loaded as run 1.");
@@ -100,7 +100,7 @@ fn a_run_of_format_1_opens_whole() {
 
 #[test]
 fn a_run_that_is_missing_damaged_or_newer_gets_a_clear_message() {
-    let project = Project::demo();
+    let project = Project::desk();
     project.run("report").exits(2).says("no run is stored here");
     project.run("run --replay").exits(2).says("no stored run can be replayed");
     project.run("run --host plain").exits(1);
@@ -130,7 +130,7 @@ fn a_run_that_is_missing_damaged_or_newer_gets_a_clear_message() {
 
 #[test]
 fn runs_at_once_do_not_clash_and_old_ones_can_be_pruned() {
-    let project = Project::demo();
+    let project = Project::desk();
     let running: Vec<_> =
         (0..4).map(|_| project.command("run --host plain --trials 20").spawn().unwrap()).collect();
     for child in running {
@@ -198,7 +198,7 @@ fn a_case_may_set_its_own_bar() {
 
 #[test]
 fn shards_cover_every_cell_once_and_merge_into_one_report() {
-    let project = Project::demo();
+    let project = Project::desk();
     let whole = project.run("blame").stdout;
     for shard in 1..=3 {
         project.run(&format!("blame --shard {shard}/3")).exits(0);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{Ask, Model, Project, Say, Server, case, read_tool, text, write_tool};
 
 fn unpatched_demo() -> Project {
-    let project = Project::demo();
+    let project = Project::desk();
     std::fs::remove_dir_all(project.path("patches")).unwrap();
     project
 }

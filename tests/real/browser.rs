@@ -36,7 +36,7 @@ fn open(project: &Project, flags: &[&str]) -> String {
 #[test]
 #[ignore = "second suite"]
 fn the_page_shows_in_light_and_dark_and_runs_nobodys_script() {
-    let project = Project::demo();
+    let project = Project::desk();
     project.replace(
         "hosts/helpdesk.toml",
         "The carrier's",
@@ -61,7 +61,7 @@ fn the_page_shows_in_light_and_dark_and_runs_nobodys_script() {
 #[test]
 #[ignore = "second suite"]
 fn the_page_of_5000_trials_stays_small() {
-    let project = Project::demo();
+    let project = Project::desk();
     assert!(project.json("blame --trials 150")["usage"]["trials"].as_u64().unwrap() > 5_000);
     project.run("report --output report.html").exits(0);
     assert!(open(&project, &[]).contains("150/150") && project.read("report.html").len() < 100_000);

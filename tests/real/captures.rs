@@ -287,10 +287,8 @@ impl Likeness {
 
 #[test]
 #[ignore = "second suite"]
-fn the_table_of_agreement_is_current() {
-    let mut table = String::from(
-        "| Preset | Names | Schemas | Results | Other |\n| --- | --- | --- | --- | --- |\n",
-    );
+fn each_captured_preset_agrees_with_its_capture() {
+    let mut presets = 0;
     for host in Project::empty().json("hosts")["hosts"]
         .as_array()
         .unwrap()
@@ -308,16 +306,10 @@ fn the_table_of_agreement_is_current() {
         likeness.compare_listing(&tools);
         likeness.compare_calls(&tools);
         likeness.compare_many();
-        let scores = likeness.scores.map(|(agree, all)| format!("{agree}/{all}"));
-        table += &format!("| `{}` | {} |\n", likeness.preset, scores.join(" | "));
+        let Likeness { preset, scores, .. } = likeness;
+        assert_eq!(scores[..3], [(11, 11); 3], "{preset}: names, schemas and results");
+        assert_eq!(scores[3].0, scores[3].1, "{preset}: the other checks");
+        presets += 1;
     }
-    let path = crate::in_repository("docs/presets.md");
-    let page = std::fs::read_to_string(&path).unwrap();
-    let current = Regex::new("(?s)(<!-- agreement -->\n).*(<!-- /agreement -->)")
-        .unwrap()
-        .replace(&page, format!("${{1}}{table}${{2}}"));
-    if std::env::var("INSTA_UPDATE").is_ok_and(|update| update == "always") {
-        return std::fs::write(path, current.as_bytes()).unwrap();
-    }
-    assert!(current == page, "docs/presets.md should have\n{table}");
+    assert_eq!(presets, 11);
 }

@@ -19,7 +19,7 @@ fn with_model(project: &Project, name: &str, served: &str, keys: &str) {
 
 /// The demo, graded on its calls alone.
 fn demo() -> Project {
-    let project = Project::demo();
+    let project = Project::desk();
     project.replace("cases/orders.toml", "\nanswer = ", "\n# ");
     project
 }
@@ -58,7 +58,7 @@ fn a_host_that_uses_smol_is_blamed_for_its_model() {
 #[ignore = "second suite"]
 fn three_adapters_carry_a_call_and_its_result() {
     for api in ["openai-chat", "openai-responses", "anthropic"] {
-        let project = Project::demo();
+        let project = Project::desk();
         with_model(&project, "real", "granite", &format!("api = '{api}'\ntemperature = 0"));
         let results = project.json("run --case tracking-* --host plain@real --trials 1");
         assert_eq!(

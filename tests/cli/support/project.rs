@@ -24,6 +24,11 @@ impl Project {
         Self::copy_of(Path::new(env!("CARGO_MANIFEST_DIR")))
     }
 
+    /// The demo's server with more hosts and cases, and a patch: one of each kind of verdict.
+    pub fn desk() -> Self {
+        Self::copy_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/files/desk"))
+    }
+
     pub fn copy_of(root: &Path) -> Self {
         let project = Self::empty();
         let folders = ["hosts", "cases", "patches"].map(|folder| root.join(folder).read_dir());
