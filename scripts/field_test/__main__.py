@@ -16,7 +16,7 @@ from pathlib import Path
 import leaderboard
 from faults import DEFINITION, HOST, faults, harmless
 from leaderboard import Json, Question
-from project import Project, Setup
+from runner import Project, Setup
 from summary import summary
 
 # A search that needs more counts as inconclusive.
@@ -75,7 +75,7 @@ class FieldTest:
         if project.passes(Setup(project.question.tools, any_letter_case=True), AS_WRITTEN):
             return None
         setup = Setup(project.question.tools)
-        outcome = {"group": "natural"} | blame(project, setup)
+        outcome: Json = {"group": "natural"} | blame(project, setup)
         fixes = outcome["cell"]["blame"]["fixes"] if outcome["cell"]["blame"] else []
         if patch := next((fix["patch"] for fix in fixes if fix.get("patch")), None):
             project.write("patches/found.toml", patch)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from leaderboard import OMITTED, Json, Question
-from project import Setup
+from runner import Setup
 
 HOST = "host"
 DEFINITION = "tool-definition"
