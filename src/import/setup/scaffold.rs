@@ -117,7 +117,7 @@ fn draft(tool: &Tool) -> Draft {
         Value::String(text) => format!("{name} {text}"),
         other => format!("{name} {other}"),
     });
-    let mut ask = task.trim_end_matches('.').to_owned();
+    let mut ask = task.trim_end_matches(['.', ',', ':', ';']).to_owned();
     if !args.is_empty() {
         ask += &format!(", with {}", list(values, "and"));
     }

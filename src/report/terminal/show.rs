@@ -9,6 +9,9 @@ use crate::report::story::{Step, Story};
 use crate::report::wording::REHEARSED;
 use crate::text::brief;
 
+/// Of what two trials have in common, so that it does not bury what differs.
+const SHARED_CHARS: usize = 160;
+
 fn tone(step: &Step) -> Tone {
     match step.label {
         _ if step.wrong => Tone::Bad,
@@ -88,9 +91,13 @@ pub fn two(
                 (left[ours.clone()].get(offset), right[theirs.clone()].get(offset));
             let same = tag == DiffTag::Equal && ours == theirs;
             let side = |step: Option<&&Step>| match step {
+                Some(step) if same && !step.wrong => Text(
+                    format!("{}: {}", step.label, brief(&step.text, SHARED_CHARS)),
+                    Tone::Faint,
+                ),
                 Some(step) => Text(
                     format!("{}{} {}", step.label, if step.wrong { "" } else { ":" }, step.text),
-                    if same { Tone::Faint } else { tone(step) },
+                    tone(step),
                 ),
                 None => "".into(),
             };

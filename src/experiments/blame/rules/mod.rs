@@ -81,8 +81,20 @@ pub fn with_fixes(mut blame: Blame, fixes: Vec<Fix>, evidence: &Evidence, owned:
         Some((Clue::BreaksProtocol, _)) if blame.verdict == Verdict::Host => {
             Blame { fix_in: FixIn::Server, ..blame }
         }
-        _ => blame.placed(owned),
+        _ if owned => blame.placed(owned),
+        _ => {
+            let advice = way_round_a_result(&blame);
+            blame.noting(advice).placed(owned)
+        }
     }
+}
+
+/// No patch can change a result, so this is never among the fixes.
+fn way_round_a_result(blame: &Blame) -> Option<String> {
+    let mut settings = blame.causes.iter().flat_map(|cause| &cause.settings);
+    settings.any(|named| named.dimension == Dimension::Results).then(|| {
+        "this host is not yours to change. The server may get round it with a shorter or plainer result".into()
+    })
 }
 
 fn name_refused_tools(mut blame: Blame, evidence: &Evidence) -> Blame {
