@@ -11,6 +11,7 @@ import json
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import leaderboard
@@ -96,7 +97,9 @@ class FieldTest:
             return None
         # The kinds that always work would otherwise crowd out the subtle ones.
         for fault in sorted(candidates, key=lambda f: (-wanted[f.party], used[f.kind])):
-            if not any(project.passes(fault.setup, wording) for wording in SCREENING):
+            # A definition that fails only beside the host's settings is not at fault alone.
+            alone = [replace(fault.setup, host={})] if fault.party == DEFINITION else []
+            if not any(project.passes(s, w) for s in [fault.setup, *alone] for w in SCREENING):
                 truth = {"group": fault.party, "kind": fault.kind, "mark": fault.mark}
                 return truth | blame(project, fault.setup)
         return None

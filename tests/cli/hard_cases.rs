@@ -287,3 +287,14 @@ fn no_repair_makes_a_model_guess_what_the_user_never_said() {
     let project = asked_for_emma("Where is that novel?", json!({}), r#""required":["title"]"#);
     project.run("blame").says("inconclusive").says("It was not enough to strip the definitions");
 }
+
+#[test]
+fn a_setting_that_tips_the_model_to_a_look_alike_names_the_twin_too() {
+    let server = books().fixed("find_v2", text("shelf 14"));
+    let model = Model::new(|ask| match ask.tool("find_v2") {
+        Some(_) if ask.system.contains("R01") => ask.relay("find_v2", json!({})),
+        _ => right(ask),
+    });
+    let project = Project::of(&server, &case("find", "", "")).host("h", &rules(2));
+    project.model("m", &model).run("blame").says("host (prompt)").says("takes find_v2 for find");
+}

@@ -40,11 +40,12 @@ impl<L: Lab> Investigation<'_, L> {
                 Vec::new()
             }));
         }
-        if no_setting {
+        // Between two tools that are alike, even a harmless setting can tip the model.
+        if no_setting || self.also_in_the_way().is_none() {
             fixes.extend(self.hide_look_alike(&mut evidence.notes).await);
-            if let Ok(Some(paragraphs)) = self.helpful_paragraphs().await {
-                fixes.extend(self.try_fix(paragraphs).await);
-            }
+        }
+        if no_setting && let Ok(Some(paragraphs)) = self.helpful_paragraphs().await {
+            fixes.extend(self.try_fix(paragraphs).await);
         }
         evidence
             .notes
