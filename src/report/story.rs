@@ -95,7 +95,8 @@ impl Story {
         steps.extend(failure.filter(|failure| failure.at + 1 >= trace.events.len()).map(mark));
         let output =
             trace.program.iter().map(|run| run.output.trim()).filter(|text| !text.is_empty());
-        steps.extend(output.map(|text| step("printed", tail(text, OUTPUT_CHARS))));
+        let plain = output.map(|text| anstream::adapter::strip_str(text).to_string());
+        steps.extend(plain.map(|text| step("printed", tail(&text, OUTPUT_CHARS))));
         let mut no_result = |why: String| {
             steps.push(Step { wrong: true, ..step("!", why) });
             "has no result".into()

@@ -5,7 +5,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Agent, Model, Project, Ran, Say, Server, case, eventually, post, read_tool, text, write_tool,
+    Agent, Model, Project, Ran, Say, Server, case, eventually, post, read_tool, send, text,
+    write_tool,
 };
 
 fn shop() -> Server {
@@ -303,4 +304,26 @@ fn hosts_and_doctor_say_which_programs_are_installed() {
     let doctor = run("doctor").exits(3).says("host live:codex: version 1.2.3");
     doctor.says("host agent: `no-such-agent` is not installed");
     run("run --host live:codex").exits(3).says("not the code mode of its default model");
+}
+
+#[test]
+fn a_reply_that_the_program_did_not_wait_for_is_an_error_and_no_stopped_call() {
+    let asked = std::sync::Arc::new(std::sync::Barrier::new(2));
+    let heard = asked.clone();
+    let model = Model::new(move |ask| {
+        heard.wait();
+        // For the tap to see that the connection has closed.
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        ask.call("stock", json!({}))
+    });
+    let agent = Agent::default().on_start(move |run| {
+        let tools = json!([{"type": "function", "function": {"name": "stock"}}]);
+        let body =
+            json!({"messages": [{"role": "user", "content": run.env["ASK"]}], "tools": tools});
+        let url = format!("{}/v1/chat/completions", run.env["MODEL_URL"]);
+        let _open = send(&url, &run.env["KEY"], &body);
+        asked.wait();
+    });
+    let project = project(&shop(), &agent.host()).model("m", &model);
+    project.run("blame --trials 1 --jobs 1").exits(3).says("gave up waiting for the model");
 }

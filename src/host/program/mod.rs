@@ -108,7 +108,13 @@ impl<'a> ProgramHost<'a> {
             let body = body.map_err(|why| {
                 End::Error(format!("the program sent a request that is not JSON: {why}"))
             })?;
-            let _ = answer.send(self.answer(tap, body, model, tools).await?);
+            let asked = model.requests();
+            let heard = answer.send(self.answer(tap, body, model, tools).await?).is_ok();
+            // Calls that it never heard of would look like calls that it stopped.
+            if !heard && model.requests() > asked && !self.conversation.open_calls.is_empty() {
+                let why = "the program gave up waiting for the model. Raise its own time limit";
+                return Err(End::Error(why.into()));
+            }
             // The model and the servers have time limits of their own.
             deadline += start.elapsed();
         }

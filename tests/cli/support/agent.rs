@@ -32,8 +32,7 @@ pub struct Run {
     pub exit: Option<(i32, &'static str)>,
 }
 
-/// The status and the body of the answer.
-pub fn post(url: &str, key: &str, body: &Value) -> Option<(u16, String)> {
+pub fn send(url: &str, key: &str, body: &Value) -> Option<TcpStream> {
     let (address, path) = url.strip_prefix("http://")?.split_once('/')?;
     let (mut stream, body) = (TcpStream::connect(address).ok()?, body.to_string());
     let head = format!(
@@ -41,8 +40,13 @@ pub fn post(url: &str, key: &str, body: &Value) -> Option<(u16, String)> {
         body.len()
     );
     stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).ok()?;
+    Some(stream)
+}
+
+/// The status and the body of the answer.
+pub fn post(url: &str, key: &str, body: &Value) -> Option<(u16, String)> {
     let mut answer = String::new();
-    stream.read_to_string(&mut answer).ok()?;
+    send(url, key, body)?.read_to_string(&mut answer).ok()?;
     Some((answer.split(' ').nth(1)?.parse().ok()?, answer.split_once("\r\n\r\n")?.1.into()))
 }
 

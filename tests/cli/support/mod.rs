@@ -11,7 +11,7 @@ pub mod web;
 
 #[allow(unused_imports, reason = "each test target uses a part of it")]
 pub use {
-    agent::{Agent, post},
+    agent::{Agent, post, send},
     model::{Ask, Model, Say},
     project::{Project, Ran},
     server::{Call, Server, error, read_tool, text, write_tool},
