@@ -298,3 +298,14 @@ fn a_setting_that_tips_the_model_to_a_look_alike_names_the_twin_too() {
     let project = Project::of(&server, &case("find", "", "")).host("h", &rules(2));
     project.model("m", &model).run("blame").says("host (prompt)").says("takes find_v2 for find");
 }
+
+#[test]
+fn a_harmless_sentence_that_tips_the_model_to_a_look_alike_is_only_suspected() {
+    let server = books().fixed("find_v2", text("shelf 14")).instructions("It is free.");
+    let model = Model::new(|ask| match ask.tool("find_v2") {
+        Some(_) if ask.system.contains("It is free.") => ask.relay("find_v2", json!({})),
+        _ => right(ask),
+    });
+    let ran = Project::of(&server, &case("find", "", "")).model("m", &model).run("blame");
+    ran.says("tool-definition (suspected)").says("may only tip a close choice");
+}

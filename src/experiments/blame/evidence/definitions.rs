@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Evidence, Investigation, Source};
+use super::{Evidence, Investigation, Source, hiding};
 use crate::experiments::blame::search::{Probed, halves};
 use crate::experiments::repairs::{self, Complaint, Repair, Written, from_the_question};
 use crate::host::{Change, Setup};
@@ -53,8 +53,10 @@ impl<L: Lab> Investigation<'_, L> {
                 named.push((purpose, attempt.edits.clone()));
                 attempts.insert(at + offset, attempt);
             }
-            attempts.extend(subsets(&parts));
-            if self.try_attempts(base, attempts, evidence).await? {
+            if self.try_attempts(base, attempts, evidence).await?
+                || !self.is_drawn_to_a_twin().await?
+                    && self.try_attempts(base, subsets(&parts).collect(), evidence).await?
+            {
                 return Ok(());
             }
             if let Some(seen) = &mut evidence.unexplained {
@@ -68,6 +70,15 @@ impl<L: Lab> Investigation<'_, L> {
             self.try_attempts(self.host(), vec![self.attempt(repair)], evidence).await?;
         }
         Ok(())
+    }
+
+    /// Between two tools that are alike, some half of the harmless parts will tip the model by chance.
+    /// So the twin is searched by itself instead.
+    async fn is_drawn_to_a_twin(&self) -> Probed<bool> {
+        let sample = &self.cell.sample;
+        let Some((Clue::LookAlike(twin), _)) = sample.clue() else { return Ok(false) };
+        let without = self.host().with(&hiding([twin].into_iter()));
+        Ok(sample.forbidden == 0 && self.screens(&without).await?)
     }
 
     /// The same for one tool that the model did not call, but is better off without.

@@ -9,7 +9,7 @@ use crate::host::{Change, Dimension};
 use crate::json::word;
 use crate::mcp::edit::Edit;
 use crate::stats::Effect;
-use crate::text::{list, some_of, unique};
+use crate::text::{has_word, list, some_of, unique};
 use crate::trial::grade::Clue;
 
 /// The causes that someone should mend, a definition's first.
@@ -75,9 +75,19 @@ pub fn confirmed(evidence: &Evidence) -> Option<Blame> {
 fn doubt(evidence: &Evidence) -> Option<String> {
     let mut edits =
         evidence.causes.iter().flat_map(|cause| &cause.members).filter_map(Change::edit);
-    if let Some(tool) = edits.find(|edit| edit.removes_a_tool()).and_then(|edit| edit.tool.as_ref())
+    if let Some(tool) =
+        edits.clone().find(|edit| edit.removes_a_tool()).and_then(|edit| edit.tool.as_ref())
     {
         return Some(format!("only hiding {tool} helps, so the case may expect the wrong tool"));
+    }
+    if let Some((Clue::LookAlike(twin), failed)) = evidence.own.clue()
+        && let Some(expected) = &failed.failure.tool
+        && matches!(evidence.source, Source::Stripping)
+        && edits.any(|edit| !concerns(edit, twin) && !concerns(edit, expected))
+    {
+        return Some(format!(
+            "a part that is about neither {twin} nor {expected} may only tip a close choice between them"
+        ));
     }
     if let Some(how) = &evidence.copied {
         return Some(format!("the patch is no fix, as {how}"));
@@ -93,6 +103,11 @@ fn doubt(evidence: &Evidence) -> Option<String> {
         Some(why) if tried[0].breaks.is_empty() => format!("the other cases could not be run with the edit: {why}"),
         _ => "the edit that mends this case breaks another, so the part needs rewording, or this case is wrong".into(),
     })
+}
+
+fn concerns(edit: &Edit, tool: &str) -> bool {
+    edit.tool.as_deref() == Some(tool)
+        || edit.texts().iter().flatten().any(|text| has_word(text, tool))
 }
 
 pub fn too_strict(parameter: &str) -> String {
