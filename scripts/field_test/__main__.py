@@ -93,13 +93,13 @@ class FieldTest:
             used = Counter(outcome.get("kind") for outcome in self.outcomes())
         candidates = [fault for fault in faults(project.question) if wanted[fault.party]]
         clean = harmless(project.question)
-        if not (candidates and all(project.passes(clean, wording) for wording in SCREENING)):
-            return None
         # The kinds that always work would otherwise crowd out the subtle ones.
         for fault in sorted(candidates, key=lambda f: (-wanted[f.party], used[f.kind])):
             # A definition that fails only beside the host's settings is not at fault alone.
             alone = [replace(fault.setup, host={})] if fault.party == DEFINITION else []
             if not any(project.passes(s, w) for s in [fault.setup, *alone] for w in SCREENING):
+                if not all(project.passes(clean, wording) for wording in SCREENING):
+                    return None
                 truth = {"group": fault.party, "kind": fault.kind, "mark": fault.mark}
                 return truth | blame(project, fault.setup)
         return None
