@@ -12,7 +12,7 @@ use crate::checked::template::{Condition, Template, render_value, scope};
 use crate::checked::{Glob, Pattern, Share, any_match};
 use crate::error::Mistake;
 use crate::json::Object;
-use crate::mcp::Catalog;
+use crate::mcp::{Catalog, Tool};
 use crate::text::{has_word, list};
 
 scope!(CaseScope: "results", "today", "trial");
@@ -158,6 +158,11 @@ pub struct IfBlocked {
 impl Case {
     pub fn expected(&self) -> &[ExpectedCall] {
         self.calls.as_deref().unwrap_or_default()
+    }
+
+    /// The expected calls that `tool` would satisfy.
+    pub fn calls_to<'a>(&'a self, tool: &'a Tool) -> impl Iterator<Item = &'a ExpectedCall> {
+        self.expected().iter().filter(|call| call.tool.iter().any(|name| tool.is_named(name)))
     }
 
     pub fn runs_on(&self, host: &str) -> bool {

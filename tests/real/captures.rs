@@ -288,7 +288,7 @@ impl Likeness {
 #[test]
 #[ignore = "second suite"]
 fn each_captured_preset_agrees_with_its_capture() {
-    let mut presets = 0;
+    let mut other_checks = Vec::new();
     for host in Project::empty().json("hosts")["hosts"]
         .as_array()
         .unwrap()
@@ -309,7 +309,7 @@ fn each_captured_preset_agrees_with_its_capture() {
         let Likeness { preset, scores, .. } = likeness;
         assert_eq!(scores[..3], [(11, 11); 3], "{preset}: names, schemas and results");
         assert_eq!(scores[3].0, scores[3].1, "{preset}: the other checks");
-        presets += 1;
+        other_checks.push(scores[3].1);
     }
-    assert_eq!(presets, 11);
+    assert_eq!(other_checks, [8, 12, 12, 10, 10, 10, 12, 1, 1, 10, 10]);
 }

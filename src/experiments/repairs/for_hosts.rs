@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Repair;
+use super::{Repair, described};
 use crate::experiments::cell::Cell;
 use crate::host::approval::Action;
 use crate::host::listing::refs::Refs;
@@ -42,9 +42,8 @@ fn restate_constraints(tool: &Tool, shown: &Shown) -> Option<Repair> {
         });
         let lost: Vec<_> = lost.collect();
         if !lost.is_empty() {
-            let description =
-                format!("{} {}", node["description"].as_str().unwrap_or_default(), lost.join(" "));
-            properties.insert(name.clone(), json!({"description": description.trim()}));
+            properties
+                .insert(name.clone(), json!({"description": described(node, &lost.join(" "))}));
         }
     }
     let purpose =

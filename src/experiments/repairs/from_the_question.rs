@@ -3,17 +3,15 @@
 
 use serde_json::{Value, json};
 
-use super::Repair;
+use super::{Repair, described};
 use crate::mcp::{Tool, schema};
 use crate::project::Case;
 use crate::text::has_word;
 
 /// `sent` are the arguments of a call to `tool` that failed the case.
 pub fn repairs(tool: &Tool, case: &Case, sent: &Value) -> Vec<Repair> {
-    let calls =
-        case.expected().iter().filter(|call| call.tool.iter().any(|name| tool.is_named(name)));
     // A value that the question lacks could only be guessed, and the case may be wrong to expect it.
-    let given = calls.flat_map(|call| &call.args).filter(|(name, value)| {
+    let given = case.calls_to(tool).flat_map(|call| &call.args).filter(|(name, value)| {
         schema::properties(tool.schema()).any(|(known, _)| known == *name)
             && is_in(&case.question(), value)
     });
@@ -22,12 +20,11 @@ pub fn repairs(tool: &Tool, case: &Case, sent: &Value) -> Vec<Repair> {
         .map(|(name, _)| name.as_str())
         .partition(|name| sent[name].is_null());
     let told = |names: &[&str], kind, sentence: &str| {
-        let described = names.iter().map(|&name| {
-            let old = &schema::property(tool.schema(), tool.schema(), name)["description"];
-            let description = format!("{} {sentence}", old.as_str().unwrap_or_default());
-            (name.to_owned(), json!({"description": description.trim()}))
+        let properties = names.iter().map(|&name| {
+            let node = schema::property(tool.schema(), tool.schema(), name);
+            (name.to_owned(), json!({"description": described(node, sentence)}))
         });
-        let change = json!({"inputSchema": {"properties": Value::from_iter(described)}});
+        let change = json!({"inputSchema": {"properties": Value::from_iter(properties)}});
         let purpose = format!("say in {} how to fill in {}", tool.id, names.join(" and "));
         Repair::new(&tool.id, kind, change, purpose).filter(|_| !names.is_empty())
     };

@@ -43,6 +43,11 @@ impl Repair {
     }
 }
 
+/// The description of a parameter, with `more` after it.
+fn described(parameter: &Value, more: &str) -> String {
+    format!("{} {more}", parameter["description"].as_str().unwrap_or_default()).trim().to_owned()
+}
+
 /// Those that need no model, for the tools that the case expects and any that were `blamed`.
 pub async fn mechanical(
     lab: &impl Lab,

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::Repair;
+use super::{Repair, described};
 use crate::json::Object;
 use crate::mcp::{Tool, codes, schema};
 use crate::project::Case;
@@ -15,10 +15,9 @@ const FEW: usize = 12;
 /// The parameters of `tool` for which the case expects a code that its definition never shows.
 pub fn open_codes(tool: &Tool, case: &Case) -> Vec<String> {
     let shown = format!("{} {}", tool.definition, case.question());
-    let calls =
-        case.expected().iter().filter(|call| call.tool.iter().any(|name| tool.is_named(name)));
-    let unseen =
-        calls.flat_map(|call| codes::unseen(tool.schema(), &json!(call.args), &call.known, &shown));
+    let unseen = case
+        .calls_to(tool)
+        .flat_map(|call| codes::unseen(tool.schema(), &json!(call.args), &call.known, &shown));
     unseen
         .filter_map(|code| {
             schema::pointer_steps(&code.pointer).try_into().ok().map(|[name]: [String; 1]| name)
@@ -80,8 +79,8 @@ pub fn list(tool: &Tool, parameter: &str, records: &[Object]) -> Option<Repair> 
             .join(", "),
         None => format!("One of {}", in_words(&values, "or")),
     };
-    let description = format!("{} {meanings}.", node["description"].as_str().unwrap_or_default());
-    let change = json!({"inputSchema": {"properties": {parameter: {"enum": values, "description": description.trim()}}}});
+    let description = described(node, &format!("{meanings}."));
+    let change = json!({"inputSchema": {"properties": {parameter: {"enum": values, "description": description}}}});
     let repair = Repair::new(
         &tool.id,
         "values",

@@ -112,12 +112,12 @@ impl Edit {
 
     /// Such as "limit in search", if all that this edit does is to require that parameter.
     pub fn newly_required(&self) -> Option<String> {
+        let tool = self.tool.as_ref().filter(|_| self.pointer == "/inputSchema/required")?;
         let [before, after] =
             [&self.before, &self.after].map(|names| names.iter().flat_map(strings));
         let (before, after): (Vec<_>, Vec<_>) = (before.collect(), after.collect());
         let new: Vec<_> = after.iter().filter(|name| !before.contains(name)).collect();
         let only_adds = !new.is_empty() && new.len() + before.len() == after.len();
-        let tool = self.tool.as_ref().filter(|_| self.pointer == "/inputSchema/required")?;
         only_adds.then(|| format!("{} in {tool}", list(new, "and")))
     }
 

@@ -11,6 +11,7 @@ use crate::lab::Lab;
 use crate::mcp::edit::{self, Edit};
 use crate::mcp::{Catalog, schema};
 use crate::project::Patch;
+use crate::stats::Tally;
 use crate::text::{has_word, unique};
 use crate::trial::grade::{Clue, FailureKind};
 use crate::trial::trace::{Event, Trace};
@@ -19,6 +20,7 @@ use crate::trial::trace::{Event, Trace};
 const MOST_SINGLES: usize = 4;
 
 /// Edits to try together.
+#[derive(Clone)]
 pub struct Attempt {
     pub edits: Vec<Change>,
     pub source: Source,
@@ -42,34 +44,37 @@ impl<L: Lab> Investigation<'_, L> {
     /// Fills in the causes, if some definition passes where `bases` fail.
     pub async fn search_definitions(&self, bases: &[Setup], evidence: &mut Evidence) -> Probed<()> {
         for base in bases {
-            let (mut attempts, parts) = self.strippings(base, &self.tools_involved(base));
-            let repairs = self.repairs(base).await;
+            let (less, parts) = self.strippings(base, &self.tools_involved(base));
+            let more: Vec<_> =
+                self.repairs(base).await.into_iter().map(|repair| self.attempt(repair)).collect();
             // Where a value is shown nowhere, showing less will not help.
-            let at = if self.lacks_a_value(base) { 0 } else { attempts.len() };
-            let barest = ("strip the definitions to names and types".to_owned(), parts.clone());
-            let mut named = vec![barest];
-            for (offset, repair) in repairs.into_iter().enumerate() {
-                let (purpose, attempt) = (repair.purpose.clone(), self.attempt(repair));
-                named.push((purpose, attempt.edits.clone()));
-                attempts.insert(at + offset, attempt);
-            }
-            if self.try_attempts(base, attempts, evidence).await?
+            let attempts =
+                if self.lacks_a_value(base) { [&more[..], &less] } else { [&less[..], &more] };
+            if self.try_attempts(base, attempts.concat(), evidence).await?
                 || !self.is_drawn_to_a_twin().await?
                     && self.try_attempts(base, subsets(&parts).collect(), evidence).await?
             {
                 return Ok(());
             }
             if let Some(seen) = &mut evidence.unexplained {
-                let tried = named.into_iter().filter(|(_, edits)| !edits.is_empty());
-                let tally = |edits: &[Change]| self.prober.arm(&base.with(edits)).tally();
-                seen.edited = tried.map(|(purpose, edits)| (purpose, tally(&edits))).collect();
-                seen.edited.retain(|(_, tally)| tally.trials > 0);
+                let tried = std::iter::once(stripping(parts)).chain(more);
+                seen.edited = tried.filter_map(|attempt| self.showing_of(base, attempt)).collect();
             }
         }
         if let Some(repair) = self.written(evidence).await {
             self.try_attempts(self.host(), vec![self.attempt(repair)], evidence).await?;
         }
         Ok(())
+    }
+
+    /// What an attempt is called and how it did, if it was run.
+    fn showing_of(&self, base: &Setup, attempt: Attempt) -> Option<(String, Tally)> {
+        let tally = self.prober.arm(&base.with(&attempt.edits)).tally();
+        let purpose = match attempt.source {
+            Source::Repair(repair) => repair.purpose,
+            _ => "strip the definitions to names and types".into(),
+        };
+        (!attempt.edits.is_empty() && tally.trials > 0).then_some((purpose, tally))
     }
 
     /// Between two tools that are alike, some half of the harmless parts will tip the model by chance.
@@ -125,10 +130,11 @@ impl<L: Lab> Investigation<'_, L> {
 
     pub async fn repairs(&self, base: &Setup) -> Vec<Repair> {
         let (lab, case) = (self.prober.lab, &self.prober.planned.case);
-        let view = lab.view(base, self.prober.arm(base).bad_example());
+        let arm = self.prober.arm(base);
+        let view = lab.view(base, arm.bad_example());
         let mut found =
             repairs::mechanical(lab, &self.alternatives.harvest, &view, case, &[]).await;
-        if let Some(failed) = self.prober.arm(base).typical()
+        if let Some(failed) = arm.typical()
             && failed.failure.kind == FailureKind::Arguments
             && lab.traits(&base.model).is_opinion
             && let Some(Event::Call(call)) = self.failing_trace(base).events.get(failed.failure.at)
@@ -196,12 +202,8 @@ impl<L: Lab> Investigation<'_, L> {
         let reads_wording = self.prober.lab.traits(&base.model).is_opinion;
         let mut parts = Vec::new();
         for tool in tools.iter().filter_map(|name| catalog.find(name)).filter(|_| reads_wording) {
-            let calls = || {
-                case.expected()
-                    .iter()
-                    .filter(|call| call.tool.iter().any(|name| tool.is_named(name)))
-            };
-            parts.extend(edit::removals(tool, |name| calls().any(|call| call.mentions(name))));
+            let needed = |name: &str| case.calls_to(tool).any(|call| call.mentions(name));
+            parts.extend(edit::removals(tool, needed));
         }
         parts.extend(catalog.servers.iter().flat_map(edit::removals_from_instructions));
         let expected: Vec<_> = case.expected().iter().flat_map(|call| &call.args).collect();

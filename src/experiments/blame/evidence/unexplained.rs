@@ -110,9 +110,7 @@ impl<L: Lab> Investigation<'_, L> {
         else {
             return;
         };
-        let calls =
-            case.expected().iter().filter(|call| call.tool.iter().any(|name| tool.is_named(name)));
-        let mut arguments = calls.flat_map(|call| &call.args);
+        let mut arguments = case.calls_to(tool).flat_map(|call| &call.args);
         let Some((parameter, _)) = arguments.find(|(_, expected)| *expected == value) else {
             return;
         };
