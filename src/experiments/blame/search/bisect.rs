@@ -1,25 +1,36 @@
 //! The smallest set with some property, in a number of tests that grows with the logarithm.
 
+/// Wrong answers that one search recovers from.
+const MOST_SLIPS: usize = 2;
+
 /// A minimal subset of `items` for which `holds` is true, given that it is true for all of them
-/// and false for none. `None` if it would have more than `most` members.
+/// and false for none. `None` if it would have more than `most` members, or the answers disagree.
 ///
 /// This is QuickXplain, unrolled: bisect for the last member that is needed, keep it, and go on
-/// among the items before it until those kept are enough by themselves. `holds` is told when it
-/// is asked that last question, as a wrong yes there would lose a member for good.
+/// among the items before it until those kept are enough by themselves. `holds` is told when to
+/// answer firmly, and must then stand by that answer.
 pub async fn minimal<T: Clone, E>(
     items: &[T],
     most: usize,
     holds: impl AsyncFn(&[T], bool) -> Result<bool, E>,
 ) -> Result<Option<Vec<T>>, E> {
-    let (mut kept, mut rest) = (Vec::new(), items);
-    while !rest.is_empty() && (kept.is_empty() || !holds(&kept, true).await?) {
-        if kept.len() == most {
+    let (mut kept, mut rest, mut slips) = (Vec::new(), items, 0);
+    while !rest.is_empty() {
+        if kept.len() == most || slips > MOST_SLIPS {
             return Ok(None);
         }
-        let with = async |count| holds(&[&rest[..count], &kept].concat(), false).await;
-        let enough = boundary(rest.len(), with).await?;
-        kept.insert(0, rest[enough - 1].clone());
-        rest = &rest[..enough - 1];
+        let with = async |count, firmly| holds(&[&rest[..count], &kept].concat(), firmly).await;
+        let enough = boundary(rest.len(), async |count| with(count, false).await).await?;
+        let found = [&rest[enough - 1..enough], &kept].concat();
+        if enough == 1 || holds(&found, true).await? {
+            return Ok(Some(found));
+        }
+        // More members are needed, or an answer was wrong. If one was, it is at this edge.
+        if !with(enough - 1, true).await? && with(enough, true).await? {
+            (kept, rest) = (found, &rest[..enough - 1]);
+        } else {
+            slips += 1;
+        }
     }
     Ok(Some(kept))
 }
@@ -77,7 +88,7 @@ mod tests {
             planted.sort();
             let (found, tests) = find(size, &planted, 3);
             assert_eq!(found, Some(planted));
-            assert!(tests <= 8 * members as u32);
+            assert!(tests <= 10 * members as u32);
         }
     }
 

@@ -21,7 +21,7 @@ use locate::Locator;
 /// The most that one round of bisection may take.
 const ROUND_TRIALS: u32 = 220;
 /// With fewer left, another round would starve the regression that may have to follow it.
-const ROOM_FOR_A_ROUND: u32 = 200;
+const ROOM_FOR_A_ROUND: u32 = 340;
 
 impl<L: Lab> Prober<'_, L> {
     /// The confirmed causes, or `None` if the difference does not hold up.
@@ -69,10 +69,9 @@ impl<L: Lab> Prober<'_, L> {
                 return Ok(Some(causes));
             }
         }
-        let ranked = match self.is_certain(failing) || differences.len() == 1 {
-            true => None,
-            false => self.within(u32::MAX, self.rank(first, passing)).await?,
-        };
-        Ok(Some(ranked.unwrap_or(vec![whole])))
+        if self.is_certain(failing) || differences.len() == 1 {
+            return Ok(Some(vec![whole]));
+        }
+        self.rank(first, passing, whole).await.map(Some)
     }
 }

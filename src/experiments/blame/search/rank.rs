@@ -3,7 +3,7 @@
 use super::confirm::ConfirmedCause;
 use super::locate::Locator;
 use super::probe::{Probed, Prober};
-use crate::host::{Change, Setup};
+use crate::host::Setup;
 use crate::lab::Lab;
 use crate::stats::{Certainty, Contrast, PassTest, fitted_gains};
 
@@ -18,51 +18,20 @@ const WORTH_NAMING: f64 = 0.04;
 const NEGLIGIBLE: f64 = 0.17;
 
 impl<L: Lab> Prober<'_, L> {
+    /// The fewest of the differences that can be confirmed, or else the `whole`, largest effect first.
     pub(super) async fn rank(
         &self,
         locator: Locator<'_, L>,
         passing: &Setup,
-    ) -> Probed<Option<Vec<ConfirmedCause>>> {
+        whole: ConfirmedCause,
+    ) -> Probed<Vec<ConfirmedCause>> {
         let Locator { failing, differences, .. } = locator;
         let mut contrasts = vec![Contrast::default(); differences.len()];
-        // A change that stands out is made in every later trial, so that the next shows more plainly.
-        let mut found = vec![false; differences.len()];
-        let chosen = |marks: &[bool]| -> Vec<Change> {
-            differences
-                .iter()
-                .zip(marks)
-                .filter(|(_, marked)| **marked)
-                .map(|(c, _)| c.clone())
-                .collect()
-        };
-        // Seeded, so that a replay asks for the same trials.
-        let (mut rng, mut complete) = (fastrand::Rng::with_seed(0), false);
-        while !complete && self.trials_left() > RESERVE {
-            let halves: Vec<Vec<bool>> =
-                (0..PAIRS_AT_ONCE).map(|_| found.iter().map(|_| rng.bool()).collect()).collect();
-            let setup = |half: &[bool], side: bool| {
-                let marks: Vec<_> =
-                    half.iter().zip(&found).map(|(&on, &found)| found || on == side).collect();
-                failing.with(&chosen(&marks))
-            };
-            let pairs: Vec<_> =
-                halves.iter().map(|half| vec![setup(half, true), setup(half, false)]).collect();
-            for (half, pair) in halves.iter().zip(self.side_by_side(&pairs).await?) {
-                let passed = |side: bool| pair[usize::from(!side)].outcomes[0];
-                for index in (0..found.len()).filter(|&index| !found[index]) {
-                    contrasts[index].record(passed(half[index]), passed(!half[index]));
-                }
-            }
-            let now: Vec<_> =
-                contrasts.iter().map(|contrast| contrast.stands_out_among(found.len())).collect();
-            if now != found {
-                found = now;
-                complete = found.iter().all(|&found| found)
-                    || self.is_as_good(&failing.with(&chosen(&found)), passing).await?;
-            }
-        }
-        let gains = fitted_gains(found.len(), &self.arms_between(failing, differences));
-        let mut ranked: Vec<usize> = (0..found.len()).collect();
+        let sampling = self.sample_halves(&locator, passing, &mut contrasts);
+        let complete =
+            self.within(self.trials_left().saturating_sub(RESERVE), sampling).await?.is_some();
+        let gains = fitted_gains(differences.len(), &self.arms_between(failing, differences));
+        let mut ranked: Vec<usize> = (0..differences.len()).collect();
         ranked.sort_by(|&a, &b| gains[b].total_cmp(&gains[a]));
         let top = |count: usize| {
             Vec::from_iter(ranked.iter().take(count).map(|&index| differences[index].clone()))
@@ -81,18 +50,54 @@ impl<L: Lab> Prober<'_, L> {
             };
             let limit = REFINING_TRIALS.min(self.trials_left().saturating_sub(RESERVE / 2));
             if let Some(causes) = self.within(limit, exact.round()).await? {
-                return Ok(Some(causes));
+                return Ok(causes);
             }
         }
-        let group = top(marked);
-        let effects = ranked[..marked]
-            .iter()
-            .filter_map(|&index| contrasts[index].effect(gains[index]))
-            .collect();
-        Ok(self
-            .confirm_group(failing, &group)
-            .await?
-            .map(|cause| vec![ConfirmedCause { effects, ..cause }]))
+        let group = self.within(u32::MAX, self.confirm_group(failing, &top(marked))).await?;
+        let cause = group.unwrap_or_else(|| ConfirmedCause { members: top(ranked.len()), ..whole });
+        let measured = ranked.iter().take(cause.members.len());
+        let effects = measured.filter_map(|&index| contrasts[index].effect(gains[index])).collect();
+        Ok(vec![ConfirmedCause { effects, ..cause }])
+    }
+
+    /// Runs pairs of opposite halves, until the changes that stand out leave nothing of the fault.
+    async fn sample_halves(
+        &self,
+        Locator { failing, differences, .. }: &Locator<'_, L>,
+        passing: &Setup,
+        contrasts: &mut [Contrast],
+    ) -> Probed<Option<()>> {
+        // A change that stands out is made in every later trial, so that the next shows more plainly.
+        let mut found = vec![false; differences.len()];
+        let making = |made: &dyn Fn(usize) -> bool| {
+            failing.with((0..differences.len()).filter(|&i| made(i)).map(|i| &differences[i]))
+        };
+        // Seeded, so that a replay asks for the same trials.
+        let mut rng = fastrand::Rng::with_seed(0);
+        loop {
+            let halves: Vec<Vec<bool>> =
+                (0..PAIRS_AT_ONCE).map(|_| found.iter().map(|_| rng.bool()).collect()).collect();
+            let pair = |half: &Vec<bool>| {
+                Vec::from([true, false].map(|side| making(&|i| found[i] || half[i] == side)))
+            };
+            let pairs: Vec<_> = halves.iter().map(pair).collect();
+            for (half, pair) in halves.iter().zip(self.side_by_side(&pairs).await?) {
+                let passed = |side: bool| pair[usize::from(!side)].outcomes[0];
+                for index in (0..found.len()).filter(|&index| !found[index]) {
+                    contrasts[index].record(passed(half[index]), passed(!half[index]));
+                }
+            }
+            let now: Vec<_> =
+                contrasts.iter().map(|contrast| contrast.stands_out_among(found.len())).collect();
+            if now != found {
+                found = now;
+                if !found.contains(&false)
+                    || self.is_as_good(&making(&|i| found[i]), passing).await?
+                {
+                    return Ok(Some(()));
+                }
+            }
+        }
     }
 
     async fn is_as_good(&self, setup: &Setup, passing: &Setup) -> Probed<bool> {
