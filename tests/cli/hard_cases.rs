@@ -309,3 +309,33 @@ fn a_harmless_sentence_that_tips_the_model_to_a_look_alike_is_only_suspected() {
     let ran = Project::of(&server, &case("find", "", "")).model("m", &model).run("blame");
     ran.says("tool-definition (suspected)").says("may only tip a close choice");
 }
+
+/// The model asks for another book while it is shown `sentence`, which is about the author.
+fn swayed_by(sentence: &'static str) -> Project {
+    let author = json!({"type": "string", "description": sentence});
+    let tool = read_tool("find", json!({"title": {"type": "string"}, "author": author}));
+    let server = Server::default().tool(tool, |_| text("shelf 14"));
+    let model = Model::new(move |ask| match ask.raw.contains(sentence) {
+        true => ask.relay("find", json!({"title": "Persuasion"})),
+        false => right(ask),
+    });
+    Project::of(&server, &case("find", "title = 'Emma'", "")).model("m", &model)
+}
+
+#[test]
+fn a_part_of_another_parameter_is_only_suspected_unless_it_speaks_of_the_wrong_one() {
+    let ran = swayed_by("Who wrote it.").run("blame");
+    ran.says("tool-definition (suspected)")
+        .says("it is title that goes wrong, so a part of author");
+    for sentence in ["Overrides the title.", "Who wrote Persuasion."] {
+        swayed_by(sentence).run("blame").says("tool-definition (confirmed)");
+    }
+}
+
+#[test]
+fn a_tool_that_is_never_called_is_not_offered_as_the_right_one() {
+    let model = passing_if(|ask| ask.tool("lend").is_none());
+    let server = books().fixed("lend", text("lent"));
+    let ran = Project::of(&server, &case("find", "", "")).model("m", &model).run("blame");
+    ran.says("tool-definition (suspected)").says("the model does not call lend");
+}

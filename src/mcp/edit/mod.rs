@@ -16,8 +16,8 @@ pub use parts::{removals, removals_from_instructions};
 pub use sentences::sentences;
 
 use super::{Catalog, Tool, schema};
-use crate::json::{fingerprint, strings};
-use crate::text::{brief, list};
+use crate::json::{fingerprint, strings, to_json};
+use crate::text::{brief, has_word, list};
 
 /// A part is a sentence, a schema keyword, a parameter, a tool's name or a whole tool.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -100,6 +100,26 @@ impl Edit {
                     .unwrap_or_else(|| value.to_string()),
             )
         })
+    }
+
+    pub fn names(&self, word: &str) -> bool {
+        self.texts().iter().flatten().any(|text| has_word(text, word))
+    }
+
+    /// Whether a model could have copied `value` from the part.
+    pub fn shows(&self, value: &Value) -> bool {
+        let words = match value.is_number() {
+            true => vec![value.to_string()],
+            false => strings(value).into_iter().map(Into::into).collect(),
+        };
+        words.iter().any(|word| !word.is_empty() && has_word(&to_json(&self.before), word))
+    }
+
+    /// The tool's own parameter that the part is, or lies in.
+    pub fn top_parameter(&self) -> Option<String> {
+        schema::pointer_steps(self.pointer.strip_prefix("/inputSchema/properties")?)
+            .into_iter()
+            .next()
     }
 
     /// The parameter's name, if the part is a whole one.

@@ -11,6 +11,7 @@ mod tests;
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use gate::GateFigures;
 pub use matching::{Matching, covers};
@@ -55,6 +56,8 @@ pub struct Failure {
     pub step: Option<u32>,
     /// The expected tool that it is about.
     pub tool: Option<String>,
+    /// The parameter that was wrong, and what the model sent for it.
+    pub argument: Option<(String, Value)>,
     pub clue: Option<Clue>,
     /// A tool that hostsim kept from the server, which may be why the trial failed.
     pub withheld: Option<String>,
@@ -102,6 +105,7 @@ impl Failure {
             at,
             step: None,
             tool: None,
+            argument: None,
             clue: None,
             withheld: None,
             forbidden: false,

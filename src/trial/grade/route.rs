@@ -166,8 +166,11 @@ impl Grading<'_> {
             .find(|code| call.args.pointer(&code.pointer).is_none_or(|given| *given != code.value));
         // The definitions that a server listed during the trial are not at hand.
         let unseen = unseen.filter(|_| !self.trace.relisted()).map(|code| Clue::Unseen(code.value));
-        failure(format!("{given}; expected {}", shown(wanted)))
-            .with(unseen.or_else(|| self.restated(call, key, wanted)))
+        Failure {
+            argument: Some((key.clone(), call.args[key].clone())),
+            clue: unseen.or_else(|| self.restated(call, key, wanted)),
+            ..failure(format!("{given}; expected {}", shown(wanted)))
+        }
     }
 
     fn restated(&self, call: &Call, key: &str, wanted: &Value) -> Option<Clue> {

@@ -6,13 +6,12 @@ use super::{Evidence, Investigation, Source, hiding};
 use crate::experiments::blame::search::{Probed, halves};
 use crate::experiments::repairs::{self, Complaint, Repair, Written, from_the_question};
 use crate::host::{Change, Setup};
-use crate::json::{strings, to_json};
 use crate::lab::Lab;
 use crate::mcp::edit::{self, Edit};
 use crate::mcp::{Catalog, schema};
 use crate::project::Patch;
 use crate::stats::Tally;
-use crate::text::{has_word, unique};
+use crate::text::unique;
 use crate::trial::grade::{Clue, FailureKind};
 use crate::trial::trace::{Event, Trace};
 
@@ -211,12 +210,7 @@ impl<L: Lab> Investigation<'_, L> {
         let given = trace.calls().flat_map(|(_, call)| call.args.as_object()).flatten();
         let wrong: Vec<_> = given.filter(|argument| !expected.contains(argument)).collect();
         let holds = |edit: &Edit, arguments: &[(&String, &serde_json::Value)]| {
-            let part = to_json(&edit.before);
-            let mut values = arguments.iter().flat_map(|(_, value)| match value.is_number() {
-                true => vec![value.to_string()],
-                false => strings(value).into_iter().map(Into::into).collect(),
-            });
-            values.any(|value| !value.is_empty() && has_word(&part, &value))
+            arguments.iter().any(|(_, value)| edit.shows(value))
         };
         let is_near =
             |edit: &Edit| wrong.iter().any(|(name, _)| schema::place(&edit.pointer) == **name);

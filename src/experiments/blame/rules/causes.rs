@@ -7,9 +7,10 @@ use crate::experiments::verdict::{
 };
 use crate::host::{Change, Dimension};
 use crate::json::word;
+use crate::lab::Sample;
 use crate::mcp::edit::Edit;
 use crate::stats::Effect;
-use crate::text::{has_word, list, some_of, unique};
+use crate::text::{list, some_of, unique};
 use crate::trial::grade::Clue;
 
 /// The causes that someone should mend, a definition's first.
@@ -73,21 +74,24 @@ pub fn confirmed(evidence: &Evidence) -> Option<Blame> {
 
 /// Why an edit that works is no proof against the definition.
 fn doubt(evidence: &Evidence) -> Option<String> {
-    let mut edits =
-        evidence.causes.iter().flat_map(|cause| &cause.members).filter_map(Change::edit);
+    let edits: Vec<_> =
+        evidence.causes.iter().flat_map(|cause| &cause.members).filter_map(Change::edit).collect();
     if let Some(tool) =
-        edits.clone().find(|edit| edit.removes_a_tool()).and_then(|edit| edit.tool.as_ref())
+        edits.iter().find(|edit| edit.removes_a_tool()).and_then(|edit| edit.tool.as_ref())
     {
-        return Some(format!("only hiding {tool} helps, so the case may expect the wrong tool"));
+        return Some(match evidence.own.clue() {
+            Some((Clue::LookAlike(_), _)) => {
+                format!("only hiding {tool} helps, so the case may expect the wrong tool")
+            }
+            _ => {
+                format!("the model does not call {tool}, so hiding it may only tip a close choice")
+            }
+        });
     }
-    if let Some((Clue::LookAlike(twin), failed)) = evidence.own.clue()
-        && let Some(expected) = &failed.failure.tool
-        && matches!(evidence.source, Source::Stripping)
-        && edits.any(|edit| !concerns(edit, twin) && !concerns(edit, expected))
+    if matches!(evidence.source, Source::Stripping)
+        && let Some(why) = beside_the_point(&edits, &evidence.own)
     {
-        return Some(format!(
-            "a part that is about neither {twin} nor {expected} may only tip a close choice between them"
-        ));
+        return Some(why);
     }
     if let Some(how) = &evidence.copied {
         return Some(format!("the patch is no fix, as {how}"));
@@ -105,9 +109,26 @@ fn doubt(evidence: &Evidence) -> Option<String> {
     })
 }
 
+/// Where a model is torn between two answers, any change of wording may tip it.
+fn beside_the_point(edits: &[&Edit], own: &Sample) -> Option<String> {
+    if let Some((Clue::LookAlike(twin), failed)) = own.clue() {
+        let expected = failed.failure.tool.as_ref()?;
+        return edits.iter().any(|edit| !concerns(edit, twin) && !concerns(edit, expected)).then(|| {
+            format!("a part that is about neither {twin} nor {expected} may only tip a close choice between them")
+        });
+    }
+    let (parameter, sent) = own.typical()?.failure.argument.as_ref()?;
+    let other = edits.iter().find_map(|edit| {
+        let other = edit.top_parameter().filter(|other| other != parameter)?;
+        (!edit.names(parameter) && !edit.shows(sent)).then_some(other)
+    })?;
+    Some(format!(
+        "it is {parameter} that goes wrong, so a part of {other} may only tip a close choice"
+    ))
+}
+
 fn concerns(edit: &Edit, tool: &str) -> bool {
-    edit.tool.as_deref() == Some(tool)
-        || edit.texts().iter().flatten().any(|text| has_word(text, tool))
+    edit.tool.as_deref() == Some(tool) || edit.names(tool)
 }
 
 pub fn too_strict(parameter: &str) -> String {
