@@ -17,7 +17,9 @@ VERSION = "2026.3.23"
 SETS = ("live_simple", "live_multiple")
 # A small model on a CPU is slow on long prompts.
 LONGEST_QUESTION = 250
-LONGEST_DEFINITIONS = 1600
+# The characters of a question's definitions. No question is in both.
+SHORT = range(1601)
+LONGER = range(1601, 2401)
 OMITTED = ""
 JSON_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 
@@ -29,6 +31,7 @@ class Question:
     id: str
     text: str
     tools: list[Json]
+    size: int
     expected_tool: str
     # The values that count as right for each parameter, with OMITTED if it may be left out.
     accepted: dict[str, list[Any]]
@@ -55,7 +58,7 @@ def fetch(folder: Path, sets: list[str]) -> list[Question]:
 
 
 def usable(row: Json, answer: Json) -> Question | None:
-    """One short question, with short definitions, whose right call takes only plain values."""
+    """One short question, whose right call takes only plain values."""
     messages = row["question"][0]
     [(tool, accepted)] = answer["ground_truth"][0].items()
     text = messages[0]["content"]
@@ -63,7 +66,7 @@ def usable(row: Json, answer: Json) -> Question | None:
         values and all(isinstance(value, str | int | float) for value in values)
         for values in accepted.values()
     )
-    short = len(text) < LONGEST_QUESTION and len(json.dumps(row["function"])) <= LONGEST_DEFINITIONS
+    short = len(text) < LONGEST_QUESTION
     # A case's strings are templates.
     literal = "{" not in text + json.dumps(list(accepted.values()))
     if len(messages) > 1 or not (plain and short and literal):
@@ -76,7 +79,7 @@ def usable(row: Json, answer: Json) -> Question | None:
         }
         for function in row["function"]
     ]
-    return Question(row["id"], text, tools, tool, accepted)
+    return Question(row["id"], text, tools, len(json.dumps(row["function"])), tool, accepted)
 
 
 def json_schema(schema: Json) -> Json:
