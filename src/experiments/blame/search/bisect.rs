@@ -93,6 +93,21 @@ mod tests {
     }
 
     #[test]
+    fn one_wrong_answer_that_was_not_firm_does_no_harm() {
+        let items = Vec::from_iter(0..32);
+        for (planted, slip) in (1..32).flat_map(|planted| (0..5).map(move |slip| (planted, slip))) {
+            let asked = Cell::new(0);
+            let holds = async |kept: &[usize], firmly: bool| {
+                let slips = !firmly && asked.replace(asked.get() + 1) == slip;
+                Ok::<_, ()>(kept.contains(&planted) != slips)
+            };
+            let found = minimal(&items, 3, holds).now_or_never().unwrap().unwrap().unwrap();
+            // The first item alone is taken on trust, and left to the confirmation.
+            assert!(found == [planted] || found == [0], "{planted}: {found:?}");
+        }
+    }
+
+    #[test]
     fn some_half_parts_any_two_items() {
         for (size, count) in [(2, 2), (6, 4), (40, 8), (100, 9)] {
             let halves = halves(&(0..size).collect::<Vec<_>>());

@@ -244,7 +244,7 @@ fn benchmark_of_hard_worlds() {
     for place in [Place::Settings, Place::Parts] {
         for (kind, cells, exact, wrong) in [
             (Kind::Mild, 400, 94.0, 1.0),
-            (Kind::ThreeSmall, 200, 55.0, 1.5),
+            (Kind::ThreeSmall, 200, 80.0, 1.5),
             (Kind::FourthStep, 400, 95.0, 0.5),
             (Kind::Deterministic, 400, 0.0, 2.0),
             (Kind::DeterministicWithCause, 400, 90.0, 0.5),
