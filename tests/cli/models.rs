@@ -327,13 +327,13 @@ fn doctor_says_what_to_mend() {
 #[test]
 fn a_key_that_the_reply_escapes_is_scrubbed_too() {
     let model =
-        Model::new(|_| Say::Http(401, "", r#"{"error": "bad key abc\/def\u002bghi"}"#.into()));
+        Model::new(|_| Say::Http(401, "", r#"{"error": "bad key qzx\/def\u002bghi"}"#.into()));
     let project = Project::of(&shop(), &case("ping", "", "")).model_with(
         "m",
         &model,
         "api = 'openai-chat'\napi_key_env = 'MY_KEY'",
     );
-    let ran = project.command("run").env("MY_KEY", "abc/def+ghi").output().unwrap();
+    let ran = project.command("run").env("MY_KEY", "qzx/def+ghi").output().unwrap();
     Ran::from(ran).exits(3).says("bad key [secret]");
-    project.run("runs export").never_says("abc");
+    project.run("runs export").never_says("qzx");
 }
