@@ -310,6 +310,30 @@ fn a_harmless_sentence_that_tips_the_model_to_a_look_alike_is_only_suspected() {
     ran.says("tool-definition (suspected)").says("may only tip a close choice");
 }
 
+/// The model takes the twin, but only while a third tool is there too.
+fn torn_between_twins() -> Project {
+    let twin = json!({"name": "find_v2", "description": "Newer. Faster. Fuller. Better.",
+        "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}});
+    let server = books().tool(twin, |_| text("shelf 14")).fixed("lend", text("lent"));
+    let model = Model::new(|ask| match ask.tool("find_v2").and(ask.tool("lend")) {
+        Some(_) => ask.relay("find_v2", json!({})),
+        None => right(ask),
+    });
+    Project::of(&server, &case("find", "", "")).model("m", &model)
+}
+
+#[test]
+fn the_twin_that_is_called_is_named_ahead_of_a_bystander() {
+    let ran = torn_between_twins().run("blame");
+    ran.says("tool-definition (suspected): the tool find_v2").says("Only hiding find_v2 helps");
+}
+
+#[test]
+fn a_cause_stands_when_the_trials_run_out_on_a_narrower_one() {
+    let ran = torn_between_twins().run("blame --jobs 1 --max-trials 40");
+    ran.says("(suspected): the tool find_v2").says("a narrower cause could not finish");
+}
+
 /// The model asks for another book while it is shown `sentence`, which is about the author.
 fn swayed_by(sentence: &'static str) -> Project {
     let author = json!({"type": "string", "description": sentence});
@@ -326,7 +350,7 @@ fn swayed_by(sentence: &'static str) -> Project {
 fn a_part_of_another_parameter_is_only_suspected_unless_it_speaks_of_the_wrong_one() {
     let ran = swayed_by("Who wrote it.").run("blame");
     ran.says("tool-definition (suspected)")
-        .says("it is title that goes wrong, so a part of author");
+        .says("It is title that goes wrong, so a part of author");
     for sentence in ["Overrides the title.", "Who wrote Persuasion."] {
         swayed_by(sentence).run("blame").says("tool-definition (confirmed)");
     }
@@ -337,5 +361,5 @@ fn a_tool_that_is_never_called_is_not_offered_as_the_right_one() {
     let model = passing_if(|ask| ask.tool("lend").is_none());
     let server = books().fixed("lend", text("lent"));
     let ran = Project::of(&server, &case("find", "", "")).model("m", &model).run("blame");
-    ran.says("tool-definition (suspected)").says("the model does not call lend");
+    ran.says("tool-definition (suspected)").says("The model does not call lend");
 }

@@ -2,18 +2,30 @@
 
 use std::sync::Arc;
 
+use super::definitions::as_changes;
 use super::{Evidence, Investigation, Source, hiding};
 use crate::experiments::blame::search::{Probed, boundary};
-use crate::host::{Change, Setup};
+use crate::host::Setup;
 use crate::lab::Lab;
+use crate::mcp::Tool;
 use crate::mcp::edit::Edit;
 use crate::stats::Certainty;
 use crate::text::unique;
+use crate::trial::grade::Clue;
 
 /// No fewer tools than this are a crowd.
 const FEW: usize = 4;
 
 impl<L: Lab> Investigation<'_, L> {
+    /// The tool that the model calls by mistake, if it does right once that one is hidden.
+    pub(super) async fn twin(&self) -> Probed<Option<Arc<Tool>>> {
+        let sample = &self.cell.sample;
+        let Some((Clue::LookAlike(twin), _)) = sample.clue() else { return Ok(None) };
+        let without = self.host().with(&hiding([twin].into_iter()));
+        let draws = sample.forbidden == 0 && self.screens(&without).await?;
+        Ok(self.definitions().find(twin).filter(|_| draws).cloned())
+    }
+
     pub(super) async fn search_other_tools(&self, evidence: &mut Evidence) -> Probed<()> {
         let (host, prober, catalog) = (self.host(), &self.prober, self.definitions());
         let case = &prober.planned.case;
@@ -30,6 +42,11 @@ impl<L: Lab> Investigation<'_, L> {
             || self.cell.sample.forbidden > 0
         {
             return Ok(());
+        }
+        if self.may_edit()
+            && let Some(twin) = self.twin().await?
+        {
+            return self.search_tool(&twin, evidence).await;
         }
         let hides = |setup: &Setup, id: &str| {
             setup.settings.iter().any(|s| s.is_hidden_tool() && s.item == id)
@@ -68,18 +85,16 @@ impl<L: Lab> Investigation<'_, L> {
                 let shown = catalog.ids().filter(|id| !hides(host, id)).count();
                 evidence.source = Source::Crowding { shown, passes_with: shown - hidden.len() };
                 evidence.causes.extend(prober.confirm_group(host, &hidden).await?);
-            } else if self.may_edit() && !self.search_tool(&last, evidence).await? {
-                let removals = spare
-                    .iter()
-                    .filter_map(|id| catalog.find(id))
-                    .map(|tool| Change::Edit(Edit::removing(tool)));
-                let removals: Vec<_> = removals.collect();
-                let likeliest =
-                    catalog.find(&last).map(Arc::as_ref).map(Edit::removing).map(Change::Edit);
-                let alone = host.with(&likeliest);
-                let without =
-                    if self.screens(&alone).await? { alone } else { host.with(&removals) };
-                evidence.causes = self.explain_by(&without).await?.unwrap_or_default();
+            } else if self.may_edit() {
+                if let Some(tool) = catalog.find(&last) {
+                    self.search_tool(tool, evidence).await?;
+                }
+                if evidence.causes.is_empty() {
+                    let tools = spare.iter().filter_map(|id| catalog.find(id));
+                    let removals = as_changes(tools.map(|tool| Edit::removing(tool)));
+                    evidence.causes =
+                        self.explain_by(&host.with(&removals)).await?.unwrap_or_default();
+                }
             }
             break;
         }

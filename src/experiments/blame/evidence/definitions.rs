@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Evidence, Investigation, Source, hiding};
+use super::{Evidence, Investigation, Source};
 use crate::experiments::blame::search::{Probed, halves};
 use crate::experiments::repairs::{self, Complaint, Repair, Written, from_the_question};
 use crate::host::{Change, Setup};
 use crate::lab::Lab;
 use crate::mcp::edit::{self, Edit};
-use crate::mcp::{Catalog, schema};
+use crate::mcp::{Catalog, Tool, schema};
 use crate::project::Patch;
-use crate::stats::Tally;
+use crate::stats::{Certainty, Tally};
 use crate::text::unique;
 use crate::trial::grade::{Clue, FailureKind};
 use crate::trial::trace::{Event, Trace};
@@ -49,8 +49,9 @@ impl<L: Lab> Investigation<'_, L> {
             // Where a value is shown nowhere, showing less will not help.
             let attempts =
                 if self.lacks_a_value(base) { [&more[..], &less] } else { [&less[..], &more] };
+            // Beside a twin, some half of the harmless parts will tip the model by chance.
             if self.try_attempts(base, attempts.concat(), evidence).await?
-                || !self.is_drawn_to_a_twin().await?
+                || self.twin().await?.is_none()
                     && self.try_attempts(base, subsets(&parts).collect(), evidence).await?
             {
                 return Ok(());
@@ -76,20 +77,19 @@ impl<L: Lab> Investigation<'_, L> {
         (!attempt.edits.is_empty() && tally.trials > 0).then_some((purpose, tally))
     }
 
-    /// Between two tools that are alike, some half of the harmless parts will tip the model by chance.
-    /// So the twin is searched by itself instead.
-    async fn is_drawn_to_a_twin(&self) -> Probed<bool> {
-        let sample = &self.cell.sample;
-        let Some((Clue::LookAlike(twin), _)) = sample.clue() else { return Ok(false) };
-        let without = self.host().with(&hiding([twin].into_iter()));
-        Ok(sample.forbidden == 0 && self.screens(&without).await?)
-    }
-
-    /// The same for one tool that the model did not call, but is better off without.
-    pub(super) async fn search_tool(&self, tool: &str, evidence: &mut Evidence) -> Probed<bool> {
-        let (mut attempts, parts) = self.strippings(self.host(), &[tool.to_owned()]);
-        attempts.extend(subsets(&parts));
-        self.try_attempts(self.host(), attempts, evidence).await
+    /// Names a tool that the model is better off without, or else the part of it that does the harm.
+    pub(super) async fn search_tool(&self, tool: &Tool, evidence: &mut Evidence) -> Probed<()> {
+        let host = self.host();
+        let (likeliest, parts) = self.strippings(host, std::slice::from_ref(&tool.id));
+        if !self.try_attempts(host, likeliest, evidence).await? {
+            // Settled first, since it still stands if the trials run out among the halves.
+            let removal = [Change::Edit(Edit::removing(tool))];
+            if self.prober.is_healthy(&host.with(&removal), Certainty::HUNCH).await? {
+                evidence.causes.extend(self.prober.confirm_group(host, &removal).await?);
+            }
+            self.try_attempts(host, subsets(&parts).collect(), evidence).await?;
+        }
+        Ok(())
     }
 
     pub async fn try_attempts(

@@ -1,7 +1,7 @@
 //! From confirmed changes to a verdict with its causes, in words.
 
 use crate::experiments::blame::evidence::{Evidence, Source};
-use crate::experiments::blame::search::ConfirmedCause;
+use crate::experiments::blame::search::{ConfirmedCause, Stuck};
 use crate::experiments::verdict::{
     Blame, Cause, Confidence, Named, Part, PartFault, Proof, Reason, Verdict,
 };
@@ -69,7 +69,11 @@ pub fn confirmed(evidence: &Evidence) -> Option<Blame> {
             left.sentence
         ))
     });
-    Some(Blame::new(party, Some(confidence), causes).noting(doubt).noting(stopped).noting(left))
+    let narrower = (evidence.stuck.as_ref())
+        .map(|stuck| format!("the search for a narrower cause could not finish: {stuck}"));
+    let blame = Blame::new(party, Some(confidence), causes);
+    let blame = blame.noting(doubt).noting(stopped).noting(left).noting(narrower);
+    Some(Blame { unfinished: matches!(evidence.stuck, Some(Stuck::Unfinished(_))), ..blame })
 }
 
 /// Why an edit that works is no proof against the definition.
@@ -80,7 +84,7 @@ fn doubt(evidence: &Evidence) -> Option<String> {
         edits.iter().find(|edit| edit.removes_a_tool()).and_then(|edit| edit.tool.as_ref())
     {
         return Some(match evidence.own.clue() {
-            Some((Clue::LookAlike(_), _)) => {
+            Some((Clue::LookAlike(twin), _)) if twin == tool => {
                 format!("only hiding {tool} helps, so the case may expect the wrong tool")
             }
             _ => {

@@ -35,7 +35,9 @@ fn settled(evidence: &Evidence) -> Option<Blame> {
     let seen = evidence.unexplained.as_ref();
     leaked_state(evidence)
         .or_else(|| missing_tool(evidence))
-        .or_else(|| cut_short(evidence.stuck.as_ref(), evidence))
+        .or_else(|| {
+            cut_short(evidence.stuck.as_ref().filter(|_| evidence.causes.is_empty()), evidence)
+        })
         .or_else(|| unsteady_server(evidence))
         .or_else(|| not_failing(evidence))
         .or_else(|| causes::confirmed(evidence))
