@@ -131,7 +131,8 @@ def wrong_values(question: Question) -> Iterator[tuple[str, Any]]:
     # Those that the question leaves open come first, since a model is swayed more on them.
     names = sorted(question.accepted, key=lambda name: OMITTED not in question.accepted[name])
     for name in [name for name in names if name in properties][:1]:
-        allowed = properties[name].get("enum") or by_type.get(properties[name].get("type"), [])
+        parameter = properties[name]
+        allowed = parameter.get("enum") or by_type.get(parameter.get("type", ""), [])
         wrong = [value for value in allowed if value not in question.accepted[name]]
         if wrong:
             yield name, wrong[0]
