@@ -356,6 +356,27 @@ fn a_part_of_another_parameter_is_only_suspected_unless_it_speaks_of_the_wrong_o
     }
 }
 
+/// The model asks for a signed copy while it is shown any of `signs`.
+fn drawn_to_signed_copies(signed: serde_json::Value, signs: &'static [&str]) -> Project {
+    let tool = read_tool("find", json!({"signed": signed}));
+    let server = Server::default().tool(tool, |_| text("shelf 14"));
+    let model = Model::new(move |ask| {
+        ask.relay("find", json!({"signed": signs.iter().any(|sign| ask.raw.contains(sign))}))
+    });
+    Project::of(&server, &case("find", "signed = false", "")).model("m", &model)
+}
+
+#[test]
+fn several_parts_that_must_all_go_are_only_suspected_unless_each_shows_the_wrong_value() {
+    let signed = json!({"type": "boolean", "description": "Rare. Dear."});
+    let ran = drawn_to_signed_copies(signed, &["Rare.", "Dear."]).run("blame");
+    ran.says("tool-definition (suspected)").says("No one part accounts for the wrong signed");
+
+    let signed = json!({"type": "boolean", "default": true, "examples": [true]});
+    let ran = drawn_to_signed_copies(signed, &[r#""default":"#, r#""examples":"#]).run("blame");
+    ran.says("tool-definition (confirmed)");
+}
+
 #[test]
 fn a_tool_that_is_never_called_is_not_offered_as_the_right_one() {
     let model = passing_if(|ask| ask.tool("lend").is_none());

@@ -108,7 +108,7 @@ impl Edit {
 
     /// Whether a model could have copied `value` from the part.
     pub fn shows(&self, value: &Value) -> bool {
-        let words = match value.is_number() {
+        let words = match value.is_number() || value.is_boolean() {
             true => vec![value.to_string()],
             false => strings(value).into_iter().map(Into::into).collect(),
         };

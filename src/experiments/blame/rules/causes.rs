@@ -7,7 +7,6 @@ use crate::experiments::verdict::{
 };
 use crate::host::{Change, Dimension};
 use crate::json::word;
-use crate::lab::Sample;
 use crate::mcp::edit::Edit;
 use crate::stats::Effect;
 use crate::text::{list, some_of, unique};
@@ -78,8 +77,9 @@ pub fn confirmed(evidence: &Evidence) -> Option<Blame> {
 
 /// Why an edit that works is no proof against the definition.
 fn doubt(evidence: &Evidence) -> Option<String> {
+    let causes = blamed(evidence);
     let edits: Vec<_> =
-        evidence.causes.iter().flat_map(|cause| &cause.members).filter_map(Change::edit).collect();
+        causes.iter().flat_map(|cause| &cause.members).filter_map(Change::edit).collect();
     if let Some(tool) =
         edits.iter().find(|edit| edit.removes_a_tool()).and_then(|edit| edit.tool.as_ref())
     {
@@ -93,7 +93,7 @@ fn doubt(evidence: &Evidence) -> Option<String> {
         });
     }
     if matches!(evidence.source, Source::Stripping)
-        && let Some(why) = beside_the_point(&edits, &evidence.own)
+        && let Some(why) = beside_the_point(&edits, evidence)
     {
         return Some(why);
     }
@@ -114,7 +114,7 @@ fn doubt(evidence: &Evidence) -> Option<String> {
 }
 
 /// Where a model is torn between two answers, any change of wording may tip it.
-fn beside_the_point(edits: &[&Edit], own: &Sample) -> Option<String> {
+fn beside_the_point(edits: &[&Edit], Evidence { own, causes, .. }: &Evidence) -> Option<String> {
     if let Some((Clue::LookAlike(twin), failed)) = own.clue() {
         let expected = failed.failure.tool.as_ref()?;
         return edits.iter().any(|edit| !concerns(edit, twin) && !concerns(edit, expected)).then(|| {
@@ -122,6 +122,11 @@ fn beside_the_point(edits: &[&Edit], own: &Sample) -> Option<String> {
         });
     }
     let (parameter, sent) = own.typical()?.failure.argument.as_ref()?;
+    if causes.len() > 1 && !edits.iter().all(|edit| edit.shows(sent)) {
+        return Some(format!(
+            "no one part accounts for the wrong {parameter}, so removing several may only tip a close choice"
+        ));
+    }
     let other = edits.iter().find_map(|edit| {
         let other = edit.top_parameter().filter(|other| other != parameter)?;
         (!edit.names(parameter) && !edit.shows(sent)).then_some(other)
