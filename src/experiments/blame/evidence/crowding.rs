@@ -22,8 +22,19 @@ impl<L: Lab> Investigation<'_, L> {
         let sample = &self.cell.sample;
         let Some((Clue::LookAlike(twin), _)) = sample.clue() else { return Ok(None) };
         let without = self.host().with(&hiding([twin].into_iter()));
-        let draws = sample.forbidden == 0 && self.screens(&without).await?;
+        let reads = self.prober.lab.traits(&self.host().model).is_opinion;
+        let draws = reads && sample.forbidden == 0 && self.screens(&without).await?;
         Ok(self.definitions().find(twin).filter(|_| draws).cloned())
+    }
+
+    /// The twin as a whole, unless some edit tells the two apart.
+    pub(super) async fn search_twin(&self, twin: &Tool, evidence: &mut Evidence) -> Probed<()> {
+        self.confirm_removal(twin, evidence).await?;
+        self.search_definitions(&self.bases(), evidence).await?;
+        if matches!(evidence.source, Source::Host) {
+            self.search_tool(twin, evidence).await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn search_other_tools(&self, evidence: &mut Evidence) -> Probed<()> {
@@ -42,11 +53,6 @@ impl<L: Lab> Investigation<'_, L> {
             || self.cell.sample.forbidden > 0
         {
             return Ok(());
-        }
-        if self.may_edit()
-            && let Some(twin) = self.twin().await?
-        {
-            return self.search_tool(&twin, evidence).await;
         }
         let hides = |setup: &Setup, id: &str| {
             setup.settings.iter().any(|s| s.is_hidden_tool() && s.item == id)

@@ -77,16 +77,21 @@ impl<L: Lab> Investigation<'_, L> {
         (!attempt.edits.is_empty() && tally.trials > 0).then_some((purpose, tally))
     }
 
+    /// Settled ahead of the tool's parts, since it still stands if the trials run out among them.
+    pub(super) async fn confirm_removal(&self, tool: &Tool, evidence: &mut Evidence) -> Probed<()> {
+        let (host, removal) = (self.host(), [Change::Edit(Edit::removing(tool))]);
+        if self.prober.is_healthy(&host.with(&removal), Certainty::HUNCH).await? {
+            evidence.causes = Vec::from_iter(self.prober.confirm_group(host, &removal).await?);
+        }
+        Ok(())
+    }
+
     /// Names a tool that the model is better off without, or else the part of it that does the harm.
     pub(super) async fn search_tool(&self, tool: &Tool, evidence: &mut Evidence) -> Probed<()> {
         let host = self.host();
         let (likeliest, parts) = self.strippings(host, std::slice::from_ref(&tool.id));
         if !self.try_attempts(host, likeliest, evidence).await? {
-            // Settled first, since it still stands if the trials run out among the halves.
-            let removal = [Change::Edit(Edit::removing(tool))];
-            if self.prober.is_healthy(&host.with(&removal), Certainty::HUNCH).await? {
-                evidence.causes.extend(self.prober.confirm_group(host, &removal).await?);
-            }
+            self.confirm_removal(tool, evidence).await?;
             self.try_attempts(host, subsets(&parts).collect(), evidence).await?;
         }
         Ok(())

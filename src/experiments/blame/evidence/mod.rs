@@ -210,7 +210,10 @@ impl<'a, L: Lab> Investigation<'a, L> {
         }
         if rules::leaves_open(evidence) {
             if self.may_edit() {
-                self.search_definitions(&self.bases(), evidence).await?;
+                match self.twin().await? {
+                    Some(twin) => self.search_twin(&twin, evidence).await?,
+                    None => self.search_definitions(&self.bases(), evidence).await?,
+                }
             }
             if evidence.causes.is_empty() {
                 self.search_other_tools(evidence).await?;
