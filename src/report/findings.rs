@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::wording;
 use crate::experiments::cell::{Cell, Status};
-use crate::experiments::verdict::{Blame, Cause, Reason, Verdict};
+use crate::experiments::verdict::{Blame, Cause, Confidence, Reason, Verdict};
 use crate::json::word;
 use crate::stats::Effect;
 use crate::text::{brief, unique};
@@ -66,7 +66,11 @@ impl<'a> CauseGroup<'a> {
         let dimensions =
             self.cause.iter().flat_map(|cause| &cause.settings).map(|named| word(&named.dimension));
         let detail = match self.verdict() {
-            Verdict::Host => Some(crate::text::list(unique(dimensions), "and")),
+            Verdict::Host => {
+                let suspected = self.blame.confidence == Some(Confidence::Suspected);
+                let doubt = if suspected { ", suspected" } else { "" };
+                Some(crate::text::list(unique(dimensions), "and") + doubt)
+            }
             Verdict::ToolDefinition => self.blame.confidence.as_ref().map(word),
             _ => self.blame.reason.as_ref().map(word),
         };

@@ -378,6 +378,19 @@ fn several_parts_that_must_all_go_are_only_suspected_unless_each_shows_the_wrong
 }
 
 #[test]
+fn a_listing_is_only_suspected_of_a_mistake_that_the_reference_makes_too() {
+    let server = books().fixed("borrow", text("lent"));
+    let model = passing_if(|ask| {
+        ask.system.contains("R00") && ask.raw.find("\"find\"") < ask.raw.find("\"borrow\"")
+    });
+    let host = format!("listing.sorted = true\n{}", rules(1));
+    let project = Project::of(&server, &case("find", "", "")).host("h", &host);
+    let ran = project.model("m", &model).run("blame");
+    ran.says("host (listing, suspected): listing.sorted")
+        .says("same mistake is made on the reference");
+}
+
+#[test]
 fn a_tool_that_is_never_called_is_not_offered_as_the_right_one() {
     let model = passing_if(|ask| ask.tool("lend").is_none());
     let server = books().fixed("lend", text("lent"));

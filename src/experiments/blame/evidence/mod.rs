@@ -40,6 +40,8 @@ pub struct Evidence {
     pub pass_rate: f64,
     /// Every whole trial of the cell's own setup.
     pub own: Sample,
+    /// The same for the reference, if it was run.
+    pub plain: Sample,
     /// Its trials started from data that earlier ones wrote.
     pub leaked: bool,
     /// A tool that the case needs, and no server lists.
@@ -167,8 +169,9 @@ impl<'a, L: Lab> Investigation<'a, L> {
                 );
             }
         }
+        let [own, plain] = [setup, &self.reference()].map(|setup| self.prober.arm(setup));
         // The search's own trials may be the first to show a leak.
-        Evidence { own: self.prober.arm(setup), leaked: self.has_leaked(), ..evidence }
+        Evidence { own, plain, leaked: self.has_leaked(), ..evidence }
     }
 
     async fn experiment(&self, evidence: &mut Evidence) -> Probed<()> {

@@ -49,7 +49,7 @@ pub fn confirmed(evidence: &Evidence) -> Option<Blame> {
         let why = format!("the host marks {intended} as intended");
         return Some(Blame::neither(Reason::Intended, Confidence::Confirmed, why));
     };
-    let doubt = (party == Verdict::ToolDefinition).then(|| doubt(evidence)).flatten();
+    let doubt = if party == Verdict::Host { doubt_of_a_listing(evidence) } else { doubt(evidence) };
     let confidence = if doubt.is_some() { Confidence::Suspected } else { Confidence::Confirmed };
     let stopped = (!intended.is_empty())
         .then(|| format!("it would still be stopped by {intended}, as intended"));
@@ -73,6 +73,18 @@ pub fn confirmed(evidence: &Evidence) -> Option<Blame> {
     let blame = Blame::new(party, Some(confidence), causes);
     let blame = blame.noting(doubt).noting(stopped).noting(left).noting(narrower);
     Some(Blame { unfinished: matches!(evidence.stuck, Some(Stuck::Unfinished(_))), ..blame })
+}
+
+/// A mistake that is made of the definitions as published does not come from how a host lists them.
+fn doubt_of_a_listing(evidence @ Evidence { own, plain, .. }: &Evidence) -> Option<String> {
+    let is_listing =
+        |change: &Change| matches!(change, Change::Lift(s) if s.dimension == Dimension::Listing);
+    let [here, there] = [own.typical()?, plain.typical()?].map(|failed| &failed.failure.sentence);
+    let only_listing = blamed(evidence).iter().flat_map(|cause| &cause.members).all(is_listing);
+    (only_listing && plain.passed == 0 && here == there).then(|| {
+        "the same mistake is made on the reference host, so this setting may only tip a close choice, \
+         and the definition may be at fault".into()
+    })
 }
 
 /// Why an edit that works is no proof against the definition.
