@@ -81,7 +81,7 @@ fn doubt_of_a_listing(evidence @ Evidence { own, plain, .. }: &Evidence) -> Opti
         |change: &Change| matches!(change, Change::Lift(s) if s.dimension == Dimension::Listing);
     let [here, there] = [own.typical()?, plain.typical()?].map(|failed| &failed.failure.sentence);
     let only_listing = blamed(evidence).iter().flat_map(|cause| &cause.members).all(is_listing);
-    (only_listing && plain.passed == 0 && here == there).then(|| {
+    (only_listing && plain.tally().rate() < 0.5 && here == there).then(|| {
         "the same mistake is made on the reference host, so this setting may only tip a close choice, \
          and the definition may be at fault".into()
     })
