@@ -38,7 +38,7 @@ class FieldTest:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.folder: Path = options.folder.resolve()
-        sizes = leaderboard.LONGER if options.longer else leaderboard.SHORT
+        sizes = leaderboard.LENGTHS[options.length]
         questions = leaderboard.fetch(self.folder, options.set or list(leaderboard.SETS))
         questions = [q for q in questions if q.size in sizes]
         self.questions = leaderboard.sample(questions, options.seed, options.tuning)
@@ -122,7 +122,7 @@ def main() -> None:
     add("--folder", type=Path, default=Path("target/field-test"))
     add("--set", action="append", choices=leaderboard.SETS, help="default both")
     add("--seed", type=int, default=1)
-    add("--longer", action="store_true", help="use questions whose definitions are less short")
+    add("--length", choices=leaderboard.LENGTHS, default="short", help="of the definitions")
     add("--tuning", action="store_true", help="use the questions that are not held out")
     add("--natural", type=int, default=30, help="how many cases that fail as they are")
     add("--planted", type=int, default=20, help="how many with a planted fault")
