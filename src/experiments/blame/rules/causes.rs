@@ -44,12 +44,17 @@ pub fn confirmed(evidence: &Evidence) -> Option<Blame> {
     let intended =
         evidence.causes.iter().filter(|cause| cause.members.iter().all(Change::lifts_intended));
     let intended = list(intended.map(|cause| describe(cause, evidence).text), "and");
-    let causes: Vec<_> = blamed(evidence).iter().map(|cause| describe(cause, evidence)).collect();
+    let blamed = blamed(evidence);
+    let causes: Vec<_> = blamed.iter().map(|cause| describe(cause, evidence)).collect();
     let Some(party) = causes.first().map(|cause| cause.party) else {
         let why = format!("the host marks {intended} as intended");
         return Some(Blame::neither(Reason::Intended, Confidence::Confirmed, why));
     };
-    let doubt = if party == Verdict::Host { doubt_of_a_listing(evidence) } else { doubt(evidence) };
+    let changes: Vec<_> = blamed.iter().flat_map(|cause| &cause.members).collect();
+    let doubt = match party {
+        Verdict::Host => doubt_of_a_listing(&changes, evidence),
+        _ => doubt_of_an_edit(&changes, evidence),
+    };
     let confidence = if doubt.is_some() { Confidence::Suspected } else { Confidence::Confirmed };
     let stopped = (!intended.is_empty())
         .then(|| format!("it would still be stopped by {intended}, as intended"));
@@ -76,11 +81,14 @@ pub fn confirmed(evidence: &Evidence) -> Option<Blame> {
 }
 
 /// A mistake that is made of the definitions as published does not come from how a host lists them.
-fn doubt_of_a_listing(evidence @ Evidence { own, plain, .. }: &Evidence) -> Option<String> {
+fn doubt_of_a_listing(
+    changes: &[&Change],
+    Evidence { own, plain, .. }: &Evidence,
+) -> Option<String> {
     let is_listing =
         |change: &Change| matches!(change, Change::Lift(s) if s.dimension == Dimension::Listing);
     let [here, there] = [own.typical()?, plain.typical()?].map(|failed| &failed.failure.sentence);
-    let only_listing = blamed(evidence).iter().flat_map(|cause| &cause.members).all(is_listing);
+    let only_listing = changes.iter().copied().all(is_listing);
     (only_listing && plain.tally().rate() < 0.5 && here == there).then(|| {
         "the same mistake is made on the reference host, so this setting may only tip a close choice, \
          and the definition may be at fault".into()
@@ -88,10 +96,8 @@ fn doubt_of_a_listing(evidence @ Evidence { own, plain, .. }: &Evidence) -> Opti
 }
 
 /// Why an edit that works is no proof against the definition.
-fn doubt(evidence: &Evidence) -> Option<String> {
-    let causes = blamed(evidence);
-    let edits: Vec<_> =
-        causes.iter().flat_map(|cause| &cause.members).filter_map(Change::edit).collect();
+fn doubt_of_an_edit(changes: &[&Change], evidence: &Evidence) -> Option<String> {
+    let edits: Vec<_> = changes.iter().copied().filter_map(Change::edit).collect();
     if let Some(tool) =
         edits.iter().find(|edit| edit.removes_a_tool()).and_then(|edit| edit.tool.as_ref())
     {
