@@ -24,6 +24,7 @@
 mod checked;
 mod cli;
 mod demo;
+mod driver;
 mod error;
 mod experiments;
 mod host;
@@ -35,6 +36,7 @@ mod model;
 mod project;
 mod report;
 mod server;
+mod source;
 mod stats;
 mod store;
 mod text;

@@ -128,7 +128,7 @@ async fn check_programs(project: &Project) -> Vec<Check> {
 
 async fn check_model(project: &Project, name: &str) -> Result<(Health, String), Outage> {
     let spec = project.config.model(name)?;
-    if !spec.traits().costs {
+    if spec.traits().is_rehearsal {
         return Ok((Health::Ok, "a rehearsal, which needs nothing".into()));
     }
     let city =

@@ -68,7 +68,7 @@ pub async fn run(dir: &Path, Args { policy, fail_on, output, trials }: Args) -> 
     }
     let results = trials.conduct(&project, &request, Command::Gates, &output, async |lab, plan| {
         let rehearsed =
-            plan.planned_cells.iter().find(|planned| !lab.traits(&planned.setup.model).is_opinion);
+            plan.planned_cells.iter().find(|planned| lab.traits(&planned.setup.model).is_rehearsal);
         if let Some((planned, figure)) =
             rehearsed.zip(fail_on.iter().find(|figure| figure.needs_real_model()))
         {

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::Exit;
 use super::output::{Output, print};
+use crate::driver::program::Installed;
 use crate::error::{Error, Result};
 use crate::host::presets::{ALL, PREFIX};
-use crate::host::program::Installed;
 use crate::host::{Host, recipes};
 use crate::json::word;
 use crate::project::secrets::Secrets;

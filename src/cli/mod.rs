@@ -190,7 +190,7 @@ async fn dispatch(dir: &std::path::Path, command: Command) -> Result<Exit> {
         Command::Init(args) => init::run(dir, args).await,
         Command::Import(args) => import::run(dir, args).await,
         Command::Relay { url } => {
-            Ok(crate::host::program::relay(&url).await.map(|()| Exit::Done)?)
+            Ok(crate::driver::program::relay(&url).await.map(|()| Exit::Done)?)
         }
         Command::DemoServer(args) => demo_server::run(args).await,
     }

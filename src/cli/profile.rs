@@ -2,10 +2,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Exit, output, signals};
+use crate::driver::program::{Capture, Installed, PlannedCall};
 use crate::error::{Error, Result};
 use crate::experiments::profile::{Probe, imitate};
 use crate::experiments::run::{choose_hosts, secrets_of, today};
-use crate::host::program::{Capture, Installed, PlannedCall};
 use crate::host::{Host, Program, recipes};
 use crate::lab::Interrupt;
 use crate::mcp::Catalog;
@@ -73,7 +73,7 @@ pub async fn capture(
         output::complain(&format!("note: on {}, {note}", host.name));
     }
     let capture =
-        crate::host::program::capture(program, (catalog, planned), &project.dir, &secrets);
+        crate::driver::program::capture(program, (catalog, planned), &project.dir, &secrets);
     let captured = interrupt.cuts_short(capture).await;
     let captured = captured.map_err(|_| Error::Unfinished("interrupted".into()))?;
     captured.map_err(|why| Error::Unfinished(format!("on {}, {why}", host.name)))

@@ -37,7 +37,7 @@ pub struct Proposed {
 /// Refuses a model that cannot propose, before anything is written.
 pub fn check(project: &Project, model: &str) -> Result<()> {
     let spec = project.model(model)?;
-    if !spec.traits().is_opinion {
+    if spec.traits().is_rehearsal {
         return Err(Error::Usage(format!(
             "{model} only plays the calls that a case already has; give --propose a real model"
         )));

@@ -174,14 +174,14 @@ impl Cell {
             passed: tally.passed,
             trials: tally.trials,
             errors: sample.errors,
-            rehearsed: !lab.traits(&planned.setup.model).is_opinion,
+            rehearsed: lab.traits(&planned.setup.model).is_rehearsal,
             failure: example.map(|failed| failed.failure.kind),
             blame: None,
             message,
             blocked: sample.blocked,
             forbidden: sample.forbidden,
             decided: passes.is_some(),
-            answer_unchecked: !lab.traits(&planned.setup.model).is_opinion
+            answer_unchecked: lab.traits(&planned.setup.model).is_rehearsal
                 && sample.with_all_facts < sample.passed,
             pass_rate: planned.pass_rate,
             detect: planned.cell_test().detect,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::host::{Change, Dimension, Excerpts, Setting};
 use crate::mcp::excerpt::Excerpt;
 use crate::project::Patch;
+use crate::source::SourceLine;
 use crate::stats::{Effect, Tally};
 use crate::store::TrialId;
 
@@ -168,8 +169,24 @@ pub struct Part {
     pub pointer: String,
     pub text: String,
     pub fault: PartFault,
+    #[serde(rename = "in", default)]
+    pub within: Within,
+    /// Where the server's code has this text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceLine>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effect: Option<Effect>,
+}
+
+/// Which of the things that a server shows or accepts a part belongs to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Within {
+    #[default]
+    Definition,
+    Result,
+    Error,
+    Arguments,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

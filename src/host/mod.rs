@@ -1,7 +1,34 @@
-//! What stands between the model and the servers: its settings, and the drivers that play it.
+//! A host is the reference with a list of settings folded in. No I/O.
+//!
+//! Each dimension has one file, which holds its keys and what they do at the hooks:
+//! connect (`Behaviour::capabilities`), list and prompt (`Behaviour::view`),
+//! call (`Behaviour::route`) and result (`Results::present`).
 
-mod profile;
-pub mod program;
-pub mod simulated;
+pub mod approval;
+mod arguments;
+mod behaviour;
+mod excerpts;
+mod file;
+pub mod listing;
+mod pacing;
+pub mod presets;
+mod program;
+pub mod prompt;
+pub mod recipes;
+pub mod results;
+mod setting;
+mod setup;
+pub mod tools;
+mod view;
 
-pub use profile::*;
+pub use behaviour::{Behaviour, Capabilities, Route};
+pub use excerpts::Excerpts;
+pub use file::{Host, Profile, Vendor, inherit};
+pub use pacing::Session;
+pub use program::{LaunchScope, Program, ProgramSetup};
+pub use setting::{Dimension, Setting};
+pub use setup::{Change, Setup};
+pub use view::{Origin, Shown, View};
+
+/// Keys that only qualify other keys, as (qualifiers, the keys that they travel with).
+type Companions = &'static [(&'static [&'static str], &'static [&'static str])];

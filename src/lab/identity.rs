@@ -32,7 +32,7 @@ pub fn of_setup(prepared: &PreparedSetup, spec: &ModelSpec, config: &Config) -> 
 }
 
 pub fn of_case(case: &Case, model: ModelTraits) -> serde_json::Value {
-    let rehearsed = !model.is_opinion;
+    let rehearsed = model.is_rehearsal;
     let follows_calls = rehearsed || case.reply.is_some() || case.question().contains("results");
     let calls = case.expected().iter().filter(|_| follows_calls);
     let calls: Vec<_> = calls

@@ -16,10 +16,12 @@ use tokio::sync::Semaphore;
 use super::breaches::Breaches;
 use super::leaks::Leaks;
 use super::setups::{CachedSetup, Setups};
-use super::{Budget, EarlierRuns, Halt, Interrupt, Lab, Manner, SPARE_ERRORS, Sample, identity};
+use super::{
+    Budget, EarlierRuns, Halt, Interrupt, Lab, SPARE_ERRORS, Sample, TrialOptions, identity,
+};
+use crate::driver::program::ProgramHost;
+use crate::driver::simulated::{Footprint, SimulatedHost, ViewPrints};
 use crate::error::Outage;
-use crate::host::program::ProgramHost;
-use crate::host::simulated::{Footprint, SimulatedHost, ViewPrints};
 use crate::host::{Setting, Setup, View};
 use crate::json::fingerprint;
 use crate::mcp::{Catalog, Tool, ToolResult};
@@ -178,10 +180,10 @@ impl<'a> LiveLab<'a> {
         let variation = batch.variations.map(|(first, variation)| variation + (number - first));
         let blank = Trace {
             wording: variation.unwrap_or(number - 1) as usize % (case.wordings.len() + 1),
-            variation: variation.filter(|_| !cached.spec.traits().repeats_itself),
+            variation: variation.filter(|_| !cached.spec.traits().is_rehearsal),
             today: self.resources.header.today.clone(),
             number,
-            rehearsed: !cached.spec.traits().is_opinion,
+            rehearsed: cached.spec.traits().is_rehearsal,
             endpoint,
             connections: cached.connections.clone(),
             ..Trace::default()
@@ -288,15 +290,16 @@ impl Lab for LiveLab<'_> {
         setup: &Setup,
         stream: &str,
         count: u32,
-        manner: Manner,
+        options: TrialOptions,
     ) -> Sample {
         let cached = match self.setups.prepare(setup) {
             Ok(cached) => cached,
             Err(why) => return Sample { error: Some(why.0), ..Sample::default() },
         };
         let earlier = self.resources.earlier.of(&case.id, stream);
-        let stream =
-            manner.short_cut.map_or(stream.into(), |short| format!("{stream} step {}", short.step));
+        let stream = options
+            .replay_from
+            .map_or(stream.into(), |short| format!("{stream} step {}", short.step));
         let stream =
             fingerprint(&(stream, &cached.identity, identity::of_case(case, cached.spec.traits())));
         let first = {
@@ -305,12 +308,12 @@ impl Lab for LiveLab<'_> {
             std::mem::replace(drawn, drawn.saturating_add(count))
         };
         self.options.progress.inc_length(count.into());
-        let rerun = manner.short_cut.and_then(|short| {
+        let rerun = options.replay_from.and_then(|short| {
             let (failing, endpoint) =
                 (self.traces(&[short.trial]).pop()?, self.setups.endpoint(&setup.model).ok()?);
             Some(Rerun::of(case, &failing, &endpoint))
         });
-        let variations = manner.variation.map(|variation| (first + 1, variation));
+        let variations = options.variation.map(|variation| (first + 1, variation));
         let batch = &Batch {
             case,
             cached: &cached,

@@ -35,20 +35,20 @@ const SPARE_ERRORS: u32 = 3;
 
 /// How trials differ from those of a cell.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Manner {
+pub struct TrialOptions {
     /// The first of the harmless changes to the question, of which each trial takes the next.
     pub variation: Option<u32>,
-    pub short_cut: Option<ShortCut>,
+    pub replay_from: Option<ReplayFromStep>,
 }
 
 /// Starts from a failing trial, and plays only the step at which that went wrong.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct ShortCut {
+pub struct ReplayFromStep {
     pub trial: TrialId,
     pub step: u32,
 }
 
-impl ShortCut {
+impl ReplayFromStep {
     pub fn to(failed: &Failed) -> Option<Self> {
         Some(Self { trial: failed.trial, step: failed.failure.step? })
     }
@@ -65,7 +65,7 @@ pub trait Lab {
         setup: &Setup,
         stream: &str,
         count: u32,
-        manner: Manner,
+        options: TrialOptions,
     ) -> Sample;
 
     /// One call of hostsim's own to a tool that only reads. It is stored, as a trial is.
@@ -113,12 +113,12 @@ pub trait Lab {
         setup: &Setup,
         stream: &str,
         count: u32,
-        manner: Manner,
+        options: TrialOptions,
     ) -> Sample {
         let mut sample = Sample::default();
         while sample.trials() < count && sample.errors < sample.trials() + SPARE_ERRORS {
             let wanted = count - sample.trials();
-            let more = self.attempt(case, setup, stream, wanted, manner).await;
+            let more = self.attempt(case, setup, stream, wanted, options).await;
             let short = more.trials() + more.errors < wanted;
             sample.absorb(more);
             if short {
@@ -157,7 +157,7 @@ impl PlannedCell {
     }
 
     pub async fn draw(&self, lab: &impl Lab, setup: &Setup, count: u32) -> Sample {
-        lab.draw(&self.case, setup, &self.stream(), count, Manner::default()).await
+        lab.draw(&self.case, setup, &self.stream(), count, TrialOptions::default()).await
     }
 
     /// Why a sample fell short.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Failed, Halt, Lab, Manner, PlannedCell, Sample};
+use super::{Failed, Halt, Lab, PlannedCell, Sample, TrialOptions};
 use crate::error::Outage;
 use crate::host::{Setting, Setup, View};
 use crate::mcp::{Catalog, Tool, ToolResult};
@@ -23,7 +23,7 @@ pub struct Asked<'a> {
     pub setup: &'a Setup,
     /// The number of earlier trials of the two.
     pub earlier: u32,
-    pub manner: Manner,
+    pub options: TrialOptions,
 }
 
 type Script<'a> = dyn Fn(Asked) -> Outcome + 'a;
@@ -93,18 +93,18 @@ impl Lab for ScriptedLab<'_> {
         setup: &Setup,
         _: &str,
         count: u32,
-        manner: Manner,
+        options: TrialOptions,
     ) -> Sample {
         let (mut played, mut sample) = (self.played.borrow_mut(), Sample::default());
         let played = played.entry((case.id.clone(), setup.key())).or_default();
         let usage = Usage { trials: 1, cost: Some(0.5), ..Usage::default() };
         for earlier in *played..*played + count {
-            let variation = manner.variation.map(|first| first + earlier - *played);
+            let variation = options.variation.map(|first| first + earlier - *played);
             let outcome = (self.script)(Asked {
                 case: &case.id,
                 setup,
                 earlier,
-                manner: Manner { variation, ..manner },
+                options: TrialOptions { variation, ..options },
             });
             let with_all_facts = self.same_calls.into();
             sample.absorb(Sample {
@@ -150,7 +150,7 @@ impl Lab for ScriptedLab<'_> {
 
     fn traits(&self, model: &str) -> ModelTraits {
         let real = model != REHEARSAL;
-        ModelTraits { repeats_itself: !real, costs: real, is_opinion: real, is_greedy: false }
+        ModelTraits { is_rehearsal: !real, is_greedy: false }
     }
 
     fn halted(&self) -> Option<Halt> {

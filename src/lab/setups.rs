@@ -8,8 +8,8 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 
 use super::{identity, reuse};
+use crate::driver::program::Installed;
 use crate::error::{Mistake, Outage};
-use crate::host::program::Installed;
 use crate::host::{Program, Setup};
 use crate::json::{fingerprint, to_json};
 use crate::mcp::Catalog;
@@ -70,7 +70,7 @@ impl<'a> Setups<'a> {
     /// A trial's model, and its judge if it needs one. Paying for it is no use once either is lost.
     pub fn models(&self, name: &str, case: &Case) -> Result<(Model, Option<Rc<Endpoint>>), Outage> {
         let spec = self.project.config.model(name)?;
-        if !spec.traits().costs {
+        if spec.traits().is_rehearsal {
             return Ok((Model::Rehearsal(spec.into()), None));
         }
         let reachable = |name: &str| {
@@ -105,7 +105,7 @@ impl<'a> Setups<'a> {
             return Ok(cached.clone());
         }
         let spec = self.project.config.model(&setup.model)?;
-        let live = self.asks_models && spec.traits().costs;
+        let live = self.asks_models && !spec.traits().is_rehearsal;
         let model = live.then(|| self.endpoint(&setup.model)).transpose()?;
         let prepared =
             PreparedSetup::new(setup, self.patches_of(setup), self.catalog, model.as_deref());

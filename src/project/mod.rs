@@ -11,6 +11,7 @@ mod patch;
 mod problem;
 mod safety;
 pub mod secrets;
+mod server;
 mod source;
 mod variables;
 
@@ -18,12 +19,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use case::{Answer, Case, CaseFile, Context, ExpectedCall, Order, Question};
-pub use config::{Config, Era, REHEARSAL, ServerSpec};
+pub use config::{Config, REHEARSAL};
 pub use hosts::{REFERENCE, presets, recipes};
 pub use model::{Api, ModelSpec, ModelTraits};
 pub use oauth::{Grant, OAuthSpec};
 pub use patch::Patch;
 pub use problem::Problems;
+pub use server::{Era, ServerSpec};
 pub use variables::{expand, variables_in};
 
 use crate::error::{Error, Result};

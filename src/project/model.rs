@@ -84,12 +84,8 @@ pub struct Price {
 /// What an experiment needs to know of a model.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct ModelTraits {
-    /// It does the same every time, so one trial tells all.
-    pub repeats_itself: bool,
-    /// It is asked over an API, and so needs a key and a budget.
-    pub costs: bool,
-    /// What it does is its own idea, and was not read from the case.
-    pub is_opinion: bool,
+    /// The built-in stand-in. It is free, reads its calls from the case, and does the same every time.
+    pub is_rehearsal: bool,
     /// At temperature 0, the trials of a cell all but repeat one another.
     pub is_greedy: bool,
 }
@@ -98,7 +94,7 @@ impl ModelSpec {
     pub fn traits(&self) -> ModelTraits {
         let real = self.api != Api::Rehearsal;
         let is_greedy = real && self.temperature == Some(0.0);
-        ModelTraits { repeats_itself: !real, costs: real, is_opinion: real, is_greedy }
+        ModelTraits { is_rehearsal: !real, is_greedy }
     }
 
     /// A vendor's usual variables are read only for the vendor's own address. Of two, the first that

@@ -14,7 +14,7 @@ pub struct Certainty {
 
 impl Certainty {
     /// For a step of a search, which is confirmed later: three passes or two failures.
-    pub const HUNCH: Self = Self { pass: 2.5, fail: 2.5 };
+    pub const SCREENING: Self = Self { pass: 2.5, fail: 2.5 };
     /// For what a verdict rests on: five passes or three failures.
     pub const FIRM: Self = Self { pass: 4.5, fail: 4.5 };
     /// For a cell. A run has many, and one false failure turns it red, so failing takes more.
@@ -82,7 +82,7 @@ impl PassTest {
 
     /// Which of the two rates is likelier, whatever the bar. A healthy setup that starts badly
     /// is told from a faulty one long before its rate has recovered.
-    pub fn leans(self, tally: Tally, certainty: Certainty) -> Option<bool> {
+    pub fn likely_passes(self, tally: Tally, certainty: Certainty) -> Option<bool> {
         let evidence = self.evidence(tally);
         let sure = evidence >= certainty.pass || evidence <= -certainty.fail;
         (sure || tally.trials >= self.cap).then_some(evidence > 0.0)
@@ -126,7 +126,7 @@ mod tests {
 
     #[test]
     fn each_certainty_takes_the_trials_that_it_states() {
-        let (hunch, firm) = (Certainty::HUNCH, Certainty::FIRM);
+        let (hunch, firm) = (Certainty::SCREENING, Certainty::FIRM);
         assert_eq!([at(2, 2, hunch), at(3, 3, hunch)], [None, Some(true)]);
         assert_eq!([at(0, 1, hunch), at(0, 2, hunch)], [None, Some(false)]);
         assert_eq!([at(4, 4, firm), at(5, 5, firm)], [None, Some(true)]);
@@ -151,9 +151,10 @@ mod tests {
 
     #[test]
     fn a_setup_may_lean_healthy_before_it_meets_the_bar() {
-        let leans =
-            |passed, trials| PassTest::new(0.8).leans(Tally::new(passed, trials), Certainty::HUNCH);
-        assert_eq!((leans(7, 9), at(7, 9, Certainty::HUNCH)), (Some(true), None));
+        let leans = |passed, trials| {
+            PassTest::new(0.8).likely_passes(Tally::new(passed, trials), Certainty::SCREENING)
+        };
+        assert_eq!((leans(7, 9), at(7, 9, Certainty::SCREENING)), (Some(true), None));
         assert_eq!([leans(1, 2), leans(0, 2), leans(27, 39)], [None, Some(false), None]);
         assert_eq!([leans(28, 40), leans(27, 40)], [Some(true), Some(false)]);
     }
@@ -162,7 +163,7 @@ mod tests {
     fn a_mild_fault_takes_more_passes_to_rule_out() {
         let needed = |seen| {
             let bar = PassTest::new(0.8).against(seen);
-            (1..).find(|&n| bar.passes(Tally::new(n, n), Certainty::HUNCH).is_some())
+            (1..).find(|&n| bar.passes(Tally::new(n, n), Certainty::SCREENING).is_some())
         };
         assert_eq!([0.0, 0.5, 0.7, 0.9].map(needed), [Some(3), Some(5), Some(9), Some(11)]);
     }

@@ -108,7 +108,7 @@ impl Trial<'_> {
             end = ask(question, "").await?;
         }
         // The rehearsal never asks back.
-        let replies = end == End::Answered && self.model.spec().traits().is_opinion;
+        let replies = end == End::Answered && !self.model.spec().traits().is_rehearsal;
         let stopped_short = || Matching::new(self.case, &trace.borrow()).stopped_short();
         match self.case.reply.as_ref().filter(|_| replies && stopped_short()) {
             Some(reply) => ask(reply, "").await,

@@ -197,7 +197,7 @@ impl<L: Lab> Investigation<'_, L> {
                 other.settings.iter().filter(|s| s.is_paragraph() && !host.settings.contains(s));
             let additions: Vec<_> = theirs.cloned().map(Change::Add).collect();
             let helps = async |added: &[Change], _| {
-                self.prober.passes(&host.with(added), Certainty::HUNCH).await
+                self.prober.passes(&host.with(added), Certainty::SCREENING).await
             };
             if !additions.is_empty() && helps(&additions, false).await? {
                 return minimal(&additions, 3, helps).await;

@@ -82,7 +82,7 @@ impl Compared {
             change,
             tokens: [before.1, after.usage].map(|usage| usage.tokens_a_trial().round()),
             holdout: planned.case.holdout,
-            rehearsed: !lab.traits(&planned.setup.model).is_opinion,
+            rehearsed: lab.traits(&planned.setup.model).is_rehearsal,
             still_fails: after.trials() > 0 && !planned.pass_test().met_by(after.tally()),
             trials_needed: None,
             message: None,
@@ -124,7 +124,7 @@ pub async fn paired(
         old.absorb(a);
         new.absorb(b);
         let result = |change| Compared::new(lab, planned, (old.tally(), old.usage), &new, change);
-        let repeats = [before, after].iter().all(|setup| lab.traits(&setup.model).repeats_itself);
+        let repeats = [before, after].iter().all(|setup| lab.traits(&setup.model).is_rehearsal);
         let change = match short {
             Some(sample) => return result(Movement::Unclear).cut_short(lab, &sample),
             None if repeats && pairs.before.unanimous() && pairs.after.unanimous() => {
@@ -169,7 +169,7 @@ pub async fn against(
     let before = Tally::new(stored.passed + stored.blocked, stored.trials);
     let result =
         |new: &Sample, change| Compared::new(lab, planned, (before, stored.usage), new, change);
-    let certain = stored.rehearsed && lab.traits(&planned.setup.model).repeats_itself;
+    let certain = stored.rehearsed && lab.traits(&planned.setup.model).is_rehearsal;
     for total in LOOKS.map(|batches| batches * planned.first_batch.max(5 * u32::from(!certain))) {
         new.absorb(planned.draw(lab, &planned.setup, total - new.trials()).await);
         let after = new.tally();

@@ -109,7 +109,7 @@ async fn measure_cell(
 }
 
 fn row(lab: &impl Lab, planned: &PlannedCell, user: User, sample: &Sample, free: &Sample) -> Row {
-    let is_opinion = lab.traits(&planned.setup.model).is_opinion;
+    let is_opinion = !lab.traits(&planned.setup.model).is_rehearsal;
     let real = |figure| is_opinion.then_some(figure);
     let short = [sample, free].into_iter().find(|sample| sample.trials() < planned.first_batch);
     let extra =

@@ -8,8 +8,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::probe::{ERROR_CODE, Kind, Sample};
+use crate::driver::program::CapturedCall;
 use crate::host::Shown;
-use crate::host::program::CapturedCall;
 use crate::mcp::Tool;
 
 static MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"MARK\d").expect("a valid pattern"));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::facts::{kept_head, kept_tail};
 use super::probe::{Kind, LONG_DESCRIPTION, PLAIN, Probe, SCHEMA_SIZES, SERVER};
 use crate::checked::template;
-use crate::host::program::{Capture, CapturedCall};
+use crate::driver::program::{Capture, CapturedCall};
 use crate::mcp::schema;
 
 /// How much of `sent` is kept, if it is cut.

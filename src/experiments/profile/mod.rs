@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 pub use probe::Probe;
 
-use crate::host::program::{Capture, CapturedCall};
+use crate::driver::program::{Capture, CapturedCall};
 use crate::host::{Behaviour, Host, Route, Vendor};
 use crate::json::merge;
 use crate::project::Api;

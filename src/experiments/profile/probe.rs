@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::host::program::PlannedCall;
+use crate::driver::program::PlannedCall;
 use crate::mcp::{Catalog, ServerInfo, Tool, ToolResult};
 use crate::text::grouped;
 

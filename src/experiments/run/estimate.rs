@@ -63,7 +63,7 @@ impl Run<'_> {
             each_finding += self.usage(planned, listing, to - from, lists);
         }
         let rehearsed = planned_cells.iter().all(|planned| {
-            self.project.model(&planned.setup.model).is_ok_and(|spec| !spec.traits().costs)
+            self.project.model(&planned.setup.model).is_ok_and(|spec| spec.traits().is_rehearsal)
         });
         Estimate {
             cells: planned_cells.len(),

@@ -176,7 +176,8 @@ impl<'a> Run<'a> {
 
     /// The real models that the cells themselves need.
     fn check_models(&self) -> Result<()> {
-        let real = |name: &&String| self.project.model(name).is_ok_and(|spec| spec.traits().costs);
+        let real =
+            |name: &&String| self.project.model(name).is_ok_and(|spec| !spec.traits().is_rehearsal);
         let mut models =
             unique(self.plan.planned_cells.iter().map(|planned| &planned.setup.model).filter(real));
         let judged = !models.is_empty() && self.header.cases.iter().any(|case| case.has_rubric());

@@ -238,7 +238,7 @@ pub fn without_programs<T>(hosts: &mut Vec<(Arc<Host>, T)>) -> Result<Vec<String
 /// Says so where a program is rehearsed in another mode than its users get.
 fn rehearsal_note(project: &Project, (host, model): &(Arc<Host>, String)) -> Option<String> {
     let note = host.profile.program.as_ref()?.rehearsal.note.as_ref()?;
-    let rehearsed = project.model(model).is_ok_and(|spec| !spec.traits().is_opinion);
+    let rehearsed = project.model(model).is_ok_and(|spec| spec.traits().is_rehearsal);
     rehearsed.then(|| format!("note: on {}, {note}", host.name))
 }
 
@@ -282,8 +282,8 @@ impl Chosen {
         };
         let mut planned_cells = Vec::new();
         let pass_rate = |case: &Case| case.pass_rate.unwrap_or(defaults.pass_rate).0;
-        let repeats_itself =
-            |model: &str| project.model(model).is_ok_and(|spec| spec.traits().repeats_itself);
+        let is_rehearsal =
+            |model: &str| project.model(model).is_ok_and(|spec| spec.traits().is_rehearsal);
         for case in &self.cases {
             let asked = selection.trials.or(case.trials.or(defaults.trials).map(u32::from));
             planned_cells.extend(seats.iter().filter(|(host, _)| runs_on(case, host)).map(
@@ -294,9 +294,9 @@ impl Chosen {
                     first_batch: asked.unwrap_or(FIRST_BATCH.max(case.wordings.len() as u32 + 1)),
                     one_pass_is_enough: asked.is_none()
                         && case.wordings.is_empty()
-// Leaked state shows only in a second trial.
- && case.state.is_empty()
-                        && repeats_itself(&setup.model),
+                        // Leaked state shows only in a second trial.
+                        && case.state.is_empty()
+                        && is_rehearsal(&setup.model),
                     pass_rate: pass_rate(case),
                     detecting: None,
                 },
@@ -349,8 +349,8 @@ fn choose_tests(project: &Project, planned_cells: &mut [PlannedCell], rate: f64)
             .map_err(|why| {
                 Error::Usage(format!("cannot detect {rate} in the case {}: {why}", planned.case.id))
             })?;
-        let repeats_itself = project.model(&planned.setup.model)?.traits().repeats_itself;
-        planned.detecting = (!repeats_itself).then_some(test);
+        let is_rehearsal = project.model(&planned.setup.model)?.traits().is_rehearsal;
+        planned.detecting = (!is_rehearsal).then_some(test);
     }
     Ok(())
 }

@@ -22,7 +22,7 @@ impl<L: Lab> Investigation<'_, L> {
         let sample = &self.cell.sample;
         let Some((Clue::LookAlike(twin), _)) = sample.clue() else { return Ok(None) };
         let without = self.host().with(&hiding([twin].into_iter()));
-        let reads = self.prober.lab.traits(&self.host().model).is_opinion;
+        let reads = !self.prober.lab.traits(&self.host().model).is_rehearsal;
         let draws = reads && sample.forbidden == 0 && self.screens(&without).await?;
         Ok(self.definitions().find(twin).filter(|_| draws).cloned())
     }
@@ -48,7 +48,7 @@ impl<L: Lab> Investigation<'_, L> {
         };
         // With no tool to call, or none that is forbidden, a case would pass for the wrong reason.
         // The rehearsal is never distracted.
-        if !prober.lab.traits(&host.model).is_opinion
+        if prober.lab.traits(&host.model).is_rehearsal
             || case.expected().is_empty()
             || self.cell.sample.forbidden > 0
         {
@@ -76,7 +76,7 @@ impl<L: Lab> Investigation<'_, L> {
                 continue;
             }
             let fails = async |shown: &[String]| {
-                Ok(!prober.is_healthy(&showing(shown), Certainty::HUNCH).await?)
+                Ok(!prober.is_healthy(&showing(shown), Certainty::SCREENING).await?)
             };
             let mistaken = self.tools_involved(host).into_iter().find(|id| spare.contains(id));
             let crowd = match &mistaken {

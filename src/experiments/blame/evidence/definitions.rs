@@ -80,7 +80,7 @@ impl<L: Lab> Investigation<'_, L> {
     /// Settled ahead of the tool's parts, since it still stands if the trials run out among them.
     pub(super) async fn confirm_removal(&self, tool: &Tool, evidence: &mut Evidence) -> Probed<()> {
         let (host, removal) = (self.host(), [Change::Edit(Edit::removing(tool))]);
-        if self.prober.is_healthy(&host.with(&removal), Certainty::HUNCH).await? {
+        if self.prober.is_healthy(&host.with(&removal), Certainty::SCREENING).await? {
             evidence.causes = Vec::from_iter(self.prober.confirm_group(host, &removal).await?);
         }
         Ok(())
@@ -140,7 +140,7 @@ impl<L: Lab> Investigation<'_, L> {
             repairs::mechanical(lab, &self.alternatives.harvest, &view, case, &[]).await;
         if let Some(failed) = arm.typical()
             && failed.failure.kind == FailureKind::Arguments
-            && lab.traits(&base.model).is_opinion
+            && !lab.traits(&base.model).is_rehearsal
             && let Some(Event::Call(call)) = self.failing_trace(base).events.get(failed.failure.at)
             && let Some(tool) = view.catalog.find(call.name())
         {
@@ -203,7 +203,7 @@ impl<L: Lab> Investigation<'_, L> {
     pub fn strippings(&self, base: &Setup, tools: &[String]) -> (Vec<Attempt>, Vec<Change>) {
         let (catalog, case) = (self.definitions(), &self.prober.planned.case);
         // The rehearsal reads no description, and takes a value for a code by its constraints.
-        let reads_wording = self.prober.lab.traits(&base.model).is_opinion;
+        let reads_wording = !self.prober.lab.traits(&base.model).is_rehearsal;
         let mut parts = Vec::new();
         for tool in tools.iter().filter_map(|name| catalog.find(name)).filter(|_| reads_wording) {
             let needed = |name: &str| case.calls_to(tool).any(|call| call.mentions(name));

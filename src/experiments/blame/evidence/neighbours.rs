@@ -197,7 +197,7 @@ impl<L: Lab> Investigation<'_, L> {
 
     /// A rehearsal and a real model are no second opinion on each other.
     fn is_comparable(&self, model: &str) -> bool {
-        let is_opinion = |model| self.prober.lab.traits(model).is_opinion;
+        let is_opinion = |model| !self.prober.lab.traits(model).is_rehearsal;
         is_opinion(model) == is_opinion(&self.host().model)
     }
 

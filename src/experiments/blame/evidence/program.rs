@@ -26,7 +26,8 @@ pub async fn observed(
         (0..MOST_LOOKS).filter(|_| planned.setup.program.is_some() && cell.passes == Some(false))
     {
         let undone = setup.keeping(|_| false);
-        let fails = prober.is_healthy(&undone, Certainty::HUNCH).await.is_ok_and(|passes| !passes);
+        let fails =
+            prober.is_healthy(&undone, Certainty::SCREENING).await.is_ok_and(|passes| !passes);
         let more = with_observed(setup.clone(), &prober.arm(&undone));
         if !fails || more == setup {
             break;

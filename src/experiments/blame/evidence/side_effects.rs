@@ -89,9 +89,9 @@ impl<L: Lab> Investigation<'_, L> {
 async fn is_worse(prober: &Prober<'_, impl Lab>, edited: &Setup) -> Probed<bool> {
     let (before, sure) = (&prober.planned.setup, Certainty::FIRM.times(1.5));
     let failed_anyway =
-        prober.pass_test.leans(prober.tally(before), Certainty::FIRM) == Some(false);
+        prober.pass_test.likely_passes(prober.tally(before), Certainty::FIRM) == Some(false);
     Ok(!failed_anyway
-        && !prober.is_healthy(edited, Certainty::HUNCH).await?
+        && !prober.is_healthy(edited, Certainty::SCREENING).await?
         && prober.screens(before).await?
         && !prober.is_healthy(edited, sure).await?)
 }

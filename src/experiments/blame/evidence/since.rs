@@ -70,7 +70,7 @@ impl<L: Lab> Investigation<'_, L> {
         let same = then == *host
             && !gone
             && earlier.trial.as_ref().is_some_and(|(setup, _)| setup.model == host.model);
-        let drifts = same && !self.prober.lab.traits(&host.model).repeats_itself;
+        let drifts = same && !self.prober.lab.traits(&host.model).is_rehearsal;
         evidence.since = changed.or(drifts.then_some(Since::Nothing { then: earlier.tally }));
         if evidence.since.is_none() {
             evidence.notes.push(format!(

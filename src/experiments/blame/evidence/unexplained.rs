@@ -67,7 +67,7 @@ impl<L: Lab> Investigation<'_, L> {
         {
             found.server_fault = Some(failed.clone());
         }
-        let is_opinion = prober.lab.traits(&self.host().model).is_opinion;
+        let is_opinion = !prober.lab.traits(&self.host().model).is_rehearsal;
         Ok(Unexplained {
             opinions: self.opinions(),
             is_opinion,
@@ -140,7 +140,7 @@ impl<L: Lab> Investigation<'_, L> {
     /// A model may add arguments that the case does not list. If the listed ones alone get
     /// the right answer from the server, the server is not at fault.
     async fn rehearsal_clears_server(&self, failed: &Failed) -> bool {
-        if !self.prober.lab.traits(&self.host().model).is_opinion {
+        if self.prober.lab.traits(&self.host().model).is_rehearsal {
             return false;
         }
         let setup = Setup { model: REHEARSAL.into(), ..self.reference() };

@@ -265,6 +265,8 @@ fn part(edit: &Edit, effect: Option<Effect>, evidence: &Evidence) -> (Part, Stri
             pointer: edit.pointer.clone(),
             text: text.unwrap_or_default(),
             fault,
+            within: Default::default(),
+            source: None,
             effect,
         },
         words,

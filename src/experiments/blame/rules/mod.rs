@@ -130,6 +130,8 @@ fn missing_tool(evidence: &Evidence) -> Option<Blame> {
         pointer: String::new(),
         text: tool.clone(),
         fault: PartFault::Changed,
+        within: Default::default(),
+        source: None,
         effect: None,
     };
     let cause = Cause::in_definition(

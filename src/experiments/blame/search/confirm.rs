@@ -137,7 +137,7 @@ impl<L: Lab> Prober<'_, L> {
 
     /// It passes with the suspect, or fails without.
     fn is_futile(&self, claim: &Claim) -> bool {
-        let leans = |tally| self.pass_test.leans(tally, Certainty::FIRM);
+        let leans = |tally| self.pass_test.likely_passes(tally, Certainty::FIRM);
         leans(claim.tested.pairs.before) == Some(true)
             || leans(self.tally(&claim.without)) == Some(false)
     }

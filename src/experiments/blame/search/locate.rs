@@ -39,7 +39,7 @@ pub struct Locator<'a, L> {
     /// Whether a change that no trace shows at work is set aside.
     pub clears: bool,
     /// Whether bisection pays for the failing step only.
-    pub short_cut: bool,
+    pub replay_from: bool,
     /// Set once changes are seen to harm only together, and yet each to harm beside the rest.
     pub adds_up: &'a Cell<bool>,
 }
@@ -53,7 +53,8 @@ impl<L: Lab> Locator<'_, L> {
             return Ok(None);
         }
         // A member that was not needed may have taken the place of one that is.
-        if self.certainty == Certainty::HUNCH && causes.iter().any(|cause| !located.contains(cause))
+        if self.certainty == Certainty::SCREENING
+            && causes.iter().any(|cause| !located.contains(cause))
         {
             return Ok(None);
         }
@@ -91,7 +92,7 @@ impl<L: Lab> Locator<'_, L> {
             .filter(|change| !lifted.contains(change) && !idle.contains(change));
         let suspects: Vec<_> = suspects.cloned().collect();
         // A later cause may act at another step than the first.
-        let short_cut = self.short_cut && lifted.is_empty();
+        let replay_from = self.replay_from && lifted.is_empty();
         let seen_failing = Cell::new(!lifted.is_empty());
         let fails_keeping = async |kept: &[Change], last: bool| {
             let certainty = if last { self.certainty.times(2.0) } else { self.certainty };
@@ -99,7 +100,7 @@ impl<L: Lab> Locator<'_, L> {
                 (self.setup(|change| !kept.contains(change)), self.prober.pass_test);
             let fails = !self
                 .prober
-                .sample_until(&setup, short_cut, |tally| test.leans(tally, certainty))
+                .sample_until(&setup, replay_from, |tally| test.likely_passes(tally, certainty))
                 .await?;
             seen_failing.set(seen_failing.get() || fails);
             if last && !seen_failing.get() {

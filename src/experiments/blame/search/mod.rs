@@ -43,10 +43,10 @@ impl<L: Lab> Prober<'_, L> {
             failing,
             differences: &differences,
             suspects: &differences,
-            certainty: Certainty::HUNCH,
+            certainty: Certainty::SCREENING,
             known,
             clears: true,
-            short_cut: true,
+            replay_from: true,
         };
         if let Some(causes) = self.within(ROUND_TRIALS, first.round()).await? {
             return Ok(Some(causes));
@@ -60,8 +60,8 @@ impl<L: Lab> Prober<'_, L> {
         let Some(whole) = self.confirm_group(failing, &differences).await? else { return Ok(None) };
         // If nothing else has worked, a setting may act in a way that no trace shows.
         for (strictness, clears) in [(2.0, true), (3.0, false)] {
-            let certainty = Certainty::HUNCH.times(strictness);
-            let again = Locator { certainty, known: &[], clears, short_cut: false, ..first };
+            let certainty = Certainty::SCREENING.times(strictness);
+            let again = Locator { certainty, known: &[], clears, replay_from: false, ..first };
             if (self.is_certain(failing)
                 || !adds_up.get() && self.trials_left() >= ROOM_FOR_A_ROUND)
                 && let Some(causes) = self.within(ROUND_TRIALS, again.round()).await?

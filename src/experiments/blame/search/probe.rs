@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::confirm::Tested;
 use crate::host::{Change, Setup};
-use crate::lab::{Lab, Manner, PlannedCell, Sample, ShortCut};
+use crate::lab::{Lab, PlannedCell, ReplayFromStep, Sample, TrialOptions};
 use crate::stats::{Certainty, PassTest, Tally};
 
 /// The most that one cell's search may spend.
@@ -32,7 +32,7 @@ struct Arm {
     /// Those of them whose question was varied.
     varied: Tally,
     /// Those that played one step only, by the failing trial that they started from.
-    short: HashMap<ShortCut, Tally>,
+    short: HashMap<ReplayFromStep, Tally>,
 }
 
 impl TrialLog {
@@ -89,7 +89,7 @@ pub struct Prober<'a, L> {
     pub log: &'a TrialLog,
     pub pass_test: PassTest,
     /// The step at which the cell goes wrong, where that can be played by itself.
-    failing_step: Option<ShortCut>,
+    failing_step: Option<ReplayFromStep>,
     spent: Cell<u32>,
     limit: Cell<u32>,
 }
@@ -97,8 +97,10 @@ pub struct Prober<'a, L> {
 impl<'a, L: Lab> Prober<'a, L> {
     pub fn new(lab: &'a L, planned: &'a PlannedCell, log: &'a TrialLog) -> Self {
         let own = log.with_arm(&planned.setup, |arm| arm.whole.clone());
-        let failing_step =
-            own.typical().and_then(ShortCut::to).filter(|_| lab.traits(&planned.setup.model).costs);
+        let failing_step = own
+            .typical()
+            .and_then(ReplayFromStep::to)
+            .filter(|_| !lab.traits(&planned.setup.model).is_rehearsal);
         let seen = failing_step.map_or(own.tally(), |short| own.tally_at(short.step));
         let (pass_test, spent, limit) =
             (planned.pass_test().against(seen.rate()), 0.into(), MOST_TRIALS.into());
@@ -145,13 +147,13 @@ impl<'a, L: Lab> Prober<'a, L> {
 
     /// It failed as a cell, and passes now with nothing changed that should matter.
     pub fn has_recovered(&self, setup: &Setup) -> bool {
-        self.pass_test.leans(self.varied(setup), Certainty::FIRM) == Some(true)
+        self.pass_test.likely_passes(self.varied(setup), Certainty::FIRM) == Some(true)
     }
 
     /// One trial tells all: the model does the same each time, and so far the server has too.
     pub fn is_certain(&self, setup: &Setup) -> bool {
         let steady = |setup| self.tally(setup).unanimous();
-        self.lab.traits(&setup.model).repeats_itself && steady(setup) && steady(&self.planned.setup)
+        self.lab.traits(&setup.model).is_rehearsal && steady(setup) && steady(&self.planned.setup)
     }
 
     pub(super) fn trials_left(&self) -> u32 {
@@ -171,16 +173,16 @@ impl<'a, L: Lab> Prober<'a, L> {
         if matches!(outcome, Err(Stuck::OverLimit | Stuck::Recovered)) { Ok(None) } else { outcome }
     }
 
-    async fn draw(&self, setup: &Setup, count: u32, manner: Manner) -> Probed<Sample> {
+    async fn draw(&self, setup: &Setup, count: u32, options: TrialOptions) -> Probed<Sample> {
         if self.trials_left() == 0 {
             return Err(Stuck::OverLimit);
         }
         self.spent.set(self.spent.get() + count);
-        let sample = self.lab.draw(&self.planned.case, setup, "search", count, manner).await;
-        self.log.with_arm(setup, |arm| match manner.short_cut {
+        let sample = self.lab.draw(&self.planned.case, setup, "search", count, options).await;
+        self.log.with_arm(setup, |arm| match options.replay_from {
             Some(short) => *arm.short.entry(short).or_default() += sample.tally_at(short.step),
             None => {
-                arm.varied += manner.variation.map(|_| sample.tally()).unwrap_or_default();
+                arm.varied += options.variation.map(|_| sample.tally()).unwrap_or_default();
                 arm.whole.absorb(sample.clone());
             }
         });
@@ -193,9 +195,9 @@ impl<'a, L: Lab> Prober<'a, L> {
     }
 
     /// A repeat of a request is no evidence, so each trial puts the question a little differently.
-    fn varying(&self, count: u32) -> Manner {
+    fn varying(&self, count: u32) -> TrialOptions {
         let first = self.log.variations.replace(self.log.variations.get() + count);
-        Manner { variation: Some(first), short_cut: None }
+        TrialOptions { variation: Some(first), replay_from: None }
     }
 
     pub async fn fresh(&self, setup: &Setup, count: u32) -> Probed<Sample> {
@@ -204,7 +206,7 @@ impl<'a, L: Lab> Prober<'a, L> {
 
     /// For when every setup seems to pass.
     pub async fn check_that_it_still_fails(&self, failing: &Setup) -> Probed<()> {
-        let test = |tally| self.pass_test.leans(tally, Certainty::FIRM);
+        let test = |tally| self.pass_test.likely_passes(tally, Certainty::FIRM);
         while !self.is_certain(failing) && test(self.varied(failing)).is_none() {
             self.fresh(failing, PassTest::next_batch(self.varied(failing), test)).await?;
         }
@@ -213,15 +215,15 @@ impl<'a, L: Lab> Prober<'a, L> {
 
     /// The cell once more, word for word.
     pub async fn repeat_cell(&self, count: u32) -> Probed<Sample> {
-        self.draw(&self.planned.setup, count, Manner::default()).await
+        self.draw(&self.planned.setup, count, TrialOptions::default()).await
     }
 
     /// One trial of each setup. Those of a group share a variation and run together, so that neither
     /// wording nor time can tell them apart.
     pub(super) async fn side_by_side(&self, groups: &[Vec<Setup>]) -> Probed<Vec<Vec<Sample>>> {
         let groups = groups.iter().map(|group| {
-            let manner = self.varying(1);
-            join_all(group.iter().map(move |setup| self.draw(setup, 1, manner)))
+            let options = self.varying(1);
+            join_all(group.iter().map(move |setup| self.draw(setup, 1, options)))
         });
         join_all(groups).await.into_iter().map(Result::from_iter).collect()
     }
@@ -233,26 +235,27 @@ impl<'a, L: Lab> Prober<'a, L> {
 
     /// Whether `setup` is rid of the fault, which is all that a step of a search needs to know.
     pub async fn is_healthy(&self, setup: &Setup, certainty: Certainty) -> Probed<bool> {
-        self.sample_until(setup, false, |tally| self.pass_test.leans(tally, certainty)).await
+        self.sample_until(setup, false, |tally| self.pass_test.likely_passes(tally, certainty))
+            .await
     }
 
     /// For a setup that is likely to fail: two failures dismiss it, but a pass must be firm.
     pub async fn screens(&self, setup: &Setup) -> Probed<bool> {
-        Ok(self.is_healthy(setup, Certainty::HUNCH).await?
+        Ok(self.is_healthy(setup, Certainty::SCREENING).await?
             && self.is_healthy(setup, Certainty::FIRM).await?)
     }
 
-    /// With `short_cut`, only the step that went wrong is paid for, and only that step counts.
+    /// With `replay_from`, only the step that went wrong is paid for, and only that step counts.
     pub(super) async fn sample_until(
         &self,
         setup: &Setup,
-        short_cut: bool,
+        replay_from: bool,
         test: impl Fn(Tally) -> Option<bool>,
     ) -> Probed<bool> {
-        let short_cut =
-            self.failing_step.filter(|_| short_cut && setup.model == self.planned.setup.model);
+        let replay_from =
+            self.failing_step.filter(|_| replay_from && setup.model == self.planned.setup.model);
         loop {
-            let tally = match short_cut {
+            let tally = match replay_from {
                 None => self.tally(setup),
                 Some(short) => self.log.with_arm(setup, |arm| {
                     arm.whole.tally_at(short.step)
@@ -266,10 +269,11 @@ impl<'a, L: Lab> Prober<'a, L> {
                 return Ok(passes);
             }
             let count = if certain { 1 } else { PassTest::next_batch(tally, &test) };
-            let drawn =
-                self.draw(setup, count, Manner { short_cut, ..self.varying(count) }).await?;
+            let drawn = self
+                .draw(setup, count, TrialOptions { replay_from, ..self.varying(count) })
+                .await?;
             // This setup goes wrong earlier, so it says nothing of that step.
-            if short_cut.is_some_and(|short| drawn.tally_at(short.step).trials == 0) {
+            if replay_from.is_some_and(|short| drawn.tally_at(short.step).trials == 0) {
                 return Ok(false);
             }
         }

@@ -39,13 +39,13 @@ impl<L: Lab> Prober<'_, L> {
         let marked = gains.iter().filter(|&&gain| gain >= WORTH_NAMING).count().max(1);
         if complete && marked <= 2 || marked == 1 {
             let (known, suspects) = ([top(1)], top(marked + 2));
-            let certainty = Certainty::HUNCH.times(1.5);
+            let certainty = Certainty::SCREENING.times(1.5);
             let exact = Locator {
                 suspects: &suspects,
                 known: &known,
                 certainty,
                 clears: false,
-                short_cut: false,
+                replay_from: false,
                 ..locator
             };
             let limit = REFINING_TRIALS.min(self.trials_left().saturating_sub(RESERVE / 2));
@@ -105,6 +105,6 @@ impl<L: Lab> Prober<'_, L> {
         // A short run of passes is no proof that it never fails.
         let healthy = f64::from(good.passed + 1) / f64::from(good.trials + 2);
         let test = PassTest::between(healthy, (healthy - NEGLIGIBLE).max(0.05));
-        self.sample_until(setup, false, |tally| test.leans(tally, Certainty::FIRM)).await
+        self.sample_until(setup, false, |tally| test.likely_passes(tally, Certainty::FIRM)).await
     }
 }

@@ -110,13 +110,15 @@ impl World {
                 0.95 - (0..3).filter(|&i| has(i)).map(|i| 0.15 + 0.1 * self.dials[i]).sum::<f64>()
             }
             Kind::FourthStep => {
-                let steps = asked.manner.short_cut.map_or(0..5, |short| short.step..short.step + 1);
+                let steps =
+                    asked.options.replay_from.map_or(0..5, |short| short.step..short.step + 1);
                 let mut steps = steps
                     .filter(|&step| rng.f64() >= if step == 3 && has(0) { 0.35 * a } else { 0.95 });
                 return steps.next().map_or(Outcome::Pass, fails);
             }
             Kind::Deterministic | Kind::DeterministicWithCause => {
-                let request = fingerprint(&(asked.setup.key(), asked.manner.variation, self.dials));
+                let request =
+                    fingerprint(&(asked.setup.key(), asked.options.variation, self.dials));
                 *rng = Rng::with_seed(u64::from_str_radix(&request[..16], 16).unwrap());
                 if self.kind != Kind::Deterministic && has(0) { 0.35 * a } else { 0.85 }
             }

@@ -7,8 +7,8 @@ use std::borrow::Cow;
 
 pub use footprint::{Footprint, ViewPrints};
 
-use super::View;
-use super::approval::OnDenial;
+use crate::host::View;
+use crate::host::approval::OnDenial;
 use crate::model::{Message, ToolCall, ToolReply};
 use crate::trial::trace::{Call, Delivery, End};
 use crate::trial::{Driver, ModelGateway, ModelRequest, PreparedSetup, ToolGateway};

@@ -1,0 +1,1 @@
+//! What a command does with no option given.

@@ -1,0 +1,1 @@
+//! Cases that a model drafts, or that come from an eval file.

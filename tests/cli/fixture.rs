@@ -1,0 +1,1 @@
+//! A folder that each writing trial gets a copy of.

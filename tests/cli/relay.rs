@@ -1,0 +1,1 @@
+//! What the model tap passes on.

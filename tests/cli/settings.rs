@@ -1,0 +1,1 @@
+//! `hostsim settings`.
