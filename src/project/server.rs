@@ -69,6 +69,11 @@ impl ServerSpec {
         self.url.is_some() || self.reset.is_some()
     }
 
+    /// Its data may be spoiled freely: it is a sandbox, or each write is undone.
+    pub fn is_disposable(&self) -> bool {
+        self.sandbox || self.reset.as_ref().is_some_and(|command| !command.is_empty())
+    }
+
     pub fn stub(&self, tool: &Tool) -> Option<&str> {
         self.stubs
             .iter()
