@@ -64,7 +64,8 @@ pub struct ModelSpec {
     pub cache: Option<bool>,
     /// Money for a million tokens.
     pub price: Option<Price>,
-    /// Whether `blame` may try this model on other models' failures. Default: true.
+    /// Whether `blame` may try this model on other models' failures, and so send it the cases and
+    /// the servers' results. Default: false, except for a rehearsal.
     pub second_opinion: Option<bool>,
     /// The rehearsal reads only this much of each result.
     pub context_chars: Option<usize>,
@@ -95,6 +96,11 @@ impl ModelSpec {
         let real = self.api != Api::Rehearsal;
         let is_greedy = real && self.temperature == Some(0.0);
         ModelTraits { is_rehearsal: !real, is_greedy }
+    }
+
+    /// A real model is sent data only by the user's choice. A rehearsal sends nothing anywhere.
+    pub fn is_second_opinion(&self) -> bool {
+        self.second_opinion.unwrap_or(self.api == Api::Rehearsal)
     }
 
     /// A vendor's usual variables are read only for the vendor's own address. Of two, the first that

@@ -1,1 +1,3 @@
 //! What a command does with no option given.
+
+mod data;

@@ -46,7 +46,12 @@ fn a_host_that_uses_smol_is_blamed_for_its_model() {
     let project = Project::empty();
     project.write("hostsim.toml", "[servers.orders]\nbuiltin = 'orders'");
     project.write("cases/c.toml", "[[case]]\nid = 'c'\nask = 'Look up the shipping policy.'\ncalls = [{ tool = 'get_policy', args = { topic = 'shipping' } }]");
-    with_model(&project, "granite", "granite", "api = 'openai-chat'\ntemperature = 0");
+    with_model(
+        &project,
+        "granite",
+        "granite",
+        "api = 'openai-chat'\ntemperature = 0\nsecond_opinion = true",
+    );
     with_model(&project, "smol", "smol", "api = 'openai-chat'\nbody.max_tokens = 12");
     assert_eq!(
         project.host("small", "model = 'smol'").verdict("--trials 3 --jobs 1 --no-edits"),

@@ -314,8 +314,7 @@ impl Chosen {
             refuse_shared_writes(project, &planned_cells, catalog)?;
             planned_cells = planned_cells.into_iter().skip(part - 1).step_by(of).collect();
         }
-        let opinions =
-            project.config.models.iter().filter(|(_, spec)| spec.second_opinion != Some(false));
+        let opinions = project.config.models.iter().filter(|(_, spec)| spec.is_second_opinion());
         let models =
             opinions.map(|(name, _)| name).chain(self.seats.iter().map(|(_, model)| model));
         let cases = || project.cases.iter().filter(|case| !case.draft);

@@ -53,11 +53,12 @@ impl Project {
         project
     }
 
-    /// Adds a model, as the default if it is the first.
+    /// Adds a model that may be a second opinion, as the default if it is the first.
     pub fn model(self, name: &str, model: &Model) -> Self {
-        self.model_with(name, model, "api = 'openai-chat'")
+        self.model_with(name, model, "api = 'openai-chat'\nsecond_opinion = true")
     }
 
+    /// Adds a model with just these keys, as the default if it is the first.
     pub fn model_with(self, name: &str, model: &Model, keys: &str) -> Self {
         if !self.read("hostsim.toml").contains("[defaults]") {
             self.append("hostsim.toml", &format!("[defaults]\nmodel = '{name}'"));
