@@ -12,7 +12,7 @@ mod file;
 pub mod listing;
 mod pacing;
 pub mod presets;
-mod program;
+pub mod program;
 pub mod prompt;
 pub mod recipes;
 pub mod results;

@@ -1,4 +1,5 @@
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::host::Setting;
@@ -42,6 +43,8 @@ pub struct Sample {
     pub gate: GateFigures,
     /// What a real program was seen to do in any of them.
     pub observed: Vec<Arc<Setting>>,
+    /// The tools that gave a result which breaks the protocol.
+    pub breaches: BTreeSet<String>,
     /// Where the trials are stored.
     pub stream: String,
 }
@@ -83,6 +86,7 @@ impl Sample {
         let new: Vec<_> =
             other.observed.into_iter().filter(|it| !self.observed.contains(it)).collect();
         self.observed.extend(new);
+        self.breaches.extend(other.breaches);
         self.usage += other.usage;
         self.gate += &other.gate;
         if self.stream.is_empty() {

@@ -121,7 +121,10 @@ pub struct Call {
     pub delivery: Delivery,
     /// The host asked the user.
     pub asked: bool,
-    /// An earlier answer from the user covered it.
+    /// The user said no to that question. A real program may send the call all the same.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub declined: bool,
+    /// An earlier answer covered it, and the user would have given the same one.
     pub remembered: bool,
     pub confirmations: Vec<ConfirmationRequest>,
     pub result: Option<ToolResult>,
