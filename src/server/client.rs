@@ -92,7 +92,7 @@ impl ClientHandler for Client {
 }
 
 /// A form as a user who agrees fills it in: every box ticked, defaults kept, first choices taken.
-fn filled_in(form: &Value) -> Value {
+pub fn filled_in(form: &Value) -> Value {
     let answer = |name: &str, field: &Value| {
         if field["type"] == "boolean" {
             return Some(true.into());

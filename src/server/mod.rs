@@ -17,7 +17,7 @@ mod stdout;
 pub mod watchdog;
 
 pub use child::{Child, Launch};
-pub use client::ConfirmationRequest;
+pub use client::{ConfirmationRequest, filled_in};
 pub use connection::{CallFault, Connection};
 pub use lease::Lease;
 pub use pool::Servers;
