@@ -1,4 +1,4 @@
-//! Requests to one real model: limits, retries, and one stop for what no retry mends.
+//! Requests to one real model: rate limits, retries, and giving up on a model that keeps failing.
 
 use std::cell::{Cell, OnceCell};
 use std::time::Duration;
@@ -11,15 +11,16 @@ use tokio::time::Instant;
 
 use super::api::{WireApi, wire_api};
 use super::fault::{Fault, classify, error_inside};
-use super::request::Relayed;
+use super::relay::Relayed;
 use super::warming::Warming;
 use super::{Message, Reply, access};
 use crate::checked::Seconds;
 use crate::error::{Mistake, chain};
 use crate::host::Shown;
+use crate::json::{DEEPEST, depth, to_json};
 use crate::project::ModelSpec;
 use crate::project::secrets::Secrets;
-use crate::text::brief;
+use crate::text::{brief, estimate_tokens};
 
 const LARGEST_REPLY_MIB: usize = 16;
 const FIRST_WAIT: Duration = Duration::from_secs(1);
@@ -27,8 +28,10 @@ const FIRST_WAIT: Duration = Duration::from_secs(1);
 const TIMEOUT: Duration = Duration::from_secs(600);
 /// An API that asks for a longer wait is taken to be down.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
-/// Requests that may fail in a row, retries spent, before the model is given up.
+/// How many requests may fail in a row, each after its retries, before the model is given up.
 const MOST_FAULTS: u32 = 12;
+/// The same for a model that has never answered, which is most likely set up wrongly.
+const MOST_FAULTS_AT_THE_START: u32 = 3;
 
 pub struct Endpoint {
     name: String,
@@ -96,12 +99,19 @@ impl Endpoint {
         question: &str,
         tools: &[&Shown],
     ) -> Result<Reply, Fault> {
-        let request =
-            self.last_request(&self.head(system, tools), &[Message::User(question.into())], None);
-        self.send(&request).await.map(|(reply, _)| reply)
+        let head = self.head(system, tools);
+        let request = self.last_request(&head, &[Message::User(question.into())], None);
+        match self.send(&request).await {
+            Ok((reply, _)) => Ok(reply),
+            Err(Fault::Invalid(invalid)) => Err(self.count_failure(&invalid.message)),
+            Err(fault) => Err(fault),
+        }
     }
 
-    /// The reply, and the body that it came in.
+    /// Gives the reply, and the body that it came in.
+    ///
+    /// A [`Fault::Invalid`] is not yet held against the model, since the tools or a host program
+    /// may be its cause. A caller that finds no such cause passes it to [`Self::count_failure`].
     pub async fn send(&self, request: &str) -> Result<(Reply, String), Fault> {
         self.send_with(request, &HeaderMap::new()).await
     }
@@ -110,48 +120,89 @@ impl Endpoint {
         self.send_with(&relayed.text, &relayed.headers).await
     }
 
+    /// Sends a refused request again with no tools. If it works then, the tools were the cause.
+    pub async fn send_without_tools(&self, request: &str, headers: &HeaderMap) -> Option<Reply> {
+        let mut body: Value = serde_json::from_str(request).ok()?;
+        let fields = body.as_object_mut()?;
+        fields.shift_remove("tools")?;
+        for needs_tools in ["tool_choice", "toolConfig", "tool_config", "parallel_tool_calls"] {
+            fields.shift_remove(needs_tools);
+        }
+        let (reply, _) = self.send_with(&body.to_string(), headers).await.ok()?;
+        Some(reply)
+    }
+
+    /// Notes a request that failed for good. After too many in a row, the model is given up.
+    pub fn count_failure(&self, message: &str) -> Fault {
+        let faults = self.faults_in_a_row.get() + 1;
+        self.faults_in_a_row.set(faults);
+        let limit = if self.has_answered.get() { MOST_FAULTS } else { MOST_FAULTS_AT_THE_START };
+        if faults >= limit { self.give_up(message) } else { Fault::Refused(self.failure(message)) }
+    }
+
+    fn give_up(&self, message: &str) -> Fault {
+        Fault::Fatal(self.given_up.get_or_init(|| self.failure(message)).clone())
+    }
+
+    fn failure(&self, message: &str) -> String {
+        format!("the model {} failed: {message}", self.name)
+    }
+
+    fn note_answer(&self) {
+        self.has_answered.set(true);
+        self.faults_in_a_row.set(0);
+    }
+
+    /// `passed` are the headers of a host program's own request.
     async fn send_with(&self, request: &str, passed: &HeaderMap) -> Result<(Reply, String), Fault> {
         let _goes_first = match &self.warming {
             Some(warming) => Some(warming.wait_for_turn(request).await),
             None => None,
         };
+        let outcome = self.attempt_with_retries(request, passed).await;
+        match &outcome {
+            Ok(_) | Err(Fault::Rejected(_) | Fault::ContextFull(_)) => {
+                self.note_answer();
+                outcome
+            }
+            Err(Fault::Invalid(_)) => outcome,
+            Err(Fault::Blocked(message)) => {
+                self.note_answer();
+                let why = format!("its vendor stopped this conversation ({message})");
+                Err(Fault::Blocked(self.failure(&why)))
+            }
+            Err(Fault::Fatal(message)) => Err(self.give_up(message)),
+            Err(fault) => Err(self.count_failure(fault.message())),
+        }
+    }
+
+    async fn attempt_with_retries(
+        &self,
+        request: &str,
+        passed: &HeaderMap,
+    ) -> Result<(Reply, String), Fault> {
         let backoff = ExponentialBuilder::new()
             .with_jitter()
             .with_min_delay(self.spec.retry_wait_s.map_or(FIRST_WAIT, Seconds::duration))
             .with_max_times(self.spec.retries.unwrap_or(4).into());
-        let mut stalls = 0;
-        let outcome = (|| self.attempt(request, passed))
+        let mut timeouts = 0;
+        (|| self.attempt(request, passed))
             .retry(backoff)
             .when(|fault| {
-                // A stall has cost a whole timeout already, so it gets one more attempt.
-                stalls += u32::from(matches!(fault, Fault::Stalled(_)));
-                fault.may_pass() && stalls < 2
+                // A timeout has cost a long wait already, so it gets only one more attempt.
+                if matches!(fault, Fault::TimedOut(_)) {
+                    timeouts += 1;
+                }
+                fault.is_worth_retrying() && timeouts < 2
             })
             .adjust(|fault, planned| match fault {
-                Fault::Transient(_, Some(asked)) => {
-                    planned.filter(|_| *asked <= LONGEST_WAIT).map(|planned| planned.max(*asked))
-                }
+                Fault::Transient(_, Some(asked)) if *asked > LONGEST_WAIT => None,
+                Fault::Transient(_, Some(asked)) => planned.map(|planned| planned.max(*asked)),
                 // Most likely a wrong address, or a server that was not started.
                 Fault::Unreachable(_) if !self.has_answered.get() => planned.map(|wait| wait / 10),
                 _ => planned,
             })
-            .await;
-        let why = match &outcome {
-            Ok(_) | Err(Fault::Rejected(_) | Fault::ContextFull(_)) => {
-                self.has_answered.set(true);
-                self.faults_in_a_row.set(0);
-                return outcome;
-            }
-            Err(fault) => format!("the model {} failed: {}", self.name, fault.message()),
-        };
-        let faults = self.faults_in_a_row.get() + 1;
-        self.faults_in_a_row.set(faults);
-        let hopeless = matches!(outcome, Err(Fault::Fatal(_)))
-            || faults >= if self.has_answered.get() { MOST_FAULTS } else { 3 };
-        match hopeless {
-            true => Err(Fault::Fatal(self.given_up.get_or_init(|| why).clone())),
-            false => Err(Fault::Refused(why)),
-        }
+            .await
     }
 
     async fn attempt(&self, request: &str, passed: &HeaderMap) -> Result<(Reply, String), Fault> {
@@ -165,19 +216,19 @@ impl Endpoint {
             return Err(Fault::Fatal(why.to_owned()));
         }
         let limit = self.spec.timeout_s.map_or(TIMEOUT, Seconds::duration);
-        let stalled =
-            |_| Fault::Stalled(format!("no reply within {} s (timeout_s)", limit.as_secs_f64()));
+        let timed_out =
+            |_| Fault::TimedOut(format!("no reply within {} s (timeout_s)", limit.as_secs_f64()));
         let (status, headers, body) =
-            tokio::time::timeout(limit, self.post(request, passed)).await.map_err(stalled)??;
+            tokio::time::timeout(limit, self.post(request, passed)).await.map_err(timed_out)??;
         let body = self.secrets.scrub_body(body);
         if !(200..300).contains(&status) {
             return Err(classify(status, &headers, &body));
         }
         let reply = match serde_json::from_str::<Value>(&body) {
             Err(_) => Err(Fault::unusable("it is not valid JSON")),
-            Ok(parsed) if crate::json::depth(&parsed) > crate::json::DEEPEST => {
-                Err(Fault::unusable("it is nested too deeply"))
-            }
+            Ok(parsed) if depth(&parsed) > DEEPEST => Err(Fault::unusable(&format!(
+                "it is nested deeper than the limit of {DEEPEST} levels"
+            ))),
             Ok(parsed) => match (self.parse(&parsed), error_inside(&parsed)) {
                 (Err(_), Some((status, error))) => return Err(classify(status, &headers, &error)),
                 (reply, _) => reply,
@@ -187,7 +238,7 @@ impl Endpoint {
             Err(Fault::Transient(why, wait)) => {
                 Err(Fault::Transient(format!("{why}: {}", brief(&body, 200)), wait))
             }
-            reply => Ok((reply?, body)),
+            reply => Ok((with_usage(reply?, request), body)),
         }
     }
 
@@ -196,19 +247,11 @@ impl Endpoint {
         request: &str,
         passed: &HeaderMap,
     ) -> Result<(u16, HeaderMap, String), Fault> {
-        let broken = |error: reqwest::Error| {
-            let (origin, connected) =
-                (self.url.origin().ascii_serialization(), !error.is_connect());
-            let cause = chain(&error.without_url());
-            let cause = cause.rsplit(": ").next().unwrap_or_default();
-            match connected {
-                true => Fault::Transient(format!("lost the connection to {origin}: {cause}"), None),
-                false => Fault::Unreachable(format!("cannot connect to {origin}: {cause}")),
-            }
-        };
-        let post = [&self.usual_headers, passed, &self.configured_headers]
-            .into_iter()
-            .fold(self.client.post(self.url.clone()), |post, more| post.headers(more.clone()));
+        let broken = |error| self.connection_fault(error);
+        let mut post = self.client.post(self.url.clone());
+        for headers in [&self.usual_headers, passed, &self.configured_headers] {
+            post = post.headers(headers.clone());
+        }
         let mut response = post.body(request.to_owned()).send().await.map_err(broken)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
@@ -222,4 +265,28 @@ impl Endpoint {
         let headers = std::mem::take(response.headers_mut());
         Ok((response.status().as_u16(), headers, String::from_utf8_lossy(&body).into_owned()))
     }
+
+    /// Leaves out the address's path and query, which may hold a key.
+    fn connection_fault(&self, error: reqwest::Error) -> Fault {
+        let origin = self.url.origin().ascii_serialization();
+        let never_connected = error.is_connect();
+        let causes = chain(&error.without_url());
+        let cause = causes.rsplit(": ").next().unwrap_or_default();
+        if never_connected {
+            Fault::Unreachable(format!("cannot connect to {origin}: {cause}"))
+        } else {
+            Fault::Transient(format!("lost the connection to {origin}: {cause}"), None)
+        }
+    }
+}
+
+/// Estimates the tokens that a reply does not state, so that the limits on spending still hold.
+fn with_usage(mut reply: Reply, request: &str) -> Reply {
+    if reply.input_tokens == 0 {
+        reply.input_tokens = estimate_tokens(request);
+    }
+    if reply.output_tokens == 0 {
+        reply.output_tokens = estimate_tokens(&to_json(&reply.turns));
+    }
+    reply
 }

@@ -9,42 +9,60 @@ use crate::text::brief;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Fault {
-    /// The API refuses the tool definitions. A failure, which blame searches.
+    /// The API refuses the tool definitions. This counts as a failure, which `blame` explains.
     Rejected(String),
-    /// The conversation outgrew the model's context. A failure too.
+    /// The conversation outgrew the model's context. This counts as a failure too.
     ContextFull(String),
+    /// The API calls the request invalid, without pointing at a tool.
+    Invalid(InvalidRequest),
+    /// The vendor stopped this one conversation under its usage policy. Others may still work.
+    Blocked(String),
     /// Worth another attempt, after the wait that the API asks for, if any.
     Transient(String, Option<Duration>),
     /// No connection could be made.
     Unreachable(String),
-    /// No reply in time.
-    Stalled(String),
+    /// No reply came in time.
+    TimedOut(String),
     /// This request will never work.
     Refused(String),
     /// No request will work: a wrong key, an unknown model, a spent quota.
     Fatal(String),
 }
 
+#[derive(Debug, Clone, PartialEq)]
+pub struct InvalidRequest {
+    pub message: String,
+    /// The status and the body as the API sent them, for a host program that can recover.
+    pub status: u16,
+    pub body: String,
+    /// The error names no other cause, so the tools may be what the API objects to.
+    pub may_be_the_tools: bool,
+}
+
 impl Fault {
     pub(super) fn unusable(why: &str) -> Self {
-        Self::Transient(format!("its reply is unusable, as {why}"), None)
+        Self::Transient(format!("its reply cannot be used, because {why}"), None)
     }
 
-    pub(super) fn may_pass(&self) -> bool {
-        matches!(self, Self::Transient(..) | Self::Unreachable(_) | Self::Stalled(_))
+    pub(super) fn is_worth_retrying(&self) -> bool {
+        matches!(self, Self::Transient(..) | Self::Unreachable(_) | Self::TimedOut(_))
     }
 
     pub fn message(&self) -> &str {
-        let (Self::Rejected(text)
-        | Self::ContextFull(text)
-        | Self::Transient(text, _)
-        | Self::Unreachable(text)
-        | Self::Stalled(text)
-        | Self::Refused(text)
-        | Self::Fatal(text)) = self;
-        text
+        let (Self::Rejected(message)
+        | Self::ContextFull(message)
+        | Self::Invalid(InvalidRequest { message, .. })
+        | Self::Blocked(message)
+        | Self::Transient(message, _)
+        | Self::Unreachable(message)
+        | Self::TimedOut(message)
+        | Self::Refused(message)
+        | Self::Fatal(message)) = self;
+        message
     }
 }
+
+// The APIs share no error codes, so an error is recognised by the phrases in its body.
 
 #[rustfmt::skip]
 const CONTEXT_FULL: [&str; 6] = [
@@ -75,51 +93,89 @@ const BAD_OPTIONS: [(&str, &str); 3] = [
 ];
 /// These mention tools, but are about the conversation.
 #[rustfmt::skip]
-const BAD_HISTORY: [&str; 10] = [
+const BAD_HISTORY: [&str; 12] = [
     "tool_call", "tool call", "tool_result", "tool_use", "function_call", "function call",
-    "function response", "signature", "messages[", "messages.",
+    "function response", "signature", "messages[", "messages.", "`thinking`", "thinking block",
+];
+/// These mention a schema or tools, but are about what a program demands of the reply.
+#[rustfmt::skip]
+const BAD_REPLY_FORMAT: [&str; 7] = [
+    "for response_format", "response_format type", "output_config", "response_schema",
+    "response_json_schema", "response mime type", "tool_choice",
 ];
 /// These point into a definition. The message then quotes its names, which could be any word.
+#[rustfmt::skip]
 const IN_A_DEFINITION: [&str; 4] =
-    ["invalid schema", "tools[", "input_schema", "function_declarations"];
+    ["schema for function", "tools[", "input_schema", "function_declarations"];
 const BAD_TOOLS: [&str; 5] = ["tool", "function", "schema", "grammar", "parameters."];
+/// The vendor objects to what one conversation holds.
+#[rustfmt::skip]
+const POLICY: [&str; 4] =
+    ["policy_violation", "invalid_prompt", "content_filter", "requires moderation"];
 
 /// The meaning of a reply that is not a success.
 pub fn classify(status: u16, headers: &HeaderMap, body: &str) -> Fault {
     let parsed: Value = serde_json::from_str(body).unwrap_or_default();
-    let said = [&parsed["error"]["message"], &parsed["error"], &parsed["message"]];
-    let said = said.into_iter().find_map(Value::as_str).unwrap_or(body);
+    let places = [&parsed["error"]["message"], &parsed["error"], &parsed["message"]];
+    let said = places.into_iter().find_map(Value::as_str).unwrap_or(body);
     let message = format!("HTTP {status}: {}", brief(said, 300));
     let lower = body.to_lowercase();
-    let mentions = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
-    let fatal = |advice: &str| Fault::Fatal(format!("{} ({message})", advice));
-    let advised = headers.get("x-should-retry").map(|value| value == "true");
-    let bad_option = BAD_OPTIONS.iter().find(|(sign, _)| lower.contains(sign));
-    // A tool may have a parameter of the same name.
-    let bad_option = bad_option.filter(|(sign, _)| *sign != "temperature" || !mentions(&BAD_TOOLS));
-    match status {
-        400 | 422 if mentions(&IN_A_DEFINITION) => Fault::Rejected(message),
-        _ if mentions(&CONTEXT_FULL) => Fault::ContextFull(message),
-        300..=399 => {
-            fatal("it redirects elsewhere, where no key is sent: set base_url to that address")
-        }
-        _ if status == 402 || status < 500 && mentions(&QUOTA) => {
-            fatal("its quota is spent: check the account's billing")
-        }
-        _ if matches!(status, 401 | 403) || mentions(&BAD_KEY) => {
-            fatal("the key was refused: check api_key_env")
-        }
-        400 | 422 if bad_option.is_some() => fatal(bad_option.map_or("", |(_, advice)| advice)),
-        _ if mentions(&BAD_SETUP) => fatal("it is not set up to call tools"),
-        _ if status == 404 || mentions(&UNKNOWN_MODEL) => {
-            fatal("the model or the path is unknown: check name and base_url")
-        }
-        _ if advised.unwrap_or(matches!(status, 408 | 409 | 429 | 500..)) => {
-            Fault::Transient(message, wait_asked(headers, &parsed))
-        }
-        400 | 422 if mentions(&BAD_TOOLS) && !mentions(&BAD_HISTORY) => Fault::Rejected(message),
-        _ => Fault::Refused(message),
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+    let fatal = |advice: &str| Fault::Fatal(format!("{advice} ({message})"));
+    let is_bad_request = matches!(status, 400 | 422);
+    let is_about_the_reply = mentions(&BAD_REPLY_FORMAT);
+
+    let names_a_schema = mentions(&["invalid schema"]) && !is_about_the_reply;
+    if is_bad_request && (mentions(&IN_A_DEFINITION) || names_a_schema) {
+        return Fault::Rejected(message);
     }
+    if mentions(&CONTEXT_FULL) {
+        return Fault::ContextFull(message);
+    }
+    if (300..400).contains(&status) {
+        return fatal("it redirects elsewhere, where no key is sent: set base_url to that address");
+    }
+    if status == 402 || status < 500 && mentions(&QUOTA) {
+        return fatal("its quota is spent: check the account's billing");
+    }
+    if matches!(status, 400 | 403) && mentions(&POLICY) {
+        return Fault::Blocked(message);
+    }
+    if matches!(status, 401 | 403) || mentions(&BAD_KEY) {
+        return fatal("the key was refused: check api_key_env");
+    }
+    if is_bad_request && let Some(advice) = advice_on_an_option(&lower) {
+        return fatal(advice);
+    }
+    if mentions(&BAD_SETUP) {
+        return fatal("it is not set up to call tools");
+    }
+    if status == 404 || mentions(&UNKNOWN_MODEL) {
+        return fatal("the model or the path is unknown: check name and base_url");
+    }
+    let should_retry = match headers.get("x-should-retry") {
+        Some(advice) => advice == "true",
+        None => matches!(status, 408 | 409 | 429 | 500..),
+    };
+    if should_retry {
+        return Fault::Transient(message, wait_asked(headers, &parsed));
+    }
+    if !is_bad_request {
+        return Fault::Refused(message);
+    }
+    let may_be_the_tools = !is_about_the_reply && !mentions(&BAD_HISTORY);
+    if may_be_the_tools && mentions(&BAD_TOOLS) {
+        return Fault::Rejected(message);
+    }
+    Fault::Invalid(InvalidRequest { message, status, body: body.to_owned(), may_be_the_tools })
+}
+
+/// The way out, if the error (in lower case) is about an option of the model's entry.
+fn advice_on_an_option(error: &str) -> Option<&'static str> {
+    let (phrase, advice) = BAD_OPTIONS.into_iter().find(|(phrase, _)| error.contains(phrase))?;
+    let is_a_tools_parameter =
+        phrase == "temperature" && BAD_TOOLS.iter().any(|word| error.contains(word));
+    (!is_a_tools_parameter).then_some(advice)
 }
 
 /// The status and the body that an error inside a 200 stands for. Gateways pass errors on so, and
@@ -141,13 +197,12 @@ fn wait_asked(headers: &HeaderMap, body: &Value) -> Option<Duration> {
         let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()?;
         Some(then.duration_since(jiff::Timestamp::now()).as_secs_f64())
     };
+    let in_milliseconds = header("retry-after-ms").and_then(|ms| ms.parse::<f64>().ok());
+    let in_seconds =
+        header("retry-after").and_then(|after| after.parse().ok().or_else(|| until(after)));
     let in_body = super::api::items(&body["error"]["details"])
-        .find_map(|detail| detail["retryDelay"].as_str());
-    let seconds = (header("retry-after-ms")
-        .and_then(|ms| ms.parse::<f64>().ok())
-        .map(|ms| ms / 1e3))
-    .or_else(|| header("retry-after").and_then(|after| after.parse().ok().or_else(|| until(after))))
-    .or_else(|| in_body?.trim_end_matches('s').parse().ok())?;
+        .find_map(|detail| detail["retryDelay"].as_str()?.trim_end_matches('s').parse().ok());
+    let seconds = in_milliseconds.map(|ms| ms / 1e3).or(in_seconds).or(in_body)?;
     Duration::try_from_secs_f64(seconds.max(0.0)).ok()
 }
 
@@ -168,11 +223,16 @@ mod tests {
             (400, r#"{"error":{"message":"tools.3.input_schema: no root union"}}"#, "Rejected"),
             (400, "Invalid schema for function 'verify_signature'", "Rejected"),
             (400, "tools[2].function.name: set_spend_limit! is no name", "Rejected"),
-            (400, r#"{"error":{"message":"a tool_call_id has no reply"}}"#, "Refused"),
+            (400, r#"{"error":{"message":"a tool_call_id has no reply"}}"#, "Invalid"),
             (400, r#"{"error":"this model does not support tools"}"#, "Fatal"),
             (400, r#"{"error":{"message":"temperature is out of range"}}"#, "Fatal"),
             (400, "the function get_temperature has too long a description", "Rejected"),
-            (400, r#"{"error":{"message":"top_p is out of range"}}"#, "Refused"),
+            (400, r#"{"error":{"message":"top_p is out of range"}}"#, "Invalid"),
+            (400, "Invalid schema for response_format 'answer'", "Invalid"),
+            (400, "Invalid schema for function 'ask': bad tool_choice", "Rejected"),
+            (403, r#"{"error":{"code":"misalignment_policy_violation"}}"#, "Blocked"),
+            (403, "", "Fatal"),
+            (413, "", "Refused"),
             (429, r#"{"error":{"type":"insufficient_quota"}}"#, "Fatal"),
             (429, r#"{"error":{"details":[{"violations":[{"quotaId":"CallsPerDay"}]}]}}"#, "Fatal"),
             (429, "slow down", "Transient"),

@@ -8,6 +8,7 @@ mod fault;
 pub mod incoming;
 pub mod limits;
 pub mod rehearsal;
+mod relay;
 mod request;
 mod warming;
 
@@ -15,6 +16,7 @@ pub use access::address_from_environment;
 pub use conversation::{Message, Reply, Stop, ToolCall, ToolReply};
 pub use endpoint::Endpoint;
 pub use fault::Fault;
+pub use relay::{EarlierReply, Relay};
 
 use crate::project::ModelSpec;
 

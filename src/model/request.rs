@@ -2,37 +2,28 @@
 
 use std::borrow::Cow;
 
-use reqwest::header::HeaderMap;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::incoming::{self, Request};
-use super::{Endpoint, Fault, Message, Reply, Stop, ToolReply};
+use super::{Endpoint, Fault, Message, Reply, Stop, ToolReply, incoming};
 use crate::host::Shown;
 use crate::json::{merge, to_json};
 use crate::mcp::Part;
 
-/// The headers of a program's that say how its body is to be read.
-const PASSED_ON: [&str; 4] = [
-    "anthropic-version",
-    "anthropic-beta",
-    "openai-beta",
-    "x-openai-internal-codex-responses-lite",
-];
-
-/// A host program's request, ready for the model.
-pub struct Relayed {
-    pub text: String,
-    pub(super) headers: HeaderMap,
-}
-
 impl Endpoint {
     /// The start of a request, up to its turns. It is the same for every trial of a setup.
     pub fn head(&self, system: &str, tools: &[&Shown]) -> String {
+        self.head_with(system, tools, &json!({}))
+    }
+
+    /// The same, with these further `fields` in the API's own format.
+    pub(super) fn head_with(&self, system: &str, tools: &[&Shown], fields: &Value) -> String {
         let system = Some(system).filter(|text| !text.is_empty());
         let (field, first) = self.api.opening(system);
-        // The options come first for whoever reads it, and again last to have their way.
+        // The options are set first so that a reader finds them at the top, and again by
+        // `configure` so that they win.
         let mut frame = self.api.options(&self.spec);
         merge(&mut frame, &self.api.frame(system, tools));
+        merge(&mut frame, fields);
         frame[field] = first.into_iter().collect();
         if self.spec.caches() {
             self.api.cache_head(&self.spec, &mut frame);
@@ -70,41 +61,16 @@ impl Endpoint {
                     continue;
                 }
             };
-            if let Some(last) = turns.last_mut().filter(|_| count == cached && self.spec.caches()) {
+            if count == cached
+                && self.spec.caches()
+                && let Some(last) = turns.last_mut()
+            {
                 self.api.cache_through(&self.spec, last);
             }
             written.extend(turns.iter().map(to_json));
         }
         let seed = self.seed(seed).map(|seed| format!(",\"seed\":{seed}")).unwrap_or_default();
         format!("{head}{}]{seed}}}", written.join(","))
-    }
-
-    /// A program's request: its own body if the model speaks its API, and else a translation.
-    pub fn relayed(
-        &self,
-        request: &Request,
-        body: &Value,
-        headers: &HeaderMap,
-        seed: Option<u32>,
-    ) -> Relayed {
-        if request.api != self.spec.api {
-            let (system, messages) = request.conversation_in(self.api);
-            let head = self.head(&system, &request.visible_tools().iter().collect::<Vec<_>>());
-            return Relayed {
-                text: self.request(&head, &messages, seed),
-                headers: HeaderMap::new(),
-            };
-        }
-        let mut body = body.clone();
-        incoming::remove(&mut body, "/stream");
-        self.api.pass_on(&self.spec, &mut body);
-        self.configure(&mut body);
-        if let Some(seed) = self.seed(seed) {
-            body["seed"] = seed.into();
-        }
-        let passed = headers.iter().filter(|(name, _)| PASSED_ON.contains(&name.as_str()));
-        let headers = passed.map(|(name, value)| (name.clone(), value.clone())).collect();
-        Relayed { text: body.to_string(), headers }
     }
 
     /// A stored reply, fit to stand in a conversation with other tools or another prompt.
@@ -141,13 +107,15 @@ impl Endpoint {
         Ok(reply)
     }
 
-    fn configure(&self, request: &mut Value) {
+    pub(super) fn configure(&self, request: &mut Value) {
         merge(request, &self.api.options(&self.spec));
         merge(request, &Value::Object(self.spec.body.clone()));
     }
 
-    fn seed(&self, seed: Option<u32>) -> Option<u32> {
-        seed.filter(|_| self.api.takes_seed() && !self.spec.body.contains_key("seed"))
+    /// The seed to send, unless the API takes none or the model's entry sets its own.
+    pub(super) fn seed(&self, seed: Option<u32>) -> Option<u32> {
+        let is_wanted = self.api.takes_seed() && !self.spec.body.contains_key("seed");
+        if is_wanted { seed } else { None }
     }
 
     /// The result, with its images as this model can take them.
@@ -170,11 +138,9 @@ impl Endpoint {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::model::ToolCall;
-    use crate::model::api::served_api;
+    use crate::model::incoming::{Request, ToolChoice};
     use crate::project::{Api, ModelSpec};
 
     const APIS: [Api; 4] = [Api::OpenaiChat, Api::OpenaiResponses, Api::Anthropic, Api::Gemini];
@@ -200,10 +166,8 @@ mod tests {
             .into_iter()
             .map(|(name, value)| crate::web::header(name, value).unwrap())
             .collect();
-        let gist = |request: &Request| {
-            let (system, messages) = request.conversation_in(served_api(Api::OpenaiChat));
-            format!("{:?} {system} {messages:?}", request.visible_tools())
-        };
+        let gist =
+            |request: &Request| format!("{:?} {:?}", request.visible_tools(), request.steps());
         for from in APIS {
             let program = endpoint(from);
             let said = Message::Assistant(program.api.assistant("", std::slice::from_ref(&call)));
@@ -214,11 +178,44 @@ mod tests {
             body["stream"] = true.into();
             let request = Request::read(from, "", &body).unwrap();
             for to in APIS {
-                let relayed = endpoint(to).relayed(&request, &body, &headers, None);
+                let relayed = endpoint(to).relayed(&request, &body, &headers, None, &[]);
                 let sent = Request::read(to, "", &serde_json::from_str(&relayed.text).unwrap());
                 assert_eq!(gist(&sent.unwrap()), gist(&request), "{from:?} to {to:?}");
                 assert!(!relayed.text.contains("stream") && !relayed.text.contains("asked-for"));
                 assert_eq!(relayed.headers.len(), usize::from(from == to));
+            }
+        }
+    }
+
+    #[test]
+    fn what_a_program_demands_of_the_reply_survives_any_translation() {
+        let tool = Shown::new("find", "", json!({"type": "object"}), crate::host::Origin::Builtin);
+        let schema = json!({"type": "object", "properties": {"note": {"default": null}}});
+        let choices = [
+            ToolChoice::Auto,
+            ToolChoice::Never,
+            ToolChoice::Any,
+            ToolChoice::Named("find".into()),
+        ];
+        let read = |api, text: &str| {
+            let body: Value = serde_json::from_str(text).unwrap();
+            (Request::read(api, "", &body).unwrap(), body)
+        };
+        for from in APIS {
+            let program = endpoint(from);
+            for choice in &choices {
+                let mut fields = program.api.tool_choice(choice);
+                merge(&mut fields, &program.api.reply_schema(&schema, false));
+                let head = program.head_with("", &[&tool], &fields);
+                let (request, body) =
+                    read(from, &program.request(&head, &[Message::User("Where?".into())], None));
+                for to in APIS {
+                    let relayed =
+                        endpoint(to).relayed(&request, &body, &Default::default(), None, &[]);
+                    let (sent, _) = read(to, &relayed.text);
+                    assert_eq!(&sent.tool_choice, choice, "{from:?} to {to:?}");
+                    assert_eq!(sent.reply_schema.as_ref(), Some(&schema), "{from:?} to {to:?}");
+                }
             }
         }
     }

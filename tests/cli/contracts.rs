@@ -196,3 +196,41 @@ fn openais_models_behind_a_gateway_get_the_limit_under_its_newer_name() {
     run("o3").exits(0);
     run("an-alias").exits(3).says("body = { max_completion_tokens");
 }
+
+const PLAIN_REFUSAL: &str = "Request contains an invalid argument.";
+
+#[test]
+fn a_refusal_that_names_no_tool_is_a_rejection_if_the_request_works_without_tools() {
+    let model = Model::new(|ask| match ask.tool("plan") {
+        Some(_) => Say::refusal(400, PLAIN_REFUSAL),
+        None => ask.relay("ping", json!({})),
+    });
+    let cell = project("ping", &model, "api = 'gemini'").blame("");
+    assert_eq!(cell["blame"]["verdict"], "tool-definition", "{cell:#}");
+    assert_eq!(cell["blame"]["causes"][0]["tools"], json!(["plan"]), "{cell:#}");
+}
+
+#[test]
+fn a_refusal_that_stands_without_tools_is_an_error_and_soon_gives_the_model_up() {
+    let model = Model::new(|_| Say::refusal(400, PLAIN_REFUSAL));
+    project("ping", &model, "api = 'gemini'").run("run --jobs 1").exits(3).says(PLAIN_REFUSAL);
+    let with_tools: Vec<_> = model.asked().iter().map(|ask| !ask.tools.is_empty()).collect();
+    assert_eq!(with_tools, [true, false, true, false, true, false]);
+}
+
+#[test]
+fn a_conversation_that_the_vendor_stops_costs_only_its_own_trial() {
+    let model = Model::new(|ask| {
+        if ask.user[0].contains("Stop") {
+            let error = json!({"code": "misalignment_policy_violation", "message": "Stopped."});
+            return Say::Http(403, "", json!({"error": error}).to_string());
+        }
+        ask.relay("ping", json!({}))
+    });
+    let cases = format!("[[case]]\nid = 'a'\nask = 'Stop?'\ncalls = []\n{}", case("ping", "", ""));
+    let project = Project::of(&shop(), &cases).model_with("m", &model, "api = 'openai-responses'");
+    let ran = project.run("run --trials 1 --jobs 1 --format json").exits(3);
+    assert_eq!(ran.json()["cells"][1]["status"], "pass");
+    ran.says("stopped this conversation").never_says("key was refused");
+    assert_eq!(model.asked().iter().filter(|ask| ask.user[0].contains("Stop")).count(), 3);
+}

@@ -1,16 +1,17 @@
 //! The model tap: a program's request on its way to the model, and the reply on its way back.
 
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 
 use super::conversation::{Conversation, OpenCall, Progress};
 use super::differences::{Draft, MadeCall, Offer, by_full_name};
+use super::listener::respond;
 use crate::host::listing::search;
-use crate::host::results::Results;
+use crate::host::results::{Results, Seen};
 use crate::host::{Origin, View};
-use crate::mcp::schema;
 use crate::model::incoming::{self, Item, Request, Route, Unreadable};
-use crate::model::{Message, Reply, ToolCall, ToolReply};
+use crate::model::{Message, Relay, Reply, ToolCall, ToolReply};
 use crate::text::estimate_tokens;
 use crate::trial::trace::{Call, Delivery, End};
 use crate::trial::{ModelGateway, ModelRequest, ToolGateway};
@@ -20,30 +21,54 @@ pub type Answer = (&'static str, String);
 
 impl From<Unreadable> for End {
     fn from(why: Unreadable) -> Self {
-        Self::Error(format!("the program cannot be followed, as {why}"))
+        Self::Error(format!("the program cannot be followed, because {why}"))
     }
 }
 
 impl Conversation<'_> {
+    #[allow(dead_code, reason = "the driver moves to `respond_to_model`")]
     pub async fn answer_model(
+        &mut self,
+        request: (Route, &str, &HeaderMap),
+        body: Value,
+        model: &mut ModelGateway<'_>,
+        tools: &mut ToolGateway<'_, '_>,
+    ) -> Result<Answer, End> {
+        let (_, answer) = self.model_answer(request, body, model, tools).await?;
+        model.check_recovered().map(|()| answer)
+    }
+
+    #[allow(dead_code, reason = "the driver moves to it")]
+    pub async fn respond_to_model(
+        &mut self,
+        request: (Route, &str, &HeaderMap),
+        body: Value,
+        model: &mut ModelGateway<'_>,
+        tools: &mut ToolGateway<'_, '_>,
+    ) -> Result<Response, End> {
+        let (status, answer) = self.model_answer(request, body, model, tools).await?;
+        Ok((status, respond(answer)).into_response())
+    }
+
+    async fn model_answer(
         &mut self,
         (route, path, headers): (Route, &str, &HeaderMap),
         body: Value,
         model: &mut ModelGateway<'_>,
         tools: &mut ToolGateway<'_, '_>,
-    ) -> Result<Answer, End> {
+    ) -> Result<(StatusCode, Answer), End> {
         let sent = match route {
             Route::Reply(api) => Draft::read(api, path, body)?,
             Route::TokenCount(api) => {
                 let count = incoming::token_count(api, estimate_tokens(&body.to_string()));
-                return Ok(("application/json", count.to_string()));
+                return Ok((StatusCode::OK, ("application/json", count.to_string())));
             }
         };
         if self.is_side_request(&sent.request) {
             if self.progress == Progress::Started {
                 self.progress = Progress::OnlySideRequests;
             }
-            return Ok(side_answer(&sent.request));
+            return Ok((StatusCode::OK, side_answer(&sent.request)));
         }
         // A reply whose calls are all withheld never leaves the tap, which asks again instead.
         loop {
@@ -51,9 +76,17 @@ impl Conversation<'_> {
             let offer = self.reviewer.review(&mut draft, &self.listed(&tools.catalog))?;
             self.view = offer.view.clone();
             self.close_calls(tools);
-            let (view, messages) = (&offer.view, &heard(&draft.request, &offer.view));
-            let shown = ModelRequest { view, found: &[], messages };
-            let (reply, whole) = model.relay(shown, &draft.request, &draft.body, headers).await?;
+            let view = &offer.view;
+            let shown = ModelRequest { view, found: &[], messages: &heard(&draft.request, view) };
+            let (reply, whole) =
+                match model.relay(shown, &draft.request, &draft.body, headers).await? {
+                    Relay::Reply(reply, whole) => (reply, whole),
+                    Relay::Error(error) => {
+                        let status =
+                            StatusCode::from_u16(error.status).unwrap_or(StatusCode::BAD_REQUEST);
+                        return Ok((status, ("application/json", error.body)));
+                    }
+                };
             let mut whole = match whole {
                 Some(whole) => whole,
                 None => draft.request.write_reply(&with_search_named(reply.clone(), view)),
@@ -62,7 +95,7 @@ impl Conversation<'_> {
                 if self.open_calls.is_empty() {
                     self.reviewer.history.add_answer(&reply.text);
                 }
-                return Ok(draft.request.encode(&whole));
+                return Ok((StatusCode::OK, draft.request.encode(&whole)));
             }
         }
     }
@@ -81,7 +114,8 @@ impl Conversation<'_> {
         whole: &mut Value,
         tools: &mut ToolGateway,
     ) -> bool {
-        let (mut made, mut withheld) = (Vec::new(), Vec::new());
+        let mut made = Vec::new();
+        let mut withheld = Vec::new();
         for call in request.calls_in(whole) {
             let index = self.reviewer.history.calls.len() + made.len();
             match self.admit(&call, offer, index, tools) {
@@ -89,44 +123,28 @@ impl Conversation<'_> {
                     if passed.name != call.name {
                         incoming::set(whole, &call.name_at, passed.name.as_str().into());
                     }
-                    passed
-                        .written
-                        .iter()
-                        .for_each(|_| request.set_args(whole, &call, &passed.args));
+                    if passed.written.is_some() {
+                        request.set_args(whole, &call, &passed.args);
+                    }
                     made.push(passed);
                 }
                 Err(refused) => withheld.push((call, tools.record(*refused))),
             }
         }
-        self.progress = if made.is_empty() && withheld.is_empty() {
-            Progress::Answered
-        } else {
-            Progress::Calling
-        };
-        if !withheld.is_empty() {
-            let calls = withheld.iter().map(|(call, _)| ToolCall {
-                id: None,
-                name: call.name.clone(),
-                args: call.args.clone(),
-            });
-            let apart = match made.is_empty() {
-                true => whole.clone(),
-                false => request.write_reply(&Reply { calls: calls.collect(), ..Reply::default() }),
-            };
-            let results = request.calls_in(&apart).into_iter().zip(&withheld);
-            let results: Vec<_> = results
-                .map(|(call, (_, seen))| ToolReply {
-                    id: call.id,
-                    name: call.name,
-                    seen: seen.clone(),
-                })
-                .collect();
-            self.reviewer.history.add_withheld(request.exchange_turns(&apart, &results));
-            withheld.iter().rev().for_each(|(call, _)| incoming::remove(whole, &call.at));
-        }
-        let goes_on = !made.is_empty() || withheld.is_empty();
+        let has_calls_to_run = !made.is_empty();
+        let is_answer = made.is_empty() && withheld.is_empty();
+        self.progress = if is_answer { Progress::Answered } else { Progress::Calling };
         self.reviewer.history.add_calls(made);
-        goes_on
+        // The withheld calls are answered after the others' results. Anything put ahead of the
+        // reply would change the prefix that its thinking was signed for.
+        if !withheld.is_empty() {
+            let own_reply = (!has_calls_to_run).then(|| whole.clone());
+            self.reviewer.history.add_withheld(withheld_exchange(request, own_reply, &withheld));
+            for (call, _) in withheld.iter().rev() {
+                incoming::remove(whole, &call.at);
+            }
+        }
+        has_calls_to_run || is_answer
     }
 
     /// The call as the program is to get it. The error is the record of one that it must not get.
@@ -156,7 +174,8 @@ impl Conversation<'_> {
             None => by_full_name(&call.name, &catalog.tools),
         };
         if let Some(tool) = tool {
-            (record.tool, made.tool) = (Some(tool.as_ref().into()), tool.id.clone());
+            record.tool = Some(tool.as_ref().into());
+            made.tool.clone_from(&tool.id);
             open.awaited = Some((record, tool.clone()));
         } else if let Some(allowed) = self.program.allows(&call.name, &call.args, &self.home) {
             let searches = shown.is_some_and(|shown| shown.origin == Origin::Search);
@@ -164,8 +183,9 @@ impl Conversation<'_> {
             if let Some(prelude) = allowed.prelude() {
                 let script = call.args["input"].as_str().unwrap_or_default();
                 made.args = serde_json::json!({"input": format!("{prelude}{script}")});
-                (made.written, record.delivery, open.is_script) =
-                    (Some(call.args.clone()), Delivery::Script, true);
+                made.written = Some(call.args.clone());
+                record.delivery = Delivery::Script;
+                open.is_script = true;
             }
             tools.record(record);
             open.events.push(tools.last_event());
@@ -181,16 +201,31 @@ impl Conversation<'_> {
     }
 }
 
+/// The turns in which the model makes the withheld calls and gets their results. `own_reply` is
+/// the model's reply, if it held no other call.
+fn withheld_exchange(
+    request: &Request,
+    own_reply: Option<Value>,
+    withheld: &[(incoming::Call, Seen)],
+) -> Vec<Value> {
+    let reply = own_reply.unwrap_or_else(|| {
+        let calls = withheld.iter().map(|(call, _)| ToolCall {
+            id: None,
+            name: call.name.clone(),
+            args: call.args.clone(),
+        });
+        request.write_reply(&Reply { calls: calls.collect(), ..Reply::default() })
+    });
+    let mut results = Vec::new();
+    for (call, (_, seen)) in request.calls_in(&reply).into_iter().zip(withheld) {
+        results.push(ToolReply { id: call.id, name: call.name, seen: seen.clone() });
+    }
+    request.exchange_turns(&reply, &results)
+}
+
+/// Answers a request that is no part of the conversation, such as one for a title.
 pub fn side_answer(request: &Request) -> Answer {
-    let text = match &request.reply_schema {
-        Some(wanted) => {
-            let fields = schema::properties(wanted);
-            let fields =
-                fields.map(|(name, field)| (name.clone(), schema::example(wanted, field, "Trial")));
-            Value::Object(fields.collect()).to_string()
-        }
-        None => "Trial".into(),
-    };
+    let text = request.answer_saying("Trial");
     request.encode(&request.write_reply(&Reply { text, ..Reply::default() }))
 }
 

@@ -9,7 +9,7 @@ mod responses;
 
 use serde_json::{Value, json};
 
-use super::incoming::{Call, Located, Request, Unreadable};
+use super::incoming::{Call, Located, Request, ToolChoice, Unreadable};
 use super::{Fault, Reply, ToolCall, ToolReply};
 use crate::host::Shown;
 use crate::mcp::Part;
@@ -31,6 +31,10 @@ pub trait WireApi {
     fn options(&self, spec: &ModelSpec) -> Value;
     /// The rest of a request, without its turns. A field that is null is left out.
     fn frame(&self, system: Option<&str>, tools: &[&Shown]) -> Value;
+    /// The fields that say whether the model must call a tool. There are none for `Auto`.
+    fn tool_choice(&self, choice: &ToolChoice) -> Value;
+    /// The fields that ask for an answer in JSON of this schema.
+    fn reply_schema(&self, schema: &Value, strict: bool) -> Value;
     /// The field that holds the turns, and the turn that opens it.
     fn opening(&self, system: Option<&str>) -> (&'static str, Option<Value>);
     fn user(&self, text: &str) -> Value {
@@ -59,6 +63,8 @@ pub trait WireApi {
     fn parse(&self, body: &Value) -> Result<Reply, Fault>;
     /// Removes what the API takes only under the tools and the prompt that it was written under.
     fn drop_bound_reasoning(&self, _turn: &mut Value) {}
+    /// Copies the reasoning that the API demands back, and does not sign, into rewritten turns.
+    fn copy_unsigned_reasoning(&self, _own_turns: &[Value], _rewritten: &mut [Value]) {}
     /// A reply's turns, fit to follow another prompt.
     fn replayable(&self, reply: &Reply) -> Vec<Value> {
         self.assistant(&reply.text, &reply.calls)
@@ -118,7 +124,9 @@ fn listed(tools: &[&Shown], wrap: impl Fn(&Shown) -> Value) -> Option<Vec<Value>
 }
 
 pub fn without_nulls(mut object: Value) -> Value {
-    object.as_object_mut().into_iter().for_each(|map| map.retain(|_, value| !value.is_null()));
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
     object
 }
 

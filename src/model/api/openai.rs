@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::number;
 use crate::model::Reply;
+use crate::model::incoming::ToolChoice;
 use crate::project::ModelSpec;
 
 pub const VENDOR: (&str, &str) = ("https://api.openai.com/v1", "OPENAI_BASE_URL");
@@ -39,6 +40,26 @@ pub fn marked_block(spec: &ModelSpec, kind: &str, text: &Value) -> Option<Value>
     (text.is_string() && gpt_version(spec) >= Some((5, 6))).then(
         || json!([{"type": kind, "text": text, "prompt_cache_breakpoint": {"mode": "explicit"}}]),
     )
+}
+
+/// The two APIs differ only in where they put a tool's name, which `named` does.
+pub fn write_tool_choice(choice: &ToolChoice, named: fn(&str) -> Value) -> Value {
+    match choice {
+        ToolChoice::Auto => json!({}),
+        ToolChoice::Never => json!({"tool_choice": "none"}),
+        ToolChoice::Any => json!({"tool_choice": "required"}),
+        ToolChoice::Named(name) => json!({"tool_choice": named(name)}),
+    }
+}
+
+pub fn read_tool_choice(choice: &Value) -> ToolChoice {
+    let name = choice["name"].as_str().or(choice["function"]["name"].as_str());
+    match name {
+        Some(name) => ToolChoice::Named(name.to_owned()),
+        None if choice == "none" => ToolChoice::Never,
+        None if choice == "required" => ToolChoice::Any,
+        None => ToolChoice::Auto,
+    }
 }
 
 /// A reply that holds only its counts. The APIs name them differently.

@@ -2,6 +2,7 @@
 //!
 //! Each `at` is a JSON pointer into the body, so that a piece can be edited where it stands.
 
+mod example;
 mod pieces;
 mod pointer;
 mod route;
@@ -11,10 +12,12 @@ mod translate;
 
 use serde_json::Value;
 
-pub use pieces::{Call, CallResult, Item, Loading, OfferedTool, Text, ToolKind};
+pub use pieces::{Call, CallResult, Item, Loading, OfferedTool, Text, ToolChoice, ToolKind};
 pub use pointer::Located;
 pub use pointer::{remove, set};
 pub use route::{Route, key_in, token_count};
+pub use translate::Step;
+pub(super) use translate::lower_types;
 
 use super::api::{self, ServedApi};
 use super::{Reply, ToolReply};
@@ -43,6 +46,9 @@ pub struct Request {
     pub streamed: bool,
     /// It asks for JSON of this schema.
     pub reply_schema: Option<Value>,
+    /// That schema follows OpenAI's rules for strict mode.
+    pub reply_schema_is_strict: bool,
+    pub tool_choice: ToolChoice,
     /// Wherever they sit. Of two with one name, the later is kept.
     pub tools: Vec<OfferedTool>,
     /// In the order that the model reads them. Reasoning is left out.
@@ -58,10 +64,10 @@ impl Request {
         let model = api::string(&body["model"]);
         let mut request = Self { api, model, streamed: body["stream"] == true, ..Self::default() };
         request.format().read(path, &Located::root(body), &mut request)?;
-        match request.items.is_empty() {
-            true => Err(Unreadable::NoConversation),
-            false => Ok(request),
+        if request.items.is_empty() {
+            return Err(Unreadable::NoConversation);
         }
+        Ok(request)
     }
 
     fn format(&self) -> &'static dyn ServedApi {
@@ -178,9 +184,10 @@ impl Request {
 
     /// The content type and the body that carry a whole reply: itself, or its stream of events.
     pub fn encode(&self, whole: &Value) -> (&'static str, String) {
-        match self.streamed {
-            true => ("text/event-stream", self.format().stream(whole)),
-            false => ("application/json", whole.to_string()),
+        if self.streamed {
+            ("text/event-stream", self.format().stream(whole))
+        } else {
+            ("application/json", whole.to_string())
         }
     }
 }

@@ -62,6 +62,16 @@ pub enum Loading {
     Found,
 }
 
+/// Whether the model must call a tool.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum ToolChoice {
+    #[default]
+    Auto,
+    Never,
+    Any,
+    Named(String),
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Call {
     pub id: Option<String>,
@@ -93,9 +103,10 @@ impl OfferedTool {
             description: description.string(),
             schema: schema.value.clone(),
             strict: definition.value["strict"] == true,
-            loading: match entry.value["defer_loading"] == true {
-                true => Loading::Deferred,
-                false => Loading::Listed,
+            loading: if entry.value["defer_loading"] == true {
+                Loading::Deferred
+            } else {
+                Loading::Listed
             },
             at: entry.at.clone(),
             name_at: name.at,
@@ -109,8 +120,14 @@ impl OfferedTool {
 impl Call {
     pub fn new(entry: &Located, id: &Value, name: Located, args: Located) -> Self {
         let call = ToolCall::new(id, name.value, args.value);
-        let (at, name_at, args_at) = (entry.at.clone(), name.at, args.at);
-        Self { id: call.id, name: call.name, args: call.args, at, name_at, args_at }
+        Self {
+            id: call.id,
+            name: call.name,
+            args: call.args,
+            at: entry.at.clone(),
+            name_at: name.at,
+            args_at: args.at,
+        }
     }
 }
 

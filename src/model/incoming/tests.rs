@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::host::{Origin, Shown};
-use crate::model::{Message, Stop, ToolCall};
+use crate::model::{Stop, ToolCall};
 
 const PATHS: [&str; 4] = [
     "/v1/chat/completions",
@@ -74,7 +74,7 @@ fn each_piece_is_read_and_can_be_edited_where_it_stands() {
         request.set_result(&mut body, result, &seen("Lost."));
         request.add_system(&mut body, "Be kind.");
         let edited = read(path, &body);
-        assert_eq!(edited.conversation_in(edited.format()).0, "Be exact.\n\nBe kind.", "{path}");
+        assert_eq!(edited.steps().0, "Be exact.\n\nBe kind.", "{path}");
         assert_eq!(
             outline(&edited)[edited.items.len() - 4..],
             ["user When?", "assistant Looking.", r#"call seek {"q":2}"#, "result seek Lost."]
@@ -150,9 +150,9 @@ fn tools_are_found_in_namespaces_and_searches_and_called_by_their_own_kind() {
     let names: Vec<_> = request.visible_tools().into_iter().map(|tool| tool.name).collect();
     assert_eq!(names, ["tool_search", "exec", "mcp__shop__find"]);
     assert_eq!(request.tools[3].at, "/input/3/tools/0/tools/0");
-    let (_, messages) = request.conversation_in(request.format());
-    assert!(matches!(&messages[2], Message::Results(it) if it[0].seen.text().ends_with("__find")));
-    assert!(matches!(&messages[3], Message::User(text) if text == "Use codes."));
+    let (_, steps) = request.steps();
+    assert!(steps[1].results[0].seen.text().ends_with("__find"));
+    assert_eq!(steps[1].told, ["Use codes."]);
 
     let args = json!({"input": "1 + 1"});
     let calls = names.iter().map(|name| call(name, args.clone())).collect();
@@ -185,7 +185,7 @@ fn a_deferred_tool_is_visible_once_a_result_refers_to_it() {
     let request = read("/messages", &body);
     let loading: Vec<_> = request.tools.iter().map(|tool| tool.loading).collect();
     assert_eq!(loading, [Loading::Deferred, Loading::Found]);
-    assert_eq!(request.conversation_in(request.format()).0, "Use codes.");
+    assert_eq!(request.steps().0, "Use codes.");
 }
 
 #[test]
@@ -196,9 +196,9 @@ fn calls_with_no_ids_are_paired_with_their_results_in_order() {
         {"role": "model", "parts": [call("a"), call("b")]},
         {"role": "user", "parts": [result("a"), result("b")]},
     ]});
-    let (_, messages) = read(PATHS[3], &body).conversation_in(api::served_api(Api::OpenaiChat));
-    let [Message::Assistant(said), Message::Results(results)] = &messages[..] else { panic!() };
-    assert_eq!(said[0]["tool_calls"][1]["id"].as_str(), results[1].id.as_deref());
+    let (_, steps) = read(PATHS[3], &body).steps();
+    let [Step { calls, results, .. }] = &steps[..] else { panic!() };
+    assert_eq!(calls[1].id, results[1].id);
     assert_ne!(results[0].id, results[1].id);
     assert_eq!(results[0].seen.text(), r#"{"rows":1}"#);
 }

@@ -5,16 +5,22 @@ use serde_json::{Value, json};
 use super::{Item, Loading, OfferedTool, Request, ToolKind};
 use crate::host::{Origin, Shown};
 use crate::mcp::Part;
-use crate::model::api::WireApi;
-use crate::model::{Message, ToolCall, ToolReply};
+use crate::model::{ToolCall, ToolReply};
 
 /// What the model said at one time, and all that it was told before it spoke again.
-#[derive(Default)]
-struct Step {
-    said: Vec<String>,
-    calls: Vec<ToolCall>,
-    results: Vec<ToolReply>,
-    told: Vec<String>,
+#[derive(Debug, Default)]
+pub struct Step {
+    pub said: Vec<String>,
+    pub calls: Vec<ToolCall>,
+    pub results: Vec<ToolReply>,
+    /// Text from the user or the program.
+    pub told: Vec<String>,
+}
+
+impl Step {
+    pub fn text(&self) -> String {
+        self.said.join("\n")
+    }
 }
 
 impl Request {
@@ -37,16 +43,20 @@ impl Request {
         self.tools.iter().filter(visible).map(shown).collect()
     }
 
-    /// System text that comes after the model has spoken is given as the user's, in its place.
-    pub(in crate::model) fn conversation_in(&self, api: &dyn WireApi) -> (String, Vec<Message>) {
-        let (mut system, mut messages, mut step) = (Vec::new(), Vec::new(), Step::default());
+    /// The system prompt and the conversation. System text that comes after the model has spoken
+    /// is given as the user's, in its place.
+    pub fn steps(&self) -> (String, Vec<Step>) {
+        let mut system = Vec::new();
+        let mut steps = Vec::new();
+        let mut step = Step::default();
         for (index, item) in self.items.iter().enumerate() {
-            let speaks = matches!(item, Item::Assistant(_) | Item::Call(_));
-            if speaks && !(step.results.is_empty() && step.told.is_empty()) {
-                messages.extend(std::mem::take(&mut step).messages(api));
+            let model_speaks = matches!(item, Item::Assistant(_) | Item::Call(_));
+            let was_answered = !step.results.is_empty() || !step.told.is_empty();
+            if model_speaks && was_answered {
+                steps.push(std::mem::take(&mut step));
             }
             match item {
-                Item::System(block) if messages.is_empty() => system.push(block.text.as_str()),
+                Item::System(block) if steps.is_empty() => system.push(block.text.as_str()),
                 Item::System(block) | Item::User(block) => step.told.push(block.text.clone()),
                 Item::Assistant(block) => step.said.push(block.text.clone()),
                 Item::Call(call) => step.calls.push(ToolCall {
@@ -67,26 +77,13 @@ impl Request {
                 }
             }
         }
-        messages.extend(step.messages(api));
-        (system.join("\n\n"), messages)
-    }
-}
-
-impl Step {
-    /// Results come first, since every API wants them straight after their calls.
-    fn messages(self, api: &dyn WireApi) -> impl Iterator<Item = Message> {
-        let spoke = !(self.said.is_empty() && self.calls.is_empty());
-        let messages = [
-            spoke.then(|| Message::Assistant(api.assistant(&self.said.join("\n"), &self.calls))),
-            (!self.results.is_empty()).then_some(Message::Results(self.results)),
-            (!self.told.is_empty()).then(|| Message::User(self.told.join("\n\n"))),
-        ];
-        messages.into_iter().flatten()
+        steps.push(step);
+        (system.join("\n\n"), steps)
     }
 }
 
 /// Gemini's older form of a schema writes its types in capitals.
-fn lower_types(schema: &mut Value) {
+pub(in crate::model) fn lower_types(schema: &mut Value) {
     match schema {
         Value::Object(keywords) => keywords.iter_mut().for_each(|(key, value)| match value {
             Value::String(name) if key == "type" => name.make_ascii_lowercase(),

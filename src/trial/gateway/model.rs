@@ -10,15 +10,17 @@ use crate::host::View;
 use crate::json::fingerprint;
 use crate::model::incoming::Request;
 use crate::model::rehearsal::{self, Situation};
-use crate::model::{Endpoint, Fault, Message, Model, Reply};
+use crate::model::{EarlierReply, Endpoint, Fault, Message, Model, Relay, Reply};
 use crate::trial::Trial;
 use crate::trial::grade::Matching;
 use crate::trial::trace::{End, Event, Exchange, ProgramRun, Trace, Usage};
 
-/// No host gets more requests, since a model that loops would spend without end.
+/// No trial gets more requests than this, since a model that loops would spend without end.
 const MOST_STEPS: u64 = 200;
-/// More calls than this in one reply is a model gone wild, and each could be a real write.
+/// A reply with more calls than this ends the trial, since each could be a real write.
 const MOST_CALLS_A_STEP: usize = 64;
+/// How many errors in a row a program may try to recover from.
+const MOST_RECOVERIES: usize = 3;
 
 /// All that a host shows the model in one step.
 #[derive(Clone, Copy)]
@@ -35,8 +37,12 @@ pub struct ModelGateway<'a> {
     last_request: Cow<'a, str>,
     /// How many of the messages were written before the tools last changed.
     under_other_tools: usize,
-    /// Stands for the tools in a program's last request.
-    last_tools: String,
+    /// A hash of the tools in the last of a program's requests that the model answered.
+    accepted_tools: Option<String>,
+    /// The model's replies, where they were translated for a program.
+    translated: Vec<EarlierReply>,
+    /// The errors that a program was given since the model last answered.
+    relayed_errors: Vec<String>,
 }
 
 impl<'a> ModelGateway<'a> {
@@ -46,11 +52,13 @@ impl<'a> ModelGateway<'a> {
             trace,
             last_request: Cow::Borrowed(&trial.prepared.head),
             under_other_tools: 0,
-            last_tools: String::new(),
+            accepted_tools: None,
+            translated: Vec::new(),
+            relayed_errors: Vec::new(),
         }
     }
 
-    /// How many the model has answered.
+    /// How many requests the model has answered.
     pub fn requests(&self) -> u64 {
         self.trace.borrow().usage.model_requests
     }
@@ -68,30 +76,64 @@ impl<'a> ModelGateway<'a> {
     }
 
     /// Passes on a real program's `request`, whose `body` shows the model what `shown` says.
-    /// With the reply comes its body, if that is in the request's own API.
     pub async fn relay(
         &mut self,
         shown: ModelRequest<'_>,
         request: &Request,
         body: &Value,
         headers: &HeaderMap,
-    ) -> Result<(Reply, Option<Value>), End> {
+    ) -> Result<Relay, End> {
         let Model::Api(endpoint) = self.trial.model else {
-            return Ok((self.ask(shown).await?, None));
+            let mut reply = self.ask(shown).await?;
+            if reply.calls.is_empty() {
+                reply.text = request.answer_saying(&reply.text);
+            }
+            return Ok(Relay::Reply(reply, None));
         };
         self.check_steps()?;
-        let tools = fingerprint(&shown.view.tools);
-        let accepted = std::mem::replace(&mut self.last_tools, tools) == self.last_tools;
-        let relayed = endpoint.relayed(request, body, headers, self.trial.seed);
+        let tools = Some(fingerprint(&shown.view.tools));
+        let is_same_api = endpoint.spec.api == request.api;
+        let relayed = endpoint.relayed(request, body, headers, self.trial.seed, &self.translated);
+        let is_repeat = self.last_request == relayed.text;
         let outcome = endpoint.send_relayed(&relayed).await;
-        let same_api = endpoint.spec.api == request.api;
-        let whole = outcome
-            .as_ref()
-            .ok()
-            .filter(|_| same_api)
-            .and_then(|(_, body)| serde_json::from_str(body).ok());
-        let reply = self.record_exchange(relayed.text, outcome, accepted)?;
-        Ok((self.record(reply)?, whole))
+        self.record_exchange(relayed.text, &outcome);
+        let fault = match outcome {
+            Ok((reply, body)) => {
+                self.accepted_tools = tools;
+                self.relayed_errors.clear();
+                if let Some(prefix) = relayed.prefix {
+                    self.translated.push(EarlierReply { prefix, reply: reply.clone() });
+                }
+                let whole = if is_same_api { serde_json::from_str(&body).ok() } else { None };
+                return Ok(Relay::Reply(self.record(reply)?, whole));
+            }
+            Err(fault) => fault,
+        };
+        let tools_were_accepted = tools == self.accepted_tools;
+        let fault = self.check_tools(endpoint, fault, tools_were_accepted, &relayed.headers).await;
+        // A program cannot mend a request that hostsim translated.
+        let may_recover = is_same_api && !is_repeat && self.relayed_errors.len() < MOST_RECOVERIES;
+        match fault {
+            Fault::Invalid(invalid) if may_recover => {
+                self.relayed_errors.push(invalid.message.clone());
+                Ok(Relay::Error(invalid))
+            }
+            fault => {
+                self.relayed_errors.clear();
+                Err(end_of(endpoint, fault))
+            }
+        }
+    }
+
+    /// To be asked when a program's turn is over. If the last that it got from the model was an
+    /// error, the trial ends in that error, whatever the program did next.
+    pub fn check_recovered(&mut self) -> Result<(), End> {
+        match (self.relayed_errors.pop(), self.trial.model) {
+            (Some(error), Model::Api(endpoint)) => {
+                Err(End::Error(endpoint.count_failure(&error).message().into()))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn record_program(&mut self, run: ProgramRun) {
@@ -100,18 +142,18 @@ impl<'a> ModelGateway<'a> {
 
     /// The failing trial's own reply, for as long as it fits what the host shows now.
     fn rerun(&self, view: &View) -> Result<Option<Reply>, End> {
-        let (Some(rerun), mut trace) = (self.trial.rerun, self.trace.borrow_mut()) else {
-            return Ok(None);
-        };
+        let Some(rerun) = self.trial.rerun else { return Ok(None) };
+        let mut trace = self.trace.borrow_mut();
         if let Some(end) = rerun.end(self.trial.case, &trace) {
             return Err(end);
         }
-        let next =
-            rerun.replies.get(trace.replayed as usize).filter(|_| trace.exchanges.is_empty());
-        let next =
-            next.filter(|reply| reply.calls.iter().all(|call| view.named(&call.name).is_some()));
-        trace.replayed += u64::from(next.is_some());
-        Ok(next.cloned())
+        let Some(next) = rerun.replies.get(trace.replayed as usize) else { return Ok(None) };
+        let model_has_spoken = !trace.exchanges.is_empty();
+        if model_has_spoken || next.calls.iter().any(|call| view.named(&call.name).is_none()) {
+            return Ok(None);
+        }
+        trace.replayed += 1;
+        Ok(Some(next.clone()))
     }
 
     fn check_steps(&self) -> Result<(), End> {
@@ -122,56 +164,82 @@ impl<'a> ModelGateway<'a> {
         let mut trace = self.trace.borrow_mut();
         trace.usage += Usage::of(&reply, self.trial.model.spec());
         trace.events.push(Event::Model { text: reply.text.clone(), stop: reply.stop });
-        match reply.calls.len() > MOST_CALLS_A_STEP {
-            true => Err(End::Aborted(format!("one reply held over {MOST_CALLS_A_STEP} calls"))),
-            false => Ok(reply),
+        if reply.calls.len() > MOST_CALLS_A_STEP {
+            return Err(End::Aborted(format!("one reply held over {MOST_CALLS_A_STEP} calls")));
         }
+        Ok(reply)
     }
 
     async fn send(&mut self, endpoint: &Endpoint, request: ModelRequest<'_>) -> Result<Reply, End> {
-        let (ModelRequest { view, found, messages }, prepared) = (request, self.trial.prepared);
-        let head = match std::ptr::eq(view, &*prepared.view) && found.is_empty() {
-            true => Cow::Borrowed(&prepared.head),
-            false => Cow::Owned(endpoint.head(&view.system, &Vec::from_iter(view.offered(found)))),
+        let ModelRequest { view, found, messages } = request;
+        let prepared = self.trial.prepared;
+        let head = if std::ptr::eq(view, &*prepared.view) && found.is_empty() {
+            Cow::Borrowed(&prepared.head)
+        } else {
+            Cow::Owned(endpoint.head(&view.system, &Vec::from_iter(view.offered(found))))
         };
-        let accepted = !self.trace.borrow().exchanges.is_empty()
+        let tools_were_accepted = !self.trace.borrow().exchanges.is_empty()
             && self.last_request.starts_with(head.as_str());
-        if !accepted {
+        if !tools_were_accepted {
             self.under_other_tools = messages.len();
         }
         let messages = endpoint.without_bound_reasoning(messages, self.under_other_tools);
-        let request = match self.trial.rerun.is_some() || self.only_the_answer_is_left() {
-            true => endpoint.last_request(&head, &messages, self.trial.seed),
-            false => endpoint.request(&head, &messages, self.trial.seed),
+        let request = if self.trial.rerun.is_some() || self.only_the_answer_is_left() {
+            endpoint.last_request(&head, &messages, self.trial.seed)
+        } else {
+            endpoint.request(&head, &messages, self.trial.seed)
         };
         let outcome = endpoint.send(&request).await;
-        self.record_exchange(request, outcome, accepted)
+        self.record_exchange(request, &outcome);
+        match outcome {
+            Ok((reply, _)) => Ok(reply),
+            Err(fault) => {
+                let fault =
+                    self.check_tools(endpoint, fault, tools_were_accepted, &HeaderMap::new()).await;
+                Err(end_of(endpoint, fault))
+            }
+        }
     }
 
-    /// `accepted`: an earlier request held the same tools.
-    fn record_exchange(
-        &mut self,
-        request: String,
-        outcome: Result<(Reply, String), Fault>,
-        accepted: bool,
-    ) -> Result<Reply, End> {
-        let (outcome, body) = match outcome {
-            Ok((reply, body)) => (Ok(reply), body),
-            // The API has taken these very tools, so it objects to something else.
-            Err(Fault::Rejected(why)) if accepted => {
-                (Err(End::Error(format!("the model refused a request: {why}"))), why)
-            }
-            Err(Fault::Rejected(why)) => (Err(End::Rejected(why.clone())), why),
-            Err(Fault::ContextFull(why)) => (Err(End::ContextFull(why.clone())), why),
-            Err(fault) => (Err(End::Error(fault.message().into())), fault.message().into()),
+    fn record_exchange(&mut self, request: String, outcome: &Result<(Reply, String), Fault>) {
+        let body = match outcome {
+            Ok((_, body)) => body.clone(),
+            Err(fault) => fault.message().to_owned(),
         };
         self.trace.borrow_mut().exchanges.push(Exchange::new(&self.last_request, &request, body));
         self.last_request = Cow::Owned(request);
-        outcome
+    }
+
+    /// Settles whether the tools caused the last request's `fault`, which its wording alone cannot.
+    async fn check_tools(
+        &self,
+        endpoint: &Endpoint,
+        fault: Fault,
+        tools_were_accepted: bool,
+        headers: &HeaderMap,
+    ) -> Fault {
+        match fault {
+            // The API has taken these very tools before, so it objects to something else.
+            Fault::Rejected(why) if tools_were_accepted => {
+                Fault::Refused(format!("the model refused a request: {why}"))
+            }
+            Fault::Invalid(invalid) if invalid.may_be_the_tools && !tools_were_accepted => {
+                let Some(reply) = endpoint.send_without_tools(&self.last_request, headers).await
+                else {
+                    return Fault::Invalid(invalid);
+                };
+                // It is paid for, but is no step of the conversation.
+                let usage = Usage { model_requests: 0, ..Usage::of(&reply, &endpoint.spec) };
+                self.trace.borrow_mut().usage += usage;
+                Fault::Rejected(format!("{} (the request works without tools)", invalid.message))
+            }
+            fault => fault,
+        }
     }
 
     fn only_the_answer_is_left(&self) -> bool {
-        let (case, trace) = (self.trial.case, self.trace.borrow());
+        let case = self.trial.case;
+        let trace = self.trace.borrow();
         let asked = trace.events.iter().filter(|event| matches!(event, Event::User(_))).count();
         let called = trace.calls().filter(|(_, call)| call.tool.is_some()).count();
         asked >= case.ask.len() && called >= case.calls.as_ref().map_or(1, Vec::len)
@@ -189,5 +257,17 @@ impl<'a> ModelGateway<'a> {
         let (reply, made_up) = rehearsal::play(&situation).map_err(|why| End::Unplayable(why.0))?;
         trace.made_up.extend(made_up);
         Ok(reply)
+    }
+}
+
+/// How a fault ends the trial.
+fn end_of(endpoint: &Endpoint, fault: Fault) -> End {
+    match fault {
+        Fault::Rejected(why) => End::Rejected(why),
+        Fault::ContextFull(why) => End::ContextFull(why),
+        Fault::Invalid(invalid) => {
+            End::Error(endpoint.count_failure(&invalid.message).message().into())
+        }
+        fault => End::Error(fault.message().into()),
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{WireApi, arguments_object, listed, number, string, without_nulls};
 use crate::host::Shown;
 use crate::mcp::{Part, text_of};
+use crate::model::incoming::ToolChoice;
 use crate::model::{Fault, Reply, Stop, ToolCall, ToolReply};
 use crate::project::ModelSpec;
 
@@ -59,7 +60,10 @@ fn result_content(result: &ToolReply) -> (Value, Vec<Part>) {
 /// Ends a cached prefix at the last of these blocks or tools that can end one.
 fn mark_last(spec: &ModelSpec, blocks: Option<&mut Value>) {
     // A mark under `body` may have a longer life, which the API refuses after a shorter one.
-    let Some(blocks) = blocks.filter(|_| !spec.body.contains_key("cache_control")) else { return };
+    if spec.body.contains_key("cache_control") {
+        return;
+    }
+    let Some(blocks) = blocks else { return };
     if blocks.as_str().is_some_and(|text| !text.trim().is_empty()) {
         *blocks = json!([{"type": "text", "text": blocks}]);
     }
@@ -104,6 +108,19 @@ impl WireApi for Anthropic {
         json!({"max_tokens": MAX_TOKENS, "tools": tools, "system": system})
     }
 
+    fn tool_choice(&self, choice: &ToolChoice) -> Value {
+        match choice {
+            ToolChoice::Auto => json!({}),
+            ToolChoice::Never => json!({"tool_choice": {"type": "none"}}),
+            ToolChoice::Any => json!({"tool_choice": {"type": "any"}}),
+            ToolChoice::Named(name) => json!({"tool_choice": {"type": "tool", "name": name}}),
+        }
+    }
+
+    fn reply_schema(&self, schema: &Value, _: bool) -> Value {
+        json!({"output_config": {"format": {"type": "json_schema", "schema": schema}}})
+    }
+
     fn opening(&self, _: Option<&str>) -> (&'static str, Option<Value>) {
         ("messages", None)
     }
@@ -113,7 +130,8 @@ impl WireApi for Anthropic {
     }
 
     fn results(&self, results: &[ToolReply]) -> Vec<Value> {
-        let (mut content, mut images) = (Vec::new(), Vec::new());
+        let mut content = Vec::new();
+        let mut images = Vec::new();
         for result in results {
             let (inside, apart) = result_content(result);
             content.push(json!({
@@ -153,8 +171,8 @@ impl WireApi for Anthropic {
             |kind: &'static str| content.iter().filter(move |block| block["type"] == kind);
         let texts: Vec<_> = of_type("text").map(|block| string(&block["text"])).collect();
         let count = |key: &str| number(&body["usage"][key]);
-        let (read, written) =
-            (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
+        let read = count("cache_read_input_tokens");
+        let written = count("cache_creation_input_tokens");
         Ok(Reply {
             text: texts.join("\n"),
             calls: of_type("tool_use")

@@ -6,7 +6,7 @@ use super::{Anthropic, content_blocks, result_content};
 use crate::mcp::Part;
 use crate::model::api::{ServedApi, fresh_id, items, named_events};
 use crate::model::incoming::{
-    Call, CallResult, Item, Located, OfferedTool, Request, ToolKind, Unreadable,
+    Call, CallResult, Item, Located, OfferedTool, Request, ToolChoice, ToolKind, Unreadable,
 };
 use crate::model::{Reply, Stop, ToolReply};
 
@@ -39,9 +39,19 @@ fn references(blocks: &Value) -> Vec<String> {
     items(blocks).filter_map(|block| block["tool_name"].as_str()).map(Into::into).collect()
 }
 
+fn tool_choice(choice: &Located) -> ToolChoice {
+    match choice.value["type"].as_str() {
+        Some("none") => ToolChoice::Never,
+        Some("any") => ToolChoice::Any,
+        Some("tool") => ToolChoice::Named(choice.get("name").string()),
+        _ => ToolChoice::Auto,
+    }
+}
+
 impl ServedApi for Anthropic {
     fn read(&self, _: &str, body: &Located, request: &mut Request) -> Result<(), Unreadable> {
         request.reply_schema = body.value.pointer("/output_config/format/schema").cloned();
+        request.tool_choice = tool_choice(&body.get("tool_choice"));
         for entry in body.get("tools").items() {
             let mut tool = OfferedTool::new(&entry, &entry, entry.get("input_schema"));
             if entry.value["type"].as_str().is_some_and(|kind| kind != "custom") {

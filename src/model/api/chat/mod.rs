@@ -9,6 +9,7 @@ use crate::host::Shown;
 use crate::json::merge;
 use crate::mcp::{Part, text_of};
 use crate::model::conversation::IMAGES_FOLLOW;
+use crate::model::incoming::ToolChoice;
 use crate::model::{Fault, Reply, Stop, ToolCall, ToolReply};
 use crate::project::ModelSpec;
 
@@ -54,6 +55,18 @@ impl WireApi for Chat {
             json!({"type": "function", "function": without_nulls(function)})
         });
         json!({"tools": tools})
+    }
+
+    fn tool_choice(&self, choice: &ToolChoice) -> Value {
+        openai::write_tool_choice(
+            choice,
+            |name| json!({"type": "function", "function": {"name": name}}),
+        )
+    }
+
+    fn reply_schema(&self, schema: &Value, strict: bool) -> Value {
+        let format = json!({"name": "answer", "schema": schema, "strict": strict});
+        json!({"response_format": {"type": "json_schema", "json_schema": format}})
     }
 
     fn opening(&self, system: Option<&str>) -> (&'static str, Option<Value>) {
@@ -135,6 +148,15 @@ impl WireApi for Chat {
         merge(turn, &json!({"thinking_blocks": null}));
         if let Some(Value::Array(details)) = turn.get_mut("reasoning_details") {
             details.retain(|detail| !string(&detail["format"]).starts_with("anthropic"));
+        }
+    }
+
+    /// DeepSeek refuses a conversation in which a turn with calls lacks its reasoning.
+    fn copy_unsigned_reasoning(&self, own_turns: &[Value], rewritten: &mut [Value]) {
+        for (own, turn) in own_turns.iter().zip(rewritten) {
+            if let Some(reasoning) = own.get("reasoning_content") {
+                turn["reasoning_content"] = reasoning.clone();
+            }
         }
     }
 

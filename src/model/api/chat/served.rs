@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Chat, assistant_message};
 use crate::mcp::{Part, text_of};
-use crate::model::api::{ServedApi, fresh_id, image_in_url, insert_system};
+use crate::model::api::{ServedApi, fresh_id, image_in_url, insert_system, openai};
 use crate::model::incoming::{Call, CallResult, Item, Located, OfferedTool, Request, Unreadable};
 use crate::model::{Reply, Stop, ToolReply};
 
@@ -26,7 +26,10 @@ fn calls(message: &Located) -> Vec<Call> {
 
 impl ServedApi for Chat {
     fn read(&self, _: &str, body: &Located, request: &mut Request) -> Result<(), Unreadable> {
-        request.reply_schema = body.value.pointer("/response_format/json_schema/schema").cloned();
+        let format = &body.value["response_format"]["json_schema"];
+        request.reply_schema = format.get("schema").cloned();
+        request.reply_schema_is_strict = format["strict"] == true;
+        request.tool_choice = openai::read_tool_choice(&body.value["tool_choice"]);
         for entry in body.get("tools").items() {
             let function = entry.get("function");
             request.push_tool(OfferedTool::new(&entry, &function, function.get("parameters")));

@@ -8,6 +8,7 @@ use super::{WireApi, arguments_object, items, listed, number, string, without_nu
 use crate::host::Shown;
 use crate::mcp::Part;
 use crate::model::conversation::IMAGES_FOLLOW;
+use crate::model::incoming::ToolChoice;
 use crate::model::{Fault, Reply, Stop, ToolCall, ToolReply};
 use crate::project::ModelSpec;
 
@@ -83,6 +84,21 @@ impl WireApi for Gemini {
             "systemInstruction": system.map(|text| json!({"parts": [{"text": text}]})),
             "tools": declarations.map(|list| json!([{"functionDeclarations": list}])),
         })
+    }
+
+    fn tool_choice(&self, choice: &ToolChoice) -> Value {
+        let config = match choice {
+            ToolChoice::Auto => return json!({}),
+            ToolChoice::Never => json!({"mode": "NONE"}),
+            ToolChoice::Any => json!({"mode": "ANY"}),
+            ToolChoice::Named(name) => json!({"mode": "ANY", "allowedFunctionNames": [name]}),
+        };
+        json!({"toolConfig": {"functionCallingConfig": config}})
+    }
+
+    fn reply_schema(&self, schema: &Value, _: bool) -> Value {
+        let config = json!({"responseMimeType": "application/json", "responseJsonSchema": schema});
+        json!({"generationConfig": config})
     }
 
     fn opening(&self, _: Option<&str>) -> (&'static str, Option<Value>) {

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use super::{Gemini, inline, model_turn};
 use crate::mcp::Part;
 use crate::model::api::ServedApi;
-use crate::model::incoming::{Call, CallResult, Item, Located, OfferedTool, Request, Unreadable};
+use crate::model::incoming::{
+    Call, CallResult, Item, Located, OfferedTool, Request, ToolChoice, Unreadable, lower_types, set,
+};
 use crate::model::{Reply, Stop, ToolReply};
 
 const SYSTEM: [&str; 2] = ["systemInstruction", "system_instruction"];
@@ -52,6 +54,27 @@ fn result(part: &Located) -> Option<CallResult> {
     Some(result)
 }
 
+fn reply_schema(body: &Located) -> Option<Value> {
+    let config = body.first_of(&["generationConfig", "generation_config"]);
+    let keys = ["responseJsonSchema", "response_json_schema", "responseSchema", "response_schema"];
+    let mut schema = config.first_of(&keys).value.clone();
+    lower_types(&mut schema);
+    schema.is_object().then_some(schema)
+}
+
+fn tool_choice(body: &Located) -> ToolChoice {
+    let config = body
+        .first_of(&["toolConfig", "tool_config"])
+        .first_of(&["functionCallingConfig", "function_calling_config"]);
+    let allowed = config.first_of(&["allowedFunctionNames", "allowed_function_names"]).items();
+    match (config.value["mode"].as_str(), allowed.as_slice()) {
+        (Some("NONE"), _) => ToolChoice::Never,
+        (Some("ANY"), [only]) => ToolChoice::Named(only.string()),
+        (Some("ANY"), _) => ToolChoice::Any,
+        _ => ToolChoice::Auto,
+    }
+}
+
 impl ServedApi for Gemini {
     fn read(&self, path: &str, body: &Located, request: &mut Request) -> Result<(), Unreadable> {
         if body.value["cachedContent"].is_string() {
@@ -60,9 +83,8 @@ impl ServedApi for Gemini {
         let (resource, method) = path.rsplit_once(':').unwrap_or_default();
         request.model = resource.rsplit('/').next().unwrap_or_default().to_owned();
         request.streamed = method.starts_with("stream");
-        let config = body.get("generationConfig");
-        let schema = config.first_of(&["responseJsonSchema", "responseSchema"]).value;
-        request.reply_schema = schema.is_object().then(|| schema.clone());
+        request.reply_schema = reply_schema(body);
+        request.tool_choice = tool_choice(body);
         for group in body.get("tools").items() {
             for entry in group.first_of(&["functionDeclarations", "function_declarations"]).items()
             {
@@ -94,11 +116,12 @@ impl ServedApi for Gemini {
         let (at, text) = (old.at.clone(), content(&old));
         let was_error = !old.value["response"]["error"].is_null();
         let key = if result.seen.is_error { "error" } else { "output" };
-        let (text_at, new) = match text.value.is_string() && was_error == result.seen.is_error {
-            true => (text.at, result.seen.text().into()),
-            false => (format!("{at}/response"), json!({key: result.seen.text()})),
-        };
-        crate::model::incoming::set(entry, &text_at, new);
+        if text.value.is_string() && was_error == result.seen.is_error {
+            let text_at = text.at;
+            set(entry, &text_at, result.seen.text().into());
+        } else {
+            set(entry, &format!("{at}/response"), json!({key: result.seen.text()}));
+        }
         let (inside, _) = result.split(result.seen.parts.clone());
         let images: Vec<_> = inside.iter().filter_map(inline).collect();
         if let Some(answer) = entry.pointer_mut(&at) {
@@ -110,7 +133,7 @@ impl ServedApi for Gemini {
         let at = Located::root(body).first_of(&SYSTEM).at;
         match body.pointer_mut(&format!("{at}/parts")) {
             Some(Value::Array(parts)) => parts.push(json!({"text": text})),
-            _ => crate::model::incoming::set(body, &at, json!({"parts": [{"text": text}]})),
+            _ => set(body, &at, json!({"parts": [{"text": text}]})),
         }
     }
 

@@ -9,7 +9,7 @@ use super::{ServedApi, WireApi, arguments_text, items, listed, openai, string, w
 use crate::host::Shown;
 use crate::mcp::{Part, text_of};
 use crate::model::conversation::IMAGES_FOLLOW;
-use crate::model::incoming::{self, Located};
+use crate::model::incoming::{self, Located, ToolChoice};
 use crate::model::{Fault, Reply, Stop, ToolCall, ToolReply};
 use crate::project::ModelSpec;
 
@@ -66,6 +66,16 @@ impl WireApi for Responses {
         json!({"store": false, "instructions": system, "tools": tools})
     }
 
+    fn tool_choice(&self, choice: &ToolChoice) -> Value {
+        openai::write_tool_choice(choice, |name| json!({"type": "function", "name": name}))
+    }
+
+    fn reply_schema(&self, schema: &Value, strict: bool) -> Value {
+        let format =
+            json!({"type": "json_schema", "name": "answer", "schema": schema, "strict": strict});
+        json!({"text": {"format": format}})
+    }
+
     fn opening(&self, _: Option<&str>) -> (&'static str, Option<Value>) {
         ("input", None)
     }
@@ -111,10 +121,10 @@ impl WireApi for Responses {
     }
 
     fn parse(&self, body: &Value) -> Result<Reply, Fault> {
-        let output = body["output"]
-            .as_array()
-            .filter(|_| body["status"] != "failed")
-            .ok_or(Fault::unusable("it holds no output"))?;
+        let output = match body["output"].as_array() {
+            Some(output) if body["status"] != "failed" => output,
+            _ => return Err(Fault::unusable("it holds no output")),
+        };
         let messages = output.iter().filter(|item| item["type"] == "message");
         let parts: Vec<_> = messages.flat_map(|message| items(&message["content"])).collect();
         let refused = parts.iter().any(|part| part["type"] == "refusal")

@@ -6,7 +6,7 @@ use super::{Responses, function_call, result_output};
 use crate::json::merge;
 use crate::mcp::Part;
 use crate::model::api::{
-    ServedApi, WireApi, arguments_text, fresh_id, image_in_url, insert_system,
+    ServedApi, WireApi, arguments_text, fresh_id, image_in_url, insert_system, openai,
 };
 use crate::model::incoming::{
     Call, CallResult, Item, Loading, Located, OfferedTool, Request, ToolKind, Unreadable,
@@ -137,7 +137,10 @@ impl ServedApi for Responses {
         if let Some(key) = stored.into_iter().find(|key| !body.value[key].is_null()) {
             return Err(Unreadable::StoredHistory(key));
         }
-        request.reply_schema = body.value.pointer("/text/format/schema").cloned();
+        let format = &body.value["text"]["format"];
+        request.reply_schema = format.get("schema").cloned();
+        request.reply_schema_is_strict = format["strict"] == true;
+        request.tool_choice = openai::read_tool_choice(&body.value["tool_choice"]);
         tools(&body.get("tools"), None).into_iter().for_each(|tool| request.push_tool(tool));
         request.push_text("system", &body.get("instructions"));
         read_namespaces(&body.get("tools"), request);
