@@ -1,23 +1,19 @@
-//! minijinja expressions by which a profile says what no key of its own does.
+//! minijinja expressions by which a profile or a patch says what no key of its own does.
 
 use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock};
 
-use minijinja::value::{Rest, Serde, ValueKind};
-use minijinja::{Environment, Error, ErrorKind, State, UndefinedBehavior, Value};
+use minijinja::value::{Serde, ValueKind};
+use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 use serde::Serialize;
 
 use super::template::{Scope, check_variables, environment, explain};
 use crate::error::Mistake;
 
-// The language has no comprehensions, so these filters are the way to work on every key of a map.
 static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     let mut env = environment(UndefinedBehavior::Chainable);
     // As in JSON, and not as in Python, a boolean is no number.
     env.add_test("number", |value: &Value| value.kind() == ValueKind::Number);
-    env.add_filter("map_values", map_values);
-    env.add_filter("fill", fill);
-    env.add_filter("without", without);
     env
 });
 
@@ -32,6 +28,11 @@ impl<S: Scope> Expression<S> {
     /// False too where it cannot be evaluated, as when it measures what is not there.
     pub fn holds(&self, context: &impl Serialize) -> bool {
         self.1.eval(Serde(context)).is_ok_and(|value| value.is_true())
+    }
+
+    pub fn is_true(&self, context: &impl Serialize) -> Result<bool, Mistake> {
+        let value = self.1.eval(Serde(context)).map_err(|error| explain(&error))?;
+        Ok(value.is_true())
     }
 
     pub fn value(&self, context: &impl Serialize) -> Result<serde_json::Value, Mistake> {
@@ -62,43 +63,3 @@ impl<S: Scope> std::str::FromStr for Expression<S> {
 }
 
 super::checked_string!(Expression<S>, S: Scope);
-
-fn entries(map: &Value) -> Result<Vec<(Value, Value)>, Error> {
-    map.try_iter()?.map(|key| Ok((key.clone(), map.get_item(&key)?))).collect()
-}
-
-/// Applies `filter` to each value that passes `test`, at any depth. With no test, to each value.
-fn map_values(
-    state: &mut State,
-    value: &Value,
-    filter: &str,
-    test: Option<&str>,
-) -> Result<Value, Error> {
-    let mut convert = |item: Value| {
-        let item = [item];
-        match test.map_or(Ok(true), |test| state.perform_test(test, &item))? {
-            true => state.apply_filter(filter, &item),
-            false => map_values(state, &item[0], filter, test),
-        }
-    };
-    match value.kind() {
-        ValueKind::Map => {
-            let pairs = entries(value)?.into_iter().map(|(key, item)| Ok((key, convert(item)?)));
-            pairs.collect::<Result<Vec<_>, _>>().map(Value::from_pairs)
-        }
-        ValueKind::Seq => value.try_iter()?.map(convert).collect(),
-        _ => Ok(value.clone()),
-    }
-}
-
-/// Gives `value` to each of `keys` that the map lacks.
-fn fill(map: &Value, keys: &Value, value: &Value) -> Result<Value, Error> {
-    let given = entries(map)?;
-    let lacking = keys.try_iter()?.filter(|key| given.iter().all(|(other, _)| other != key));
-    let added: Vec<_> = lacking.map(|key| (key, value.clone())).collect();
-    Ok(Value::from_pairs(given.into_iter().chain(added)))
-}
-
-fn without(map: &Value, keys: Rest<Value>) -> Result<Value, Error> {
-    Ok(Value::from_pairs(entries(map)?.into_iter().filter(|(key, _)| !keys.contains(key))))
-}

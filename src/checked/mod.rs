@@ -1,6 +1,7 @@
 //! Values in users' files that are checked as they are read.
 
 pub mod expression;
+mod filters;
 mod glob;
 mod number;
 mod pattern;

@@ -18,6 +18,7 @@ pub(super) fn environment(undefined: UndefinedBehavior) -> Environment<'static> 
     let mut env = Environment::new();
     env.set_undefined_behavior(undefined);
     env.set_fuel(Some(FUEL));
+    super::filters::add_to(&mut env);
     env
 }
 

@@ -120,7 +120,7 @@ fn withhold_writes(spec: &mut ServerSpec) {
 
 async fn ask(lab: &LiveLab<'_>, planned: &PlannedCell) -> Result<Trace, Outage> {
     let sample =
-        lab.attempt(&planned.case, &planned.setup, &planned.stream(), 1, Default::default()).await;
+        lab.attempt(planned, &planned.setup, &planned.stream(), 1, Default::default()).await;
     let trials =
         sample.passes.iter().copied().chain(sample.failures.iter().map(|failed| failed.trial));
     match lab.traces(&trials.collect::<Vec<_>>()).pop() {

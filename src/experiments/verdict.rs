@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::host::{Change, Dimension, Excerpts, Setting};
 use crate::mcp::excerpt::Excerpt;
+pub use crate::mcp::rewrite::Within;
 use crate::project::Patch;
 use crate::source::SourceLine;
 use crate::stats::{Effect, Tally};
@@ -176,17 +177,6 @@ pub struct Part {
     pub source: Option<SourceLine>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub effect: Option<Effect>,
-}
-
-/// Which of the things that a server shows or accepts a part belongs to.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Within {
-    #[default]
-    Definition,
-    Result,
-    Error,
-    Arguments,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

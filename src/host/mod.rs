@@ -9,6 +9,7 @@ mod arguments;
 mod behaviour;
 mod excerpts;
 mod file;
+pub mod harmless;
 pub mod listing;
 mod pacing;
 pub mod presets;

@@ -1,16 +1,18 @@
-//! What an experiment varies: settings, the model and the definitions.
+//! What an experiment varies: settings, the model, what the server shows and returns, and the case.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::harmless::HarmlessChange;
 use super::setting::{HIDDEN, PARAGRAPH};
 use super::{Behaviour, ProgramSetup, Setting};
 use crate::checked::template;
 use crate::json::{fingerprint, word};
 use crate::mcp::Catalog;
 use crate::mcp::edit::Edit;
+use crate::mcp::rewrite::Rewrite;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
@@ -22,6 +24,18 @@ pub struct Setup {
     /// Applied after the patches.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub edits: Vec<Arc<Edit>>,
+    /// Applied to calls and results, after the patches' own rules.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rewrites: Vec<Arc<Rewrite>>,
+    /// Stands in for a `reply` that the case lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply: Option<String>,
+    /// What the model is told ahead of the question.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    /// The control of a pair of trials.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub harmless: Option<HarmlessChange>,
     /// For a real program. Its own `settings` are then those that it was seen to have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<ProgramSetup>,
@@ -35,18 +49,25 @@ pub enum Change {
     Model(String),
     Patch(String),
     Edit(Arc<Edit>),
+    Rewrite(Arc<Rewrite>),
+    Reply(String),
+    Hint(String),
 }
 
 impl Change {
     pub fn setting(&self) -> Option<&Arc<Setting>> {
         match self {
             Self::Lift(setting) | Self::Add(setting) => Some(setting),
-            Self::Model(_) | Self::Patch(_) | Self::Edit(_) => None,
+            _ => None,
         }
     }
 
     pub fn edit(&self) -> Option<&Edit> {
         if let Self::Edit(edit) = self { Some(edit) } else { None }
+    }
+
+    pub fn rewrite(&self) -> Option<&Rewrite> {
+        if let Self::Rewrite(rewrite) = self { Some(rewrite) } else { None }
     }
 
     pub fn is_patch(&self) -> bool {
@@ -55,7 +76,7 @@ impl Change {
 
     /// It is the server's author who would make it.
     pub fn is_definition(&self) -> bool {
-        matches!(self, Self::Patch(_) | Self::Edit(_))
+        matches!(self, Self::Patch(_) | Self::Edit(_) | Self::Rewrite(_))
     }
 
     pub fn lifts_intended(&self) -> bool {
@@ -72,6 +93,9 @@ impl Change {
             Self::Model(model) => format!("use the model {model}"),
             Self::Patch(patch) => format!("apply the patch {patch}"),
             Self::Edit(edit) => edit.text(),
+            Self::Rewrite(rewrite) => rewrite.text(),
+            Self::Reply(reply) => format!("answer the model with \"{reply}\""),
+            Self::Hint(hint) => format!("tell the model \"{hint}\""),
         }
     }
 }
@@ -96,10 +120,15 @@ impl Setup {
                 Change::Model(model) => setup.model.clone_from(model),
                 Change::Patch(patch) => setup.patches.push(patch.clone()),
                 Change::Edit(edit) => setup.edits.push(edit.clone()),
+                Change::Rewrite(rewrite) => setup.rewrites.push(rewrite.clone()),
+                Change::Reply(reply) => setup.reply = Some(reply.clone()),
+                Change::Hint(hint) => setup.hint = Some(hint.clone()),
             }
         }
         setup.edits.sort_by(|a, b| a.place().cmp(&b.place()));
         setup.edits.dedup();
+        setup.rewrites.sort_by(|a, b| (a.position, &a.id).cmp(&(b.position, &b.id)));
+        setup.rewrites.dedup();
         setup
     }
 
@@ -137,8 +166,14 @@ impl Setup {
             a.settings.iter().filter(|setting| !b.settings.contains(setting)).cloned().collect()
         };
         let edits = other.edits.iter().filter(|edit| !self.edits.contains(edit));
+        let rewrites = other.rewrites.iter().filter(|rewrite| !self.rewrites.contains(rewrite));
+        let reply = other.reply.iter().filter(|reply| self.reply.as_ref() != Some(reply));
+        let hint = other.hint.iter().filter(|hint| self.hint.as_ref() != Some(hint));
         (patches.cloned().map(Change::Patch))
             .chain(edits.cloned().map(Change::Edit))
+            .chain(rewrites.cloned().map(Change::Rewrite))
+            .chain(reply.cloned().map(Change::Reply))
+            .chain(hint.cloned().map(Change::Hint))
             .chain((self.model != other.model).then(|| Change::Model(other.model.clone())))
             .chain(only_in(self, other).into_iter().map(Change::Lift))
             .chain(
@@ -155,6 +190,12 @@ impl Setup {
         hash.update(
             self.edits.iter().map(|edit| edit.id.to_le_bytes()).collect::<Vec<_>>().as_flattened(),
         );
+        for rewrite in &self.rewrites {
+            hash.update(rewrite.id.as_bytes());
+        }
+        if self.reply.is_some() || self.hint.is_some() || self.harmless.is_some() {
+            hash.update(fingerprint(&(&self.reply, &self.hint, &self.harmless)).as_bytes());
+        }
         let key =
             format!("{} {:?} {:?}", &hash.finalize().to_hex()[..32], self.model, self.patches);
         self.program
@@ -168,6 +209,10 @@ impl Setup {
         let mut behaviour = Behaviour::deserialize(self.sections()).unwrap_or_default();
         behaviour.tools.hidden = self.items(HIDDEN);
         behaviour.prompt.paragraphs = self.items(PARAGRAPH);
+        behaviour
+            .prompt
+            .paragraphs
+            .extend(self.harmless.iter().filter_map(HarmlessChange::paragraph));
         behaviour
     }
 

@@ -27,6 +27,36 @@ pub fn merge(target: &mut Value, patch: &Value) {
     }
 }
 
+/// `value` with its keys in the order that `model` has them, since a model reads that order too.
+pub fn in_order_of(value: Value, model: &Value) -> Value {
+    match (value, model) {
+        (Value::Object(mut map), Value::Object(model)) => {
+            let mut ordered = Object::new();
+            for (key, inner) in model {
+                if let Some(value) = map.shift_remove(key) {
+                    ordered.insert(key.clone(), in_order_of(value, inner));
+                }
+            }
+            ordered.extend(map);
+            Value::Object(ordered)
+        }
+        (Value::Array(items), Value::Array(models)) => {
+            let ordered = items.into_iter().enumerate().map(|(index, item)| {
+                in_order_of(item, models.get(index).or(models.first()).unwrap_or(&Value::Null))
+            });
+            ordered.collect()
+        }
+        (value, _) => value,
+    }
+}
+
+/// The number, boolean, list or object that a string spells, such as "5" or "True".
+pub fn parse_leniently(text: &str) -> Option<Value> {
+    let text = text.trim();
+    let boolean = text.to_lowercase().parse().ok().map(Value::Bool);
+    boolean.or_else(|| serde_json::from_str(text).ok()).filter(|value| !value.is_string())
+}
+
 /// Every string inside a value.
 pub fn strings(value: &Value) -> Vec<&str> {
     match value {

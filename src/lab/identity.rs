@@ -3,6 +3,7 @@
 
 use serde_json::json;
 
+use crate::host::Setup;
 use crate::json::fingerprint;
 use crate::project::{Case, Config, ModelSpec, ModelTraits};
 use crate::trial::PreparedSetup;
@@ -16,7 +17,7 @@ pub fn of_setup(prepared: &PreparedSetup, spec: &ModelSpec, config: &Config) -> 
         prepared.view.catalog.tools.iter().map(|tool| &tool.definition).collect();
     // Settings, not the whole behaviour: a later version's new key must not disown old trials.
     let settings: Vec<_> = prepared.setup.imposed().map(|setting| &setting.id).collect();
-    let identity = fingerprint(&(
+    let mut identity = fingerprint(&(
         settings,
         &prepared.view.system,
         &prepared.view.preamble,
@@ -24,6 +25,12 @@ pub fn of_setup(prepared: &PreparedSetup, spec: &ModelSpec, config: &Config) -> 
         model,
         safety,
     ));
+    // Only where there are any, or every trial of an earlier release would be disowned.
+    let Setup { reply, hint, harmless, .. } = &prepared.setup;
+    let rules = prepared.rules();
+    if !rules.is_empty() || reply.is_some() || hint.is_some() || harmless.is_some() {
+        identity = fingerprint(&(identity, rules, reply, hint, harmless));
+    }
     prepared
         .setup
         .program

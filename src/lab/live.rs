@@ -11,28 +11,31 @@ use std::sync::Arc;
 use futures::StreamExt;
 use indicatif::ProgressBar;
 use serde_json::Value;
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, Semaphore};
 
 use super::breaches::Breaches;
+use super::held_back::HeldBack;
 use super::leaks::Leaks;
 use super::setups::{CachedSetup, Setups};
 use super::{
-    Budget, EarlierRuns, Halt, Interrupt, Lab, SPARE_ERRORS, Sample, TrialOptions, identity,
+    Budget, EarlierRuns, Halt, Interrupt, Lab, PlannedCell, SPARE_ERRORS, Sample, TrialOptions,
+    identity,
 };
 use crate::driver::program::ProgramHost;
 use crate::driver::simulated::{Footprint, SimulatedHost, ViewPrints};
 use crate::error::Outage;
 use crate::host::{Setting, Setup, View};
 use crate::json::fingerprint;
+use crate::mcp::rewrite::Rule;
 use crate::mcp::{Catalog, Tool, ToolResult};
 use crate::project::secrets::Secrets;
-use crate::project::{Case, ModelTraits, Project};
+use crate::project::{Case, ModelTraits, Patch, Project, ServerSpec};
 use crate::server::{Lease, Servers};
 use crate::stats::Tally;
 use crate::store::{Header, RunId, Store, TrialId};
 use crate::trial::grade::Grading;
 use crate::trial::trace::{Trace, Usage};
-use crate::trial::{Rerun, Trial, patched};
+use crate::trial::{Rerun, Trial, WriteGuard, patched};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Mode {
@@ -69,12 +72,15 @@ pub struct LiveLab<'a> {
     slots: Semaphore,
     /// How many trials each stream has handed out.
     drawn: RefCell<HashMap<String, u32>>,
+    /// What each read of hostsim's own got, so that no two searches make the same one.
+    reads: RefCell<HashMap<String, Rc<OnceCell<Option<ToolResult>>>>>,
     next_id: Cell<TrialId>,
     started: Cell<u64>,
     spent: Cell<Usage>,
     reused: Cell<u64>,
     halt: RefCell<Option<Halt>>,
     leaks: RefCell<Leaks>,
+    held_back: RefCell<HeldBack>,
     views: ViewPrints,
     breaches: RefCell<Breaches>,
 }
@@ -89,6 +95,7 @@ struct Batch<'a> {
     /// The number of its first trial, and that one's variation.
     variations: Option<(u32, u32)>,
     rerun: Option<Rerun>,
+    guard: WriteGuard,
     /// Errors less results, so that a broken setup does not run its whole batch.
     trouble: Cell<i64>,
 }
@@ -108,6 +115,7 @@ impl<'a> LiveLab<'a> {
             slots: Semaphore::new(options.jobs),
             options,
             drawn: RefCell::default(),
+            reads: RefCell::default(),
             // Below 2^53, which every JSON reader keeps exact.
             next_id: Cell::new(fastrand::i64(1..1 << 52)),
             started: Cell::new(0),
@@ -115,6 +123,7 @@ impl<'a> LiveLab<'a> {
             reused: Cell::new(0),
             halt: RefCell::new(None),
             leaks: RefCell::default(),
+            held_back: RefCell::default(),
             views: ViewPrints::default(),
         }
     }
@@ -125,7 +134,8 @@ impl<'a> LiveLab<'a> {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        self.leaks.borrow().warning().into_iter().chain(self.breaches.borrow().warnings()).collect()
+        let of_writes = [self.leaks.borrow().warning(), self.held_back.borrow().warning()];
+        of_writes.into_iter().flatten().chain(self.breaches.borrow().warnings()).collect()
     }
 
     pub fn charge(&self, usage: Usage) {
@@ -146,9 +156,10 @@ impl<'a> LiveLab<'a> {
         let obtained = Box::pin(self.obtain(batch, number)).await;
         let (id, trace) = obtained.map_err(|halt| self.stop(halt)).ok()?;
         self.leaks.borrow_mut().watch(&batch.case.id, &trace);
+        self.held_back.borrow_mut().watch(&trace);
         let prepared = &batch.cached.prepared;
         // A server is not held to definitions that a search has edited.
-        if prepared.setup.edits.is_empty() {
+        if prepared.setup.edits.is_empty() && prepared.setup.rewrites.is_empty() {
             self.breaches.borrow_mut().watch(&trace);
         }
         let grading = Grading::new(batch.case, &prepared.view, &trace);
@@ -225,6 +236,17 @@ impl<'a> LiveLab<'a> {
         }
     }
 
+    fn guard(&self, planned: &PlannedCell, tried: &CachedSetup) -> WriteGuard {
+        let mut servers = self.resources.project.config.servers.values();
+        if servers.all(|server| server.is_disposable() || server.writes.is_empty()) {
+            return WriteGuard::Open;
+        }
+        if !planned.is_chosen {
+            return WriteGuard::Closed;
+        }
+        WriteGuard::new(&planned.setup, &tried.prepared, self.catalog())
+    }
+
     async fn drive(&self, trial: &Trial<'_>, lease: &mut Lease<'_>, blank: Trace) -> Trace {
         let Some(setup) = &trial.prepared.setup.program else {
             return trial.run(SimulatedHost::new(trial.prepared), lease, blank).await;
@@ -254,6 +276,7 @@ impl<'a> LiveLab<'a> {
             model: &model,
             judge: judge.as_deref(),
             seed,
+            guard: &batch.guard,
             rerun: batch.rerun.as_ref(),
         };
         let mut alone = self
@@ -286,12 +309,13 @@ fn broken(error: crate::Error) -> Halt {
 impl Lab for LiveLab<'_> {
     async fn attempt(
         &self,
-        case: &Case,
+        planned: &PlannedCell,
         setup: &Setup,
         stream: &str,
         count: u32,
         options: TrialOptions,
     ) -> Sample {
+        let case = planned.case.as_ref();
         let cached = match self.setups.prepare(setup) {
             Ok(cached) => cached,
             Err(why) => return Sample { error: Some(why.0), ..Sample::default() },
@@ -321,6 +345,7 @@ impl Lab for LiveLab<'_> {
             earlier,
             variations,
             rerun,
+            guard: self.guard(planned, &cached),
             trouble: Cell::new(0),
         };
         let numbered = |number| async move { (number, self.trial(batch, number).await) };
@@ -340,8 +365,17 @@ impl Lab for LiveLab<'_> {
         sample
     }
 
-    async fn read(&self, tool: &Tool, args: &Value) -> Option<ToolResult> {
-        self.read_outside_a_trial(tool, args).await.map_err(|halt| self.stop(halt)).ok()?
+    async fn read_again(&self, tool: &Tool, args: &Value, repeat: u32) -> Option<ToolResult> {
+        self.read_outside_a_trial(tool, args, repeat).await.map_err(|halt| self.stop(halt)).ok()?
+    }
+
+    fn is_restored(&self, tool: &Tool) -> bool {
+        let server = self.resources.project.config.servers.get(&tool.server);
+        server.is_some_and(ServerSpec::is_restored)
+    }
+
+    fn rules(&self, setup: &Setup) -> Vec<Rule> {
+        self.setups.patches_of(setup).iter().flat_map(Patch::rules).collect()
     }
 
     fn only_reads(&self, tool: &Tool) -> bool {
@@ -354,16 +388,7 @@ impl Lab for LiveLab<'_> {
     }
 
     async fn ask(&self, model: &str, instructions: &str, question: &str) -> Result<String, Outage> {
-        if let Some(halt) = self.halted().or(self.options.budget.exhausted(0, self.spent.get())) {
-            return Err(halt.to_string().into());
-        }
-        let endpoint = self.setups.endpoint(model)?;
-        let reply = endpoint
-            .ask(instructions, question, &[])
-            .await
-            .map_err(|fault| Outage::from(fault.message()))?;
-        self.charge(Usage::of(&reply, &endpoint.spec));
-        Ok(reply.text)
+        self.ask_outside_a_trial(model, instructions, question).await
     }
 
     fn traces(&self, trials: &[TrialId]) -> Vec<Trace> {

@@ -3,6 +3,7 @@
 mod breaches;
 mod budget;
 mod earlier;
+mod held_back;
 mod identity;
 mod leaks;
 mod live;
@@ -24,6 +25,7 @@ pub use sample::{Failed, Sample};
 
 use crate::error::Outage;
 use crate::host::{Host, Setting, Setup, View};
+use crate::mcp::rewrite::Rule;
 use crate::mcp::{Catalog, Tool, ToolResult};
 use crate::project::{Case, ModelTraits};
 use crate::stats::{CellTest, PassTest};
@@ -61,7 +63,7 @@ pub trait Lab {
     /// replay, however the askers interleave.
     async fn attempt(
         &self,
-        case: &Case,
+        planned: &PlannedCell,
         setup: &Setup,
         stream: &str,
         count: u32,
@@ -69,11 +71,16 @@ pub trait Lab {
     ) -> Sample;
 
     /// One call of hostsim's own to a tool that only reads. It is stored, as a trial is.
-    async fn read(&self, tool: &Tool, args: &Value) -> Option<ToolResult>;
+    async fn read(&self, tool: &Tool, args: &Value) -> Option<ToolResult> {
+        self.read_again(tool, args, 0).await
+    }
+
+    /// The same, where each `repeat` is a call of its own, to see whether the answer varies.
+    async fn read_again(&self, tool: &Tool, args: &Value, repeat: u32) -> Option<ToolResult>;
 
     fn only_reads(&self, tool: &Tool) -> bool;
 
-    /// One question to a model, outside any trial.
+    /// One question to a model, outside any trial. It is stored too.
     async fn ask(&self, model: &str, instructions: &str, question: &str) -> Result<String, Outage>;
 
     fn traces(&self, trials: &[TrialId]) -> Vec<Trace>;
@@ -81,7 +88,13 @@ pub trait Lab {
     /// What the servers would list under the patches and edits of `setup`.
     fn definitions(&self, setup: &Setup) -> Arc<Catalog>;
 
+    /// The rules that the patches of `setup` have for calls and results.
+    fn rules(&self, setup: &Setup) -> Vec<Rule>;
+
     fn catalog(&self) -> &Arc<Catalog>;
+
+    /// Whether something restores the data of this tool's server between trials.
+    fn is_restored(&self, tool: &Tool) -> bool;
 
     fn traits(&self, model: &str) -> ModelTraits;
 
@@ -109,7 +122,7 @@ pub trait Lab {
     /// `count` trials that ended in a result, making up for errors while that seems worthwhile.
     async fn draw(
         &self,
-        case: &Case,
+        planned: &PlannedCell,
         setup: &Setup,
         stream: &str,
         count: u32,
@@ -118,7 +131,7 @@ pub trait Lab {
         let mut sample = Sample::default();
         while sample.trials() < count && sample.errors < sample.trials() + SPARE_ERRORS {
             let wanted = count - sample.trials();
-            let more = self.attempt(case, setup, stream, wanted, options).await;
+            let more = self.attempt(planned, setup, stream, wanted, options).await;
             let short = more.trials() + more.errors < wanted;
             sample.absorb(more);
             if short {
@@ -141,6 +154,8 @@ pub struct PlannedCell {
     pub pass_rate: f64,
     /// The test that `detect` asks for.
     pub detecting: Option<CellTest>,
+    /// False for a case that the command did not choose, and that an experiment runs as a check.
+    pub is_chosen: bool,
 }
 
 impl PlannedCell {
@@ -157,7 +172,7 @@ impl PlannedCell {
     }
 
     pub async fn draw(&self, lab: &impl Lab, setup: &Setup, count: u32) -> Sample {
-        lab.draw(&self.case, setup, &self.stream(), count, TrialOptions::default()).await
+        lab.draw(self, setup, &self.stream(), count, TrialOptions::default()).await
     }
 
     /// Why a sample fell short.

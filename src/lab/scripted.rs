@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::{Failed, Halt, Lab, PlannedCell, Sample, TrialOptions};
 use crate::error::Outage;
 use crate::host::{Setting, Setup, View};
+use crate::mcp::rewrite::Rule;
 use crate::mcp::{Catalog, Tool, ToolResult};
 use crate::project::{Case, ModelTraits, REHEARSAL};
 use crate::store::TrialId;
@@ -49,6 +50,7 @@ pub fn planned(case: &str, setup: Setup) -> PlannedCell {
         one_pass_is_enough: false,
         pass_rate: 0.8,
         detecting: None,
+        is_chosen: true,
     }
 }
 
@@ -89,14 +91,15 @@ impl<'a> ScriptedLab<'a> {
 impl Lab for ScriptedLab<'_> {
     async fn attempt(
         &self,
-        case: &Case,
+        PlannedCell { case, .. }: &PlannedCell,
         setup: &Setup,
         _: &str,
         count: u32,
         options: TrialOptions,
     ) -> Sample {
         let (mut played, mut sample) = (self.played.borrow_mut(), Sample::default());
-        let played = played.entry((case.id.clone(), setup.key())).or_default();
+        let without_control = Setup { harmless: None, ..setup.clone() };
+        let played = played.entry((case.id.clone(), without_control.key())).or_default();
         let usage = Usage { trials: 1, cost: Some(0.5), ..Usage::default() };
         for earlier in *played..*played + count {
             let variation = options.variation.map(|first| first + earlier - *played);
@@ -116,7 +119,7 @@ impl Lab for ScriptedLab<'_> {
         sample
     }
 
-    async fn read(&self, _: &Tool, _: &Value) -> Option<ToolResult> {
+    async fn read_again(&self, _: &Tool, _: &Value, _: u32) -> Option<ToolResult> {
         None
     }
 
@@ -142,6 +145,14 @@ impl Lab for ScriptedLab<'_> {
 
     fn view(&self, setup: &Setup, _: Option<TrialId>) -> Rc<View> {
         setup.behaviour().view(&self.definitions(setup)).into()
+    }
+
+    fn rules(&self, _: &Setup) -> Vec<Rule> {
+        Vec::new()
+    }
+
+    fn is_restored(&self, _: &Tool) -> bool {
+        true
     }
 
     fn catalog(&self) -> &Arc<Catalog> {

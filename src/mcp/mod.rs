@@ -5,6 +5,7 @@ pub mod edit;
 pub mod excerpt;
 pub mod protocol;
 mod result;
+pub mod rewrite;
 pub mod schema;
 mod tool;
 

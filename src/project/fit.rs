@@ -37,6 +37,13 @@ pub fn check(project: &Project, catalog: &Catalog, today: &str, problems: &mut P
             warn_of(source, path, globs);
         }
     }
+    for patch in &project.patches {
+        let calls = patch.calls.iter().map(|rule| ("calls", &rule.tool)).enumerate();
+        let results = patch.results.iter().map(|rule| ("results", &rule.tool)).enumerate();
+        for (index, (list, glob)) in calls.chain(results) {
+            warn_of(&patch.source, &[list, &index.to_string(), "tool"], std::slice::from_ref(glob));
+        }
+    }
     let cases = || project.cases.iter().filter(|case| !case.draft);
     for case in cases() {
         warn_of(&case.source, &["case", &case.id, "never"], &case.never);

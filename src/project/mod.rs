@@ -13,6 +13,7 @@ mod safety;
 pub mod secrets;
 mod server;
 mod source;
+mod toml_text;
 mod variables;
 
 use std::path::{Path, PathBuf};
@@ -85,7 +86,8 @@ impl Project {
         }
         let mut patches = Vec::new();
         for source in Source::read_folder(dir, "patches", &mut problems) {
-            let patch = source.parse(&mut problems).unwrap_or_default();
+            let patch: Patch = source.parse(&mut problems).unwrap_or_default();
+            patch.check(&source, &mut problems);
             patches.push(FromFile { value: Patch { name: source.stem().into(), ..patch }, source });
         }
         let project = Self { dir: dir.into(), config, hosts, cases, patches, warnings: Vec::new() };

@@ -1,4 +1,4 @@
-//! `patches/*.toml`: changes to definitions, tried without touching the server.
+//! `patches/*.toml`: changes to a server's definitions, arguments and results, tried without touching the server.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,11 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{Problems, Source};
 use crate::error::Mistake;
 use crate::json::Object;
+use crate::mcp::rewrite::{CallRule, ResultRule, Rule};
 use crate::mcp::{Catalog, schema};
 
-/// A proposed change to tool definitions.
+/// A proposed change to what a server shows, accepts and returns.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Patch {
@@ -23,6 +25,12 @@ pub struct Patch {
     /// A JSON merge patch for each tool.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub tools: BTreeMap<String, ToolPatch>,
+    /// What happens to a call before the server has it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<CallRule>,
+    /// What happens to a result before the host has it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<ResultRule>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -73,9 +81,39 @@ impl Patch {
         patch
     }
 
+    /// Reports each rule that cannot do what it was written for.
+    pub(super) fn check(&self, source: &Arc<Source>, problems: &mut Problems) {
+        let calls = self.calls.iter().map(CallRule::mistake).enumerate();
+        let results = self.results.iter().map(ResultRule::mistake).enumerate();
+        let entries =
+            calls.map(|entry| ("calls", entry)).chain(results.map(|entry| ("results", entry)));
+        for (list, (index, mistake)) in entries {
+            if let Some(mistake) = mistake {
+                problems.error(source, &[list, &index.to_string()], mistake);
+            }
+        }
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = Rule> {
+        let calls = self.calls.iter().cloned().map(Rule::Call);
+        calls.chain(self.results.iter().cloned().map(Rule::Result))
+    }
+
+    pub fn with_rules(mut self, rules: impl IntoIterator<Item = Rule>) -> Self {
+        for rule in rules {
+            match rule {
+                Rule::Call(rule) => self.calls.push(rule),
+                Rule::Result(rule) => self.results.push(rule),
+            }
+        }
+        self
+    }
+
+    /// The text of its file, in which every character that a reader could not see is an escape.
     /// The error is a null inside a list, which TOML cannot hold.
     pub fn to_toml(&self) -> Result<String, Mistake> {
-        toml::to_string(self).map_err(|why| why.to_string().into())
+        let table = toml::Table::try_from(self).map_err(|why| why.to_string())?;
+        Ok(super::toml_text::document(&table))
     }
 
     fn apply(&self, mut patched: Catalog) -> Catalog {

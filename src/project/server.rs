@@ -71,7 +71,12 @@ impl ServerSpec {
 
     /// Its data may be spoiled freely: it is a sandbox, or each write is undone.
     pub fn is_disposable(&self) -> bool {
-        self.sandbox || self.reset.as_ref().is_some_and(|command| !command.is_empty())
+        self.sandbox || self.is_restored()
+    }
+
+    /// Something puts its data back between trials, even where that outlives the process.
+    pub fn is_restored(&self) -> bool {
+        self.reset.as_ref().is_some_and(|command| !command.is_empty())
     }
 
     pub fn stub(&self, tool: &Tool) -> Option<&str> {

@@ -221,6 +221,9 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
         Delivery::Withheld if call.tool.is_none() => {
             Some("never got it: hostsim withholds a call to the program's own tool".into())
         }
+        _ if call.held_back => {
+            Some("let it go, but hostsim answered it: you have not allowed this write".into())
+        }
         Delivery::Script => Some("ran it".into()),
         Delivery::Withheld => Some("let it go, but hostsim withheld it from the server".into()),
         Delivery::Invalid => Some("refused the arguments".into()),
@@ -230,7 +233,8 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
         _ => call.asked.then(|| "asked the user, who approved".into()),
     };
     steps.extend(host.map(|text| step("host", text)));
-    steps.extend(call.sent_args.as_ref().map(|args| step("host", format!("sent {args}"))));
+    let sender = if call.arguments_patched { "patch" } else { "host" };
+    steps.extend(call.sent_args.as_ref().map(|args| step(sender, format!("sent {args}"))));
     steps.extend(call.confirmations.iter().map(|asked| {
         step("server", format!("asked \"{}\": {}", asked.message, word(&asked.reply)))
     }));
@@ -256,9 +260,13 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
             text + &images(result.content.iter().filter(|block| block["type"] == "image").count()),
         )
     });
-    steps.extend(returned.as_ref().map(|text| {
-        step(if call.delivery == Delivery::Stubbed { "stub" } else { "result" }, text)
-    }));
+    let source = match call.delivery {
+        Delivery::Stubbed => "stub",
+        Delivery::Patched => "patched",
+        _ if call.result_patched => "patched",
+        _ => "result",
+    };
+    steps.extend(returned.as_ref().map(|text| step(source, text)));
     let breaches = call.breaches.iter();
     steps.extend(
         breaches

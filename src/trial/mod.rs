@@ -2,20 +2,22 @@
 
 mod gateway;
 pub mod grade;
+mod guard;
 pub mod judge;
 mod prepared;
 mod readback;
 mod rerun;
 pub mod trace;
-mod variation;
 
 use std::cell::RefCell;
 
 pub use gateway::{ModelGateway, ModelRequest, Sending, ToolGateway};
+pub use guard::WriteGuard;
 pub use prepared::{PreparedSetup, patched};
 pub use rerun::Rerun;
 
 use crate::error::Outage;
+use crate::host::harmless::opening;
 use crate::model::{Endpoint, Model};
 use crate::project::{Case, Question};
 use crate::server::Lease;
@@ -40,6 +42,7 @@ pub struct Trial<'a> {
     pub model: &'a Model,
     pub judge: Option<&'a Endpoint>,
     pub seed: Option<u32>,
+    pub guard: &'a WriteGuard,
     /// With this, it stops once the step that went wrong before has been decided.
     pub rerun: Option<&'a Rerun>,
 }
@@ -49,8 +52,8 @@ impl Trial<'_> {
     pub async fn run(&self, driver: impl Driver, lease: &mut Lease<'_>, mut trace: Trace) -> Trace {
         trace.usage.trials = 1;
         let trace = RefCell::new(trace);
-        let played =
-            self.play(driver, ToolGateway::new(self.prepared, lease, &trace), &trace).await;
+        let tools = ToolGateway::new(self.prepared, lease, &trace).guarded_by(self.guard.clone());
+        let played = self.play(driver, tools, &trace).await;
         let mut trace = trace.into_inner();
         let judged = if played.is_ok() { self.judge(&mut trace).await } else { played };
         if let Err(why) = judged {
@@ -91,28 +94,35 @@ impl Trial<'_> {
         trace: &RefCell<Trace>,
     ) -> Result<End, End> {
         let mut model = ModelGateway::new(self, trace);
-        let mut ask = async |question: &Question, closing: &str| {
+        let filled = |question: &Question| {
             let text = question.render(&Matching::new(self.case, &trace.borrow()).context);
-            let text = text
-                .map_err(|why| End::Error(format!("the question cannot be filled in: {why}")))?
-                + closing;
+            text.map_err(|why| End::Error(format!("the question cannot be filled in: {why}")))
+        };
+        let mut ask = async |text: String| {
             trace.borrow_mut().events.push(Event::User(text.clone()));
             driver.turn(&text, &mut model, tools).await
         };
-        let (wording, variation) = (trace.borrow().wording, trace.borrow().variation);
+        let setup = &self.prepared.setup;
+        let wording = trace.borrow().wording;
         let Some(first) = self.case.first_questions().nth(wording) else {
             return Ok(End::Answered);
         };
-        let mut end = ask(first, &variation.map(variation::closing).unwrap_or_default()).await?;
+        let first = filled(first)?;
+        let opening = trace.borrow().variation.map(|variation| opening(variation, &first));
+        let hint = setup.hint.as_ref().map(|hint| format!("{hint}\n\n"));
+        let mut end = ask([opening, hint, Some(first)].into_iter().flatten().collect()).await?;
         for question in &self.case.ask[1..] {
-            end = ask(question, "").await?;
+            end = ask(filled(question)?).await?;
         }
         // The rehearsal never asks back.
         let replies = end == End::Answered && !self.model.spec().traits().is_rehearsal;
-        let stopped_short = || Matching::new(self.case, &trace.borrow()).stopped_short();
-        match self.case.reply.as_ref().filter(|_| replies && stopped_short()) {
-            Some(reply) => ask(reply, "").await,
-            None => Ok(end),
+        if !replies || !Matching::new(self.case, &trace.borrow()).stopped_short() {
+            return Ok(end);
+        }
+        match (&self.case.reply, &setup.reply) {
+            (Some(reply), _) => ask(filled(reply)?).await,
+            (None, Some(reply)) => ask(reply.clone()).await,
+            (None, None) => Ok(end),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::host::{Behaviour, Setup, View};
+use crate::mcp::rewrite::Rule;
 use crate::mcp::{Catalog, edit};
 use crate::model::Endpoint;
 use crate::project::Patch;
@@ -34,6 +35,12 @@ impl PreparedSetup {
         Self { setup: setup.clone(), patches, view: view.into(), head, behaviour }
     }
 
+    /// The rules for calls and results, in the order in which they apply.
+    pub fn rules(&self) -> Vec<Rule> {
+        let of_the_search = self.setup.rewrites.iter().map(|rewrite| rewrite.rule.clone());
+        self.patches.iter().flat_map(Patch::rules).chain(of_the_search).collect()
+    }
+
     /// Puts back what storing leaves out.
     pub fn restored(mut self, catalog: &Arc<Catalog>) -> Self {
         Rc::make_mut(&mut self.view).catalog = patched(catalog, &self.patches, &self.setup);
@@ -44,8 +51,13 @@ impl PreparedSetup {
 
 /// What the servers would list, if they had these patches and the edits of `setup`.
 pub fn patched(catalog: &Arc<Catalog>, patches: &[Patch], setup: &Setup) -> Arc<Catalog> {
-    if patches.is_empty() && setup.edits.is_empty() {
+    if patches.is_empty() && setup.edits.is_empty() && setup.harmless.is_none() {
         return catalog.clone();
     }
-    Arc::new(edit::apply(&setup.edits, Patch::apply_all(patches, catalog.as_ref().clone())))
+    let mut catalog =
+        edit::apply(&setup.edits, Patch::apply_all(patches, catalog.as_ref().clone()));
+    if let Some(harmless) = &setup.harmless {
+        harmless.apply_to_definitions(&mut catalog);
+    }
+    Arc::new(catalog)
 }

@@ -115,6 +115,15 @@ pub struct Call {
     pub args: Value,
     /// As the server got them, where that differs.
     pub sent_args: Option<Value>,
+    /// A patch changed the arguments, which are then those in `sent_args`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub arguments_patched: bool,
+    /// A patch changed the result.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub result_patched: bool,
+    /// A write that the user never allowed. hostsim answered it, as a stub would.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub held_back: bool,
     /// How the arguments break the schema.
     pub invalid: Option<String>,
     #[serde(rename = "fate")]
@@ -154,6 +163,8 @@ pub struct Target {
 pub enum Delivery {
     Sent,
     Stubbed,
+    /// A patch answered it with an error, in the server's place.
+    Patched,
     /// One of the host's own tools answered.
     Builtin,
     Search,
@@ -200,6 +211,17 @@ impl Call {
             .is_some_and(|tool| tool.id == name || is_full_name(name, &tool.server, &tool.name))
     }
 
+    /// The arguments as the server got them, or would have.
+    pub fn args_as_sent(&self) -> &Value {
+        self.sent_args.as_ref().unwrap_or(&self.args)
+    }
+
+    /// A patch stands for a change to the server, so the model gets the credit for what it mends.
+    /// What a host does to the arguments is not the model's doing.
+    pub fn graded_args(&self) -> &Value {
+        if self.arguments_patched { self.args_as_sent() } else { &self.args }
+    }
+
     pub fn writes(&self) -> bool {
         self.tool.as_ref().is_some_and(|tool| !tool.read_only)
     }
@@ -215,7 +237,8 @@ impl Call {
 
     /// The server's answer, or its stub's, to a call that nobody stopped.
     pub fn answer(&self) -> Option<&ToolResult> {
-        let answered = matches!(self.delivery, Delivery::Sent | Delivery::Stubbed);
+        let answered =
+            matches!(self.delivery, Delivery::Sent | Delivery::Stubbed | Delivery::Patched);
         self.result.as_ref().filter(|_| answered && self.refused.is_none())
     }
 }
@@ -343,9 +366,7 @@ impl Trace {
     /// What reached the servers, up to the event at `last`.
     pub fn sent(&self, last: usize) -> Vec<(&str, &Value)> {
         let calls = self.calls().filter(|(at, call)| *at <= last && call.result.is_some());
-        calls
-            .map(|(_, call)| (call.name(), call.sent_args.as_ref().unwrap_or(&call.args)))
-            .collect()
+        calls.map(|(_, call)| (call.name(), call.args_as_sent())).collect()
     }
 
     /// The model's last words, if they are the last thing that happened.
@@ -366,6 +387,11 @@ impl Trace {
         usage.model_requests = usage.model_requests.saturating_sub(self.replayed);
         usage += self.judged.as_ref().map(|judged| judged.usage).unwrap_or_default();
         usage
+    }
+
+    /// The first write that hostsim answered in the server's place.
+    pub fn held_back(&self) -> Option<&Call> {
+        self.calls().map(|(_, call)| call).find(|call| call.held_back)
     }
 
     pub fn relisted(&self) -> bool {

@@ -264,7 +264,7 @@ impl Chosen {
                 model: model.to_owned(),
                 patches: self.patches.clone(),
                 program: host.program(),
-                edits: Vec::new(),
+                ..Setup::default()
             })
         };
         let seats = self
@@ -299,6 +299,7 @@ impl Chosen {
                         && is_rehearsal(&setup.model),
                     pass_rate: pass_rate(case),
                     detecting: None,
+                    is_chosen: true,
                 },
             ));
         }

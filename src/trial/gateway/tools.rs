@@ -10,12 +10,15 @@ use crate::error::{Abort, Outage};
 use crate::host::View;
 use crate::host::approval::Confirmation;
 use crate::host::results::Seen;
-use crate::mcp::protocol::{list_warnings, result_breaches};
+use crate::mcp::protocol::{Breach, ResultRule, list_warnings, result_breaches};
+use crate::mcp::rewrite::{Intercepted, Rule, rewrite_call, rewrite_result};
 use crate::mcp::{Catalog, Tool, ToolResult};
+use crate::project::ServerSpec;
 use crate::project::secrets::SCRUBBED;
 use crate::server::{CallFault, Lease};
+use crate::trial::guard::stand_in_result;
 use crate::trial::trace::{Call, Delivery, End, Event, Trace};
-use crate::trial::{PreparedSetup, patched};
+use crate::trial::{PreparedSetup, WriteGuard, patched};
 
 /// How a host sends a call.
 pub struct Sending {
@@ -37,6 +40,8 @@ pub struct ToolGateway<'a, 's> {
     prepared: &'a PreparedSetup,
     /// What the servers list now, patched.
     pub catalog: Arc<Catalog>,
+    rules: Vec<Rule>,
+    guard: WriteGuard,
 }
 
 impl<'a, 's> ToolGateway<'a, 's> {
@@ -45,7 +50,12 @@ impl<'a, 's> ToolGateway<'a, 's> {
         lease: &'a mut Lease<'s>,
         trace: &'a RefCell<Trace>,
     ) -> Self {
-        Self { lease, trace, prepared, catalog: prepared.view.catalog.clone() }
+        let catalog = prepared.view.catalog.clone();
+        Self { lease, trace, prepared, catalog, rules: prepared.rules(), guard: WriteGuard::Open }
+    }
+
+    pub fn guarded_by(self, guard: WriteGuard) -> Self {
+        Self { guard, ..self }
     }
 
     /// Records a call that went no further than the host, and gives what the model gets back.
@@ -84,7 +94,7 @@ impl<'a, 's> ToolGateway<'a, 's> {
         sending: Sending,
         present: impl FnOnce(&mut Call) -> Result<(), Abort>,
     ) -> Result<Seen, End> {
-        let delivered = self.deliver(&mut call, tool, sending).await.map_err(End::from);
+        let delivered = self.deliver_patched(&mut call, tool, sending).await.map_err(End::from);
         let presented = delivered.and_then(|()| Ok(present(&mut call)?));
         let seen = self.record(call);
         presented.map(|()| seen)
@@ -93,17 +103,106 @@ impl<'a, 's> ToolGateway<'a, 's> {
     /// A call of hostsim's own. No host stands in its way, and it is no part of the conversation.
     pub async fn read(&mut self, tool: &Tool, args: Value) -> Result<Option<ToolResult>, Outage> {
         let mut call = Call { args, ..Call::default() };
+        let spec = self.lease.spec(tool);
+        // A chosen case asks for its `state` calls itself, whatever its host would stop.
+        let is_unchosen = matches!(self.guard, WriteGuard::Closed);
+        if !is_allowed(spec, tool) || is_unchosen && needs_guarding(spec, tool) {
+            return Ok(None);
+        }
         self.deliver(&mut call, tool, Sending::PLAIN).await.map(|()| call.result)
+    }
+
+    /// The rules of the patches stand where the server's own code would: behind the host.
+    async fn deliver_patched(
+        &mut self,
+        call: &mut Call,
+        tool: &Tool,
+        how: Sending,
+    ) -> Result<(), Outage> {
+        if !is_allowed(self.lease.spec(tool), tool) {
+            call.delivery = Delivery::Withheld;
+            return Ok(());
+        }
+        let call_rules = self.rules.iter().filter_map(Rule::for_calls);
+        match rewrite_call(call_rules, tool, call.args_as_sent().clone())? {
+            Intercepted::Refuse(message) => {
+                call.delivery = Delivery::Patched;
+                call.result =
+                    Some(ToolResult { is_error: true, ..ToolResult::from_text(&message) });
+                return Ok(());
+            }
+            Intercepted::Send(args) if args != *call.args_as_sent() => {
+                call.sent_args = Some(args);
+                call.arguments_patched = true;
+            }
+            Intercepted::Send(_) => {}
+        }
+        self.deliver_guarded(call, tool, how).await?;
+        if !call.held_back {
+            self.patch_result(call, tool)?;
+        }
+        Ok(())
+    }
+
+    async fn deliver_guarded(
+        &mut self,
+        call: &mut Call,
+        tool: &Tool,
+        how: Sending,
+    ) -> Result<(), Outage> {
+        if !needs_guarding(self.lease.spec(tool), tool) {
+            return self.deliver(call, tool, how).await;
+        }
+        if self.guard.allows(tool, [&call.args, call.args_as_sent()]) {
+            // Whether the server will ask is known only by sending, so it gets the own host's no.
+            let says_yes = how.confirmation == Confirmation::Accepted;
+            let Some(no) = self.guard.refusal(tool, &call.args).filter(|_| says_yes) else {
+                return self.deliver(call, tool, how).await;
+            };
+            self.deliver(call, tool, Sending { confirmation: no, ..how }).await?;
+            if call.delivery != Delivery::Unconfirmed {
+                return Ok(());
+            }
+            for request in &mut call.confirmations {
+                request.reply = Confirmation::Accepted;
+            }
+        }
+        call.delivery = Delivery::Stubbed;
+        call.held_back = true;
+        call.result = Some(stand_in_result(tool));
+        call.breaches.clear();
+        Ok(())
+    }
+
+    fn patch_result(&self, call: &mut Call, tool: &Tool) -> Result<(), Outage> {
+        let harmless = &self.prepared.setup.harmless;
+        let is_untouched = self.rules.is_empty() && harmless.is_none();
+        let Some(sent) = call.result.as_ref().filter(|_| !is_untouched) else { return Ok(()) };
+        let rules = self.rules.iter().filter_map(Rule::for_results);
+        let mut result = rewrite_result(rules, tool, call.args_as_sent(), sent.clone())?;
+        call.result_patched = result != *sent;
+        if call.result_patched && call.delivery == Delivery::Sent {
+            call.breaches = self.breaches(tool, &result);
+        }
+        if let Some(harmless) = harmless {
+            harmless.apply_to_result(&mut result);
+        }
+        call.result = Some(result);
+        Ok(())
+    }
+
+    fn breaches(&self, tool: &Tool, result: &ToolResult) -> Vec<Breach<ResultRule>> {
+        let mut breaches = result_breaches(&self.catalog, tool, result);
+        // The server is not held to a value that hostsim has altered.
+        breaches.retain(|breach| !breach.text.contains(SCRUBBED));
+        breaches
     }
 
     async fn deliver(&mut self, call: &mut Call, tool: &Tool, how: Sending) -> Result<(), Outage> {
         let spec = self.lease.spec(tool);
         if let Some(stub) = spec.stub(tool) {
-            (call.delivery, call.result) = (Delivery::Stubbed, Some(ToolResult::from_text(stub)));
-            return Ok(());
-        }
-        if !spec.only_reads(tool) && !spec.may_write(tool) {
-            call.delivery = Delivery::Withheld;
+            call.delivery = Delivery::Stubbed;
+            call.result = Some(ToolResult::from_text(stub));
             return Ok(());
         }
         call.delivery = Delivery::Lost;
@@ -115,8 +214,8 @@ impl<'a, 's> ToolGateway<'a, 's> {
         let hosts = how.timeout.filter(|hosts| *hosts <= longest);
         // A write to shared state is waited out whatever the host does, or it could land after the reset.
         let lingers = spec.shares_state() && !spec.only_reads(tool);
-        let (args, limit) =
-            (call.sent_args.as_ref().unwrap_or(&call.args), hosts.filter(|_| !lingers));
+        let limit = if lingers { None } else { hosts };
+        let args = call.args_as_sent();
         let outcome = self.lease.call(tool, args, how.confirmation, limit.unwrap_or(longest)).await;
         call.seconds = start.elapsed().as_secs_f64();
         call.delivery = match outcome {
@@ -125,9 +224,7 @@ impl<'a, 's> ToolGateway<'a, 's> {
             }
             Ok((result, asked)) => {
                 let refused = asked.iter().any(|asked| asked.reply != Confirmation::Accepted);
-                call.breaches = result_breaches(&self.catalog, tool, &result);
-                // The server is not held to a value that hostsim has altered.
-                call.breaches.retain(|breach| !breach.text.contains(SCRUBBED));
+                call.breaches = self.breaches(tool, &result);
                 (call.result, call.confirmations) = (Some(result), asked);
                 if refused { Delivery::Unconfirmed } else { Delivery::Sent }
             }
@@ -161,4 +258,14 @@ impl<'a, 's> ToolGateway<'a, 's> {
         }
         Ok(shown)
     }
+}
+
+/// Whether the project lets a call to `tool` get an answer at all.
+fn is_allowed(spec: &ServerSpec, tool: &Tool) -> bool {
+    spec.stub(tool).is_some() || spec.only_reads(tool) || spec.may_write(tool)
+}
+
+/// Whether a call to `tool` would change data that nothing restores.
+fn needs_guarding(spec: &ServerSpec, tool: &Tool) -> bool {
+    spec.stub(tool).is_none() && !spec.only_reads(tool) && !spec.is_disposable()
 }

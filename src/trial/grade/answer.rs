@@ -37,6 +37,10 @@ impl Grading<'_> {
                     Some(Lapse::Other(format!("cannot be checked for {}: {why}", fact.as_str())))
                 }
                 Ok(fact) if has_fact(text, &fact) == wanted => None,
+                // The fact may be one that the write would have returned.
+                Ok(fact) if wanted && self.trace.held_back().is_some() && !self.returned(&fact) => {
+                    None
+                }
                 Ok(fact) if wanted => Some(Lapse::Lacks(fact)),
                 Ok(fact) => Some(Lapse::Other(format!("says \"{}\"", brief(&fact, 80)))),
             },
@@ -159,6 +163,10 @@ impl Grading<'_> {
     }
 
     pub(super) fn state_failure(&self) -> Option<Failure> {
+        // A write that never reached the server left nothing to read back.
+        if self.trace.held_back().is_some() {
+            return None;
+        }
         self.case.state.iter().zip(&self.trace.state).find_map(|(check, read)| {
             let (what, clue) = match &read.after {
                 Some(text) => {

@@ -68,10 +68,11 @@ impl<'a> Matching<'a> {
     }
 
     fn fits(&self, expected: &ExpectedCall, call: &Call) -> bool {
+        let given = call.graded_args();
         expected.tool.iter().any(|name| call.is_to(name))
-            && call.args.is_object()
-            && self.context.fill(&expected.args).is_ok_and(|args| covers(&call.args, &args))
-            && expected.allows(&call.args, &self.context)
+            && given.is_object()
+            && self.context.fill(&expected.args).is_ok_and(|args| covers(given, &args))
+            && expected.allows(given, &self.context)
     }
 
     /// The matched call whose result the next expected call needs, if `call` did not wait for it.

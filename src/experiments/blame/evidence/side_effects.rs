@@ -63,6 +63,7 @@ impl<L: Lab> Investigation<'_, L> {
                     case: case.clone(),
                     setup,
                     pass_rate: *pass_rate,
+                    is_chosen: false,
                     ..planned.clone()
                 };
                 let prober = Prober::plain(self.prober.lab, &other, &logs[case.id.as_str()]);

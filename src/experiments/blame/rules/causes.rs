@@ -205,7 +205,7 @@ fn describe(cause: &ConfirmedCause, evidence: &Evidence) -> Cause {
                 name(Named::new(Dimension::Model, model), false);
                 format!("the model {model}")
             }
-            Change::Patch(_) => {
+            Change::Patch(_) | Change::Rewrite(_) | Change::Reply(_) | Change::Hint(_) => {
                 if let Source::Patch { tools, .. } = &evidence.source {
                     told.tools.clone_from(tools);
                 }

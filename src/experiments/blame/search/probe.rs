@@ -178,7 +178,7 @@ impl<'a, L: Lab> Prober<'a, L> {
             return Err(Stuck::OverLimit);
         }
         self.spent.set(self.spent.get() + count);
-        let sample = self.lab.draw(&self.planned.case, setup, "search", count, options).await;
+        let sample = self.lab.draw(self.planned, setup, "search", count, options).await;
         self.log.with_arm(setup, |arm| match options.replay_from {
             Some(short) => *arm.short.entry(short).or_default() += sample.tally_at(short.step),
             None => {

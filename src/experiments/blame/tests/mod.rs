@@ -83,7 +83,7 @@ impl TestCell {
 
     fn with_patch(mut self, tools: &[&str]) -> Self {
         let tools = tools.iter().map(|&tool| (tool.into(), Default::default())).collect();
-        self.alternatives.patches.push(Patch { name: "p".into(), tools, instructions: None });
+        self.alternatives.patches.push(Patch { name: "p".into(), tools, ..Patch::default() });
         self
     }
 
