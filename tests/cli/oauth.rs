@@ -27,6 +27,10 @@ struct Provider {
     /// How many requests for a token still fail.
     outages: u32,
     token_endpoint: Option<&'static str>,
+    silent_on_pkce: bool,
+    promises_iss: bool,
+    /// The `iss` of its answers to the browser.
+    answers_as: Option<String>,
 }
 
 impl Provider {
@@ -45,7 +49,8 @@ impl Provider {
                     "authorization_endpoint": format!("{origin}/authorize"),
                     "token_endpoint": self.token_endpoint.map_or(format!("{origin}/token"), Into::into),
                     "registration_endpoint": (!self.registers_nobody).then(|| format!("{origin}/register")),
-                    "code_challenge_methods_supported": ["S256"],
+                    "code_challenge_methods_supported": (!self.silent_on_pkce).then_some(["S256"]),
+                    "authorization_response_iss_parameter_supported": self.promises_iss,
                     "token_endpoint_auth_methods_supported": ["client_secret_post"],
                 }),
             ),
@@ -62,7 +67,9 @@ impl Provider {
                     format!("code={scopes}")
                 };
                 let (to, state) = (request.field("redirect_uri"), request.field("state"));
-                (302, format!("location: {to}?state={state}&{outcome}\r\n"), String::new())
+                let iss = self.answers_as.as_ref().map(|issuer| format!("&iss={issuer}"));
+                let iss = iss.unwrap_or_default();
+                (302, format!("location: {to}?state={state}&{outcome}{iss}\r\n"), String::new())
             }
             "/token" => self.issue(request),
             _ => (404, String::new(), String::new()),
@@ -416,4 +423,31 @@ fn settings_that_cannot_work_are_mistakes() {
     }
     Scene::new("").run("login cmr").exits(2).says("crm");
     Project::desk().run("login orders").exits(2).says("has no `url`");
+}
+
+#[test]
+fn a_refusal_is_shown_only_if_it_comes_from_the_issuer_that_was_asked() {
+    let scene = Scene::new("oauth = {}");
+    let issuer = scene.url.trim_end_matches("/mcp");
+    scene.provider().user_says_no = true;
+    scene.provider().answers_as = Some(format!("{issuer}/other"));
+    scene.log_in().exits(3).says("`iss` does not name").never_says("access_denied");
+
+    scene.provider().promises_iss = true;
+    scene.provider().answers_as = None;
+    scene.log_in().exits(3).says("`iss` does not name").never_says("access_denied");
+
+    scene.provider().answers_as = Some(issuer.into());
+    scene.log_in().exits(3).says("access_denied");
+    scene.provider().user_says_no = false;
+    scene.log_in().exits(0);
+}
+
+#[test]
+fn no_sign_in_starts_unless_the_metadata_promises_pkce() {
+    let scene = Scene::new("oauth = {}");
+    scene.provider().silent_on_pkce = true;
+    let ran = scene.log_in().exits(3).says("code_challenge_methods_supported");
+    ran.never_says("/authorize");
+    assert!(scene.provider().grants.is_empty());
 }

@@ -26,6 +26,8 @@ pub struct Account {
 pub(super) struct Authority {
     pub manager: AuthorizationManager,
     pub metadata: AuthorizationMetadata,
+    /// False for a server of the revision 2025-03-26 that publishes none. It has default addresses.
+    pub has_published_metadata: bool,
     /// Where the manager finds the tokens that it refreshes, and leaves new ones.
     pub store: InMemoryCredentialStore,
 }
@@ -100,6 +102,7 @@ impl Account {
             }
         };
         let found = manager.resolve_metadata_from_challenge(challenge).await.map_err(failed)?;
+        let has_published_metadata = found.source.is_discovered();
         let metadata = found.metadata;
         let endpoints = [&metadata.authorization_endpoint, &metadata.token_endpoint];
         let endpoints = endpoints.into_iter().chain(&metadata.registration_endpoint);
@@ -114,7 +117,7 @@ impl Account {
         let store = InMemoryCredentialStore::new();
         manager.set_metadata(metadata.clone());
         manager.set_credential_store(store.clone());
-        Ok(Authority { manager, metadata, store })
+        Ok(Authority { manager, metadata, has_published_metadata, store })
     }
 
     /// Plain HTTP will do only where the user has chosen it for the server itself.

@@ -35,6 +35,16 @@ impl<'a> Login<'a> {
         }
         let challenge = account.challenge().await?;
         let mut authority = account.discover(challenge.as_deref()).await?;
+        let mut methods = authority.metadata.code_challenge_methods_supported.iter().flatten();
+        if authority.has_published_metadata && !methods.any(|method| method == "S256") {
+            return Err(account
+                .error(format!(
+                    "cannot sign in to the server {name}: its authorization server does not say \
+                     that it supports PKCE, without which a stolen code could be used. Its owner \
+                     has to list \"S256\" under `code_challenge_methods_supported` in its metadata"
+                ))
+                .into());
+        }
         let demanded = account.load()?.map(|saved| saved.demanded).unwrap_or_default();
         let asked = scopes(&authority, &settings.scopes, &demanded).await;
         let callback = Callback::listen(settings.redirect_port).await?;
@@ -75,17 +85,27 @@ impl<'a> Login<'a> {
         let state = Url::parse(&address).ok().and_then(|url| parameter(&url, "state"));
         let state = state.unwrap_or_default();
         let answer = self.callback.answer(&state, pasted).await?;
+        if !is_from_issuer(&answer, &authority) {
+            // Whoever sent it may have chosen its words, so none of them is shown.
+            return Err(account.error(format!(
+                "cannot sign in to the server {}: the browser came back with an answer whose \
+                 `iss` does not name the authorization server that was asked",
+                account.name
+            )));
+        }
         let Some(code) = parameter(&answer, "code") else {
             let why = ["error", "error_description"].map(|name| parameter(&answer, name));
             let why = why.into_iter().flatten().collect::<Vec<_>>().join(": ");
-            let (name, why) = (&account.name, brief(&why, 400));
+            let why = brief(&why, 400);
+            let name = &account.name;
             return Err(
                 account.error(format!("the sign-in to the server {name} was refused ({why})"))
             );
         };
         account.secrets.add(&code);
         let exchanged = async {
-            let (manager, issuer) = (&authority.manager, parameter(&answer, "iss"));
+            let manager = &authority.manager;
+            let issuer = parameter(&answer, "iss");
             manager.exchange_code_for_token_with_issuer(&code, &state, issuer.as_deref()).await?;
             authority.store.load().await?.ok_or(AuthError::AuthorizationRequired)
         };
@@ -98,6 +118,15 @@ impl<'a> Login<'a> {
 
 pub fn parameter(url: &Url, name: &str) -> Option<String> {
     url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}
+
+/// RFC 9207: an answer must name its issuer if the metadata promises that, and name it exactly.
+fn is_from_issuer(answer: &Url, Authority { metadata, .. }: &Authority) -> bool {
+    let promised = metadata.additional_fields.get("authorization_response_iss_parameter_supported");
+    match parameter(answer, "iss") {
+        Some(issuer) => metadata.issuer == Some(issuer),
+        None => promised != Some(&true.into()),
+    }
 }
 
 /// The user's choice or else the server's, with those that a call has needed since.
