@@ -32,7 +32,7 @@ impl Leaks {
         (!self.cases.is_empty()).then(|| {
             format!(
                 "A trial of {cases} started from data that an earlier one wrote, so these results may be \
-                 wrong. Give the server a `reset` command that restores its data."
+                 wrong. Give the server a `reset` command that restores its data, or a `fixture` that holds it."
             )
         })
     }

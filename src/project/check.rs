@@ -73,6 +73,18 @@ fn server_fault(project: &Project, server: &ServerSpec) -> Option<(&'static str,
     if let Some(why) = server.url.as_deref().and_then(url_fault) {
         return Some(("url", why));
     }
+    if let Some(why) = server.fixture_fault() {
+        return Some(("fixture", why.into()));
+    }
+    if let Some(folder) = &server.source
+        && !project.dir.join(folder).exists()
+    {
+        let message = format!(
+            "{} does not exist; name the folder of the server's code, relative to the project",
+            folder.display()
+        );
+        return Some(("source", message));
+    }
     if server.url.is_some()
         && server.reset.is_none()
         && (server.sandbox || !server.writes.is_empty())

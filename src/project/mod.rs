@@ -4,6 +4,7 @@ mod case;
 mod check;
 mod config;
 mod fit;
+pub mod fixture;
 mod hosts;
 mod model;
 mod oauth;

@@ -78,7 +78,7 @@ fn ways_to_allow(server: &str, tools: &[&String]) -> String {
          read_only = [{names}]  # if nothing changes\n\
          writes = [{names}]  # may change the server's data\n\
          sandbox = true  # every tool may\n\
-         If its data outlives its process, also add a `reset` command.",
+         If its data outlives its process, also add a `fixture` or a `reset` command.",
         crate::text::list(tools, "and")
     )
 }

@@ -34,6 +34,9 @@ pub struct ServerSpec {
     pub stubs: BTreeMap<String, String>,
     /// A command that restores state that outlives the process. `[]` says that none is needed.
     pub reset: Option<Vec<String>>,
+    /// A folder that each process of the server gets a copy of, as `${FIXTURE}`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fixture: Option<std::path::PathBuf>,
     /// The folder that holds the server's code. Default: the project's repository.
     // Where the code is makes no difference to a trial, so it is no part of a trial's identity.
     #[serde(skip_serializing)]
@@ -66,7 +69,15 @@ impl ServerSpec {
 
     /// Its data is seen by every connection.
     pub fn shares_state(&self) -> bool {
-        self.url.is_some() || self.reset.is_some()
+        match self.fixture {
+            Some(_) => self.reset_command().is_some(),
+            None => self.url.is_some() || self.reset.is_some(),
+        }
+    }
+
+    /// Its `reset`, unless that is empty.
+    pub fn reset_command(&self) -> Option<&[String]> {
+        self.reset.as_deref().filter(|words| !words.is_empty())
     }
 
     /// Its data may be spoiled freely: it is a sandbox, or each write is undone.
@@ -76,7 +87,7 @@ impl ServerSpec {
 
     /// Something puts its data back between trials, even where that outlives the process.
     pub fn is_restored(&self) -> bool {
-        self.reset.as_ref().is_some_and(|command| !command.is_empty())
+        self.fixture.is_some() || self.reset_command().is_some()
     }
 
     pub fn stub(&self, tool: &Tool) -> Option<&str> {

@@ -1,13 +1,14 @@
 //! `${NAME}` in a project's strings, and the secrets that such strings hold.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 
-use super::ServerSpec;
 use super::secrets::{Secrets, is_plain_word, looks_secret, sure_vendor_keys};
+use super::{ServerSpec, fixture};
 use crate::error::Mistake;
 
 /// A line or a user name of this length in a secret's place is not there by chance.
@@ -68,13 +69,34 @@ impl ServerSpec {
         words.chain(oauth.flatten()).map(|text| ("", &**text)).chain(named)
     }
 
+    /// As [`expand`], but for a server with a fixture, `${FIXTURE}` is the path `copy`.
+    pub fn fill(
+        &self,
+        key: &str,
+        text: &str,
+        copy: &Path,
+        secrets: &Secrets,
+    ) -> Result<String, Mistake> {
+        let fill = |found: &regex::Captures| {
+            if self.fixture.is_some() && &found[1] == fixture::VARIABLE {
+                copy.to_string_lossy().into_owned()
+            } else {
+                found[0].to_owned()
+            }
+        };
+        let in_copy = VARIABLE.replace_all(text, fill);
+        // Under a key such as TOKEN_FILE, the path would be taken for a secret.
+        let key = if in_copy == text { key } else { "" };
+        expand(key, &in_copy, secrets)
+    }
+
     /// The error is a variable that is not set.
     pub fn note_secrets(&self, secrets: &Secrets) -> Result<(), Mistake> {
         // A flag and its value are two words.
         let lines = self.command.iter().chain(&self.reset).map(|words| words.join(" "));
         let lines: Vec<_> = lines.collect();
         let mut texts = self.texts().chain(lines.iter().map(|line| ("", &**line)));
-        texts.try_for_each(|(name, text)| expand(name, text, secrets).map(drop))
+        texts.try_for_each(|(name, text)| self.fill(name, text, Path::new(""), secrets).map(drop))
     }
 }
 

@@ -1,5 +1,6 @@
 //! One connection to one server, over stdio, HTTP or in memory.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use super::client::ConfirmationRequest;
+use super::fixture::FixtureCopy;
 use super::http::HttpFault;
 use super::listing::Listing;
 use super::start::{Peer, Service, Target, http_fault};
@@ -51,7 +53,7 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(
-        target: &Target<'_>,
+        target: &Target,
         era: Era,
         capabilities: Capabilities,
     ) -> Result<Self, Outage> {
@@ -61,6 +63,10 @@ impl Connection {
             let tools = SubscriptionFilter::builder().tools_list_changed().build();
             let subscribed = timeout(SUBSCRIBING, connection.service.listen(tools)).await;
             connection.changes = subscribed.ok().and_then(Result::ok);
+        }
+        if target.spec.url.is_some() && era == Era::Modern {
+            // rmcp learns from the list which arguments must also travel as headers.
+            connection.list_tools().await?;
         }
         Ok(connection)
     }
@@ -79,7 +85,7 @@ impl Connection {
             protocol: self.protocol(),
             instructions: (self.service.peer_info().and_then(|info| info.instructions.clone()))
                 .filter(|text| !text.trim().is_empty())
-                .map(|text| self.peer.secrets.scrub(text)),
+                .map(|text| self.peer.clean(text)),
             listed_twice: listing.listed_twice.clone(),
             repeated_cursor: listing.repeated_cursor.clone(),
         }
@@ -87,6 +93,10 @@ impl Connection {
 
     pub fn capabilities(&self) -> Capabilities {
         self.service.service().capabilities
+    }
+
+    pub fn fixture_copy(&self) -> Option<Arc<FixtureCopy>> {
+        self.peer.copy.clone()
     }
 
     pub fn is_alive(&self) -> bool {
@@ -160,6 +170,11 @@ impl Connection {
         reply: Confirmation,
         limit: Duration,
     ) -> Result<(ToolResult, Vec<ConfirmationRequest>), CallFault> {
+        let mut args = args.clone();
+        if let Some(copy) = &self.peer.copy {
+            copy.redirect(&mut args);
+            copy.check_paths(tool, &mut args).map_err(CallFault::Broken)?;
+        }
         let request = CallToolRequestParams::new(tool.to_owned())
             .with_arguments(args.as_object().cloned().unwrap_or_default());
         self.service.service().answer_with(reply);
@@ -174,7 +189,7 @@ impl Connection {
                 {
                     asked.push(ConfirmationRequest { message: error.message.to_string(), reply });
                 }
-                let message = self.peer.secrets.scrub(error.message.into_owned());
+                let message = self.peer.clean(error.message.into_owned());
                 ToolResult::from_protocol_error(error.code.0, &message)
             }
             error => {
@@ -186,7 +201,7 @@ impl Connection {
             }
         };
         for request in &mut asked {
-            request.message = self.peer.secrets.scrub(std::mem::take(&mut request.message));
+            request.message = self.peer.clean(std::mem::take(&mut request.message));
         }
         Ok((result, asked))
     }
@@ -202,7 +217,12 @@ impl Connection {
                 None | Some(ServiceError::UnexpectedResponse | ServiceError::ResponseDecode { .. }),
                 Some(sent),
             ) => match serde_json::from_str(sent.get()) {
-                Ok(value) if depth(&value) <= DEEPEST => return Ok((value, sent.get().len())),
+                Ok(mut value) if depth(&value) <= DEEPEST => {
+                    if let Some(copy) = &self.peer.copy {
+                        copy.hide(&mut value);
+                    }
+                    return Ok((value, sent.get().len()));
+                }
                 _ => format!("sent JSON nested deeper than the limit of {DEEPEST} levels"),
             },
             (Some(ServiceError::TransportSend(error)), _) => match HttpFault::within(error) {

@@ -52,6 +52,7 @@ impl Servers {
             self.restore(&[State::Unknown, State::Written]).await?;
             if alone { (None, Some(sole)) } else { (Some(sole.downgrade()), None) }
         };
+        self.start_replacements();
         let held = self.all.iter().map(|_| Held::default()).collect();
         Ok(Lease {
             servers: self,
@@ -77,11 +78,19 @@ impl<'a> Lease<'a> {
     /// Notes that a call to `tool` changes its server's data.
     pub fn mark_written(&mut self, tool: &Tool) {
         let (at, server) = self.server(tool);
-        (self.held[at].spoiled, self.held[at].wrote_since_listing) = (true, true);
+        self.use_up(at);
+        self.held[at].wrote_since_listing = true;
         if server.spec.shares_state() {
             server.state.set(State::Written);
             self.servers.writes.set(self.servers.writes.get() + 1);
             self.own_writes += 1;
+        }
+    }
+
+    /// Keeps the connection to the server at this place from later trials.
+    fn use_up(&mut self, at: usize) {
+        if !std::mem::replace(&mut self.held[at].spoiled, true) {
+            self.servers.replace(&self.servers.all[at], self.capabilities);
         }
     }
 
@@ -103,7 +112,9 @@ impl<'a> Lease<'a> {
         let connection = self.connect(tool).await.map_err(CallFault::Broken)?;
         let outcome = connection.call(&tool.name, args, reply, limit).await;
         // After a timeout the server may still be at work.
-        self.held[at].spoiled |= outcome.is_err();
+        if outcome.is_err() {
+            self.use_up(at);
+        }
         outcome
     }
 
@@ -122,13 +133,17 @@ impl<'a> Lease<'a> {
     }
 
     /// Replaces the connection to `tool`'s server with one that has had no call.
+    /// The new process finds the files that the old one left.
     pub async fn reconnect(&mut self, tool: &Tool) -> Result<(), Outage> {
         let (at, server) = self.server(tool);
-        if let Some(old) = std::mem::take(&mut self.held[at]).connection {
+        self.use_up(at);
+        let held = &mut self.held[at];
+        let copy = held.connection.as_ref().and_then(Connection::fixture_copy);
+        if let Some(old) = held.connection.take() {
             old.close().await;
         }
-        let connection = Some(self.servers.open(server, self.capabilities).await?);
-        self.held[at] = Held { connection, spoiled: true, wrote_since_listing: false };
+        held.connection = Some(self.servers.open(server, self.capabilities, copy).await?);
+        held.wrote_since_listing = false;
         Ok(())
     }
 
@@ -148,10 +163,9 @@ impl<'a> Lease<'a> {
 
     /// Keeps this server's connection from later trials.
     pub fn spoil(&mut self, server: &str) {
-        let mut held = self.held.iter_mut().zip(&self.servers.all);
-        held.find(|(_, known)| known.name == server)
-            .into_iter()
-            .for_each(|(held, _)| held.spoiled = true);
+        if let Some(at) = self.servers.all.iter().position(|known| known.name == server) {
+            self.use_up(at);
+        }
     }
 
     /// Hands the connections back. False if another trial wrote meanwhile, which voids this one.

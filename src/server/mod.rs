@@ -3,6 +3,7 @@
 mod child;
 mod client;
 mod connection;
+mod fixture;
 mod http;
 mod lease;
 mod listing;

@@ -10,11 +10,13 @@ use tokio::sync::{RwLock, Semaphore};
 use tokio::task::JoinSet;
 
 use super::Connection;
+use super::fixture::{Copier, FixtureCopy};
 use super::oauth::Tokens;
 use super::start::Target;
 use crate::error::{Error, Outage, Result};
 use crate::host::Capabilities;
 use crate::mcp::{Catalog, ServerInfo, Tool};
+use crate::project::fixture::Fixture;
 use crate::project::secrets::Secrets;
 use crate::project::{Config, Era, ServerSpec};
 
@@ -25,7 +27,7 @@ pub struct Servers {
     pub(super) all: Vec<Server>,
     pub(super) dir: PathBuf,
     pub(super) secrets: Secrets,
-    starting: Semaphore,
+    turns_to_start: Arc<Semaphore>,
     closing: RefCell<JoinSet<()>>,
     /// Held for reading by every trial, and for writing by one that must run alone.
     pub(super) exclusion: RwLock<()>,
@@ -42,9 +44,21 @@ pub(super) struct Server {
     era: Cell<Era>,
     /// Connections that have had only read-only calls.
     idle: RefCell<Vec<Connection>>,
+    /// Processes that were started ahead of the trials that will need them, oldest first.
+    spares: RefCell<Vec<Spare>>,
+    /// The capabilities of the connections that trials have used up, and that have no spare yet.
+    used_up: RefCell<Vec<Capabilities>>,
     pub state: Cell<State>,
     /// Set when the tools are listed, if it is signed in to.
     pub tokens: OnceCell<Arc<Tokens>>,
+    /// Set when the tools are listed, if it has a fixture.
+    copier: RefCell<Option<Arc<Copier>>>,
+}
+
+struct Spare {
+    capabilities: Capabilities,
+    /// One task. Dropping the set ends it, and with it the process.
+    opening: JoinSet<Result<Connection, Outage>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,14 +76,17 @@ impl Servers {
             spec: spec.clone(),
             era: Cell::new(spec.era),
             idle: RefCell::default(),
+            spares: RefCell::default(),
+            used_up: RefCell::default(),
             tokens: OnceCell::new(),
+            copier: RefCell::default(),
             state: Cell::new(if spec.shares_state() { State::Unknown } else { State::Clean }),
         };
         Self {
             all: config.servers.iter().map(server).collect(),
             dir: dir.into(),
             secrets: secrets.clone(),
-            starting: Semaphore::new(STARTING_AT_ONCE),
+            turns_to_start: Arc::new(Semaphore::new(STARTING_AT_ONCE)),
             closing: RefCell::default(),
             exclusion: RwLock::new(()),
             writes: Cell::new(0),
@@ -80,7 +97,7 @@ impl Servers {
     /// Starts every server and lists its tools. Also gives warnings.
     pub async fn catalog(&self) -> Result<(Catalog, Vec<String>)> {
         // Every secret is known before any server can repeat another's.
-        for Server { name, spec, tokens, .. } in &self.all {
+        for Server { name, spec, tokens, copier, .. } in &self.all {
             let signed_in = spec
                 .note_secrets(&self.secrets)
                 .and_then(|()| Tokens::of(name, spec, &self.secrets));
@@ -88,8 +105,13 @@ impl Servers {
             if let Some(signed_in) = signed_in.map_err(mistake)? {
                 tokens.get_or_init(|| signed_in);
             }
+            if let Some(fixture) = Fixture::read(spec, &self.dir).map_err(mistake)? {
+                copier.replace(Some(Copier::new(fixture, &self.dir)?));
+            }
         }
-        let (mut servers, mut tools, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        let mut servers = Vec::new();
+        let mut tools = Vec::new();
+        let mut warnings = Vec::new();
         for listed in join_all(self.all.iter().map(|server| self.list(server))).await {
             let (info, own, noise) = listed?;
             warnings.extend(noise.map(|noise| {
@@ -108,12 +130,14 @@ impl Servers {
     ) -> Result<(ServerInfo, Vec<Tool>, Option<String>), Outage> {
         let mut connection = self.take(server, Capabilities::default()).await?;
         let listing = connection.list_tools().await?;
-        let (info, noise) = (connection.info(&listing), connection.noise());
+        let info = connection.info(&listing);
+        let noise = connection.noise();
         server.era.set(connection.era());
         self.give_back(server, connection);
         Ok((info, listing.into_tools(), noise))
     }
 
+    /// An idle connection, or else a spare, or else a new one.
     pub(super) async fn take(
         &self,
         server: &Server,
@@ -128,27 +152,71 @@ impl Servers {
         if let Some(connection) = idle() {
             return Ok(connection);
         }
-        let _turn = self.starting.acquire().await;
+        // If the spare failed, a new start either succeeds or gives the error.
+        if let Some(mut spare) = server.take_spare(capabilities)
+            && let Some(Ok(Ok(connection))) = spare.opening.join_next().await
+            && connection.is_alive()
+        {
+            return Ok(connection);
+        }
+        let _turn = self.turns_to_start.acquire().await;
         match idle() {
             Some(connection) => Ok(connection),
-            None => self.open(server, capabilities).await,
+            None => self.open(server, capabilities, None).await,
         }
     }
 
-    pub(super) async fn open(
+    /// A new connection, which goes on with `copy` of the fixture if that is given.
+    pub(super) fn open(
         &self,
         server: &Server,
         capabilities: Capabilities,
-    ) -> Result<Connection, Outage> {
-        let (Server { name, spec, .. }, era) = (server, server.era.get());
-        let tokens = server.tokens.get().cloned();
-        let target = Target { name, spec, dir: &self.dir, secrets: &self.secrets, tokens };
-        let mut connection = Connection::open(&target, era, capabilities).await?;
-        if spec.url.is_some() && era == Era::Modern {
-            // rmcp learns from the list which arguments must also travel as headers.
-            connection.list_tools().await?;
+        copy: Option<Arc<FixtureCopy>>,
+    ) -> impl Future<Output = Result<Connection, Outage>> + use<> {
+        let era = server.era.get();
+        let target = Target {
+            name: server.name.clone(),
+            spec: server.spec.clone(),
+            dir: self.dir.clone(),
+            secrets: self.secrets.clone(),
+            tokens: server.tokens.get().cloned(),
+            copier: server.copier.borrow().clone(),
+            copy,
+        };
+        async move { Connection::open(&target, era, capabilities).await }
+    }
+
+    /// Notes that a connection will not come back, so that another is started in good time.
+    pub(super) fn replace(&self, server: &Server, capabilities: Capabilities) {
+        if server.spec.command.is_none() {
+            return;
         }
-        Ok(connection)
+        if server.spec.fixture.is_some() && !server.spec.shares_state() {
+            // The new process has files of its own, so it need not wait for the old one's writes.
+            self.start_spare(server, capabilities);
+        } else {
+            server.used_up.borrow_mut().push(capabilities);
+        }
+    }
+
+    /// For a trial that begins: its servers start while its model gives the first answer.
+    pub(super) fn start_replacements(&self) {
+        for server in &self.all {
+            if let Some(capabilities) = server.used_up.borrow_mut().pop() {
+                self.start_spare(server, capabilities);
+            }
+        }
+    }
+
+    fn start_spare(&self, server: &Server, capabilities: Capabilities) {
+        let turns = self.turns_to_start.clone();
+        let connection = self.open(server, capabilities, None);
+        let mut opening = JoinSet::new();
+        opening.spawn(async move {
+            let _turn = turns.acquire().await;
+            connection.await
+        });
+        server.spares.borrow_mut().push(Spare { capabilities, opening });
     }
 
     pub(super) fn give_back(&self, server: &Server, connection: Connection) {
@@ -162,18 +230,51 @@ impl Servers {
         closing.spawn(connection.close());
     }
 
-    /// Ends the idle connections of these servers, and waits for all that are ending.
+    /// Ends the idle and spare connections of these servers, and waits for all that are ending.
     pub(super) async fn disconnect(&self, servers: impl IntoIterator<Item = &Server>) {
-        let idle = servers.into_iter().flat_map(|server| server.idle.take());
-        idle.for_each(|connection| self.discard(connection));
+        for server in servers {
+            server.idle.take().into_iter().for_each(|connection| self.discard(connection));
+            for mut spare in server.spares.take() {
+                // Only a process with files of its own can safely be killed as it starts.
+                if server.spec.fixture.is_some() {
+                    spare.opening.abort_all();
+                }
+                if let Some(Ok(Ok(connection))) = spare.opening.join_next().await {
+                    self.discard(connection);
+                }
+            }
+        }
         self.closing.take().join_all().await;
     }
 
-    /// Undoes what the last trials wrote, and stops every child.
+    /// Undoes what the last trials wrote, stops every child and removes every copy of a fixture.
     pub async fn close(&self) -> Result<(), Outage> {
         self.disconnect(&self.all).await;
         let restored = self.restore(&[State::Written]).await;
         self.reserved.take();
-        restored
+        restored?;
+        self.all.iter().try_for_each(|server| self.release_fixture(server))
+    }
+
+    /// The error is a fixture that has changed, so that the trials did not all start alike.
+    fn release_fixture(&self, server: &Server) -> Result<(), Outage> {
+        let Some(copier) = server.copier.take() else { return Ok(()) };
+        let now = Fixture::read(&server.spec, &self.dir).ok().flatten();
+        if now.as_ref() == Some(&copier.fixture) {
+            return Ok(());
+        }
+        Err(Outage(format!(
+            "the fixture of the server {} changed during the run. If you did not edit it, \
+             the server reaches it by a path of its own; make it use ${{FIXTURE}}",
+            server.name
+        )))
+    }
+}
+
+impl Server {
+    fn take_spare(&self, capabilities: Capabilities) -> Option<Spare> {
+        let mut spares = self.spares.borrow_mut();
+        let oldest = spares.iter().position(|spare| spare.capabilities == capabilities)?;
+        Some(spares.remove(oldest))
     }
 }

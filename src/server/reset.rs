@@ -12,17 +12,11 @@ use crate::json::fingerprint;
 use crate::project::expand;
 use crate::text::printable;
 
-impl Server {
-    fn reset_command(&self) -> Option<&[String]> {
-        self.spec.reset.as_deref().filter(|words| !words.is_empty())
-    }
-}
-
 impl Servers {
     /// Runs `reset` for each server in one of these states. The caller must be alone.
     pub(super) async fn restore(&self, states: &[State]) -> Result<(), Outage> {
         for server in self.all.iter().filter(|server| states.contains(&server.state.get())) {
-            if let Some(words) = server.reset_command() {
+            if let Some(words) = server.spec.reset_command() {
                 self.reserve().await?;
                 // A child may hold the old data in memory, or write it back as it leaves.
                 if server.spec.command.is_some() {
@@ -37,7 +31,7 @@ impl Servers {
     }
 
     async fn reset(&self, words: &[String], Server { spec, .. }: &Server) -> Result<(), Outage> {
-        let launch = launch(words, spec, &self.dir, &self.secrets)?.leaving_daemons();
+        let launch = launch(words, spec, &self.dir, None, &self.secrets)?.leaving_daemons();
         let mut child = Child::spawn(launch).map_err(|why| format!("failed: {why}"))?;
         let why = match tokio::time::timeout(spec.timeout(), child.wait()).await {
             Ok(Ok(status)) if status.success() => return Ok(()),
@@ -55,7 +49,7 @@ impl Servers {
         }
         // In one order for every run, so that two cannot wait for each other.
         let mut places = BTreeMap::new();
-        for server in self.all.iter().filter(|server| server.reset_command().is_some()) {
+        for server in self.all.iter().filter(|server| server.spec.reset_command().is_some()) {
             let place = match &server.spec.url {
                 Some(url) => expand("", url, &self.secrets)?.trim_end_matches('/').to_owned(),
                 None => format!("{:?}", self.dir.canonicalize().as_ref().unwrap_or(&self.dir)),

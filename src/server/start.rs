@@ -1,7 +1,7 @@
 //! Starts or reaches a server, agrees on the protocol's era, and says why that failed.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use reqwest::StatusCode;
@@ -14,6 +14,7 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
 use super::client::Client;
+use super::fixture::{Copier, FixtureCopy};
 use super::http::{Http, HttpFault};
 use super::oauth::{Tokens, login_command};
 use super::observed::Observed;
@@ -29,18 +30,23 @@ use crate::text::brief;
 pub type Service = RunningService<RoleClient, Client>;
 
 /// All that it takes to connect to one server.
-pub struct Target<'a> {
-    pub name: &'a str,
-    pub spec: &'a ServerSpec,
-    pub dir: &'a Path,
-    pub secrets: &'a Secrets,
+pub struct Target {
+    pub name: String,
+    pub spec: ServerSpec,
+    pub dir: PathBuf,
+    pub secrets: Secrets,
     pub tokens: Option<Arc<Tokens>>,
+    pub copier: Option<Arc<Copier>>,
+    /// The copy of the fixture to go on with, in the place of a new one.
+    pub copy: Option<Arc<FixtureCopy>>,
 }
 
 /// The far end of a connection, and what is known of it for an error message.
 pub struct Peer {
     pub name: String,
     pub child: Option<Child>,
+    /// After `child`, so that the process is gone before its files are.
+    pub copy: Option<Arc<FixtureCopy>>,
     pub observed: Arc<Observed>,
     pub secrets: Secrets,
 }
@@ -56,9 +62,17 @@ impl Peer {
         self.observed.noise.get().map(|noise| self.quote(noise.clone(), 120))
     }
 
+    /// A server's words, without secrets and without the path of its copy of the fixture.
+    pub fn clean(&self, text: String) -> String {
+        self.secrets.scrub(match &self.copy {
+            Some(copy) => copy.hidden_in(&text),
+            None => text,
+        })
+    }
+
     /// Scrubbed before it is cut, or the start of a secret could remain.
     pub fn quote(&self, text: String, length: usize) -> String {
-        brief(&self.secrets.scrub(text), length)
+        brief(&self.clean(text), length)
     }
 
     /// `what` reads on from "the server NAME".
@@ -71,7 +85,7 @@ impl Peer {
         if let Some(child) = self.child.as_mut().filter(|_| self.observed.fault.get().is_none()) {
             message += &child.last_words(&self.secrets).await;
         }
-        Outage(self.secrets.scrub(message))
+        Outage(self.clean(message))
     }
 }
 
@@ -80,23 +94,30 @@ pub fn launch(
     words: &[String],
     spec: &ServerSpec,
     dir: &Path,
+    copy: Option<&FixtureCopy>,
     secrets: &Secrets,
 ) -> Result<Launch, Mistake> {
-    let words: Vec<_> =
-        words.iter().map(|word| expand("", word, secrets)).collect::<Result<_, _>>()?;
-    let env = spec.env.iter().map(|(name, value)| Ok((name, expand(name, value, secrets)?)));
+    let folder = copy.map_or(Path::new(""), |copy| &copy.folder);
+    let fill = |name: &str, text: &str| spec.fill(name, text, folder, secrets);
+    let words: Vec<_> = words.iter().map(|word| fill("", word)).collect::<Result<_, _>>()?;
+    let env = spec.env.iter().map(|(name, value)| Ok((name, fill(name, value)?)));
     Ok(Launch::new(&words, dir).env(env.collect::<Result<Vec<_>, Mistake>>()?))
 }
 
-impl Target<'_> {
+impl Target {
     pub async fn start(
         &self,
         mut era: Era,
         capabilities: Capabilities,
     ) -> Result<(Service, Peer), Outage> {
         loop {
-            let (name, secrets) = (self.name.into(), self.secrets.clone());
-            let mut peer = Peer { name, child: None, observed: Arc::default(), secrets };
+            let mut peer = Peer {
+                name: self.name.clone(),
+                child: None,
+                copy: self.copy_to_use().await?,
+                observed: Arc::default(),
+                secrets: self.secrets.clone(),
+            };
             let started = Box::pin(self.shake_hands(&mut peer, era, Client::new(capabilities)));
             let fault = match tokio::time::timeout(self.spec.start_timeout(), started).await {
                 Ok(Ok(service)) => return Ok((service, peer)),
@@ -107,6 +128,13 @@ impl Target<'_> {
                 Some(revealed) => revealed,
                 None => return Err(self.explain(fault, peer).await),
             };
+        }
+    }
+
+    async fn copy_to_use(&self) -> Result<Option<Arc<FixtureCopy>>, Outage> {
+        match (&self.copy, &self.copier) {
+            (None, Some(copier)) => copier.copy().await.map(Some),
+            (copy, _) => Ok(copy.clone()),
         }
     }
 
@@ -128,7 +156,7 @@ impl Target<'_> {
             let transport = StreamableHttpClientTransport::with_client(http, config);
             client.serve_with_lifecycle(transport, mode).await
         } else if let Some(words) = &self.spec.command {
-            let launch = launch(words, self.spec, self.dir, self.secrets);
+            let launch = launch(words, &self.spec, &self.dir, peer.copy.as_deref(), &self.secrets);
             let child = launch.map_err(Outage::from).and_then(Child::spawn);
             let child = peer.child.insert(child.map_err(StartFault::Setup)?);
             let (stdout, stdin) = child.pipes().expect("a new child has its pipes");
@@ -153,8 +181,8 @@ impl Target<'_> {
         url: &str,
         peer: &Peer,
     ) -> Result<(Http, StreamableHttpClientTransportConfig), Outage> {
-        let url = expand("", url, self.secrets)?;
-        let headers = crate::web::headers(&self.spec.headers, self.secrets)?;
+        let url = expand("", url, &self.secrets)?;
+        let headers = crate::web::headers(&self.spec.headers, &self.secrets)?;
         let headers: HashMap<_, _> = headers.iter().map(|(k, v)| (k.clone(), v.clone())).collect();
         let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
             .custom_headers(headers)
@@ -174,7 +202,7 @@ impl Target<'_> {
                     Some(HttpFault::Network(error)) if error.is_connect() => {
                         return peer.fault(&format!("{failed}: {}", no_connection(error))).await;
                     }
-                    Some(fault) => http_fault(fault, self.spec, &peer, failed),
+                    Some(fault) => http_fault(fault, &self.spec, &peer, failed),
                     None => format!("{failed}: {}", peer.quote(chain(error.error.as_ref()), 400)),
                 },
                 error => format!("{failed}: {}", peer.quote(chain(error), 400)),
@@ -225,9 +253,10 @@ fn era_revealed_by(fault: &StartFault) -> Option<Era> {
 
 fn no_connection(error: &reqwest::Error) -> String {
     let (url, cause) = (error.url().map(ToString::to_string).unwrap_or_default(), chain(error));
-    match cause.contains("certificate") {
-        true => cause,
-        false => format!("nothing answers at {url}. Is it running?"),
+    if cause.contains("certificate") {
+        cause
+    } else {
+        format!("nothing answers at {url}. Is it running?")
     }
 }
 

@@ -30,7 +30,8 @@ impl Watchdog {
 
     /// One that removes a folder instead, a moment after its users have been killed.
     pub fn removing(folder: &std::path::Path) -> Option<Self> {
-        let script = r#"read -r _; [ -d "$1" ] && sleep 1 && rm -rf -- "$1""#;
+        let script =
+            r#"read -r _; [ -d "$1" ] || exit; sleep 1; chmod -R u+rwx "$1"; rm -rf -- "$1""#;
         Self::running(script, Some(std::path::absolute(folder).ok()?))
     }
 

@@ -1,5 +1,6 @@
 //! An MCP server on stdio whose tools are closures in the test.
 
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
@@ -51,6 +52,8 @@ pub struct Server {
 pub struct Call {
     pub message: Value,
     pub args: Value,
+    /// The variables of the process.
+    pub env: HashMap<String, String>,
     /// Lasts as long as the process.
     pub state: Value,
     /// Tools that this process has added to its list.
@@ -189,10 +192,13 @@ impl Server {
         let hello = input.next()?.ok()?;
         let (pid, environment) = hello.split_once(' ')?;
         self.children.lock().unwrap().push((pid.parse().unwrap(), environment.into()));
+        let env: Vec<String> = serde_json::from_str(environment).unwrap_or_default();
+        let env = env.iter().filter_map(|pair| pair.split_once('='));
         let null = || Value::Null;
         let mut call = Call {
             message: null(),
             args: null(),
+            env: env.map(|(name, value)| (name.into(), value.into())).collect(),
             state: json!({}),
             unlocked: false,
             modern: self.modern,
