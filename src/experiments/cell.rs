@@ -75,6 +75,15 @@ pub struct Cell {
     pub(crate) wordings: Vec<Tally>,
     pub(crate) usage: Usage,
     pub(crate) not_simulated: Vec<String>,
+    /// The tools whose results broke the protocol, whether or not the cell passes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) breaches: Vec<String>,
+    /// Those of `breaches` that the run of `--since` did not have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) new_breaches: Vec<String>,
+    /// Whether it passed in the run of `--since`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) passed_before: Option<bool>,
     #[serde(rename = "_stored", default)]
     pub(crate) examples: Examples,
 }
@@ -195,6 +204,9 @@ impl Cell {
             },
             usage: sample.usage,
             not_simulated: planned.host.profile.not_simulated.clone(),
+            breaches: sample.breaches.iter().cloned().collect(),
+            new_breaches: Vec::new(),
+            passed_before: None,
             examples: Examples {
                 stream: sample.stream.clone(),
                 failing: example.map(|failed| failed.trial),

@@ -168,7 +168,9 @@ impl<'a> LiveLab<'a> {
         let mut by_wording = vec![Tally::default(); trace.wording];
         by_wording.push(sample.tally());
         let observed = trace.observed().cloned().map(Arc::new).collect();
+        let breaking = trace.calls().filter(|(_, call)| !call.breaches.is_empty());
         let sample = Sample {
+            breaches: breaking.map(|(_, call)| call.name().to_owned()).collect(),
             with_all_facts: grading.all_facts_returned().into(),
             observed,
             by_wording,

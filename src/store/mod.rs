@@ -60,10 +60,11 @@ impl Store {
         let failed = |why: &dyn std::fmt::Display| {
             Error::Unfinished(format!("cannot write to {}: {why}", folder.display()))
         };
-        if !folder.is_dir() {
+        // Traces hold a server's data, which should not end up in a commit by accident.
+        let ignore_file = folder.join(".gitignore");
+        if !ignore_file.exists() {
             std::fs::create_dir_all(&folder).map_err(|why| failed(&why))?;
-            // Traces hold a server's data, which should not end up in a commit by accident.
-            std::fs::write(folder.join(".gitignore"), "*\n").map_err(|why| failed(&why))?;
+            std::fs::write(ignore_file, "*\n").map_err(|why| failed(&why))?;
         }
         let db = Connection::open(folder.join(FILE)).map_err(|why| failed(&why))?;
         Self { db, name: format!("{FOLDER}/{FILE}") }.prepared()

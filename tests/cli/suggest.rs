@@ -38,20 +38,14 @@ fn blame_tries_its_repairs_but_not_on_a_held_out_case() {
         project.verdict(&format!("{cell} --no-edits")),
         "tool-definition suspected list_orders"
     );
-    assert_eq!(
-        project.verdict(&format!("{cell} --suggest")),
-        "tool-definition confirmed list_orders"
-    );
+    assert_eq!(project.verdict(cell), "tool-definition confirmed list_orders");
     assert!(!project.path("patches").exists());
     project.replace(
         "cases/orders.toml",
         "id = \"barcelona-incidents\"",
         "id = \"barcelona-incidents\"\nholdout = true",
     );
-    assert_eq!(
-        project.verdict(&format!("{cell} --suggest")),
-        "tool-definition suspected list_orders"
-    );
+    assert_eq!(project.verdict(cell), "tool-definition suspected list_orders");
     assert_eq!(outcomes(&project.json("suggest --host plain")), [""; 0]);
 }
 
