@@ -20,6 +20,7 @@
 //! ```
 
 #![warn(missing_docs)]
+#![recursion_limit = "256"]
 
 mod checked;
 mod cli;

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use budget::{Budget, Halt, Interrupt};
+pub use budget::*;
 pub use earlier::EarlierRuns;
 pub use live::{LiveLab, Mode, Options, Resources};
 pub use sample::{Failed, Sample};
