@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use case::{Answer, Case, CaseFile, Context, ExpectedCall, Order, Question};
-pub use config::{Config, REHEARSAL};
+pub use config::*;
 pub use hosts::{REFERENCE, presets, recipes};
 pub use model::{Api, ModelSpec, ModelTraits};
 pub use oauth::{Grant, OAuthSpec};
