@@ -1,20 +1,35 @@
 //! What `blame --fail-on` can name.
 
-use crate::experiments::verdict::{Blame, FixIn, Verdict};
+use crate::experiments::cell::{Cell, Status};
+use crate::experiments::verdict::{FixIn, Verdict};
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum FailOn {
     ToolDefinition,
     Host,
     Neither,
     Inconclusive,
-    /// Any verdict whose fix belongs in the server
+    /// Any verdict whose fix belongs in the server, or a result that breaks the protocol
     Server,
+    /// A cell that passed in the run of --since, and now fails or breaks the protocol
+    New,
 }
 
 impl FailOn {
-    pub fn matches(self, blame: &Blame) -> bool {
+    pub fn matches(self, cell: &Cell) -> bool {
+        match self {
+            Self::New => cell.has_regressed(),
+            Self::Server if !cell.breaches.is_empty() => true,
+            // What a rehearsal only suspects may be its own ignorance, as of what HEAD~1 means.
+            _ => self.names(cell) && (!cell.rehearsed || cell.is_confirmed()),
+        }
+    }
+
+    /// Whether the cell is of this kind, however sure that is.
+    pub fn names(self, cell: &Cell) -> bool {
+        let Some(blame) = &cell.blame else { return false };
         let verdict = match self {
+            Self::New => return cell.passed_before == Some(true) && cell.status == Status::Fail,
             Self::Server => return blame.fix_in == FixIn::Server,
             Self::ToolDefinition => Verdict::ToolDefinition,
             Self::Host => Verdict::Host,

@@ -3,7 +3,7 @@
 use clap::Command;
 
 const JOBS: [(&str, &[&str]); 5] = [
-    ("Whose fault is it?", &["inspect", "run", "blame", "show", "suggest", "compare"]),
+    ("Whose fault is it?", &["inspect", "run", "blame", "show", "suggest", "compare", "ci"]),
     ("What does this gate do?", &["gates"]),
     ("How should a host be configured?", &["recommend", "hosts", "profile"]),
     ("Setting up", &["init", "import", "doctor", "login", "logout"]),

@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod blame;
+mod ci;
 mod compare;
 mod completions;
 mod demo_server;
@@ -76,11 +77,13 @@ enum Command {
     Gates(gates::Args),
     /// Measure whether a change helped, and whether it broke anything
     Compare(compare::Args),
+    /// Keep a baseline in CI, or check a pull request against it
+    Ci(ci::Args),
     /// Write measured patches for blamed definitions
     Suggest(suggest::Args),
     /// Write advice on configuring each host, with its evidence
     Recommend(recommend::Args),
-    /// Write a stored run as HTML, Markdown or JUnit
+    /// Write a stored run as HTML, Markdown, JUnit or SARIF
     Report(report::Args),
     /// List, export, load or prune stored runs
     Runs(runs::Args),
@@ -176,6 +179,7 @@ async fn dispatch(dir: &std::path::Path, command: Command) -> Result<Exit> {
         Command::Inspect(args) => inspect::run(dir, args).await,
         Command::Gates(args) => gates::run(dir, args).await,
         Command::Compare(args) => compare::run(dir, args).await,
+        Command::Ci(args) => ci::run(dir, args).await,
         Command::Suggest(args) => suggest::run(dir, args).await,
         Command::Recommend(args) => recommend::run(dir, args).await,
         Command::Report(args) => report::run(dir, args),

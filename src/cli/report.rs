@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Exit, output};
 use crate::error::Result;
+use crate::report::alerts::alerts;
 use crate::report::{self, Runs};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -11,6 +12,10 @@ enum Format {
     Markdown,
     Junit,
     Json,
+    /// One result for each cause, at its line
+    Sarif,
+    /// The same, as annotations for GitHub Actions
+    Github,
 }
 
 #[derive(clap::Args)]
@@ -37,6 +42,7 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
         Some("html" | "htm") => Format::Html,
         Some("xml") => Format::Junit,
         Some("json") => Format::Json,
+        Some("sarif") => Format::Sarif,
         _ => Format::Markdown,
     });
     let text = match format {
@@ -44,6 +50,8 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
         Format::Markdown => report::markdown::report(&runs)?,
         Format::Junit => report::junit::report(&runs)?,
         Format::Json => report::json(&runs.results),
+        Format::Sarif => report::sarif::report(&runs, &alerts(&runs, dir)),
+        Format::Github => report::github::annotations(&alerts(&runs, dir)),
     };
     output::deliver(args.output.as_deref(), &text).map(|()| Exit::Done)
 }

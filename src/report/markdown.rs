@@ -1,4 +1,4 @@
-//! A report for a pull request or a bug report, and the page of advice.
+//! A report for sharing, with no server's data, and the page of advice.
 
 use indexmap::IndexMap;
 

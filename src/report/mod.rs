@@ -1,15 +1,20 @@
 //! Tables, JSON and pages from results.
 
+pub mod alerts;
 mod findings;
+pub mod github;
 pub mod html;
 pub mod junit;
 pub mod markdown;
 mod markup;
 mod outline;
+mod redacted;
 mod remedies;
 mod runs;
+pub mod sarif;
 mod sensitivity;
 pub mod story;
+pub mod summary;
 pub mod terminal;
 pub mod wording;
 

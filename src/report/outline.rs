@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
-use super::Runs;
-use super::findings::{findings, mishaps};
+use super::alerts::source_lines;
+use super::findings::{CauseGroup, findings, mishaps};
 use super::remedies::Remedy;
 use super::story::Story;
 use super::wording::{self, Seats};
+use super::{Runs, redacted};
 use crate::error::Result;
 use crate::experiments::cell::{Cell, Status};
 use crate::json::word;
@@ -40,6 +41,8 @@ struct Entry<'a> {
     fix_in: Option<String>,
     details: Vec<(&'static str, Vec<String>)>,
     parts: Vec<Excerpt>,
+    /// Each as `file:line`.
+    sources: Vec<String>,
     fixes: Vec<Remedy<'a>>,
     notes: Vec<String>,
     command: String,
@@ -72,8 +75,22 @@ fn rate(label: &'static str, tally: Tally) -> Rate {
     Rate { label, tally: tally.to_string(), rate, low, high }
 }
 
+impl Entry<'_> {
+    fn redact(&mut self, finding: &CauseGroup) {
+        self.title = redacted::title(finding);
+        self.failures = redacted::failures(&finding.cells);
+        self.notes.clear();
+        if redacted::quotes_a_result(finding) {
+            self.details.clear();
+            self.parts.clear();
+            self.fixes.clear();
+        }
+    }
+}
+
 impl<'a> Outline<'a> {
-    pub fn new(runs: &'a Runs, traces: bool) -> Result<Self> {
+    /// Without `with_data` it has no traces, and its words are [`redacted`].
+    pub fn new(runs: &'a Runs, with_data: bool) -> Result<Self> {
         let cells = runs.cells();
         let seats = Seats::of(cells);
         let mut entries = Vec::new();
@@ -81,13 +98,13 @@ impl<'a> Outline<'a> {
         let mut add =
             |entry: Entry<'a>, cells: &[&Cell], examples: [Option<TrialId>; 2]| -> Result<()> {
                 let mut stories = Vec::new();
-                for id in
-                    examples.into_iter().flatten().filter(|_| traces && entries.len() < WITH_TRACES)
-                {
-                    let found = runs.trial(id)?.zip(runs.case(&cells[0].case));
-                    stories.extend(
-                        found.map(|(trial, case)| Story::new(case, &trial, &runs.header().catalog)),
-                    );
+                if with_data && entries.len() < WITH_TRACES {
+                    for id in examples.into_iter().flatten() {
+                        if let Some((trial, case)) = runs.trial(id)?.zip(runs.case(&cells[0].case))
+                        {
+                            stories.push(Story::new(case, &trial, &runs.header().catalog));
+                        }
+                    }
                 }
                 entries.push(Entry {
                     cells: seats.cells(cells),
@@ -105,7 +122,7 @@ impl<'a> Outline<'a> {
                 (&finding.cells[0].examples, finding.cause.map(|cause| &cause.proof));
             let tested = finding.cause.and_then(|cause| cause.with.zip(cause.without));
             let tested = tested.filter(|_| !finding.rehearsed());
-            let entry = Entry {
+            let mut entry = Entry {
                 label: finding.label(),
                 kind: word(&finding.verdict()),
                 title: finding.title().into(),
@@ -115,6 +132,7 @@ impl<'a> Outline<'a> {
                 fix_in: finding.fix_in(),
                 details: finding.details(),
                 parts: finding.unmended_parts(),
+                sources: source_lines(&finding).iter().map(ToString::to_string).collect(),
                 fixes: finding.remedies(),
                 notes: finding.notes(),
                 plot: tested
@@ -125,6 +143,9 @@ impl<'a> Outline<'a> {
                     .collect(),
                 ..Entry::default()
             };
+            if !with_data {
+                entry.redact(&finding);
+            }
             let proof = proof.cloned().unwrap_or_default();
             add(
                 entry,
@@ -142,13 +163,15 @@ impl<'a> Outline<'a> {
         // After `run`, a failure has no verdict yet.
         for cell in cells.iter().filter(|cell| cell.status == Status::Fail && cell.blame.is_none())
         {
+            let title = if with_data { wording::failure(cell) } else { redacted::failure(cell) };
             add(
-                plain(cell.status, wording::failure(cell)),
+                plain(cell.status, title),
                 &[cell],
                 [cell.examples.failing, cell.examples.passing],
             )?;
         }
         for (status, why, cells) in mishaps(cells) {
+            let why = if with_data { why } else { redacted::mishap(status) };
             add(plain(status, why.into()), &cells, [None; 2])?;
         }
         let mark = |cell: &Cell| Mark {
@@ -162,7 +185,7 @@ impl<'a> Outline<'a> {
             summary: wording::summary(cells),
             spend: wording::spend(runs.results.usage),
             caveats: [
-                runs.caveats(),
+                if with_data { runs.caveats() } else { redacted::caveats(runs) },
                 wording::caveats(cells),
                 Vec::from_iter(super::sensitivity::sensitivity(cells)),
             ]

@@ -97,7 +97,8 @@ fn the_fix_is_the_servers_and_can_fail_the_build() {
         );
         project.run("blame --fail-on server").exits(1).says("breaks the protocol");
         project.run("recommend").exits(0).says("breaks the protocol").never_says("Remove");
-        project.run("blame --fail-on server --host reference").exits(0);
+        let passes_with_a_breach = project.run("blame --fail-on server --host reference");
+        passes_with_a_breach.exits(i32::from(setting.contains("results")));
     }
 }
 
