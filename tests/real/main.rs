@@ -4,6 +4,7 @@ mod browser;
 mod captures;
 mod conformance;
 mod connecting;
+mod delivery;
 mod models;
 mod releases;
 mod servers;
