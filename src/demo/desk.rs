@@ -74,8 +74,12 @@ fn tools() -> Vec<Tool> {
 
 fn run(orders: &mut [Order], tool: &str, args: &Value) -> Result<Value, Mistake> {
     let text = |key: &str| args[key].as_str().ok_or(format!("{key} is required, as a string"));
-    let summary =
-        |order: &Order| json!({"id": order.id, "status": order.status, "incident": order.incident});
+    let summary = |order: &Order| {
+        json!({
+            "id": order.id, "status": order.status, "incident": order.incident,
+            "warehouse": order.warehouse, "city": city_of(order),
+        })
+    };
     match tool {
         "list_orders" => {
             // An unknown code finds nothing, and nothing says that it is unknown.
@@ -129,9 +133,12 @@ fn run(orders: &mut [Order], tool: &str, args: &Value) -> Result<Value, Mistake>
 
 fn with_city(order: &Order) -> Value {
     let mut record = json!(order);
-    record["city"] =
-        json!(WAREHOUSES.iter().find(|(code, _)| *code == order.warehouse).map(|found| found.1));
+    record["city"] = json!(city_of(order));
     record
+}
+
+fn city_of(order: &Order) -> Option<&'static str> {
+    WAREHOUSES.iter().find(|(code, _)| *code == order.warehouse).map(|(_, city)| *city)
 }
 
 impl ServerHandler for Desk {
