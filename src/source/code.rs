@@ -1,6 +1,6 @@
 //! A server's code, and the one line of it that a text, a parameter or a tool comes from.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -175,8 +175,8 @@ impl Code {
         only(&unique(readings))
     }
 
-    /// The only place whose nearest tool on that `side` is `tool`. Reading the code in this way
-    /// must give every place a tool that `may_have_it`, or else the code is laid out otherwise.
+    /// The place whose nearest tool on that `side` is `tool`. Read in this way, every place must
+    /// have a tool of its own that `may_have_it`, or else the code is laid out otherwise.
     fn within(
         &self,
         tool: &Tool,
@@ -184,14 +184,14 @@ impl Code {
         side: Side,
         may_have_it: impl Fn(&str) -> bool,
     ) -> Option<Place> {
-        let mut own = Vec::new();
+        let mut by_tool = HashMap::new();
         for &place in places {
             let (key, _) = self.nearest_tool(place, side).filter(|(key, _)| may_have_it(key))?;
-            if *key == name_key(&tool.name) {
-                own.push(place);
+            if by_tool.insert(key, place).is_some() {
+                return None;
             }
         }
-        only(&own)
+        by_tool.remove(&name_key(&tool.name))
     }
 
     fn nearest_tool(&self, place: Place, side: Side) -> Option<&(String, usize)> {
@@ -204,31 +204,41 @@ impl Code {
         nearest.filter(|(_, line)| line.abs_diff(place.line) <= NEARBY_LINES)
     }
 
-    /// The tool's name beside its description. A name alone will do if it stands only once.
+    /// The tool's description. Failing that, its name will do if it stands only once.
     fn tool_place(&self, tool: &Tool) -> Option<Place> {
-        let mentions = self.mentions(&tool.name);
         let description = tool.description();
-        let Some(described) = self.sentence_place(Some(tool), description, description) else {
-            // A word such as `search` may be anything.
-            let is_several_words = tool.name.contains(['_', '-']);
-            return if is_several_words { only(&mentions) } else { None };
-        };
-        let distance = |place: &Place| place.line.abs_diff(described.line);
-        let beside = mentions
-            .into_iter()
-            .filter(|place| place.file == described.file && distance(place) <= NEARBY_LINES);
-        Some(beside.min_by_key(distance).unwrap_or(described))
+        let described = self.sentence_place(Some(tool), description, description);
+        // A single word, such as `search`, may be anything.
+        if described.is_some() || !tool.name.contains(['_', '-']) {
+            return described;
+        }
+        only(&self.mentions(&tool.name))
     }
 
-    /// The parameter's name, where it first follows its tool's.
+    /// The first declaration of `name` in the block that declares the tool.
     fn parameter_name(&self, tool: &Tool, name: &str) -> Option<Place> {
-        let declared = self.tool_place(tool)?;
-        let is_the_tools = |place: &Place| {
-            self.nearest_tool(*place, Side::Above).is_some_and(|(_, line)| *line == declared.line)
+        let described = self.tool_place(tool)?;
+        let scanned = &self.files[described.file].1;
+        let own_key = name_key(&tool.name);
+        let (own, others): (Vec<_>, Vec<_>) = (scanned.names.iter())
+            .filter(|(key, _)| self.tool_keys.contains(key))
+            .partition(|(key, _)| *key == own_key);
+        let names_the_tool = |line: usize| own.iter().any(|(_, named)| *named == line);
+
+        // A function's parameters stand between its name and its docstring.
+        let start = match self.nearest_tool(described, Side::Above) {
+            Some((key, line)) if *key == own_key => *line,
+            _ => described.line,
         };
-        self.mentions(name)
-            .into_iter()
-            .find(|place| place.file == declared.file && is_the_tools(place))
+        let next_block = scanned.top_level_lines.iter().filter(|line| !names_the_tool(**line));
+        let limits = others.iter().map(|(_, line)| line).chain(next_block);
+        let end =
+            limits.copied().filter(|line| *line > start).fold(start + NEARBY_LINES, usize::min);
+
+        let mut inside =
+            scanned.declarations.iter().filter(|(_, line)| (start..end).contains(line));
+        let &(_, line) = inside.find(|(declared, _)| declared == name)?;
+        Some(Place { line, ..described })
     }
 
     fn mentions(&self, name: &str) -> Vec<Place> {

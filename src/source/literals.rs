@@ -36,6 +36,10 @@ pub struct Scanned {
     pub literals: Vec<Literal>,
     /// The wanted identifiers and whole strings, each as its [`name_key`] and with its line.
     pub names: Vec<(String, usize)>,
+    /// Those of them that are given a type or a schema, as they are spelled and with their lines.
+    pub declarations: Vec<(String, usize)>,
+    /// The lines that start with a name in the first column, as a function does.
+    pub top_level_lines: Vec<usize>,
 }
 
 static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
@@ -72,6 +76,8 @@ static LOG_CALL: LazyLock<Regex> = LazyLock::new(|| {
     let printer = r"\b(?:print|e?println!|trace!|debug!|info!|warn!|error!)";
     regex(&format!(r"(?:{logger}|{printer})\(\s*$"))
 });
+/// What follows a key or a typed parameter: a colon, and on the same line the start of a value.
+static AFTER_A_KEY: LazyLock<Regex> = LazyLock::new(|| regex(r"^\??: *(?:\w+\??\.)*([\w{&]\w*)"));
 static RUST_TESTS: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^#\[cfg\(test\)\]\s*mod \w+ \{"));
 
 fn regex(pattern: &str) -> Regex {
@@ -108,6 +114,11 @@ pub fn name_key(name: &str) -> String {
     name.replace(['_', '-'], "").to_lowercase()
 }
 
+/// `path: z.string()` declares `path`, where `path: args.path` only passes it on.
+fn is_declared(name: &str, following: &str) -> bool {
+    AFTER_A_KEY.captures(following).is_some_and(|value| !value[1].eq_ignore_ascii_case(name))
+}
+
 pub fn scan(code: &str, language: Language, is_wanted: impl Fn(&str) -> bool) -> Scanned {
     let code = match (language, RUST_TESTS.find(code)) {
         (Language::Rust, Some(tests)) => &code[..tests.start()],
@@ -141,8 +152,16 @@ pub fn scan(code: &str, language: Language, is_wanted: impl Fn(&str) -> bool) ->
         } else if token.name("comment").is_none() {
             between += whole.as_str();
         }
-        if let Some(key) = name.map(name_key).filter(|key| is_wanted(key)) {
-            scanned.names.push((key, line));
+        if let Some(name) = name
+            && is_wanted(&name_key(name))
+        {
+            scanned.names.push((name_key(name), line));
+            if is_declared(name, &code[whole.end()..]) {
+                scanned.declarations.push((name.to_owned(), line));
+            }
+        }
+        if token.name("name").is_some() && skipped.ends_with('\n') {
+            scanned.top_level_lines.push(line);
         }
         line += whole.as_str().matches('\n').count();
         end = whole.end();

@@ -192,17 +192,30 @@ fn a_short_or_repeated_result_needs_its_tool_above_it() {
 }
 
 #[test]
-fn a_tool_and_a_parameter_with_no_description_are_found_by_name() {
+fn a_parameter_with_no_description_is_found_where_it_is_declared() {
     let tools = [&tool("list_orders", "Lists every order."), &tool("get_order", "Gets one order.")];
-    let text = "def list_orders(order_id):
-        'Lists every order.'
-    def get_order(
-        order_id,
-    ):
-        'Gets one order.'";
-    let code = code("s.py", text, &tools);
-    assert_eq!(code.tool(tools[1]).unwrap().line, 3);
-    assert_eq!(code.parameter(tools[1], "/inputSchema/properties/order_id").unwrap().line, 4);
+    let check_parameter = |name: &str, text: &str| {
+        let code = code(name, text, &tools);
+        check(text, code.parameter(tools[1], "/inputSchema/properties/order_id"));
+    };
+    check_parameter(
+        "s.py",
+        "def list_orders(order_id: str):\n  'Lists every order.'\n\
+         def get_order(\n  order_id: str,  # HERE\n):\n  'Gets one order.'",
+    );
+    check_parameter(
+        "s.ts",
+        "add('get_order', 'Gets one order.', {\n  order_id: z.string() }) // HERE",
+    );
+    check_parameter(
+        "s.ts",
+        "add('get_order', 'Gets one order.', SHAPE, (args) =>\n  fetch({ order_id: args.order_id }))",
+    );
+    check_parameter(
+        "s.go",
+        "func A() {\n  add(`get_order`, `Gets one order.`)\n}\n\
+         func B() {\n  schema := M{`order_id`: {}}\n  add(`list_orders`, schema)\n}",
+    );
 }
 
 fn seeded() -> ProptestConfig {

@@ -53,7 +53,9 @@ fn a_result_that_breaks_its_output_schema_fails_the_build_at_its_tool() {
     project.run("blame --fail-on server").exits(1).says("✓").says("breaks the protocol");
     let place = &sarif_results(&project)[0]["locations"][0]["physicalLocation"];
     let file = place["artifactLocation"]["uri"].as_str().unwrap().strip_prefix("file://").unwrap();
-    assert!(line_of(file, &place["region"]["startLine"]).contains("\"read_graph\""));
+    assert!(
+        line_of(file, &place["region"]["startLine"]).contains("Read the entire knowledge graph")
+    );
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn a_breach_stands_at_its_tool_and_a_path_is_a_valid_uri() {
     release_with_a_breach(&project);
     std::fs::rename(project.path("src"), project.path("my códe")).unwrap();
     project.run("blame --case stock").exits(0);
-    assert_eq!(outline(&project), ["protocol error null my%20c%C3%B3de/server.py 8"]);
+    assert_eq!(outline(&project), ["protocol error null my%20c%C3%B3de/server.py 5"]);
 }
 
 #[test]
