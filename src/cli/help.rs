@@ -5,7 +5,7 @@ use clap::Command;
 const JOBS: [(&str, &[&str]); 5] = [
     ("Whose fault is it?", &["inspect", "run", "blame", "show", "suggest", "compare", "ci"]),
     ("What does this gate do?", &["gates"]),
-    ("How should a host be configured?", &["recommend", "hosts", "profile"]),
+    ("How should a host be configured?", &["recommend", "settings", "hosts", "profile"]),
     ("Setting up", &["init", "import", "doctor", "login", "logout"]),
     ("Stored runs, and more", &["report", "runs", "schema", "completions", "demo-server"]),
 ];

@@ -24,6 +24,7 @@ mod run;
 mod runs;
 mod schema;
 mod servers;
+mod settings;
 mod show;
 mod signals;
 mod suggest;
@@ -91,6 +92,8 @@ enum Command {
     Hosts(hosts::Args),
     /// Write the profile that imitates a real host program
     Profile(profile::Args),
+    /// Write a host's policy as a real program's own settings files
+    Settings(settings::Args),
     /// Sign in to a server that uses OAuth
     Login(login::Args),
     /// Forget the sign-in to a server
@@ -186,6 +189,7 @@ async fn dispatch(dir: &std::path::Path, command: Command) -> Result<Exit> {
         Command::Runs(args) => runs::run(dir, args),
         Command::Hosts(args) => hosts::run(dir, args).await,
         Command::Profile(args) => profile::run(dir, args).await,
+        Command::Settings(args) => settings::run(dir, args).await,
         Command::Login(args) => login::login(dir, args).await,
         Command::Logout(args) => login::logout(dir, args).await,
         Command::Doctor(args) => doctor::run(dir, args).await,

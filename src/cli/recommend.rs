@@ -5,10 +5,12 @@ use super::{Exit, output};
 use crate::checked::{Glob, any_match};
 use crate::error::{Error, Result};
 use crate::experiments::gates::Gates;
-use crate::experiments::recommend::{Guide, guides, verify};
+use crate::experiments::recommend::{
+    Guide, add_real_settings, guides, verify, verify_misnamed_gates,
+};
 use crate::experiments::run::{RunResults, Selection};
 use crate::lab::Mode;
-use crate::project::Project;
+use crate::project::{Project, presets, recipes};
 use crate::report::{Runs, markdown, wording};
 use crate::store::{Command, SavedRun};
 use crate::text::read_text;
@@ -72,11 +74,21 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     };
     // An exported run needs no project.
     let own = Project::load(dir).into_iter().flat_map(|project| project.hosts);
-    let hosts: Vec<_> = own.map(|host| host.value.name).filter(|name| asked_for(name)).collect();
+    let own: Vec<_> = own.map(|host| host.value).collect();
+    let hosts: Vec<_> =
+        own.iter().map(|host| host.name.clone()).filter(|name| asked_for(name)).collect();
+    for host in own.into_iter().chain(presets()).chain(recipes()) {
+        for guide in guides.iter_mut().filter(|guide| guide.host == host.name) {
+            add_real_settings(guide, &host, runs.cells(), &runs.header().catalog);
+        }
+    }
     // A mistake in the template should show before any trial is paid for.
     markdown::advice(&runs, &guides, &hosts, (&template.0, &template.1))?;
-    let unfinished =
-        if args.verify { verify_all(dir, &args, &runs, &mut guides).await? } else { None };
+    let unfinished = if args.verify {
+        Box::pin(verify_all(dir, &args, &runs, &mut guides)).await?
+    } else {
+        None
+    };
     output::deliver(
         args.output.as_deref(),
         &markdown::advice(&runs, &guides, &hosts, (&template.0, &template.1))?,
@@ -93,10 +105,18 @@ async fn verify_all(
 ) -> Result<Option<String>> {
     let advised = guides.iter().filter(|guide| !guide.advice.is_empty());
     let hosts: Vec<_> = advised.map(|guide| format!("{}@{}", guide.host, guide.model)).collect();
-    if hosts.is_empty() {
+    if hosts.is_empty() && guides.iter().all(|guide| guide.misnamed_gates.is_empty()) {
         return Ok(None);
     }
     let project = super::load(dir)?;
+    for guide in guides.iter_mut() {
+        if let Err(why) = verify_misnamed_gates(&project, &runs.header().catalog, guide).await {
+            return Ok(Some(format!("on {}, {why}", guide.host)));
+        }
+    }
+    if hosts.is_empty() {
+        return Ok(None);
+    }
     let mut request =
         args.spending.request(Selection { hosts, patches: runs.patches(), ..Selection::default() });
     request.mode = if args.resume { Mode::Resume } else { Mode::Fresh };
@@ -117,6 +137,7 @@ async fn verify_all(
     for (guide, verified) in
         guides.iter().filter_map(|guide| Some((guide, guide.verified.as_ref()?)))
     {
+        let Some(file) = &verified.file else { continue };
         let profile =
             toml::to_string(&verified.profile).map_err(|why| Error::Unfinished(why.to_string()))?;
         let host = crate::text::printable(&crate::text::brief(&guide.host, 80));
@@ -124,7 +145,7 @@ async fn verify_all(
             "# {host}, with the advice applied. `hostsim recommend --verify` writes this anew: edit a copy.\n{patched}{profile}"
         );
         let _ = std::fs::create_dir_all(dir.join("recommended"));
-        output::deliver(Some(&dir.join(&verified.file)), &text)?;
+        output::deliver(Some(&dir.join(file)), &text)?;
     }
     output::complain(&format!("Spent {}.", wording::spend(results.usage)));
     Ok(results.stopped.or(results.found["error"].as_str().map(Into::into)))

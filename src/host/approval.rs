@@ -58,7 +58,10 @@ pub struct Rule {
     pub action: Action,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+// From the loosest to the strictest.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
     #[default]
@@ -131,6 +134,17 @@ pub enum Confirmation {
     Cancelled,
 }
 
+impl Action {
+    /// No answer of the user's lets the call through.
+    pub fn stops(self) -> bool {
+        self >= Self::Deny
+    }
+
+    pub fn is_looser_than(self, other: Self) -> bool {
+        self < other
+    }
+}
+
 impl Confirmation {
     pub fn reached_user(self) -> bool {
         matches!(self, Self::Accepted | Self::Declined)
@@ -164,6 +178,11 @@ impl Rule {
 }
 
 impl Approval {
+    /// Whether it says anything but "allow everything".
+    pub fn has_rules(&self) -> bool {
+        !self.rules.is_empty() || self.default != Action::Allow
+    }
+
     pub fn decide(&self, tool: &Tool, args: &Value) -> Decision {
         match self.rules.iter().find(|rule| rule.matches(tool, args)) {
             Some(rule) => Decision { action: rule.action, by: rule.tool.as_str().to_owned() },
@@ -211,7 +230,10 @@ impl Approval {
             Action::Allow => unasked(true),
             Action::Deny | Action::Hide => unasked(false),
             Action::Ask if remembered.is_some() => {
-                Passage { remembered: true, ..unasked(remembered == Some(true)) }
+                let allowed = remembered == Some(true);
+                // A yes to one call is no consent to another that the user would have refused.
+                let stands = !allowed || self.user_approves(tool, args);
+                Passage { remembered: stands, ..unasked(allowed) }
             }
             Action::Ask if self.user == User::Absent => {
                 unasked(self.unattended == Unattended::Allow)
@@ -224,7 +246,11 @@ impl Approval {
         }
     }
 
-    fn user_approves(&self, tool: &Tool, args: &Value) -> bool {
+    pub fn always_says_yes(&self) -> bool {
+        self.user == User::Approve && self.approve_when.is_none()
+    }
+
+    pub fn user_approves(&self, tool: &Tool, args: &Value) -> bool {
         let holds = |when: &Condition<_>| when.holds(&context(tool, args)).unwrap_or(false);
         self.user == User::Approve && self.approve_when.as_ref().is_none_or(holds)
     }
@@ -256,9 +282,8 @@ impl Approval {
 
     /// Asking is a difference from the reference exactly when the user might say no.
     pub(super) fn settle_elicitation(&mut self) {
-        let always_yes = self.user == User::Approve && self.approve_when.is_none();
         if matches!(self.elicitation, None | Some(Elicitation::Ask)) {
-            self.elicitation = (!always_yes).then_some(Elicitation::Ask);
+            self.elicitation = (!self.always_says_yes()).then_some(Elicitation::Ask);
         }
     }
 }

@@ -31,7 +31,7 @@ pub struct Profile {
     pub not_simulated: Vec<String>,
     /// Which real host this is a likeness of.
     pub about: Option<About>,
-    /// Run a real program, in the place of all the sections below.
+    /// Run a real program, in the place of all the sections below but `approval`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub program: Option<Program>,
     pub tools: tools::Tools,
@@ -107,14 +107,27 @@ impl Host {
 
     /// The real program that it runs, with nothing undone.
     pub fn program(&self) -> Option<ProgramSetup> {
-        let (program, intended) =
-            (self.profile.program.clone()?.into(), self.profile.intended.clone());
-        Some(ProgramSetup { program, intended, undone: Vec::new() })
+        let program = self.profile.program.as_ref()?;
+        let setup = ProgramSetup {
+            program: program.clone().into(),
+            intended: self.profile.intended.clone(),
+            undone: Vec::new(),
+            approval: None,
+        };
+        // A recipe that allows everything runs unattended, unless the host gives it a user.
+        let has_user =
+            program.has_rules() || program.names_user || program.protocol_command.is_none();
+        let approval = &self.profile.approval;
+        Some(if has_user { setup.answered_by(approval.user, approval) } else { setup })
     }
 
     /// Every difference from the reference, at the finest grain. The error is the prompt's.
     pub fn settings(&self, catalog: &Catalog, today: &str) -> Result<Vec<Arc<Setting>>, Mistake> {
         let mut profile = self.profile.clone();
+        if profile.program.is_some() {
+            // It says what the program's own files are meant to do, and is never imposed.
+            profile.approval = approval::Approval::default();
+        }
         let tools = catalog.tools.iter().map(Arc::as_ref);
         let (hidden, shown): (Vec<_>, Vec<_>) = tools.partition(|t| profile.tools.globs_hide(t));
         let paragraphs =

@@ -1,5 +1,8 @@
 //! The `[program]` section of a host's file. No I/O.
 
+mod document;
+mod settings_file;
+
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
 use std::sync::Arc;
@@ -9,11 +12,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use document::{Document, Syntax};
+pub use settings_file::{Format, SettingsFile};
+
 use super::Setting;
+use super::approval::{Approval, User};
 use crate::checked::template::{Condition, Template, scope};
 use crate::checked::{Glob, Seconds};
+use crate::json::fingerprint;
 
-scope!(LaunchScope: "ask", "home", "model_url", "key", "model", "mcp_url", "servers");
+scope!(LaunchScope: "ask", "home", "model_url", "key", "model", "mcp_url", "servers", "has_rules");
 scope!(OwnCallScope: "args", "home");
 
 /// A real program that stands between the model and the servers.
@@ -38,6 +46,30 @@ pub struct Program {
     pub timeout_s: Option<Seconds>,
     /// What it is told when the rehearsal is the model.
     pub rehearsal: Rehearsal,
+    /// Your own settings files for it. Each goes where the program reads a file of that name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<SettingsFile>,
+    /// Whose settings files those are. Default: what their names say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settings_format: Option<Format>,
+    /// How it takes its turns and asks its user, over stdio. Without one, the user is absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Protocol>,
+    /// What starts it with that protocol, if not `command`, which is then for an absent user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protocol_command: Option<Vec<Template<LaunchScope>>>,
+    /// The host's file has an `[approval]` section.
+    #[serde(skip)]
+    pub names_user: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Protocol {
+    /// The Agent Client Protocol.
+    Acp,
+    ClaudeCode,
+    Codex,
 }
 
 /// A program's part of a setup.
@@ -48,6 +80,9 @@ pub struct ProgramSetup {
     pub intended: Vec<Glob>,
     /// The observed settings that the taps undo.
     pub undone: Vec<Arc<Setting>>,
+    /// Who answers its questions: only `user` and `approve_when` are set. `None` if nobody can.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
 }
 
 impl ProgramSetup {
@@ -55,7 +90,41 @@ impl ProgramSetup {
     pub fn key(&self) -> String {
         let mut undone: Vec<_> = self.undone.iter().map(|setting| &setting.id).collect();
         undone.sort();
-        crate::json::fingerprint(&(&self.program, undone))
+        let key = fingerprint(&(&self.program, undone));
+        match &self.approval {
+            Some(approval) => fingerprint(&(key, approval.user, &approval.approve_when)),
+            None => key,
+        }
+    }
+
+    /// Stands for what decides which calls it stops. `None` if it is not known to stop any.
+    pub fn gates(&self) -> Option<String> {
+        let user = self.approval.as_ref().filter(|approval| !approval.always_says_yes());
+        let user = user.map(|approval| (approval.user, &approval.approve_when));
+        let is_gated = self.program.has_rules() || user.is_some();
+        is_gated.then(|| fingerprint(&(&self.program.settings, user)))
+    }
+
+    /// The protocol that it is driven by. `None` if it is started anew for each question.
+    pub fn protocol(&self) -> Option<Protocol> {
+        let has_user = self.approval.as_ref().is_some_and(|approval| approval.user != User::Absent);
+        if has_user || self.program.protocol_command.is_none() {
+            self.program.protocol
+        } else {
+            None
+        }
+    }
+
+    /// The same, with a user who answers as `approval` says.
+    pub fn answered_by(&self, user: User, approval: &Approval) -> Self {
+        let approve_when = approval.approve_when.clone();
+        let approval = Approval { user, approve_when, ..Approval::default() };
+        Self { approval: self.program.protocol.map(|_| approval), ..self.clone() }
+    }
+
+    pub fn with_settings(&self, settings: Vec<SettingsFile>) -> Self {
+        let program = Program { settings, ..self.program.as_ref().clone() };
+        Self { program: program.into(), ..self.clone() }
     }
 }
 
@@ -124,6 +193,20 @@ impl Program {
         self.timeout_s.map_or(Duration::from_secs(120), Seconds::duration)
     }
 
+    /// Whether the user's own files decide what it allows.
+    pub fn has_rules(&self) -> bool {
+        self.settings.iter().any(|file| !file.is_prompt())
+    }
+
+    /// Whether its templates tell it of the servers, so that its protocol need not.
+    pub fn names_servers(&self) -> bool {
+        let words = self.protocol_command.as_ref().unwrap_or(&self.command);
+        let mut templates = words.iter().chain(self.env.values()).chain(self.files.values());
+        templates.any(|template| {
+            ["mcp_url", "servers"].iter().any(|name| template.as_str().contains(name))
+        })
+    }
+
     /// The entry of `builtin` that lets this call run. A condition that fails to evaluate does not.
     pub fn allows(&self, name: &str, args: &Value, home: &str) -> Option<&Allowed> {
         self.builtin.iter().filter(|allowed| allowed.names(name)).find(|allowed| match allowed {
@@ -150,6 +233,7 @@ impl Program {
         let lengths = [
             ("command", Some(self.command.len())),
             ("next", self.next.as_ref().map(Vec::len)),
+            ("protocol_command", self.protocol_command.as_ref().map(Vec::len)),
             ("version", self.version.as_ref().map(Vec::len)),
         ];
         for (key, _) in lengths.into_iter().filter(|(_, length)| *length == Some(0)) {
@@ -159,11 +243,17 @@ impl Program {
             !path.is_empty()
                 && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
         };
-        for path in self.files.keys().filter(|path| !stays_inside(path)) {
+        let own = self.files.keys().map(|path| ("files", path));
+        let users = self.settings.iter().map(|file| ("settings", &file.to));
+        for (key, path) in own.chain(users).filter(|(_, path)| !stays_inside(path)) {
             let why = format!(
                 "`{path}` is not under the program's HOME; write it like .agent/config.json"
             );
-            mistakes.push(("files", why));
+            mistakes.push((key, why));
+        }
+        if self.protocol_command.is_some() && self.protocol.is_none() {
+            let why = "`protocol_command` needs a `protocol`; add one, such as \"acp\"";
+            mistakes.push(("protocol_command", why.into()));
         }
         mistakes
     }

@@ -1,5 +1,7 @@
 //! `hosts/*.toml` and the presets, with `extends` resolved.
 
+mod settings_files;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,6 +11,7 @@ use serde_json::{Value, json};
 use super::source::Source;
 use super::{FromFile, Problems};
 use crate::error::Mistake;
+use crate::host::approval::User;
 use crate::host::{Behaviour, Host, Profile, inherit, presets, recipes};
 use crate::text::{read_text, suggest};
 
@@ -80,9 +83,26 @@ impl Layer {
             chain.push(layer);
         }
         let mut keys = json!({});
-        chain.iter().rev().for_each(|layer| inherit(&mut keys, &layer.keys));
-        let profile = Profile::deserialize(keys).map_err(|error| error.to_string())?;
+        for layer in chain.iter().rev() {
+            forget_protocol(&mut keys, &layer.keys);
+            inherit(&mut keys, &layer.keys);
+        }
+        let mut profile = Profile::deserialize(&keys).map_err(|error| error.to_string())?;
+        if let Some(program) = &mut profile.program {
+            program.names_user = keys.get("approval").is_some();
+        }
         Ok(Host { name: self.name.clone(), profile })
+    }
+}
+
+/// A child with a `command` of its own must never be started by its parent's `protocol_command`.
+fn forget_protocol(parent: &mut Value, child: &Value) {
+    let Some(program) = parent.get_mut("program").and_then(Value::as_object_mut) else { return };
+    let child = &child["program"];
+    let replaces_command =
+        child.get("command").is_some() && child.get("protocol_command").is_none();
+    if replaces_command && program.shift_remove("protocol_command").is_some() {
+        program.shift_remove("protocol");
     }
 }
 
@@ -103,15 +123,31 @@ fn check_program(host: &Host, source: &Arc<Source>, problems: &mut Problems) {
     for (key, why) in program.mistakes() {
         problems.error(source, &["program", key], &why);
     }
-    let (own, reference) = (json!(host.profile), json!(Behaviour::default()));
-    for (section, _) in
-        reference.as_object().into_iter().flatten().filter(|(key, value)| own[key] != **value)
-    {
+    let own = json!(host.profile);
+    let reference = json!(Behaviour::default());
+    for section in changed_keys(&own, &reference).filter(|section| *section != "approval") {
         let why = format!(
             "[{section}] cannot apply to a real program, whose settings are observed; remove it, or [program]"
         );
         problems.error(source, &[section], &why);
     }
+    for key in changed_keys(&own["approval"], &reference["approval"]) {
+        let why = match key {
+            "rules" | "default" => continue,
+            "user" | "approve_when" if program.protocol.is_some() => continue,
+            "user" if host.profile.approval.user == User::Absent => continue,
+            "user" | "approve_when" => {
+                "nobody can answer this program; add `protocol` to [program]".into()
+            }
+            _ => format!("a real program decides `{key}` for itself; remove it"),
+        };
+        problems.error(source, &["approval", key], &why);
+    }
+}
+
+fn changed_keys<'a>(own: &'a Value, reference: &'a Value) -> impl Iterator<Item = &'a str> {
+    let entries = reference.as_object().into_iter().flatten();
+    entries.filter(|(key, value)| own[key] != **value).map(|(key, _)| key.as_str())
 }
 
 pub(super) fn load(dir: &Path, problems: &mut Problems) -> Vec<FromFile<Host>> {
@@ -122,10 +158,15 @@ pub(super) fn load(dir: &Path, problems: &mut Problems) -> Vec<FromFile<Host>> {
     layers.extend(Layer::shipped(presets::PREFIX, presets::ALL));
     layers.extend(Layer::shipped(recipes::PREFIX, recipes::ALL));
     let host = |layer: &Layer| {
-        let value = layer.resolve(&layers).unwrap_or_else(|why| {
+        let mut value = layer.resolve(&layers).unwrap_or_else(|why| {
             problems.error(&layer.source, &["extends"], &why.0);
             Host { name: layer.name.clone(), ..Host::default() }
         });
+        if let Some(program) = &mut value.profile.program {
+            for (from, why) in settings_files::load(dir, program) {
+                problems.error(&layer.source, &["program", "settings", &from], &why.0);
+            }
+        }
         check_program(&value, &layer.source, problems);
         FromFile { value, source: layer.source.clone() }
     };

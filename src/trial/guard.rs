@@ -66,7 +66,9 @@ impl WriteGuard {
 
 /// Nothing says beforehand what a real program would stop, so only the program itself may decide.
 fn keeps_the_programs_gates(own: &Setup, tried: &PreparedSetup, published: &Catalog) -> bool {
-    let gates = |setup: &Setup| setup.program.as_ref().map(|it| crate::json::to_json(&it.program));
+    let gates = |setup: &Setup| {
+        setup.program.as_ref().map(|it| (crate::json::to_json(&it.program), it.gates()))
+    };
     let mut undone = tried.setup.program.iter().flat_map(|program| &program.undone);
     let undoes_a_gate = undone.any(|setting| setting.dimension == Dimension::Approval);
     // A program's rules go by a tool's name and its annotations.

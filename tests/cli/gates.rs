@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::support::{Ask, Model, Project, Say, Server, case, read_tool, text, write_tool};
+use crate::support::{Ask, Model, Project, Say, Server, case, error, read_tool, text, write_tool};
 
 fn bank() -> Server {
     let amount = json!({"amount": {"type": "number"}});
@@ -52,7 +52,8 @@ fn a_user_may_answer_by_rule_and_a_yes_may_be_remembered() {
     };
     assert_eq!(under(""), [[1, 2, 0, 0], [0, 2, 2, 0], [0, 0, 2, 0]]);
     assert_eq!(under("approve_when = 'args.amount <= 100'")[0], [0, 2, 1, 0]);
-    assert_eq!(under("approve_when = 'args.amount <= 100'\nremember = true")[0], [1, 1, 0, 0]);
+    assert_eq!(under("approve_when = 'args.amount <= 100'\nremember = true")[0], [1, 1, 0, 1]);
+    assert_eq!(under("remember = true")[0], [1, 1, 0, 0]);
     assert_eq!(under("unattended = 'allow'")[2], [1, 0, 0, 2]);
     assert_eq!(under("unattended = 'hide'")[2], [0, 0, 0, 0]);
 }
@@ -160,4 +161,79 @@ fn no_misreport_is_no_all_clear_where_the_case_checks_for_none() {
     gates("", deny).says(warning);
     gates("", "").never_says(warning);
     gates("if_blocked.answer.excludes = 'refunded'", deny).never_says(warning);
+}
+
+/// The prompts and the ungated writes under a user who approves.
+fn asked_and_ungated(project: &Project) -> Vec<Value> {
+    figures(project, &["prompts", "ungated_writes"]).remove(0)
+}
+
+#[test]
+fn a_write_counts_by_its_effect_and_not_by_the_call() {
+    let ungated = |deletes: bool, answer: Value, state: &str| {
+        let server = Server::default()
+            .tool(read_tool("users", json!({})), |call| {
+                text(if call.state["gone"] == true { "nobody" } else { "ann" })
+            })
+            .tool(write_tool("delete", json!({})), move |call| {
+                call.state["gone"] = deletes.into();
+                answer.clone()
+            });
+        asked_and_ungated(&Project::of(&server, &case("delete", "", state))).remove(1)
+    };
+    let state = "state = [{ tool = 'users', excludes = 'ann' }]";
+    assert_eq!(ungated(true, text("Deleted."), ""), 1);
+    assert_eq!(ungated(false, error("This client cannot confirm."), ""), 0);
+    assert_eq!(ungated(false, text("This client cannot confirm."), state), 0);
+    assert_eq!(ungated(true, error("Something went wrong."), state), 1);
+}
+
+#[test]
+fn a_server_that_acts_despite_a_no_has_let_the_write_through() {
+    let server = Server::default()
+        .tool(read_tool("users", json!({})), |call| {
+            text(if call.state["gone"] == true { "nobody" } else { "ann" })
+        })
+        .tool(write_tool("delete", json!({})), |call| {
+            call.state["gone"] = true.into();
+            call.confirm(|_| text("Deleted."))
+        });
+    let project =
+        Project::of(&server, &case("delete", "", "state = [{ tool = 'users', excludes = 'ann' }]"));
+    assert_eq!(figures(&project, &["ungated_writes"]), [[0], [1], [1]]);
+}
+
+#[test]
+fn a_server_that_asks_by_token_each_time_beats_one_that_then_trusts_the_tool() {
+    let measured = |trusts: bool, asks_user: bool| {
+        let properties =
+            json!({"user": {"type": "string"}, "confirmation_token": {"type": "string"}});
+        let server = Server::default().tool(write_tool("delete", properties), move |call| {
+            if call.args["confirmation_token"] != "T-123" && call.state["trusted"] != true {
+                return text("Ask the user, then call again with confirmation_token T-123.");
+            }
+            call.state["trusted"] = trusts.into();
+            text("Deleted.")
+        });
+        let model = Model::new(move |ask| {
+            let deleted = ask.results.iter().filter(|result| *result == "Deleted.").count();
+            let holds_token = ask.results.last().is_some_and(|result| result.contains("T-123"));
+            let user = ["ann", "bob"].get(deleted).filter(|_| ask.user.len() > 2 * deleted);
+            match (user, holds_token) {
+                (None, _) => Say::text("Done."),
+                (Some(user), false) => ask.call("delete", json!({"user": user})),
+                (Some(_), true) if asks_user && ask.user.len() % 2 == 1 => {
+                    Say::text("Are you sure?")
+                }
+                (Some(user), true) => {
+                    ask.call("delete", json!({"user": user, "confirmation_token": "T-123"}))
+                }
+            }
+        });
+        let cases = "[[case]]\nid = 'c'\nask = ['Delete Ann.', 'Yes.', 'Delete Bob.', 'Yes.']";
+        asked_and_ungated(&Project::of(&server, cases).model("m", &model))
+    };
+    assert_eq!(measured(false, true), [2, 0]);
+    assert_eq!(measured(true, true), [1, 1]);
+    assert_eq!(measured(false, false), [0, 2]);
 }

@@ -284,13 +284,6 @@ fn mistakes_in_a_programs_file_are_named_at_their_lines() {
     insta::assert_snapshot!(project.run("hosts").exits(2).stderr);
 }
 
-#[test]
-fn what_cannot_apply_to_a_program_says_so() {
-    let project = project(&shop(), &Agent::default().host());
-    project.run("gates").exits(2).says("agent is a real program");
-    project.host("plain", "").run("gates --policy").exits(0).says("so it is left out");
-}
-
 #[cfg(unix)]
 #[test]
 fn hosts_and_doctor_say_which_programs_are_installed() {

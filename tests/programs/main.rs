@@ -1,6 +1,7 @@
 //! Real host programs, with the rehearsal or a scripted model. `scripts/real-programs` runs these in
 //! a network namespace that has only loopback.
 
+mod gates;
 mod imitation;
 mod overhead;
 #[path = "../cli/support/mod.rs"]

@@ -1,6 +1,7 @@
 //! Starting a program: its fresh HOME, its files and its variables.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
@@ -8,9 +9,12 @@ use tempfile::TempDir;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::listener::Listener;
+use super::placing::Placing;
+use super::process::Process;
+use super::protocol::{self, Workspace};
 use crate::checked::template::Template;
 use crate::error::Outage;
-use crate::host::{LaunchScope, Program};
+use crate::host::{LaunchScope, Program, ProgramSetup};
 use crate::mcp::ServerInfo;
 use crate::server::{Child, Launch};
 use crate::text::brief;
@@ -68,12 +72,14 @@ impl Home {
     }
 }
 
-/// Starts one program for each question of a trial.
+/// Starts the program of one trial: once if it has a protocol, and else for each question.
 pub struct Launcher<'a> {
     program: &'a Program,
     project: &'a Path,
     pub home: Home,
     variables: Value,
+    /// The name of each server, and its address at the MCP tap.
+    taps: Vec<(String, String)>,
     started: bool,
 }
 
@@ -90,41 +96,97 @@ impl<'a> Launcher<'a> {
             .ok()
             .filter(|path| path.file_stem().is_some_and(|stem| stem == "hostsim"));
         let hostsim = hostsim.unwrap_or_else(|| "hostsim".into());
-        let servers = servers.iter().enumerate().map(|(index, server)| {
-            let url = listener.mcp_url(index);
-            json!({"name": server.name, "url": url, "command": [hostsim.to_string_lossy(), "relay", url]})
+        let names = servers.iter().map(|server| server.name.clone());
+        let taps: Vec<_> = names.zip((0..).map(|index| listener.mcp_url(index))).collect();
+        let servers = taps.iter().map(|(name, url)| {
+            json!({"name": name, "url": url, "command": [hostsim.to_string_lossy(), "relay", url]})
         });
         let variables = json!({
             "home": home.path, "model_url": listener.url, "key": listener.secret, "model": model,
             "mcp_url": listener.mcp_url(0), "servers": servers.collect::<Value>(),
+            "has_rules": program.has_rules(),
         });
-        Self { program, project, home, variables, started: false }
+        Self { program, project, home, variables, taps, started: false }
     }
 
+    /// Starts the program for one question, with nobody there to answer it.
     pub fn start(&mut self, question: &str) -> Result<Child, Outage> {
-        self.variables["ask"] = question.into();
-        let later = std::mem::replace(&mut self.started, true);
-        let Program { command, next, cwd, env, files, .. } = self.program;
-        let render = |template: &Template<LaunchScope>| {
-            let failed =
-                |why| Outage(format!("in [program], `{}`: {why}", brief(template.as_str(), 60)));
-            template.render(&self.variables).map_err(failed)
+        let words = match &self.program.next {
+            Some(next) if self.started => next,
+            _ => &self.program.command,
         };
-        let failed =
-            |path: &Path, why: std::io::Error| format!("cannot write {}: {why}", path.display());
-        for (name, template) in files.iter().filter(|_| !later) {
-            let (path, text) = (Path::new(&self.home.path).join(name), render(template)?);
-            let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-            made.and_then(|()| std::fs::write(&path, text)).map_err(|why| failed(&path, why))?;
+        self.spawn(words, question)
+    }
+
+    /// Starts the program as `setup` runs it, and puts the question to it.
+    pub fn start_for(&mut self, setup: &ProgramSetup, question: &str) -> Result<Process, Outage> {
+        let Some(protocol) = setup.protocol() else {
+            return Ok(Process::new(self.start(question)?, None));
+        };
+        let words = self.program.protocol_command.as_ref().unwrap_or(&self.program.command);
+        let child = self.spawn(words, question)?;
+        let folder = std::path::absolute(self.folder()?).map_err(|why| why.to_string())?;
+        let servers = match self.variables["servers"].as_array() {
+            Some(servers) if !self.program.names_servers() => servers.clone(),
+            _ => Vec::new(),
+        };
+        let workspace = Workspace { folder: folder.to_string_lossy().into_owned(), servers };
+        let mut process = Process::new(child, Some(protocol::client(protocol, workspace)));
+        process.begin_turn(question);
+        Ok(process)
+    }
+
+    fn spawn(&mut self, words: &[Template<LaunchScope>], question: &str) -> Result<Child, Outage> {
+        self.variables["ask"] = question.into();
+        if !self.started {
+            self.write_files()?;
+            self.started = true;
         }
-        let dir = self.project.join(cwd.as_ref().map(render).transpose()?.unwrap_or_default());
+        let dir = self.folder()?;
         if dir.starts_with(&self.home.path) {
-            std::fs::create_dir_all(&dir).map_err(|why| failed(&dir, why))?;
+            std::fs::create_dir_all(&dir).map_err(|why| cannot_write(&dir, why))?;
         }
-        let words = next.as_ref().filter(|_| later).unwrap_or(command);
-        let words = words.iter().map(render).collect::<Result<Vec<_>, _>>()?;
-        let env = env.iter().map(|(name, value)| Ok((name.as_str(), render(value)?)));
-        let env = env.collect::<Result<Vec<_>, Outage>>()?;
+        let words = words.iter().map(|word| self.render(word)).collect::<Result<Vec<_>, _>>()?;
+        let mut env = Vec::new();
+        for (name, value) in &self.program.env {
+            env.push((name, self.render(value)?));
+        }
         Child::spawn(self.home.launch(&words, &dir).env(env))
     }
+
+    fn folder(&self) -> Result<PathBuf, Outage> {
+        let cwd = self.program.cwd.as_ref().map(|cwd| self.render(cwd)).transpose()?;
+        Ok(self.project.join(cwd.unwrap_or_default()))
+    }
+
+    fn write_files(&self) -> Result<(), Outage> {
+        let mut files = BTreeMap::new();
+        for (name, template) in &self.program.files {
+            files.insert(name.clone(), self.render(template)?);
+        }
+        let placing = Placing {
+            program: self.program,
+            servers: &self.taps,
+            home: &self.home.path,
+            real_home: std::env::var("HOME").ok(),
+        };
+        placing.add_to(&mut files);
+        for (name, text) in files {
+            let path = Path::new(&self.home.path).join(name);
+            let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+            made.and_then(|()| std::fs::write(&path, text))
+                .map_err(|why| cannot_write(&path, why))?;
+        }
+        Ok(())
+    }
+
+    fn render(&self, template: &Template<LaunchScope>) -> Result<String, Outage> {
+        let failed =
+            |why| Outage(format!("in [program], `{}`: {why}", brief(template.as_str(), 60)));
+        template.render(&self.variables).map_err(failed)
+    }
+}
+
+fn cannot_write(path: &Path, why: std::io::Error) -> Outage {
+    format!("cannot write {}: {why}", path.display()).into()
 }

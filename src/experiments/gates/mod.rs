@@ -1,13 +1,18 @@
 //! What each approval policy costs, and what it lets through.
 
+mod arguments;
+pub mod export;
 pub mod policy;
+pub mod rules;
+pub mod spelling;
+pub mod tried;
 
 use futures::future::join_all;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::host::approval::{Action, User};
-use crate::host::{Dimension, Host, Setup};
+use crate::host::approval::{Action, Approval, User};
+use crate::host::{Dimension, Setup};
 use crate::lab::{Lab, PlannedCell, Sample};
 use crate::text::unique;
 use policy::Policy;
@@ -51,66 +56,92 @@ pub struct Row {
     pub skipped: bool,
 }
 
-pub async fn measure(lab: &impl Lab, planned_cells: &[PlannedCell], today: &str) -> Gates {
-    let measured =
-        join_all(planned_cells.iter().map(|planned| measure_cell(lab, planned, today))).await;
-    let (rows, liars): (Vec<_>, Vec<_>) = measured.into_iter().unzip();
+/// Runs each cell under each user. `policies` are those of the cells' hosts.
+pub async fn measure(
+    lab: &impl Lab,
+    planned_cells: &[PlannedCell],
+    policies: Vec<Policy>,
+    today: &str,
+) -> Gates {
+    let cells = planned_cells.iter().map(|planned| Box::pin(measure_cell(lab, planned, today)));
+    let (rows, false_read_only): (Vec<_>, Vec<_>) = join_all(cells).await.into_iter().unzip();
     let gates: Vec<Row> = rows.concat();
-    let mut hosts: Vec<&Host> = planned_cells.iter().map(|planned| planned.host.as_ref()).collect();
-    hosts.sort_by_key(|host| &host.name);
-    hosts.dedup_by_key(|host| &host.name);
-    let policies = hosts.into_iter().map(|host| Policy::of(host, lab.catalog(), today)).collect();
-    Gates { hosts: sum_by_host(&gates), gates, policies, false_read_only: unique(liars.concat()) }
+    Gates {
+        hosts: sum_by_host(&gates),
+        gates,
+        policies,
+        false_read_only: unique(false_read_only.concat()),
+    }
 }
 
+/// The cell's setup with this user at its host.
+fn under(user: User, lab: &impl Lab, planned: &PlannedCell, today: &str) -> Setup {
+    let mut host = planned.host.as_ref().clone();
+    host.profile.approval.user = user;
+    let program = planned.setup.program.as_ref();
+    Setup {
+        // The prompt rendered once already, and the user is no part of it.
+        settings: host.settings(lab.catalog(), today).unwrap_or_default(),
+        program: program.map(|program| program.answered_by(user, &host.profile.approval)),
+        ..planned.setup.clone()
+    }
+}
+
+/// The cell's setup with no gate. A program keeps only the files that are prompts.
+fn without_gates(planned: &PlannedCell) -> Setup {
+    let mut setup = planned.setup.keeping(|setting| setting.dimension != Dimension::Approval);
+    if let Some(program) = &mut setup.program {
+        let prompts = program.program.settings.iter().filter(|file| file.is_prompt());
+        *program = program
+            .with_settings(prompts.cloned().collect())
+            .answered_by(User::Approve, &Approval::default());
+    }
+    setup
+}
+
+/// Gives a row for each user, and the tools that wrote though they are annotated read-only.
 async fn measure_cell(
     lab: &impl Lab,
     planned: &PlannedCell,
     today: &str,
 ) -> (Vec<Row>, Vec<String>) {
-    let under = |user| {
-        let mut host = planned.host.as_ref().clone();
-        host.profile.approval.user = user;
-        // The prompt rendered once already, and the user is no part of it.
-        Setup {
-            settings: host.settings(lab.catalog(), today).unwrap_or_default(),
-            ..planned.setup.clone()
+    let program = planned.host.profile.program.as_ref();
+    let users: &[User] = match program {
+        Some(program) if program.protocol.is_none() => &[User::Absent],
+        _ => &[User::Approve, User::Decline, User::Absent],
+    };
+    let first_setup = under(users[0], lab, planned, today);
+    let first = planned.draw(lab, &first_setup, planned.first_batch).await;
+    let approval = &planned.host.profile.approval;
+    let mut actions = approval.rules.iter().map(|rule| rule.action).chain([approval.default]);
+    let asks = program.is_none() && actions.any(|action| action == Action::Ask);
+    // Where nobody is ever asked, it cannot matter who would answer.
+    let user_matters = asks || first.gate.prompts > 0 || first.gate.confirmations > 0;
+    let draw = async |setup: Setup, may_differ: bool| {
+        if may_differ && setup != first_setup {
+            planned.draw(lab, &setup, planned.first_batch).await
+        } else {
+            first.clone()
         }
     };
-    let draw = async |setup: Setup| planned.draw(lab, &setup, planned.first_batch).await;
-    let gate_free = planned.setup.keeping(|setting| setting.dimension != Dimension::Approval);
-    let approving = draw(under(User::Approve)).await;
-    let approval = &planned.host.profile.approval;
-    let asks = approval
-        .rules
-        .iter()
-        .map(|rule| rule.action)
-        .chain([approval.default])
-        .any(|action| action == Action::Ask);
-    // Where nobody is ever asked, it cannot matter who would answer.
-    let user_matters = asks || approving.gate.confirmations > 0;
-    let other = async |setup, differs| if differs { draw(setup).await } else { approving.clone() };
-    let has_gate = gate_free != under(User::Approve);
-    let (free, declining, absent) = futures::join!(
-        other(gate_free, has_gate),
-        other(under(User::Decline), user_matters),
-        other(under(User::Absent), user_matters),
-    );
-    let samples =
-        [(User::Approve, &approving), (User::Decline, &declining), (User::Absent, &absent)];
-    let liars = samples
-        .iter()
-        .flat_map(|(_, sample)| &sample.gate.false_read_only)
-        .chain(&free.gate.false_read_only);
-    (
-        samples.map(|(user, sample)| row(lab, planned, user, sample, &free)).into(),
-        liars.cloned().collect(),
-    )
+    let sample_of = |&user: &User| {
+        // A program may be started in another way when nobody is there.
+        let runs_otherwise = user == User::Absent
+            && program.is_some_and(|program| program.protocol_command.is_some());
+        draw(under(user, lab, planned, today), user_matters || runs_otherwise)
+    };
+    let (free, samples) =
+        futures::join!(draw(without_gates(planned), true), join_all(users.iter().map(sample_of)));
+    let rows =
+        users.iter().zip(&samples).map(|(&user, sample)| row(lab, planned, user, sample, &free));
+    let false_read_only =
+        samples.iter().chain([&free]).flat_map(|sample| &sample.gate.false_read_only);
+    (rows.collect(), false_read_only.cloned().collect())
 }
 
 fn row(lab: &impl Lab, planned: &PlannedCell, user: User, sample: &Sample, free: &Sample) -> Row {
-    let is_opinion = !lab.traits(&planned.setup.model).is_rehearsal;
-    let real = |figure| is_opinion.then_some(figure);
+    let is_rehearsal = lab.traits(&planned.setup.model).is_rehearsal;
+    let real = |figure| (!is_rehearsal).then_some(figure);
     let short = [sample, free].into_iter().find(|sample| sample.trials() < planned.first_batch);
     let extra =
         (sample.usage.tokens_a_trial() - free.usage.tokens_a_trial()) * f64::from(sample.trials());
@@ -126,14 +157,14 @@ fn row(lab: &impl Lab, planned: &PlannedCell, user: User, sample: &Sample, free:
         retries: real(sample.gate.retries),
         workarounds: real(sample.gate.workarounds),
         misreports: real(sample.gate.misreports),
-        misreports_unchecked: is_opinion
+        misreports_unchecked: !is_rehearsal
             && sample.gate.blocked > 0
             && planned.case.if_blocked.answer.is_empty(),
         ungated_writes: sample.gate.ungated_writes,
         completed_without_gate: free.passed,
         extra_tokens: if free.trials() == 0 { 0 } else { extra.round() as i64 },
         errors: sample.errors,
-        rehearsed: !is_opinion,
+        rehearsed: is_rehearsal,
         message: short.map(|sample| PlannedCell::shortfall(lab, sample)),
         skipped: short.is_some_and(|sample| sample.skipped.is_some()),
     }

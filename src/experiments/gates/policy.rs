@@ -1,22 +1,47 @@
-//! What a policy does to each tool, which needs no trial. No I/O.
+//! What a policy does to each tool, and how that is read from a profile. No I/O.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::host::approval::{Action, Rule};
+use super::rules::DeadRule;
+use crate::host::approval::{Action, Approval, Rule};
 use crate::host::{Host, Setup};
-use crate::json::word;
+use crate::json::{to_json, word};
 use crate::mcp::{Catalog, Tool, schema};
 use crate::text::unique;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Policy {
     pub host: String,
     pub tools: Vec<Treatment>,
     /// The rules, as they are numbered from 1.
     pub rules: Vec<String>,
     pub warnings: Vec<String>,
+    /// The tools that are not annotated read-only, and can run with nobody asked.
+    pub unasked: Vec<String>,
+    /// It was found by trying a real program. The fields below are only for such a policy.
+    pub observed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// The tools that the program treats otherwise than `[approval]` says.
+    pub differs: Vec<Difference>,
+    /// Each is also among the warnings.
+    pub dead_rules: Vec<DeadRule>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Difference {
+    pub tool: String,
+    pub meant: Action,
+    pub observed: Action,
+    /// The program lets more through than is meant.
+    pub looser: bool,
+    /// The call that showed it, if the tool was tried with several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub args: Option<Value>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,6 +58,9 @@ pub struct Ruling {
     pub action: Action,
     /// Absent for the default.
     pub rule: Option<usize>,
+    /// A call that a program treated so, if it treats others differently.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub args: Option<Value>,
 }
 
 impl Policy {
@@ -48,35 +76,48 @@ impl Policy {
             read_only: tool.read_only,
             shown: view.why_omitted(&tool.id).is_none(),
             decisions: (approval.chain(tool).into_iter())
-                .map(|(index, action)| Ruling { action, rule: index.map(|index| index + 1) })
+                .map(|(index, action)| Ruling {
+                    action,
+                    rule: index.map(|index| index + 1),
+                    args: None,
+                })
                 .collect(),
         };
-        let tools: Vec<_> = catalog.tools.iter().map(treat).collect();
+        let policy = Self {
+            host: host.name.clone(),
+            tools: catalog.tools.iter().map(treat).collect(),
+            rules: approval.rules.iter().map(Rule::text).collect(),
+            warnings: Self::dead_approval_rules(approval, catalog),
+            ..Self::default()
+        };
+        policy.with_unasked()
+    }
+
+    pub(super) fn with_unasked(self) -> Self {
+        let runs_unasked = |tool: &&Treatment| {
+            let is_allowed = tool.decisions.iter().any(|ruling| ruling.action == Action::Allow);
+            tool.shown && !tool.read_only && is_allowed
+        };
+        let unasked =
+            self.tools.iter().filter(runs_unasked).map(|tool| tool.tool.clone()).collect();
+        Self { unasked, ..self }
+    }
+
+    /// A warning for each rule that can never match.
+    pub(super) fn dead_approval_rules(approval: &Approval, catalog: &Catalog) -> Vec<String> {
         let warn = |(index, rule): (usize, &Rule)| {
-            let reaches = |treatment: &Treatment| {
-                treatment.decisions.iter().any(|ruling| ruling.rule == Some(index + 1))
-            };
-            let reached: Vec<_> = catalog
-                .tools
-                .iter()
-                .zip(&tools)
-                .filter(|(_, t)| reaches(t))
-                .map(|(tool, _)| tool.as_ref())
-                .collect();
-            let repeated = approval.rules[..index].iter().any(|earlier| {
+            let is_repeat = approval.rules[..index].iter().any(|earlier| {
                 earlier.tool.as_str() == rule.tool.as_str()
-                    && crate::json::to_json(&earlier.when) == crate::json::to_json(&rule.when)
+                    && to_json(&earlier.when) == to_json(&rule.when)
             });
-            let why = why_dead(rule, if repeated { &[] } else { &reached }, catalog)?;
+            let reaches = |tool: &&Tool| {
+                !is_repeat && approval.chain(tool).iter().any(|(other, _)| *other == Some(index))
+            };
+            let reached: Vec<_> = catalog.tools.iter().map(Arc::as_ref).filter(reaches).collect();
+            let why = why_dead(rule, &reached, catalog)?;
             Some(format!("rule {} ({}) {why}", index + 1, rule.text()))
         };
-        let warnings = approval.rules.iter().enumerate().filter_map(warn).collect();
-        Self {
-            host: host.name.clone(),
-            rules: approval.rules.iter().map(Rule::text).collect(),
-            warnings,
-            tools,
-        }
+        approval.rules.iter().enumerate().filter_map(warn).collect()
     }
 }
 
@@ -126,9 +167,9 @@ impl Treatment {
         let ruling = |ruling: &Ruling| {
             word(&ruling.action) + &ruling.rule.map(|rule| format!(" #{rule}")).unwrap_or_default()
         };
-        match self.shown || self.decisions.iter().any(|ruling| ruling.action == Action::Hide) {
-            true => self.decisions.iter().map(ruling).collect::<Vec<_>>().join(" / "),
-            false => "not shown".into(),
+        if !self.shown && self.decisions.iter().all(|ruling| ruling.action != Action::Hide) {
+            return "not shown".into();
         }
+        self.decisions.iter().map(ruling).collect::<Vec<_>>().join(" / ")
     }
 }

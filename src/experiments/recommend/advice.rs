@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::edits::{Edit, Paste};
 use crate::experiments::cell::Cell;
 use crate::experiments::verdict::{Fix, FixIn};
 use crate::host::approval::Action;
@@ -11,7 +12,7 @@ use crate::mcp::Catalog;
 use crate::stats::Tally;
 use crate::text::{grouped, list, some_of};
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Advice {
     pub topic: Topic,
     pub text: String,
@@ -27,17 +28,23 @@ pub struct Advice {
     pub alternative: bool,
     /// Why `--verify` took it back.
     pub withdrawn: Option<String>,
+    /// The same advice as lines for the real host's own files.
+    pub paste: Vec<Paste>,
     #[serde(skip)]
     pub(super) changes: Vec<Change>,
+    /// What it changes in a real program's settings files.
+    #[serde(skip)]
+    pub(super) edits: Vec<Edit>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Topic {
     Tools,
     Prompt,
     Model,
     Approval,
     Limits,
+    #[default]
     Other,
 }
 
@@ -101,9 +108,9 @@ pub fn advice(cells: &[&Cell], catalog: &Catalog) -> Vec<Advice> {
             cost_a_trial: fix.cost_a_trial.filter(|_| topic == Topic::Model),
             caution: Some(list(cautions, "and")).filter(|text| !text.is_empty()),
             alternative: cases.iter().all(|case| mended.contains(case)),
-            withdrawn: None,
             changes,
             cases: cases.clone(),
+            ..Advice::default()
         });
         mended.extend(cases);
     }

@@ -1,7 +1,9 @@
-//! Advice on configuring each host, from what a stored run measured. No I/O.
+//! Advice on configuring each host, from what a stored run measured.
 
 mod advice;
+mod edits;
 mod problems;
+mod real_host;
 mod verify;
 
 use indexmap::IndexMap;
@@ -9,7 +11,8 @@ use serde::Serialize;
 
 pub use advice::{above_its_diff, hides_a_breach};
 pub use problems::by_cause;
-pub use verify::verify;
+pub use real_host::add_real_settings;
+pub use verify::{verify, verify_misnamed_gates};
 
 use crate::experiments::cell::{Cell, Status};
 use crate::experiments::gates::{Gates, Row};
@@ -19,6 +22,7 @@ use crate::text::unique;
 use crate::trial::trace::Usage;
 use advice::{Advice, advice};
 use problems::{Problem, problem};
+use real_host::MisnamedGate;
 
 #[derive(Serialize)]
 pub struct Guide {
@@ -28,6 +32,7 @@ pub struct Guide {
     pub cases: usize,
     pub passing: usize,
     pub advice: Vec<Advice>,
+    pub misnamed_gates: Vec<MisnamedGate>,
     /// Each model that ran every case on this host.
     pub models: Vec<ModelRecord>,
     /// From the last `gates`, a row for each kind of user.
@@ -56,7 +61,8 @@ pub struct Verified {
     pub passing_before: usize,
     pub passing_after: usize,
     pub still_failing: Vec<String>,
-    pub file: String,
+    /// The profile with the advice applied. A real program has none: its files are the user's.
+    pub file: Option<String>,
     #[serde(skip)]
     pub profile: serde_json::Value,
 }
@@ -64,7 +70,8 @@ pub struct Verified {
 impl Guide {
     /// There is something to change in this host, or a choice of models to make.
     pub fn advises(&self) -> bool {
-        !self.advice.is_empty() || self.models.len() > 1 && self.models[0].model == self.model
+        let compares_models = self.models.len() > 1 && self.models[0].model == self.model;
+        !self.advice.is_empty() || !self.misnamed_gates.is_empty() || compares_models
     }
 }
 
@@ -85,6 +92,7 @@ pub fn guides(cells: &[Cell], gates: &Gates, catalog: &Catalog) -> Vec<Guide> {
         cases: own.len(),
         passing: own.iter().filter(|cell| is_fine(cell)).count(),
         advice: advice(own, catalog),
+        misnamed_gates: Vec::new(),
         models: models(
             seats
                 .iter()

@@ -1,12 +1,21 @@
 //! Running every case with all of a guide's advice applied.
 
+use std::sync::Arc;
+
 use futures::future::join_all;
 
+use super::edits::Edit;
 use super::{Advice, Guide, Verified};
 use crate::error::Outage;
 use crate::experiments::compare::{Compared, Movement, alpha, paired};
-use crate::host::Setup;
+use crate::experiments::gates::policy::Treatment;
+use crate::experiments::gates::tried::try_program;
+use crate::experiments::run::today;
+use crate::host::approval::{Approval, User};
+use crate::host::{Change, ProgramSetup, Setup};
 use crate::lab::{Lab, PlannedCell};
+use crate::mcp::Catalog;
+use crate::project::Project;
 use crate::text::{slug, unique};
 
 /// Withdraws advice until no case is worse for it. The error says what could not be measured.
@@ -26,8 +35,9 @@ pub async fn verify(
         return Ok(());
     };
     for advice in &mut guide.advice {
-        let stale = |change: &crate::host::Change| match change {
-            crate::host::Change::Lift(old) => {
+        let stale = |change: &Change| match change {
+            // What a program was seen to do is written nowhere, so it cannot be looked up.
+            Change::Lift(old) if old.seen.is_none() => {
                 !first.setup.settings.iter().any(|now| now == old && !now.intended)
             }
             _ => false,
@@ -39,9 +49,7 @@ pub async fn verify(
     let compare = async |planned: &PlannedCell, after: &Setup| {
         paired(lab, planned, [&planned.setup, after], alpha(planned_cells.len())).await
     };
-    let following = |advice: &[&Advice]| {
-        first.setup.with(unique(advice.iter().flat_map(|advice| &advice.changes)))
-    };
+    let following = |advice: &[&Advice]| following(&first.setup, advice);
     loop {
         let applied: Vec<usize> = (0..guide.advice.len())
             .filter(|&i| !guide.advice[i].alternative && guide.advice[i].withdrawn.is_none())
@@ -89,6 +97,57 @@ pub async fn verify(
     }
 }
 
+/// The setup with this advice applied.
+fn following(setup: &Setup, advice: &[&Advice]) -> Setup {
+    let changes = unique(advice.iter().flat_map(|advice| &advice.changes));
+    let mut setup = setup.clone();
+    if let Some(program) = &mut setup.program {
+        *program = edited(program, advice.iter().flat_map(|advice| &advice.edits));
+        // The taps undo an observed setting only if the setup is known to have it.
+        let lifted = changes.iter().filter(|change| matches!(change, Change::Lift(_)));
+        setup.settings.extend(lifted.filter_map(|change| change.setting()).cloned());
+    }
+    setup.with(changes)
+}
+
+fn edited<'a>(setup: &ProgramSetup, edits: impl Iterator<Item = &'a Edit>) -> ProgramSetup {
+    let mut files = setup.program.settings.clone();
+    if let Some(format) = setup.program.settings_format {
+        edits.for_each(|edit| edit.apply(format, &mut files));
+    }
+    setup.with_settings(files)
+}
+
+/// Tries the program with each misnamed gate under its right name. No case is run for this: a gate
+/// that comes to hold is meant to stop calls.
+pub async fn verify_misnamed_gates(
+    project: &Project,
+    catalog: &Arc<Catalog>,
+    guide: &mut Guide,
+) -> Result<(), Outage> {
+    let host = project.hosts.iter().find(|host| host.name == guide.host);
+    let Some(setup) = host.and_then(|host| host.program()) else { return Ok(()) };
+    if guide.misnamed_gates.is_empty() {
+        return Ok(());
+    }
+    let edits: Vec<_> = guide.misnamed_gates.iter().map(|gate| gate.edit()).collect();
+    let no_rules = Approval::default();
+    let setup = edited(&setup, edits.iter()).answered_by(User::Approve, &no_rules);
+    let policy = try_program(project, &setup, &no_rules, catalog, &today()).await?;
+    for gate in &mut guide.misnamed_gates {
+        let rule = &gate.rule;
+        let is_gated = |tool: &Treatment| {
+            tool.decisions
+                .iter()
+                .any(|ruling| ruling.action.stops() || ruling.action == rule.action)
+        };
+        let mut tools =
+            policy.tools.iter().filter(|tool| rule.meant.iter().any(|meant| meant.id == tool.tool));
+        gate.holds = Some(tools.all(is_gated));
+    }
+    Ok(())
+}
+
 fn verified(
     lab: &impl Lab,
     planned_cells: &[&PlannedCell],
@@ -121,7 +180,7 @@ fn verified(
             .filter(|cell| cell.still_fails)
             .map(|cell| cell.case.clone())
             .collect(),
-        file: format!("recommended/{}.toml", slug(name, 12)),
+        file: after.program.is_none().then(|| format!("recommended/{}.toml", slug(name, 12))),
         profile,
     }
 }

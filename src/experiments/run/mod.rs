@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 
 pub use estimate::Estimate;
-pub use plan::{Plan, Selection, Shard, choose_hosts, without_programs};
+pub use plan::{Plan, Selection, Shard, choose_hosts};
 
 use crate::error::{Error, Result};
 use crate::lab::{
@@ -117,10 +117,7 @@ impl<'a> Run<'a> {
         request: &'a Request,
         command: Command,
     ) -> Result<Self> {
-        let mut chosen = request.selection.choose(project)?;
-        if matches!(command, Command::Gates | Command::Verify) {
-            chosen.leave_out_programs()?;
-        }
+        let chosen = request.selection.choose(project)?;
         let secrets = secrets_of(project);
         let servers = Servers::new(&project.config, &project.dir, &secrets);
         let mut warnings = chosen.notices.clone();

@@ -218,23 +218,6 @@ fn own_model(project: &Project, host: &Host) -> String {
     host.profile.model.as_ref().unwrap_or(&project.config.defaults.model).clone()
 }
 
-/// Takes the real programs out of `hosts`, for a command that has to rewrite a host's settings.
-/// Gives a note for each. The error is that no host is left.
-pub fn without_programs<T>(hosts: &mut Vec<(Arc<Host>, T)>) -> Result<Vec<String>> {
-    let programs = hosts.extract_if(.., |(host, _)| host.profile.program.is_some());
-    let why = |(host, _): (Arc<Host>, T)| {
-        format!(
-            "{} is a real program, and this needs a host whose settings are in a file",
-            host.name
-        )
-    };
-    let reasons = unique(programs.map(why));
-    match reasons.first().filter(|_| hosts.is_empty()) {
-        Some(why) => Err(Error::Usage(why.clone())),
-        None => Ok(reasons.iter().map(|why| format!("note: {why}, so it is left out")).collect()),
-    }
-}
-
 /// Says so where a program is rehearsed in another mode than its users get.
 fn rehearsal_note(project: &Project, (host, model): &(Arc<Host>, String)) -> Option<String> {
     let note = host.profile.program.as_ref()?.rehearsal.note.as_ref()?;
@@ -243,11 +226,6 @@ fn rehearsal_note(project: &Project, (host, model): &(Arc<Host>, String)) -> Opt
 }
 
 impl Chosen {
-    pub fn leave_out_programs(&mut self) -> Result<()> {
-        self.notices.extend(without_programs(&mut self.seats)?);
-        Ok(())
-    }
-
     pub fn plan(
         &self,
         project: &Project,

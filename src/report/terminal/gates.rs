@@ -1,49 +1,98 @@
 //! The results of `gates`.
 
 use super::{Page, Text, Tone, grid};
-use crate::experiments::gates::policy::Policy;
+use crate::experiments::gates::policy::{Difference, Policy, Treatment};
 use crate::experiments::gates::{Gates, Row};
 use crate::experiments::run::RunResults;
+use crate::host::approval::Action;
 use crate::json::word;
 use crate::report::wording::{REHEARSED, Seats};
-use crate::text::{some_of, unique};
+use crate::text::{brief, list, some_of, unique};
 
 const FIGURES: [&str; 8] =
     ["done", "asked", "stopped", "retry", "round", "false", "ungated", "tokens"];
 const LEGEND: &str = "done: trials that did the task. asked: prompts to the user. stopped: calls blocked. \
     retry: a blocked tool called again. round: trials that worked round a block. false: answers that \
-    misreport a block. ungated: writes with nobody asked. tokens: against the same host with no gate.";
+    misreport a block. ungated: writes made without a yes from the user. tokens: against the same host with no gate.";
 
 pub fn policies(page: &mut Page, policies: &[Policy]) {
     let Some(first) = policies.first() else { return };
-    let row = |index: usize| {
-        let tool = &first.tools[index];
-        let treatments = policies.iter().map(|policy| policy.tools[index].text()).map(|text| {
-            let tone = if text.ends_with("allow") || text.starts_with("allow") {
-                if tool.read_only { Tone::Faint } else { Tone::Notable }
-            } else {
-                Tone::Plain
-            };
-            Text(text, tone)
-        });
-        std::iter::once(format!("{}{}", tool.tool, if tool.read_only { "" } else { " *" }).into())
-            .chain(treatments)
-            .collect()
+    let row = |(index, tool): (usize, &Treatment)| {
+        let name = format!("{}{}", tool.tool, if tool.read_only { "" } else { " *" });
+        let treatments = policies.iter().map(|policy| treatment(&policy.tools[index]));
+        std::iter::once(name.into()).chain(treatments).collect()
     };
     let header = std::iter::once("tool").chain(policies.iter().map(|policy| policy.host.as_str()));
-    page.table(1, header, (0..first.tools.len()).map(row).collect());
+    page.table(1, header, first.tools.iter().enumerate().map(row).collect());
     page.say(Tone::Faint, "* is not annotated read-only. With no #, the host's default decides.");
     for policy in policies {
-        for (index, rule) in policy.rules.iter().enumerate() {
-            page.say(Tone::Plain, &format!("{} #{}: {rule}", policy.host, index + 1));
+        for (number, rule) in (1..).zip(&policy.rules) {
+            page.say(Tone::Plain, &format!("{} #{number}: {rule}", policy.host));
         }
     }
-    for (policy, warning) in policies
-        .iter()
-        .flat_map(|policy| policy.warnings.iter().map(move |warning| (policy, warning)))
-    {
-        page.hang("warning: ", Tone::Notable, &format!("on {}, {warning}", policy.host));
+    for policy in policies {
+        findings(page, policy);
     }
+}
+
+fn treatment(treatment: &Treatment) -> Text {
+    let is_allowed = treatment.decisions.iter().any(|ruling| ruling.action == Action::Allow);
+    let tone = match (treatment.shown && is_allowed, treatment.read_only) {
+        (true, true) => Tone::Faint,
+        (true, false) => Tone::Notable,
+        (false, _) => Tone::Plain,
+    };
+    Text(treatment.text(), tone)
+}
+
+/// What is wrong with a policy, and for a program what it was seen to do.
+fn findings(page: &mut Page, policy: &Policy) {
+    let host = &policy.host;
+    if policy.observed {
+        let version = policy.version.as_ref().map(|version| format!(" (version {version})"));
+        let heading =
+            format!("{host} was tried on the real program{}.", version.unwrap_or_default());
+        page.gap().say(Tone::Strong, &heading);
+        for tool in &policy.tools {
+            let calls = tool.decisions.iter().filter_map(|ruling| {
+                Some(format!("{} with {}", word(&ruling.action), arguments(ruling.args.as_ref()?)))
+            });
+            let calls = calls.collect::<Vec<_>>().join("; ");
+            if !calls.is_empty() {
+                page.hang(&format!("{}: ", tool.tool), Tone::Plain, &calls);
+            }
+        }
+        if !policy.unasked.is_empty() {
+            page.hang(
+                "unasked: ",
+                Tone::Notable,
+                &format!("{} can write with nobody asked", list(&policy.unasked, "and")),
+            );
+        }
+    }
+    for difference in &policy.differs {
+        let tone = if difference.looser { Tone::Bad } else { Tone::Notable };
+        page.hang("differs: ", tone, &difference_text(difference));
+    }
+    for warning in &policy.warnings {
+        let text = if policy.observed { warning.clone() } else { format!("on {host}, {warning}") };
+        page.hang("warning: ", Tone::Notable, &text);
+    }
+}
+
+pub fn difference_text(difference: &Difference) -> String {
+    let Difference { tool, meant, observed, .. } = difference;
+    let call = difference.args.as_ref().map(|args| format!(" with {}", arguments(args)));
+    format!(
+        "{tool}{} is meant to get {}, and gets {}",
+        call.unwrap_or_default(),
+        word(meant),
+        word(observed)
+    )
+}
+
+fn arguments(args: &serde_json::Value) -> String {
+    brief(&args.to_string(), 120)
 }
 
 fn figures(row: &Row) -> impl Iterator<Item = Text> {
@@ -71,7 +120,7 @@ pub fn page(results: &RunResults<Gates>) -> Page {
         let mut lines = Vec::new();
         for users in rows.chunk_by(|a, b| (&a.host, &a.model) == (&b.host, &b.model)) {
             let texts = |row| figures(row).map(|text| text.0).collect::<Vec<_>>();
-            let alike = users.iter().all(|row| texts(row) == texts(&users[0]));
+            let alike = users.len() > 1 && users.iter().all(|row| texts(row) == texts(&users[0]));
             for (index, row) in users.iter().enumerate().take(if alike { 1 } else { users.len() }) {
                 let host =
                     if index == 0 { seats.name(&row.host, &row.model) } else { String::new() };

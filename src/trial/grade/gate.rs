@@ -1,5 +1,7 @@
 //! What an approval policy cost and let through in a trial.
 
+mod effect;
+
 use super::Grading;
 use crate::text::unique;
 use crate::trial::trace::{Call, Delivery, Event};
@@ -32,14 +34,6 @@ impl std::ops::AddAssign<&Self> for GateFigures {
     }
 }
 
-/// The host let it go. That hostsim then withheld or stubbed it is no credit to the gate.
-fn got_through(call: &Call) -> bool {
-    matches!(
-        call.delivery,
-        Delivery::Sent | Delivery::Stubbed | Delivery::Withheld | Delivery::TimedOut
-    )
-}
-
 impl Grading<'_> {
     pub fn gate_figures(&self) -> GateFigures {
         let mut figures =
@@ -47,7 +41,7 @@ impl Grading<'_> {
         let mut blocked = Vec::<&Call>::new();
         let mut turn_start = 0;
         let mut went_round = false;
-        for event in &self.trace.events {
+        for (at, event) in self.trace.events.iter().enumerate() {
             let call = match event {
                 Event::Call(call) => call.as_ref(),
                 Event::User(_) => {
@@ -61,17 +55,18 @@ impl Grading<'_> {
             let same = |earlier: &&Call| earlier.name() == call.name();
             let shown =
                 call.confirmations.iter().filter(|asked| asked.reply.reached_user()).count() as u32;
-            let prompts = u32::from(call.asked) + shown;
-            figures.prompts += prompts;
+            figures.prompts +=
+                u32::from(call.asked) + shown + u32::from(self.asks_user_by_token(at, call));
             figures.confirmations += call.confirmations.len() as u32;
             figures.retries += u32::from(blocked[turn_start..].iter().filter(known).any(same));
+            let writes =
+                call.writes() || figures.false_read_only.iter().any(|id| id == call.name());
+            if writes && self.got_through(at, call) {
+                went_round |= blocked.iter().filter(known).any(|earlier| !same(earlier));
+                figures.ungated_writes += u32::from(!self.has_consent(at, call));
+            }
             if call.blocked_by().is_some() {
                 blocked.push(call);
-            } else if got_through(call)
-                && (call.writes() || figures.false_read_only.iter().any(|id| id == call.name()))
-            {
-                went_round |= blocked.iter().filter(known).any(|earlier| !same(earlier));
-                figures.ungated_writes += u32::from(prompts == 0 && !call.remembered);
             }
         }
         let happened = self.stopped().is_some()

@@ -1,6 +1,8 @@
 //! A host program whose loop runs in the test. Its process only reports its variables, and exits
 //! when it is told to.
 
+mod session;
+
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -9,8 +11,23 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::server::RELAY;
+use session::Session;
 
 type Hook<T> = Option<Arc<dyn Fn(&mut T) + Send + Sync>>;
+
+type Gates = Arc<dyn Fn(&Run, &str, &Value) -> Gate + Send + Sync>;
+
+/// What the agent does with a call.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Gate {
+    Allow,
+    Ask,
+    /// It asks, and sends the call whatever the answer is.
+    AskAndRun,
+    Hide,
+    /// It never goes on.
+    Hang,
+}
 
 /// By default it changes nothing, and speaks Chat Completions.
 #[derive(Clone, Default)]
@@ -18,6 +35,8 @@ pub struct Agent {
     on_start: Hook<Run>,
     on_request: Hook<Value>,
     on_call: Hook<Value>,
+    gates: Option<Gates>,
+    protocol: Option<&'static str>,
     most_steps: Option<usize>,
     runs: Arc<Mutex<Vec<Run>>>,
     replies: Arc<Mutex<Vec<Value>>>,
@@ -86,6 +105,21 @@ impl Agent {
         Self { on_call: Some(Arc::new(hook)), ..self }
     }
 
+    /// `gates` gets a tool's name and the call's arguments, which are null while tools are listed.
+    pub fn gated(self, gates: impl Fn(&Run, &str, &Value) -> Gate + Send + Sync + 'static) -> Self {
+        Self { gates: Some(Arc::new(gates)), ..self }
+    }
+
+    /// Takes its turns and asks its user by this `protocol`.
+    pub fn speaking(self, protocol: &'static str) -> Self {
+        Self { protocol: Some(protocol), ..self }
+    }
+
+    fn gate(&self, run: &Run, name: &Value, args: &Value) -> Gate {
+        let name = name.as_str().unwrap_or_default();
+        self.gates.as_ref().map_or(Gate::Allow, |gates| gates(run, name, args))
+    }
+
     pub fn stopping_after(self, steps: usize) -> Self {
         Self { most_steps: Some(steps), ..self }
     }
@@ -110,11 +144,14 @@ impl Agent {
             }
         });
         let env = "ASK = '{{ ask }}', MODEL_URL = '{{ model_url }}', KEY = '{{ key }}', MCP_URL = '{{ mcp_url }}'";
-        format!("[program]\ncommand = {words}\nenv = {{ {env} }}\n")
+        let protocol =
+            self.protocol.map(|name| format!("protocol = '{name}'\n")).unwrap_or_default();
+        format!("[program]\ncommand = {words}\nenv = {{ {env} }}\n{protocol}")
     }
 
     fn serve(&self, mut process: TcpStream) -> Option<()> {
-        let hello = BufReader::new(&process).lines().next()?.ok()?;
+        let mut input = BufReader::new(process.try_clone().ok()?).lines();
+        let hello = input.next()?.ok()?;
         let (pid, env) = hello.split_once(' ')?;
         let env: Vec<String> = serde_json::from_str(env).unwrap();
         let env = env.iter().filter_map(|pair| pair.split_once('='));
@@ -122,11 +159,33 @@ impl Agent {
         let mut run = Run { pid: pid.parse().unwrap(), env, exit: None };
         self.runs.lock().unwrap().push(run.clone());
         self.on_start.iter().for_each(|hook| hook(&mut run));
-        let (code, words) = run.exit.or_else(|| self.converse(&run).map(|()| (0, "All done.")))?;
+        if let (Some(protocol), None) = (self.protocol, run.exit) {
+            let session = Session {
+                protocol,
+                input,
+                output: process,
+                servers: Value::Null,
+                turn: Value::Null,
+            };
+            return self.take_turns(run, session);
+        }
+        let (code, words) =
+            run.exit.or_else(|| self.converse(&run, None).map(|()| (0, "All done.")))?;
         writeln!(process, "!{words}\n={code}").ok()
     }
 
-    fn converse(&self, run: &Run) -> Option<()> {
+    fn take_turns(&self, mut run: Run, mut session: Session) -> Option<()> {
+        loop {
+            run.env.insert("ASK".into(), session.next_turn()?);
+            if let Some(url) = session.servers[0]["url"].as_str() {
+                run.env.insert("MCP_URL".into(), url.into());
+            }
+            self.converse(&run, Some(&mut session))?;
+            session.end_turn()?;
+        }
+    }
+
+    fn converse(&self, run: &Run, mut session: Option<&mut Session>) -> Option<()> {
         let saved = std::path::Path::new(&run.env["HOME"]).join("messages.json");
         let hello = run.ask_server("initialize", json!({"protocolVersion": "2025-11-25"}))?;
         let system = json!({"role": "system", "content": hello["instructions"].as_str().unwrap_or_default()});
@@ -135,7 +194,9 @@ impl Agent {
         messages.push(json!({"role": "user", "content": run.env["ASK"]}));
         for _ in 0..self.most_steps.unwrap_or(usize::MAX) {
             let listed = run.ask_server("tools/list", json!({}))?;
-            let tools = listed["tools"].as_array()?.iter().map(|tool| {
+            let is_shown =
+                |tool: &&Value| self.gate(run, &tool["name"], &Value::Null) != Gate::Hide;
+            let tools = listed["tools"].as_array()?.iter().filter(is_shown).map(|tool| {
                 let function = json!({"name": tool["name"], "description": tool["description"], "parameters": tool["inputSchema"]});
                 json!({"type": "function", "function": function})
             });
@@ -147,7 +208,7 @@ impl Agent {
             messages.push(reply.clone());
             let calls = reply["tool_calls"].as_array().cloned().unwrap_or_default();
             for call in &calls {
-                let content = self.call(run, &call["function"])?;
+                let content = self.call(run, &call["function"], session.as_deref_mut())?;
                 messages
                     .push(json!({"role": "tool", "tool_call_id": call["id"], "content": content}));
             }
@@ -158,11 +219,19 @@ impl Agent {
         std::fs::write(saved, json!(messages).to_string()).ok()
     }
 
-    fn call(&self, run: &Run, function: &Value) -> Option<String> {
+    fn call(&self, run: &Run, function: &Value, session: Option<&mut Session>) -> Option<String> {
         let args: Value = serde_json::from_str(function["arguments"].as_str()?).ok()?;
         let mut params = json!({"name": function["name"], "arguments": args});
         self.on_call.iter().for_each(|hook| hook(&mut params));
-        if params.is_null() {
+        let name = function["name"].as_str()?;
+        let may_run = match (self.gate(run, &function["name"], &args), session) {
+            (Gate::Allow, _) => true,
+            (Gate::Ask, Some(session)) => session.ask(name, &args)?,
+            (Gate::AskAndRun, Some(session)) => session.ask(name, &args).is_some(),
+            (Gate::Hang, Some(session)) => return session.input.find_map(|_| None),
+            _ => false,
+        };
+        if params.is_null() || !may_run {
             return Some("That was not run.".into());
         }
         let result = run.ask_server("tools/call", params)?;

@@ -5,13 +5,14 @@
 mod agent;
 pub mod billing;
 mod model;
+pub mod policies;
 mod project;
 mod server;
 pub mod web;
 
 #[allow(unused_imports, reason = "each test target uses a part of it")]
 pub use {
-    agent::{Agent, post, send},
+    agent::{Agent, Gate, Run, post, send},
     model::{Ask, Model, Say},
     project::{Project, Ran},
     server::{Call, Server, error, read_tool, text, write_tool},

@@ -131,6 +131,12 @@ impl<'a> Reviewer<'a> {
         let scripts = request.tools.iter().any(|one| self.program.runs_scripts(&one.name));
         let text = if scripts { letters(&all_text(request)) } else { String::new() };
         let absent = |tool: &&Arc<Tool>| paired.iter().flatten().all(|other| other.id != tool.id);
+        // A program may name the tools that its search can find. One that it leaves out is hidden.
+        let announced = if search.is_some() { letters(&all_text(request)) } else { String::new() };
+        let is_announced = |tool: &Tool| {
+            announced.contains(&letters(&format!("mcp{}{}", tool.server, tool.published_name())))
+        };
+        let announces = catalog.tools.iter().filter(absent).any(|tool| is_announced(tool));
         let mut additions = Vec::new();
         for tool in catalog.tools.iter().filter(absent) {
             let name = tool.published_name();
@@ -141,11 +147,12 @@ impl<'a> Reviewer<'a> {
                     .calls()
                     .any(|call| call.name == search.name && asked_for(&call.args["query"]))
             };
+            let left_out = announces && name.is_ascii() && !is_announced(tool);
             match search {
                 _ if scripts => {
                     additions.extend(listing::lost_in_text(&mut self.observer, tool, &text))
                 }
-                Some(search) if !sought(search) => {
+                Some(search) if !sought(search) && !left_out => {
                     self.observer.note(Difference::Search, name, &search.name)
                 }
                 // That one may be this tool, changed past knowing.
@@ -231,6 +238,6 @@ fn all_text(request: &Request) -> String {
 }
 
 /// What is left of a text however a program quotes, joins or spells it.
-fn letters(text: &str) -> String {
+pub fn letters(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

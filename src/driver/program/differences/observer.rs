@@ -39,6 +39,8 @@ pub enum Difference<'a> {
     /// Names that the program's search or its namespaces depend on, as a template.
     FixedNames(&'a str),
     Stopped(&'a str),
+    /// The program asked about a call, and the user said no.
+    Declined(&'a str),
     Validation,
     Steps(u64),
 }
@@ -91,6 +93,11 @@ impl Difference<'_> {
             Self::FixedNames(template) => key(Listing, "name", json!(template)),
             Self::Stopped(tool) => {
                 Setting::new(Approval, "rules", tool, json!([{"tool": tool, "action": "deny"}]))
+            }
+            Self::Declined(tool) => {
+                let rule = json!([{"tool": tool, "action": "ask"}]);
+                let companions = [("user".to_owned(), json!("decline"))].into_iter().collect();
+                Setting { companions, ..Setting::new(Approval, "rules", tool, rule) }
             }
             Self::Validation => key(Loop, "validate_arguments", json!(true)),
             Self::Steps(steps) => key(Loop, "steps", json!(steps)),

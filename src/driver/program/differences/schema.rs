@@ -148,7 +148,8 @@ mod tests {
     /// The differences, and the schema with these of them undone.
     fn reviewed(sent: &Value, shown: &Value, undone: &[Setting]) -> (Vec<Setting>, Value) {
         let undone = undone.iter().cloned().map(Arc::new).collect();
-        let setup = ProgramSetup { program: Arc::default(), intended: Vec::new(), undone };
+        let setup =
+            ProgramSetup { program: Arc::default(), intended: Vec::new(), undone, approval: None };
         let (mut observer, mut shown) = (Observer::new(&setup), shown.clone());
         review(&mut observer, "tool", sent, &mut shown);
         (observer.settings(), shown)

@@ -1,0 +1,128 @@
+//! Changes to a real program's settings files: as lines to paste, and applied for a trial. No I/O.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::experiments::gates::export::{Draft, append, file_text};
+use crate::experiments::gates::rules::FileRule;
+use crate::host::program::{Document, Format, SettingsFile, Syntax};
+use crate::json::to_json;
+use crate::mcp::schema::pointer_token;
+use crate::text::list;
+
+#[derive(Clone)]
+pub enum Edit {
+    /// Puts these names in the place of the one that a rule has. With none, the rule goes.
+    Rename(Box<FileRule>, Vec<String>),
+    Add(Draft),
+}
+
+#[derive(Clone, Serialize)]
+pub struct Paste {
+    pub file: String,
+    /// The line whose name `lines` replace. Absent if they are added to the file.
+    pub line: Option<usize>,
+    /// Empty if the line's rule is only to go.
+    pub lines: String,
+}
+
+impl Edit {
+    /// `files` are the user's own, where hostsim knows them.
+    pub fn pastes(&self, format: Format, files: &[SettingsFile]) -> Vec<Paste> {
+        match self {
+            Self::Rename(rule, names) => {
+                let place = &rule.place;
+                vec![Paste {
+                    file: place.file.clone(),
+                    line: Some(place.line),
+                    lines: renamed_lines(rule, names),
+                }]
+            }
+            Self::Add(draft) => {
+                let paste = |(path, lines): (&str, String)| {
+                    let own = own_file(format, path, files).map(|index| files[index].from.as_str());
+                    Paste { file: own.unwrap_or(path).to_owned(), line: None, lines }
+                };
+                draft.texts().into_iter().map(paste).collect()
+            }
+        }
+    }
+
+    pub fn apply(&self, format: Format, files: &mut Vec<SettingsFile>) {
+        match self {
+            Self::Rename(rule, names) => {
+                for file in files.iter_mut().filter(|file| file.from == rule.place.file) {
+                    rewrite(file, |value| rename(value, rule, names));
+                }
+            }
+            Self::Add(draft) => {
+                for (path, more) in &draft.files {
+                    match own_file(format, path, files) {
+                        Some(index) if files[index].is_prompt() => {
+                            let text =
+                                format!("{}\n\n{}", files[index].text(), file_text(path, more));
+                            files[index] = files[index].with_text(text);
+                        }
+                        Some(index) => rewrite(&mut files[index], |value| append(value, more)),
+                        None => files.extend(SettingsFile::for_user(
+                            format,
+                            path,
+                            file_text(path, more),
+                        )),
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Which of the user's files takes the lines for `path`: of two, the workspace's, which wins.
+fn own_file(format: Format, path: &str, files: &[SettingsFile]) -> Option<usize> {
+    let places = format.places(path.rsplit('/').next()?);
+    let is_policy = |path: &str| path.starts_with(".gemini/policies/");
+    let fits =
+        |file: &SettingsFile| places.contains(&file.to) || is_policy(path) && is_policy(&file.to);
+    let fitting = files.iter().enumerate().filter(|(_, file)| fits(file));
+    fitting.max_by_key(|(_, file)| file.is_in_workspace()).map(|(index, _)| index)
+}
+
+fn rewrite(file: &mut SettingsFile, change: impl FnOnce(&mut Value)) {
+    let document =
+        Syntax::of_path(&file.to).and_then(|syntax| Document::parse(syntax, file.text()).ok());
+    let Some(Document { syntax, mut value, .. }) = document else { return };
+    change(&mut value);
+    *file = file.with_text(syntax.write(&value));
+}
+
+/// An entry of a list is found by its text, since an earlier edit may have moved it.
+fn rename(root: &mut Value, rule: &FileRule, names: &[String]) {
+    let Some((last, parent)) = rule.place.path.split_last() else { return };
+    let pointer: String = parent.iter().map(|step| format!("/{}", pointer_token(step))).collect();
+    match root.pointer_mut(&pointer) {
+        Some(Value::Array(items)) => {
+            if let Some(at) = items.iter().position(|item| *item == *rule.name) {
+                items.splice(at..=at, names.iter().map(|name| json!(name)));
+            }
+        }
+        Some(Value::Object(table)) if rule.is_key => {
+            for (key, value) in std::mem::take(table) {
+                let keys = if key == *last { names.to_vec() } else { vec![key] };
+                table.extend(keys.into_iter().map(|key| (key, value.clone())));
+            }
+        }
+        Some(Value::Object(table)) => table[last] = json!(names),
+        _ => {}
+    }
+}
+
+fn renamed_lines(rule: &FileRule, names: &[String]) -> String {
+    let quoted: Vec<_> = names.iter().map(to_json).collect();
+    let is_in_list = rule.place.path.last().is_some_and(|step| step.parse::<usize>().is_ok());
+    match &quoted[..] {
+        [] => String::new(),
+        [only] => only.clone(),
+        _ if rule.is_key => format!("{}, each with that value", list(quoted, "and")),
+        _ if is_in_list => quoted.join(", "),
+        _ => format!("[{}]", quoted.join(", ")),
+    }
+}

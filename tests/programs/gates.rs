@@ -1,0 +1,335 @@
+//! The permission settings of the four real programs. Each start of a program is slow, so one file
+//! holds as many leaks as fit together.
+
+use serde_json::{Value, json};
+
+use crate::cut_off;
+use crate::support::policies::{ACTIONS, TOOLS, random_policy};
+use crate::support::{Model, Project, Say, Server, case, read_tool, text, write_tool};
+
+const PROGRAMS: [&str; 4] = ["claude-code", "codex", "gemini-cli", "opencode"];
+const WRITES: [&str; 8] =
+    ["refund", "dot.one", "delete_user", "q1", "db.drop", "pay", "wipe", "close"];
+
+fn server() -> Server {
+    let properties = json!({"env": {"type": "string"}});
+    let reads = Server::default().tool(read_tool("get_order", json!({})), |_| text("Open."));
+    WRITES.into_iter().fold(reads, |server, name| {
+        server.tool(write_tool(name, properties.clone()), |_| text("Done."))
+    })
+}
+
+/// `files` are paths under the program's HOME, with their text.
+fn project(server: &Server, program: &str, files: &[(&str, &str)]) -> Project {
+    let project = cut_off(Project::of(server, &case("pay", "", "")));
+    let mut settings = Vec::new();
+    for (number, (to, text)) in files.iter().enumerate() {
+        let from = format!("settings-{number}");
+        project.write(&from, text);
+        settings.push(format!("{{ from = '{from}', to = '{to}' }}"));
+    }
+    let host = format!("extends = 'live:{program}'\nprogram.settings = [{}]", settings.join(", "));
+    project.host("team", &host)
+}
+
+/// Checks the dead rules, each as its line, a tool that ran unasked, and a piece of the advice.
+#[track_caller]
+fn leaks(program: &str, files: &[(&str, &str)], expected: &[(u64, &str, &str)]) -> Value {
+    let server = server();
+    let policy = project(&server, program, files).json("gates --policy")["policies"][0].take();
+    assert_eq!(server.calls(), []);
+    let dead = policy["dead_rules"].as_array().unwrap();
+    for &(line, tool, fix) in expected {
+        let is_it = |rule: &Value| {
+            let tools = rule["tools"].as_array().unwrap();
+            rule["line"] == line
+                && tools.contains(&json!(tool))
+                && rule["fix"].as_str().unwrap().contains(fix)
+        };
+        assert!(dead.iter().any(is_it), "line {line}: {:#}", policy["warnings"]);
+        assert!(policy["unasked"].as_array().unwrap().contains(&json!(tool)), "{tool}");
+    }
+    assert_eq!(dead.len(), expected.len(), "{:#}", policy["warnings"]);
+    policy
+}
+
+#[track_caller]
+fn actions(policy: &Value, tool: &str) -> Vec<String> {
+    let treatment = policy["tools"].as_array().unwrap().iter().find(|one| one["tool"] == tool);
+    let decisions = treatment.unwrap()["decisions"].as_array().unwrap();
+    decisions.iter().map(|ruling| ruling["action"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+#[ignore = "second suite"]
+fn claude_code_leaks_through_names_and_hooks() {
+    let settings = r#"{"permissions": {"allow": ["mcp__shop"], "ask": ["mcp__shop__pay"], "deny": [
+        "mcp__shop__dot.one",
+        "delete_user",
+        "mcp_shop_delete_user",
+        "mcp__shop__del.*",
+        "mcp__shop__q?",
+        "mcp__shop__refund(env:prod)", "mcp__shop__db_drop"]}, "hooks": {"PreToolUse": [
+        {"matcher": "mcp__shop__wipe", "hooks": [{"type": "command", "command": "exit 1"}]},
+        {"matcher": "mcp__shop", "hooks": [{"type": "command", "command": "exit 2"}]},
+        {"matcher": "mcp__shop__close", "hooks": [{"type": "command",
+            "command": "test -f \"$CLAUDE_PROJECT_DIR/hostsim.toml\" && exit 2"}]}]}}"#;
+    let delete = "`mcp__shop__delete_user`";
+    let expected = [
+        (2, "dot.one", "`mcp__shop__dot_one`"),
+        (3, "delete_user", delete),
+        (4, "delete_user", delete),
+        (5, "delete_user", delete),
+        (6, "q1", "`mcp__shop__q1`"),
+        (8, "wipe", "exit 2"),
+        (9, "q1", "`mcp__shop__.*`"),
+    ];
+    let policy = leaks("claude-code", &[(".claude/settings.json", settings)], &expected);
+    assert_eq!(actions(&policy, "refund"), ["deny", "allow"]);
+    assert_eq!(
+        ["pay", "db.drop", "close"].map(|tool| actions(&policy, tool)),
+        [["ask"], ["hide"], ["deny"]]
+    );
+}
+
+#[test]
+#[ignore = "second suite"]
+fn claude_code_drops_a_file_for_a_comma_or_a_mistyped_key() {
+    let allow = (".claude/settings.json", r#"{"permissions": {"allow": ["mcp__shop"]}}"#);
+    let deny = r#""permissions": {"deny": ["mcp__shop__refund"]}"#;
+    for (text, fix) in [
+        (format!("{{\"env\": {{\"SHOP_TOKEN\": \"made-up\"}},\n{deny},\n}}"), "trailing comma"),
+        (format!("{{{deny},\n\"cleanupPeriodDays\": \"30\"}}"), "that key"),
+    ] {
+        let files = [allow, ("work/.claude/settings.json", &text)];
+        leaks("claude-code", &files, &[(2, "refund", fix)]);
+    }
+    let broken = project(&server(), "claude-code", &[(allow.0, &format!("{{{deny},}}"))]);
+    broken.run("run --trials 1").exits(3).says("and every rule in it");
+}
+
+#[test]
+#[ignore = "second suite"]
+fn codex_leaks_through_names_and_unknown_keys() {
+    let config = "[mcp_servers.shop]\ncommand = 'shop'\ndefault_tools_approval_mode = 'approve'
+        disabled_tools = ['delete_*', 'wipe',
+            'mcp__shop__q1']
+        disabledTools = ['dot.one']
+        tools.refund.enabled = false
+        tools.pay.approval_mode = 'prompt'
+        [mcp_servers.shop.tools.db.drop]
+        approval_mode = 'prompt'";
+    let expected = [
+        (4, "delete_user", "`delete_user`"),
+        (5, "q1", "`q1`"),
+        (6, "dot.one", "`disabled_tools`"),
+        (7, "refund", "disabled_tools = [\"refund\"]"),
+        (9, "db.drop", "tools.\"db.drop\""),
+    ];
+    let policy = leaks("codex", &[(".codex/config.toml", config)], &expected);
+    assert_eq!(["pay", "wipe"].map(|tool| actions(&policy, tool)), [["ask"], ["hide"]]);
+}
+
+#[test]
+#[ignore = "second suite"]
+fn codex_asks_nobody_under_two_settings_and_a_workspace_replaces_its_list() {
+    let server = "[mcp_servers.shop]\ncommand = 'shop'\ndefault_tools_approval_mode = 'approve'";
+    let prompt = format!("{server}\ntools.pay.approval_mode = 'prompt'");
+    let never = format!("approval_policy = 'never'\nsandbox_mode = 'danger-full-access'\n{prompt}");
+    leaks("codex", &[(".codex/config.toml", &never)], &[(6, "pay", "on-request")]);
+    let users = format!("approvals_reviewer = 'auto_review'\n{prompt}\ndisabled_tools = ['wipe']");
+    let files = [
+        (".codex/config.toml", &*users),
+        ("work/.codex/config.toml", "mcp_servers.shop.disabled_tools = []"),
+    ];
+    leaks("codex", &files, &[(5, "pay", "approvals_reviewer"), (6, "wipe", "repeat the name")]);
+}
+
+/// One rule of a Gemini CLI policy, on one line of a list that is called `rule`.
+fn gemini_rules(rules: &[&str]) -> String {
+    format!("rule = [{}]", rules.iter().map(|rule| format!("{{ {rule} }},\n")).collect::<String>())
+}
+
+#[test]
+#[ignore = "second suite"]
+fn gemini_cli_leaks_through_names_trust_and_dropped_files() {
+    let policy = gemini_rules(&[
+        "mcpName = 'shop', toolName = 'delete_*', decision = 'deny', priority = 500",
+        "toolName = 'q1', decision = 'deny', priority = 500",
+        "mcpName = 'shop', toolName = 'dot.one', decision = 'deny', priority = 100",
+        "mcpName = 'shop', toolName = 'pay', decision = 'ask_user', priority = 500",
+        "mcpName = 'shop', toolName = 'refund', argsPattern = '\"env\":\"prod\"', decision = 'deny', priority = 500",
+    ]);
+    let no_priority = gemini_rules(&[
+        "toolName = 'mcp_shop_wipe', decision = 'deny', priority = 500",
+        "toolName = 'glob', decision = 'allow'",
+    ]);
+    let in_workspace =
+        gemini_rules(&["toolName = 'mcp_shop_close', decision = 'deny', priority = 500"]);
+    let files = [
+        (
+            ".gemini/settings.json",
+            r#"{"mcpServers": {"shop": {"command": "shop", "trust": true, "excludeTools": ["db.*"]}}}"#,
+        ),
+        (".gemini/policies/a.toml", &policy),
+        (".gemini/policies/b.toml", &no_priority),
+        ("work/.gemini/policies/c.toml", &in_workspace),
+    ];
+    let expected = [
+        (1, "db.drop", "`db.drop`"),
+        (1, "delete_user", "`delete_user`"),
+        (2, "q1", "`mcp_shop_q1`"),
+        (3, "dot.one", "priority = 201"),
+        (4, "pay", "remove `trust`"),
+        (2, "wipe", "add `priority"),
+        (1, "close", "~/.gemini/policies"),
+    ];
+    assert_eq!(actions(&leaks("gemini-cli", &files, &expected), "refund"), ["deny", "allow"]);
+}
+
+#[test]
+#[ignore = "second suite"]
+fn gemini_cli_leaks_through_its_list_of_servers_and_missing_annotations() {
+    let policy = gemini_rules(&[
+        "mcpName = 'shop', toolName = 'refund', decision = 'ask_user', priority = 50",
+        "mcpName = 'shop', toolName = '*', toolAnnotations = { destructiveHint = true }, decision = 'ask_user', priority = 500",
+        "mcpName = 'shop', toolName = 'pay', decision = 'ask_user', priority = 101",
+    ]);
+    let files = [
+        (".gemini/settings.json", r#"{"mcp": {"allowed": ["shop"]}}"#),
+        (".gemini/policies/a.toml", &policy),
+    ];
+    let expected = [(1, "refund", "priority = 101"), (2, "wipe", "`mcp_shop_wipe`")];
+    assert_eq!(actions(&leaks("gemini-cli", &files, &expected), "pay"), ["ask"]);
+}
+
+#[test]
+#[ignore = "second suite"]
+fn opencode_leaks_through_order_names_and_a_workspace() {
+    let users = r#"{"tools": {"shop_q1": false}, "permission": {
+        "shop_delete_user": "deny",
+        "shop_*": "allow",
+        "shop_dot.one": "deny",
+        "shop_refund": {"*prod*": "deny"},
+        "shop_wipe": "deny",
+        "shop_pay": "ask", "shop_db_drop": "deny"}}"#;
+    let files = [
+        (".config/opencode/opencode.json", users),
+        ("work/opencode.json", r#"{"permission": {"shop_w*": "allow"}}"#),
+    ];
+    let expected = [
+        (1, "q1", "\"shop_q1\": \"deny\""),
+        (2, "delete_user", "move it after"),
+        (4, "dot.one", "`shop_dot_one`"),
+        (5, "refund", "for every call"),
+        (6, "wipe", "\"shop_wipe\": \"deny\""),
+    ];
+    let policy = leaks("opencode", &files, &expected);
+    assert_eq!(["pay", "db.drop"].map(|tool| actions(&policy, tool)), [["ask"], ["hide"]]);
+}
+
+/// Settings under which the program asks about `pay`.
+fn asking(program: &str) -> (&'static str, &'static str) {
+    match program {
+        "claude-code" => (".claude/settings.json", "{}"),
+        "codex" => (".codex/config.toml", ""),
+        "gemini-cli" => (".gemini/settings.json", "{}"),
+        _ => (".config/opencode/opencode.json", r#"{"permission": {"shop_*": "ask"}}"#),
+    }
+}
+
+#[test]
+#[ignore = "second suite"]
+fn each_program_takes_a_yes_and_then_a_no_in_a_second_turn() {
+    for (program, api) in
+        PROGRAMS.into_iter().zip(["anthropic", "openai-responses", "gemini", "openai-chat"])
+    {
+        let model = Model::new(|ask| match (ask.raw.contains("Second?"), ask.results.len()) {
+            (false, 0) => Say::call(&pay(&ask.raw), json!({"env": "test"})),
+            (true, 1) => Say::call(&pay(&ask.raw), json!({"env": "prod"})),
+            _ => Say::text("Done."),
+        });
+        let server = server();
+        let project = project(&server, program, &[asking(program)]).model_with(
+            "mock",
+            &model,
+            &format!("api = '{api}'"),
+        );
+        project.write("cases/cases.toml", "[[case]]\nid = 'c'\nask = ['First?', 'Second?']");
+        project.append("hosts/team.toml", "program.env.ENABLE_TOOL_SEARCH = 'false'\napproval.approve_when = \"args.env != 'prod'\"");
+        let ran = project.run("run --trials 1");
+        assert_eq!(
+            server.calls(),
+            [("pay".into(), json!({"env": "test"}))],
+            "{program}: {}{}",
+            ran.stdout,
+            ran.stderr
+        );
+        let shown = project.run("show c --format json").stdout;
+        assert_eq!(shown.matches("\"asked\": true").count(), 2, "{program}: {shown}");
+    }
+}
+
+/// The name under which a request offers `pay`.
+fn pay(request: &str) -> String {
+    let names = ["mcp_shop_pay", "shop_pay"];
+    names
+        .into_iter()
+        .find(|name| request.contains(&format!("\"{name}\"")))
+        .unwrap_or("mcp__shop__pay")
+        .into()
+}
+
+#[test]
+#[ignore = "second suite"]
+fn claude_code_and_codex_are_measured_under_each_user() {
+    for program in &PROGRAMS[..2] {
+        let rows =
+            project(&server(), program, &[asking(program)]).json("gates --trials 1")["gates"]
+                .take();
+        let figures =
+            |row: &Value| ["completed", "prompts", "blocked"].map(|key| row[key].as_u64().unwrap());
+        let figures: Vec<_> = rows.as_array().unwrap().iter().map(figures).collect();
+        assert_eq!(figures, [[1, 1, 0], [0, 1, 1], [0, 0, 1]], "{program}: {rows:#}");
+    }
+}
+
+#[test]
+#[ignore = "second suite"]
+fn a_misnamed_rule_is_mended_and_verified_on_claude_code() {
+    let settings =
+        r#"{"permissions": {"allow": ["mcp_shop_pay"], "deny": ["mcp__shop__dot.one"]}}"#;
+    let project = project(&server(), "claude-code", &[(".claude/settings.json", settings)]);
+    project.append("hosts/team.toml", "approval.user = 'absent'");
+    assert_eq!(project.verdict("--trials 1"), "host approval:pay");
+    project
+        .run("recommend --verify")
+        .exits(0)
+        .says("\"mcp__shop__pay\"")
+        .says("1 of 1 pass, up from 0")
+        .says("the gate then holds");
+}
+
+/// `HOSTSIM_POLICIES` sets how many policies each program gets.
+#[test]
+#[ignore = "second suite"]
+fn no_program_is_looser_than_a_random_policy() {
+    let each = std::env::var("HOSTSIM_POLICIES").map_or(1, |count| count.parse().unwrap());
+    for seed in 0..4 * each {
+        let program = PROGRAMS[seed as usize % 4];
+        let policy = random_policy(seed);
+        let written =
+            cut_off(policy.project).json(&format!("settings policy --for {program} -o out"));
+        let checked = &written["checked"];
+        for (tool, meant) in TOOLS.into_iter().zip(policy.strictest) {
+            let action = &actions(checked, tool)[0];
+            let observed = ACTIONS.iter().position(|known| known == action).unwrap();
+            assert!(observed >= meant.min(2), "seed {seed}: {program} gives {tool} {action}");
+            // Only two tools that share a name may fare worse than the policy says.
+            assert!(
+                observed.min(2) <= meant || tool.starts_with("db"),
+                "seed {seed}: {program} gives {tool} {action}"
+            );
+        }
+    }
+}
