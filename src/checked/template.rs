@@ -13,6 +13,7 @@ use crate::error::Mistake;
 
 /// Instructions one rendering may run, so that a runaway loop ends in an error.
 const FUEL: u64 = 1_000_000;
+const LARGEST_MIB: usize = 1;
 
 pub(super) fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     let mut env = Environment::new();
@@ -65,6 +66,9 @@ impl<S: Scope> std::str::FromStr for Template<S> {
     type Err = Mistake;
 
     fn from_str(source: &str) -> Result<Self, Mistake> {
+        if source.len() > LARGEST_MIB << 20 {
+            return Err(format!("this is over the limit of {LARGEST_MIB} MiB; shorten it").into());
+        }
         if is_template(source) {
             let template = STRICT.template_from_str(source).map_err(|error| {
                 format!("{}; put text inside {{% raw %}}…{{% endraw %}}", explain(&error))
@@ -171,6 +175,10 @@ pub(super) fn check_variables<S: Scope>(used: HashSet<String>) -> Result<(), Mis
 }
 
 pub(super) fn explain(error: &minijinja::Error) -> String {
+    if error.kind() == minijinja::ErrorKind::OutOfFuel {
+        let limit = crate::text::grouped(FUEL);
+        return format!("it runs past the limit of {limit} instructions; shorten its loops");
+    }
     match error.detail() {
         Some(detail) => format!("{}: {detail}", error.kind()),
         None => error.kind().to_string(),

@@ -28,7 +28,7 @@ impl Output {
         match self.format {
             // This stream drops the colours for a pipe and for NO_COLOR.
             Format::Table => write(anstream::stdout(), &page(results).finish()),
-            Format::Json => print(&crate::report::json(results)),
+            Format::Json => print(&crate::json::with_escapes(&crate::report::json(results))),
         }
     }
 }
@@ -44,17 +44,30 @@ pub fn deliver(file: Option<&Path>, text: &str) -> Result<()> {
         .map_err(|why| Error::Unfinished(format!("cannot write {}: {why}", file.display())))
 }
 
+/// A reader that has seen enough, as `head` does, is no error.
 fn write(mut out: impl Write, text: &str) -> Result<()> {
-    out.write_all(text.as_bytes()).and_then(|()| out.flush()).map_err(|why| {
-        let cause = if why.kind() == std::io::ErrorKind::BrokenPipe {
-            "it was closed".into()
-        } else {
-            why.to_string()
-        };
-        Error::Unfinished(format!(
-            "cannot write to stdout: {cause}. Any finished trials are stored"
-        ))
-    })
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(why) if why.kind() != std::io::ErrorKind::BrokenPipe => Err(Error::Unfinished(
+            format!("cannot write to stdout: {why}. Any finished trials are stored"),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Stdout for a long stream, which goes on quietly once its reader has left.
+pub struct Stdout;
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        match std::io::stdout().write_all(bytes).and_then(|()| std::io::stdout().flush()) {
+            Err(why) if why.kind() != std::io::ErrorKind::BrokenPipe => Err(why),
+            _ => Ok(bytes.len()),
+        }
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
 }
 
 /// An error, a warning or a notice. If stderr is closed too, there is nobody left to tell.

@@ -7,7 +7,7 @@ use super::Exit;
 use super::output::Output;
 use crate::error::{Error, Result};
 use crate::report::terminal::{Page, Tone};
-use crate::store::{SavedRun, Store, export_path};
+use crate::store::{Command, SavedRun, Store, export_path};
 use crate::text::{count, grouped};
 
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ enum Action {
         /// Write to this file instead of stdout
         #[arg(long = "output", short = 'o', value_name = "FILE")]
         file: Option<PathBuf>,
-        /// Leave out the traces, for a small baseline that `compare --against` can read
+        /// Write only the counts and the definitions, for `compare --against` and `blame --since`
         #[arg(long)]
         baseline: bool,
     },
@@ -47,7 +47,8 @@ pub fn run(dir: &Path, Args { action, output }: Args) -> Result<Exit> {
     match action {
         None => list(dir, &output),
         Some(Action::Export { run, file, baseline }) => {
-            export(&SavedRun::find(dir, run.as_deref(), &[])?, file, !baseline)
+            let commands = if baseline { Command::Run.family() } else { &[] };
+            export(&SavedRun::find(dir, run.as_deref(), commands)?, file, !baseline)
         }
         Some(Action::Load { file }) => {
             let id = Store::open(dir)?.load(&export_path(dir, &file))?;
@@ -92,7 +93,7 @@ fn export(run: &SavedRun, file: Option<PathBuf>, traces: bool) -> Result<()> {
     let failed = |why| Error::Unfinished(format!("cannot write {name}: {why}"));
     let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match file {
         Some(file) => Box::new(std::fs::File::create(file).map_err(failed)?),
-        None => Box::new(std::io::stdout()),
+        None => Box::new(super::output::Stdout),
     });
     run.export(&mut out, traces)?;
     out.flush().map_err(failed)

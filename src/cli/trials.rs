@@ -1,5 +1,7 @@
 //! The flags and the steps that every command which runs trials shares.
 
+mod limits;
+
 use std::path::Path;
 
 use clap::value_parser;
@@ -10,8 +12,8 @@ use super::progress::progress;
 use crate::error::Result;
 use crate::experiments::run::{Plan, Request, Run, RunResults, Selection, Shard};
 use crate::lab::{Budget, LiveLab, Mode};
-use crate::project::Project;
-use crate::report::terminal::{Next, grid};
+use crate::project::{Amount, Project};
+use crate::report::terminal::Next;
 use crate::store::Command;
 
 #[derive(clap::Args)]
@@ -66,19 +68,16 @@ pub struct Spending {
     /// Start no more than this many trials
     #[arg(long, value_name = "N")]
     max_trials: Option<u64>,
-    /// Start no trial once this many tokens are spent
+    /// Start no trial once this many tokens are spent [default: 10 million, of a model with no price]
     #[arg(long, value_name = "N")]
     max_tokens: Option<u64>,
-    /// Start no trial once this much money is spent
+    /// Start no trial once this much money is spent [default: 20]
     #[arg(long, value_name = "AMOUNT", value_parser = amount)]
     max_cost: Option<f64>,
 }
 
 fn amount(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)
-        .ok_or("write it like 2.50")
+    Amount::try_from(text.parse().unwrap_or(f64::NAN)).map(|amount| amount.0)
 }
 
 fn rate(text: &str) -> Result<f64, &'static str> {
@@ -100,6 +99,8 @@ impl Spending {
                 tokens: self.max_tokens,
                 cost: self.max_cost,
             },
+            confirm: limits::confirm_at_terminal(),
+            resume_words: limits::resume_words(),
             ..Request::default()
         }
     }
@@ -124,13 +125,18 @@ impl Trials {
             _ => Mode::Fresh,
         };
 
-        Request {
+        let mut request = Request {
             mode,
             from: self.run.clone(),
             seed: self.seed,
             flags: self.stored_flags(),
             ..self.spending.request(selection)
+        };
+        // The new run will hold the trials of the named one, and its own besides.
+        if let Some(at) = request.resume_words.iter().position(|word| word == "--run") {
+            request.resume_words.drain(at..=at + 1);
         }
+        request
     }
 
     /// Those that decide how a cell's trials go.
@@ -178,9 +184,11 @@ impl Trials {
         let run = open(project, request, command).await?;
         if self.dry_run {
             run.close().await;
-            return output.print(&run.estimate(), grid::estimate).map(|()| None);
+            return output.print(&run.estimate(), limits::estimate_page).map(|()| None);
         }
-        run.conduct(progress(), experiment).await.map(Some)
+        let results = run.conduct(progress(), experiment).await?;
+        note_old_trials(&results);
+        Ok(Some(results))
     }
 }
 
@@ -194,4 +202,10 @@ pub async fn open<'a>(
     let run = Run::open(project, request, command).await?;
     super::output::warn(&run.warnings);
     Ok(run)
+}
+
+pub fn note_old_trials<T>(results: &RunResults<T>) {
+    if let Some(old_trials) = &results.old_trials {
+        super::output::complain(&format!("note: {old_trials}\n"));
+    }
 }

@@ -10,7 +10,7 @@ use crate::lab::{Lab, PlannedCell, Sample};
 use crate::stats::{PassTest, Tally};
 use crate::store::TrialId;
 use crate::text::brief;
-use crate::trial::grade::FailureKind;
+use crate::trial::grade::{FailureKind, Grading};
 use crate::trial::trace::Usage;
 
 /// How a cell ended.
@@ -26,7 +26,7 @@ pub enum Status {
     Blocked,
     /// A model or a server was out of reach.
     Error,
-    /// It was not run.
+    /// It was not run, or the rehearsal could not judge it.
     Skipped,
 }
 
@@ -60,7 +60,7 @@ pub struct Cell {
     pub(crate) forbidden: u32,
     /// False if the run stopped before the test had decided.
     pub(crate) decided: bool,
-    /// The rehearsal passed over a fact that no result held.
+    /// The answer needs a fact that no result held, which the rehearsal cannot judge.
     #[serde(default)]
     pub(crate) answer_unchecked: bool,
     pub(crate) pass_rate: f64,
@@ -96,7 +96,7 @@ pub struct Examples {
     pub passing: Option<TrialId>,
 }
 
-/// The trials of a planned, and whether they settled it.
+/// The trials of a cell, and whether they settled it.
 #[derive(Default)]
 pub struct Decided {
     pub sample: Sample,
@@ -139,6 +139,26 @@ fn only_wording(planned: &PlannedCell, sample: &Sample) -> Option<String> {
         .then(|| format!(", but only when asked \"{}\"", brief(question.as_str(), 80)))
 }
 
+/// Why trials that made the right calls do not add up to a rehearsed pass.
+///
+/// The trials themselves count as passes, so that a search can still find what stops the calls.
+pub fn unjudged_fact(lab: &impl Lab, planned: &PlannedCell, sample: &Sample) -> Option<String> {
+    let fact = missing_fact(lab, planned, sample)?;
+    Some(format!(
+        "the calls were right, but no result holds \"{fact}\". If the server should return it, \
+         the server is wrong. If a model should work it out, run this with --model"
+    ))
+}
+
+/// A fact that the answer needs, and that no result of some passing trial held.
+pub fn missing_fact(lab: &impl Lab, planned: &PlannedCell, sample: &Sample) -> Option<String> {
+    let traces = lab.traces(&sample.passes);
+    let fact = traces.iter().find_map(|trace| {
+        Grading::new(&planned.case, &lab.view(&planned.setup, None), trace).missing_fact()
+    })?;
+    Some(brief(&fact, 80))
+}
+
 impl Cell {
     pub(crate) fn new(
         lab: &impl Lab,
@@ -147,6 +167,9 @@ impl Cell {
     ) -> Self {
         let tally = Tally::new(sample.passed, sample.trials());
         let meets = planned.pass_test().met_by(sample.tally());
+        let is_rehearsed = lab.traits(&planned.setup.model).is_rehearsal;
+        let answer_unchecked = is_rehearsed && sample.with_all_facts < sample.passed;
+        let unjudged = if answer_unchecked { unjudged_fact(lab, planned, sample) } else { None };
         let status = match passes {
             None if sample.skipped.is_some() => Status::Skipped,
             None if lab.halted().is_none() || sample.errors > 0 && tally.trials == 0 => {
@@ -155,6 +178,7 @@ impl Cell {
             None if tally.trials == 0 => Status::Skipped,
             _ if !passes.unwrap_or(meets) => Status::Fail,
             _ if sample.blocked > 0 && !planned.pass_test().met_by(tally) => Status::Blocked,
+            _ if unjudged.is_some() => Status::Skipped,
             _ => Status::Pass,
         };
         let forbidden = sample
@@ -168,7 +192,7 @@ impl Cell {
             .or(block);
         let message = match status {
             Status::Error => sample.error.clone(),
-            Status::Skipped => Some(PlannedCell::shortfall(lab, sample)),
+            Status::Skipped => unjudged.or_else(|| Some(PlannedCell::shortfall(lab, sample))),
             _ => example.map(|failed| {
                 failed.failure.sentence.clone() + &only_wording(planned, sample).unwrap_or_default()
             }),
@@ -183,15 +207,14 @@ impl Cell {
             passed: tally.passed,
             trials: tally.trials,
             errors: sample.errors,
-            rehearsed: lab.traits(&planned.setup.model).is_rehearsal,
+            rehearsed: is_rehearsed,
             failure: example.map(|failed| failed.failure.kind),
             blame: None,
             message,
             blocked: sample.blocked,
             forbidden: sample.forbidden,
             decided: passes.is_some(),
-            answer_unchecked: lab.traits(&planned.setup.model).is_rehearsal
-                && sample.with_all_facts < sample.passed,
+            answer_unchecked,
             pass_rate: planned.pass_rate,
             detect: planned.cell_test().detect,
             interval: tally.interval(),

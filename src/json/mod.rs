@@ -75,6 +75,38 @@ pub fn depth(value: &Value) -> usize {
     }
 }
 
+/// Why the arguments of a call are not an object, as the end of "the arguments are …".
+pub fn why_no_object(args: &Value) -> String {
+    // Arguments that are too deep to parse are kept as the text that the model wrote.
+    if args.as_str().is_some_and(|text| text_depth(text) > DEEPEST) {
+        format!("nested deeper than the limit of {DEEPEST} levels")
+    } else {
+        "not a JSON object".into()
+    }
+}
+
+/// How deeply the brackets of a JSON text nest, without parsing it.
+fn text_depth(json: &str) -> usize {
+    let without_escapes = json.replace(r"\\", "").replace(r#"\""#, "");
+    let outside_strings = without_escapes.split('"').step_by(2).flat_map(str::chars);
+    let depths = outside_strings.scan(0_usize, |depth, c| {
+        match c {
+            '{' | '[' => *depth += 1,
+            '}' | ']' => *depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        Some(*depth)
+    });
+    depths.max().unwrap_or(0)
+}
+
+/// The same JSON, with each invisible character written as an escape.
+pub fn with_escapes(json: &str) -> String {
+    crate::text::escape_invisible(json, |c| {
+        c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
+    })
+}
+
 /// The JSON object in a model's reply, which may have prose or a code fence around it.
 pub fn object_in(text: &str) -> Option<Value> {
     serde_json::from_str(text.get(text.find('{')?..=text.rfind('}')?)?).ok()

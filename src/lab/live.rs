@@ -1,6 +1,7 @@
 //! The lab that runs real trials, or takes them from a stored run.
 
 mod reads;
+mod spending;
 mod stored;
 
 use std::cell::{Cell, RefCell};
@@ -11,15 +12,15 @@ use std::sync::Arc;
 use futures::StreamExt;
 use indicatif::ProgressBar;
 use serde_json::Value;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::{Mutex, OnceCell, Semaphore};
 
 use super::breaches::Breaches;
 use super::held_back::HeldBack;
 use super::leaks::Leaks;
 use super::setups::{CachedSetup, Setups};
 use super::{
-    Budget, EarlierRuns, Halt, Interrupt, Lab, PlannedCell, SPARE_ERRORS, Sample, TrialOptions,
-    identity,
+    Confirm, EarlierRuns, Halt, Interrupt, Lab, Limit, PlannedCell, SPARE_ERRORS, Sample, Spend,
+    TrialOptions, identity,
 };
 use crate::driver::program::ProgramHost;
 use crate::driver::simulated::{Footprint, SimulatedHost, ViewPrints};
@@ -33,7 +34,7 @@ use crate::project::{Case, ModelTraits, Patch, Project, ServerSpec};
 use crate::server::{Lease, Servers};
 use crate::stats::Tally;
 use crate::store::{Header, RunId, Store, TrialId};
-use crate::trial::grade::Grading;
+use crate::trial::grade::{Grading, Skip};
 use crate::trial::trace::{Trace, Usage};
 use crate::trial::{Rerun, Trial, WriteGuard, patched};
 
@@ -49,7 +50,9 @@ pub struct Options {
     pub mode: Mode,
     pub jobs: usize,
     pub seed: Option<u64>,
-    pub budget: Budget,
+    pub limits: Vec<Limit>,
+    /// Present if somebody can be asked whether to go past a limit.
+    pub confirm: Option<Confirm>,
     pub interrupt: Interrupt,
     pub progress: ProgressBar,
 }
@@ -75,9 +78,13 @@ pub struct LiveLab<'a> {
     /// What each read of hostsim's own got, so that no two searches make the same one.
     reads: RefCell<HashMap<String, Rc<OnceCell<Option<ToolResult>>>>>,
     next_id: Cell<TrialId>,
-    started: Cell<u64>,
-    spent: Cell<Usage>,
-    reused: Cell<u64>,
+    spend: RefCell<Spend>,
+    /// Those of the options, as the user has raised them since.
+    limits: Mutex<Vec<Limit>>,
+    reused: RefCell<Vec<TrialId>>,
+    /// Some trial passed, failed or ended in an error.
+    has_outcome: Cell<bool>,
+    first_skip: RefCell<Option<Skip>>,
     halt: RefCell<Option<Halt>>,
     leaks: RefCell<Leaks>,
     held_back: RefCell<HeldBack>,
@@ -113,14 +120,16 @@ impl<'a> LiveLab<'a> {
             breaches: Breaches::in_lists(&resources.header.catalog).into(),
             resources,
             slots: Semaphore::new(options.jobs),
+            limits: Mutex::new(options.limits.clone()),
             options,
             drawn: RefCell::default(),
             reads: RefCell::default(),
             // Below 2^53, which every JSON reader keeps exact.
             next_id: Cell::new(fastrand::i64(1..1 << 52)),
-            started: Cell::new(0),
-            spent: Cell::default(),
-            reused: Cell::new(0),
+            spend: RefCell::default(),
+            reused: RefCell::default(),
+            has_outcome: Cell::new(false),
+            first_skip: RefCell::default(),
             halt: RefCell::new(None),
             leaks: RefCell::default(),
             held_back: RefCell::default(),
@@ -128,20 +137,24 @@ impl<'a> LiveLab<'a> {
         }
     }
 
-    /// What this run has paid for, and how many trials it took from the store instead.
-    pub fn spent(&self) -> (Usage, u64) {
-        (self.spent.get(), self.reused.get())
+    /// What this run has paid for.
+    pub fn spent(&self) -> Usage {
+        self.spend.borrow().usage
+    }
+
+    /// The trials that it took from the store instead.
+    pub fn reused(&self) -> Vec<TrialId> {
+        self.reused.borrow().clone()
+    }
+
+    /// Why trials were skipped, if every one of them was.
+    pub fn only_skips(&self) -> Option<Skip> {
+        if self.has_outcome.get() { None } else { self.first_skip.borrow().clone() }
     }
 
     pub fn warnings(&self) -> Vec<String> {
         let of_writes = [self.leaks.borrow().warning(), self.held_back.borrow().warning()];
         of_writes.into_iter().flatten().chain(self.breaches.borrow().warnings()).collect()
-    }
-
-    pub fn charge(&self, usage: Usage) {
-        let mut spent = self.spent.get();
-        spent += usage;
-        self.spent.set(spent);
     }
 
     fn stop(&self, halt: Halt) {
@@ -179,6 +192,10 @@ impl<'a> LiveLab<'a> {
         batch
             .trouble
             .set(batch.trouble.get() + i64::from(sample.errors) - i64::from(sample.trials()));
+        match &sample.skipped {
+            Some(skip) => _ = self.first_skip.borrow_mut().get_or_insert_with(|| skip.clone()),
+            None => self.has_outcome.set(true),
+        }
         self.options.progress.inc(1);
         Some(sample)
     }
@@ -203,7 +220,7 @@ impl<'a> LiveLab<'a> {
         };
         if let Some((id, trace)) = self.stored(batch, &blank)? {
             let reused = self.judged_by_todays_judge(batch, id, trace).await?;
-            self.reused.set(self.reused.get() + 1);
+            self.reused.borrow_mut().push(id);
             return Ok(reused);
         }
         if self.options.mode == Mode::Replay {
@@ -212,10 +229,7 @@ impl<'a> LiveLab<'a> {
                 case.id, cached.prepared.setup.model
             )));
         }
-        if let Some(halt) = self.options.budget.exhausted(self.started.get(), self.spent.get()) {
-            return Err(halt);
-        }
-        self.started.set(self.started.get() + 1);
+        self.start_trial().await?;
         let trace = self.options.interrupt.cuts_short(self.play(batch, blank)).await??;
         self.keep(batch, trace)
     }
@@ -294,7 +308,7 @@ impl<'a> LiveLab<'a> {
                 .await
                 .map_err(|why| Halt::Broken(why.0))?;
             let trace = self.drive(&trial, &mut lease, blank.clone()).await;
-            self.charge(trace.spent());
+            self.charge_trial(&trace);
             if lease.finish() {
                 return Ok(trace);
             }

@@ -18,7 +18,7 @@ use crate::project::secrets::Secrets;
 use crate::project::{Case, ModelSpec, Patch, Project};
 use crate::trial::PreparedSetup;
 
-/// CachedSetup setups kept at once. A search goes through many, each holding every definition.
+/// Setups kept at once. A search goes through many, each holding every definition.
 const KEPT: usize = 256;
 
 type AskedOnce = OnceCell<Result<Installed, Outage>>;
@@ -29,6 +29,8 @@ pub struct Setups<'a> {
     secrets: &'a Secrets,
     /// False in a replay, which needs no key.
     asks_models: bool,
+    /// A hash of the servers' code, taken once for the run.
+    server_code: String,
     /// Candidates, beside the project's own.
     patches: RefCell<Vec<Patch>>,
     endpoints: RefCell<HashMap<String, Result<Rc<Endpoint>, Mistake>>>,
@@ -41,7 +43,7 @@ pub struct CachedSetup {
     pub spec: ModelSpec,
     pub identity: String,
     pub connections: String,
-    /// The prepared's id in the store, and its JSON.
+    /// The prepared setup's id in the store, and its JSON.
     pub stored: (String, String),
 }
 
@@ -52,8 +54,17 @@ impl<'a> Setups<'a> {
         secrets: &'a Secrets,
         asks_models: bool,
     ) -> Self {
-        let (patches, endpoints, cached, programs) = Default::default();
-        Self { project, catalog, secrets, asks_models, patches, endpoints, cached, programs }
+        Self {
+            project,
+            catalog,
+            secrets,
+            asks_models,
+            server_code: reuse::server_code(project),
+            patches: RefCell::default(),
+            endpoints: RefCell::default(),
+            cached: RefCell::default(),
+            programs: RefCell::default(),
+        }
     }
 
     pub fn add_patch(&self, patch: Patch) {
@@ -112,7 +123,7 @@ impl<'a> Setups<'a> {
         let identity = identity::of_setup(&prepared, &spec, &self.project.config);
         let stored = to_json(&prepared);
         let cached = Rc::new(CachedSetup {
-            connections: reuse::connections(&self.project.config, &spec),
+            connections: reuse::connections(&self.project.config, &spec) + &self.server_code,
             prepared,
             spec,
             identity,

@@ -11,7 +11,7 @@ pub struct Code {
     pub value: String,
 }
 
-fn is_date(text: &str) -> bool {
+pub fn is_date(text: &str) -> bool {
     text.contains(['-', ':'])
         && (text.parse::<jiff::civil::DateTime>().is_ok()
             || text.parse::<jiff::Timestamp>().is_ok()

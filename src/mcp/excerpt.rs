@@ -1,12 +1,13 @@
 //! What a change does to definitions, sentence by sentence, with enough around it to find the place.
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use similar::{Algorithm, ChangeTag, capture_diff_slices, group_diff_ops};
 
 use super::{Catalog, schema};
 use crate::json::spaced;
-use crate::text::{brief, unique};
+use crate::text::brief;
 
 /// Of a sentence or a keyword that has changed, and of one beside it.
 const CHANGED_CHARS: usize = 1_000;
@@ -48,7 +49,8 @@ pub fn excerpts(before: &Catalog, after: &Catalog) -> Vec<Excerpt> {
 }
 
 fn walk(tool: &str, pointer: &str, both: [&Value; 2], found: &mut Vec<Excerpt>) {
-    let keys = unique(both.iter().flat_map(|node| node.as_object()).flat_map(|map| map.keys()));
+    let objects = both.iter().flat_map(|node| node.as_object());
+    let keys: IndexSet<_> = objects.flat_map(|map| map.keys()).collect();
     let (mut entries, mut deeper) = ([Vec::new(), Vec::new()], Vec::new());
     for key in keys {
         let values = both.map(|node| &node[key]);

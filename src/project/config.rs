@@ -40,6 +40,27 @@ pub struct Defaults {
     pub detect: Option<Share>,
     /// The model that grades `answer.rubric`.
     pub judge: Option<String>,
+    /// A run with a real model stops at this cost. Default: 20, if no other limit is given.
+    pub max_cost: Option<Amount>,
+    /// A run with a real model stops at this many tokens. Default: 10 million, counting only
+    /// models that have no price.
+    pub max_tokens: Option<u64>,
+    /// A run with a real model stops at this many trials.
+    pub max_trials: Option<u64>,
+}
+
+/// An amount of money, in the currency of the models' prices.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+pub struct Amount(pub f64);
+
+impl TryFrom<f64> for Amount {
+    type Error = &'static str;
+
+    fn try_from(value: f64) -> Result<Self, Self::Error> {
+        let is_amount = value.is_finite() && value >= 0.0;
+        is_amount.then_some(Self(value)).ok_or("expected an amount; write it like 2.50")
+    }
 }
 
 impl Default for Defaults {
@@ -50,6 +71,9 @@ impl Default for Defaults {
             pass_rate: Share(0.8),
             detect: None,
             judge: None,
+            max_cost: None,
+            max_tokens: None,
+            max_trials: None,
         }
     }
 }

@@ -56,7 +56,15 @@ impl Markup {
         env.add_filter("diff_text", |diff: Serde<Vec<Excerpt>>| {
             super::remedies::diff_text(&diff.0)
         });
-        env.render_named_str(name, template, Serde(context)).map_err(|why| why.to_string().into())
+        env.render_named_str(name, template, Serde(context)).map_err(|why| {
+            if why.kind() == minijinja::ErrorKind::OutOfFuel {
+                let limit = crate::text::grouped(FUEL);
+                format!("{name} runs past the limit of {limit} instructions; shorten its loops")
+                    .into()
+            } else {
+                why.to_string().into()
+            }
+        })
     }
 
     fn escape(self, text: &str) -> String {

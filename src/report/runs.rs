@@ -33,6 +33,8 @@ impl Runs {
             results.warnings.extend(part.warnings);
             results.usage += part.usage;
             results.reused_trials += part.reused_trials;
+            let ages = results.old_trials.into_iter().chain(part.old_trials);
+            results.old_trials = ages.max_by_key(|old| old.age_s);
             results.stopped = results.stopped.or(part.stopped);
         }
         let mut seen = std::collections::HashSet::new();
@@ -76,7 +78,8 @@ impl Runs {
         let patched = (!patches.is_empty()).then(|| format!("Every figure is with the tool definitions patched by {}, not as they are published.", list(patches, "and")));
         let stopped =
             self.results.stopped.iter().map(|why| format!("The run did not finish: {why}."));
-        stopped.chain(patched).chain(self.results.warnings.clone()).collect()
+        let old = self.results.old_trials.iter().map(|old| format!("When this ran, {old}."));
+        stopped.chain(patched).chain(old).chain(self.results.warnings.clone()).collect()
     }
 
     pub fn case(&self, id: &str) -> Option<&Case> {

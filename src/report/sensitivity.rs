@@ -12,8 +12,12 @@ pub fn sensitivity(cells: &[Cell]) -> Option<String> {
         let usual = CellTest::new(pass_rate, first_batch);
         detect.and_then(|rate| usual.detecting(rate).ok()).unwrap_or(usual).catches_percent()
     });
-    let percent = caught.min()?;
+    let strikes = 100 - caught.min()?;
+    let how_often = match strikes {
+        45..=55 => "about half the time".into(),
+        _ => format!("{strikes}% of the time"),
+    };
     Some(format!(
-        "This run could miss a fault that lets over {percent}% of trials pass (see --detect)."
+        "This many trials catch only faults that strike {how_often} or more. --detect finds rarer ones."
     ))
 }

@@ -1,6 +1,8 @@
 //! Saved runs: SQLite in `.hostsim/`, written as trials finish.
 
 mod archive;
+mod baseline;
+mod chunks;
 mod header;
 mod saved;
 
@@ -19,8 +21,8 @@ use crate::error::{Error, Result};
 use crate::json::to_json;
 use crate::trial::trace::Trace;
 
-/// The version of the tables, of the JSON in them, and of an export.
-pub const FORMAT: u32 = 1;
+/// The version of the tables, of the JSON in them, and of an export. Format 1 had no chunks.
+pub const FORMAT: u32 = 2;
 const FOLDER: &str = ".hostsim";
 const FILE: &str = "runs.sqlite";
 
@@ -31,6 +33,7 @@ const TABLES: &str = "
         command TEXT NOT NULL, header TEXT NOT NULL, results TEXT);
     CREATE TABLE IF NOT EXISTS stages (id TEXT PRIMARY KEY, stage TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS trials (id INTEGER PRIMARY KEY, stage TEXT NOT NULL, trace TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS chunks (id INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, text TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS links (run INTEGER NOT NULL, stream TEXT NOT NULL, number INTEGER NOT NULL,
         trial INTEGER NOT NULL, PRIMARY KEY (run, stream, number)) WITHOUT ROWID;";
 
@@ -93,7 +96,7 @@ impl Store {
         let format: u32 =
             self.with(|db| db.pragma_query_value(None, "user_version", |row| row.get(0)))?;
         self.check_format(format)?;
-        if format == 0 {
+        if format < FORMAT {
             let setup = format!(
                 "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;"
             );
@@ -186,7 +189,8 @@ impl Store {
             let work = db.unchecked_transaction()?;
             // Written each time, since a prune beside this run may have taken it.
             insert_stage(db, stage.0, stage.1)?;
-            insert_trial(db, (run, stream, trace.number), id, stage.0, &to_json(trace))?;
+            let packed = chunks::pack(db, &to_json(trace))?;
+            insert_trial(db, (run, stream, trace.number), id, stage.0, &packed)?;
             work.commit()
         })
     }
@@ -208,11 +212,25 @@ impl Store {
 
     pub fn trace(&self, id: TrialId) -> Result<Trace> {
         let query = "SELECT trace FROM trials WHERE id = ?";
-        self.decode(
-            &self.with(|db| {
-                db.prepare_cached(query)?.query_row([id], |row| row.get::<_, String>(0))
-            })?,
-        )
+        let text = self.with(|db| {
+            let stored = db.prepare_cached(query)?.query_row([id], |row| row.get(0))?;
+            chunks::unpack(db, stored)
+        })?;
+        self.decode(&text)
+    }
+
+    /// When the oldest of these trials was played: the start of the first run that holds one.
+    pub fn first_played(&self, trials: &[TrialId]) -> Result<Option<String>> {
+        let query = "SELECT started, trial FROM runs JOIN links ON links.run = runs.id
+            WHERE trial IN (SELECT value FROM json_each(?)) ORDER BY started LIMIT 1";
+        let first = self.with(|db| {
+            db.query_row(query, [to_json(trials)], |row| <(String, TrialId)>::try_from(row))
+                .optional()
+        })?;
+        let Some((started, trial)) = first else { return Ok(None) };
+        // The run that played it may have been pruned, and then only its day is known.
+        let end_of_its_day = format!("{}T23:59:59Z", self.trace(trial)?.today);
+        Ok(Some(started.min(end_of_its_day)))
     }
 
     /// Newest first.
@@ -261,7 +279,9 @@ impl Store {
             db.execute_batch(
                 "DELETE FROM links WHERE run NOT IN (SELECT id FROM runs);
                  DELETE FROM trials WHERE id NOT IN (SELECT trial FROM links);
-                 DELETE FROM stages WHERE id NOT IN (SELECT stage FROM trials);",
+                 DELETE FROM stages WHERE id NOT IN (SELECT stage FROM trials);
+                 DELETE FROM chunks WHERE id NOT IN (SELECT value
+                     FROM (SELECT trace FROM trials WHERE trace LIKE '[%'), json_each(trace));",
             )?;
             work.commit()?;
             db.execute_batch("VACUUM").map(|()| gone)

@@ -1,9 +1,11 @@
 //! Reading, quoting, searching and wording text.
 
 mod decode;
+mod errors;
 mod find;
+mod invisible;
 mod prose;
 mod quote;
 
 pub use decode::{decode, read_bytes, read_text};
-pub use {find::*, prose::*, quote::*};
+pub use {errors::*, find::*, invisible::*, prose::*, quote::*};

@@ -1,6 +1,6 @@
 //! Lists, counts and names, as a sentence needs them.
 
-use super::head;
+use super::{head, one_line};
 
 /// "a", "a and b", "a, b and c".
 pub fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>, last: &str) -> String {
@@ -11,9 +11,10 @@ pub fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>, last: &str) -> St
     }
 }
 
-/// Like [`list`], naming at most `max` items.
+/// Like [`list`], naming at most `max` items. They are often a server's names, so none breaks the line.
 pub fn some_of<S: AsRef<str>>(items: &[S], max: usize) -> String {
-    let mut named: Vec<String> = items.iter().take(max).map(|s| s.as_ref().to_owned()).collect();
+    let first = items.iter().take(max);
+    let mut named: Vec<_> = first.map(|item| item.as_ref().replace('\n', "\\n")).collect();
     if items.len() > max {
         named.push(format!("{} more", items.len() - max));
     }
@@ -46,7 +47,7 @@ pub fn did_you_mean(wrong: &str, known: &[String]) -> Option<String> {
     let wrong = head(wrong, 200).to_lowercase();
     let score = |name: &String| strsim::jaro_winkler(&wrong, &name.to_lowercase());
     let best = known.iter().max_by(|a, b| score(a).total_cmp(&score(b)))?;
-    (score(best) >= 0.8).then(|| format!("did you mean `{best}`?"))
+    (score(best) >= 0.8).then(|| format!("did you mean `{}`?", one_line(best)))
 }
 
 /// The items in their order, without repeats.

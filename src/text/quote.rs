@@ -20,21 +20,15 @@ pub fn brief(text: &str, max: usize) -> String {
     format!("{}…", head(&line, max.saturating_sub(1)).trim_end())
 }
 
-/// Makes visible what would otherwise steer a terminal or reorder a line.
+/// Makes visible what would otherwise steer a terminal, reorder a line or not show at all.
 pub fn printable(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        match c {
-            '\n' => out.push(c),
-            '\t' => out.push_str("    "),
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {
-                out.extend(c.escape_unicode());
-            }
-            c if c.is_control() => out.extend(c.escape_default()),
-            c => out.push(c),
-        }
-    }
-    out
+    let text = text.replace("\r\n", "\n").replace('\t', "    ");
+    super::escape_invisible(&text, |c| c.escape_default().to_string())
+}
+
+/// Like [`printable`], for a name, which must not start a line of its own.
+pub fn one_line(name: &str) -> String {
+    printable(&name.replace('\n', "\\n"))
 }
 
 /// A rough token count, for where no model has counted: four characters to a token.

@@ -80,7 +80,7 @@ fn a_real_model_is_sampled_on_until_a_baseline_is_beaten() {
 #[test]
 fn a_run_that_was_cut_short_promises_no_number_of_trials() {
     let ran = project([[0.0, 1.0], [1.0, 1.0]]).run("compare --patch p --max-trials 3").exits(3);
-    ran.says("Advice: more-trials. The run was cut short.").never_says("should settle it");
+    ran.says("Advice: run more trials. The run was cut short.").never_says("should settle it");
 }
 
 /// A project whose baseline was made with `before`, and whose server is now `after`.

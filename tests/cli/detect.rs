@@ -16,12 +16,12 @@ fn project(rate: f64) -> Project {
 #[test]
 fn a_pass_on_a_real_model_says_what_could_have_been_missed() {
     let project = project(1.0);
-    project.run("run").says("could miss a fault that lets over 47% of trials pass (see --detect)");
-    project.run("run --detect 0.7").says("11/11").says("over 70% of trials");
+    project.run("run").says("catch only faults that strike about half the time or more");
+    project.run("run --detect 0.7").says("11/11").says("strike 30% of the time");
     project.run("run --detect 0.7 --dry-run").says("about 11 trials");
-    project.run("run --detect 0.7 --model rehearsal").never_says("could miss").never_says("11/11");
+    project.run("run --detect 0.7 --model rehearsal").never_says("catch only").never_says("11/11");
     project.replace("hostsim.toml", "[defaults]", "[defaults]\ndetect = 0.6");
-    project.run("blame").says("8/8").says("over 61% of trials");
+    project.run("blame").says("8/8").says("strike 39% of the time");
 }
 
 #[test]

@@ -216,12 +216,13 @@ fn a_full_disk_loses_no_finished_trial() {
 }
 
 #[test]
-fn a_closed_stdout_is_named_and_the_run_is_kept() {
+fn a_closed_stdout_ends_quietly_and_the_run_is_kept() {
     let (project, (reader, writer)) = (Project::desk(), std::io::pipe().unwrap());
     drop(reader);
-    Ran::from(project.command("run --host plain").stdout(writer).output().unwrap())
-        .exits(3)
-        .says("cannot write to stdout: it was closed");
+    for (command, code) in [("run --host plain", 1), ("runs export", 0)] {
+        let output = project.command(command).stdout(writer.try_clone().unwrap()).output();
+        assert_eq!(Ran::from(output.unwrap()).exits(code).stderr, "");
+    }
     project.run("report").exits(0).says("barcelona-incidents");
 }
 

@@ -111,14 +111,14 @@ fn a_run_that_is_missing_damaged_or_newer_gets_a_clear_message() {
         (lines[..3].join("\n"), "it ends too early"),
         (export[..export.len() / 2].to_owned(), "is damaged"),
         ([&lines[..3], &lines[4..]].concat().join("\n"), "is damaged"),
-        (export.replacen("\"format\":1", "\"format\":2", 1), "from a newer hostsim"),
+        (export.replacen("\"format\":2", "\"format\":3", 1), "from a newer hostsim"),
     ] {
         project.write("bad.jsonl", text).run("runs load bad.jsonl").exits(2).says(why);
     }
     assert_eq!(project.json("runs")["runs"].as_array().unwrap().len(), 1);
     rusqlite::Connection::open(project.path(".hostsim/runs.sqlite"))
         .unwrap()
-        .pragma_update(None, "user_version", 2)
+        .pragma_update(None, "user_version", 3)
         .unwrap();
     project.run("report").exits(2).says("from a newer hostsim");
     project
@@ -240,11 +240,11 @@ fn ctrl_c_acts_as_a_spent_budget() {
 fn a_kill_at_any_moment_loses_only_the_trials_in_flight() {
     for requests in [0, 1, 9, 40, 101, 170] {
         let (project, server, model) = setup();
-        let mut child = project.command("run --trials 100 --jobs 4").spawn().unwrap();
+        let mut child = project.command("run --trials 100 --jobs 4 --max-cost 99").spawn().unwrap();
         eventually(|| model.requests() >= requests);
         child.kill().and_then(|()| child.wait()).unwrap();
         crate::faults::all_gone(&server);
-        assert_eq!(project.json("run --trials 100 --resume")["cells"][0]["passed"], 100);
+        assert_eq!(project.json("run --trials 100 --resume --max-cost 99")["cells"][0]["passed"], 100);
         assert!(
             model.requests() <= 2 * (100 + 4),
             "{} requests after a kill at {requests}",

@@ -61,7 +61,8 @@ impl<'a> CallHooks<'a> {
                 }
                 Route::Server { tool, args, .. } if !args.is_object() => {
                     call.tool = Some(tool.into());
-                    (Delivery::Invalid, "The arguments are not a JSON object.".into(), true)
+                    let why = crate::json::why_no_object(&args);
+                    (Delivery::Invalid, format!("The arguments are {why}."), true)
                 }
                 Route::Server { tool, args, decision } => {
                     call.tool = Some(tool.into());

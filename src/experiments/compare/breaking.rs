@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -111,7 +111,7 @@ struct Field {
     required: bool,
     /// Empty if any will do.
     types: BTreeSet<String>,
-    values: Vec<Value>,
+    values: IndexSet<Value>,
 }
 
 type Fields = IndexMap<String, Field>;
@@ -135,7 +135,7 @@ impl Field {
     }
 
     fn values_gone(&self, now: &Self) -> Vec<String> {
-        let gone = |value: &&Value| !now.values.is_empty() && !now.values.contains(value);
+        let gone = |value: &&Value| !now.values.is_empty() && !now.values.contains(*value);
         self.values.iter().filter(gone).map(Value::to_string).collect()
     }
 }
@@ -169,7 +169,7 @@ fn collect(node: &Value, place: &str, found: &mut Fields) {
         for (at, child, required) in
             named.chain(items.map(|items| (format!("{place}[]"), items, false)))
         {
-            let (parent, types, values) = (place.to_owned(), BTreeSet::new(), Vec::new());
+            let (parent, types, values) = (place.to_owned(), BTreeSet::new(), IndexSet::new());
             let field =
                 found.entry(at.clone()).or_insert(Field { parent, required, types, values });
             for option in options(child) {

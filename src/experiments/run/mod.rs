@@ -1,7 +1,9 @@
 //! One run from start to end: servers up, cells planned, an experiment conducted, all stored.
 
 mod estimate;
+mod limits;
 mod plan;
+mod resume;
 mod since;
 
 use std::sync::Arc;
@@ -9,19 +11,20 @@ use std::sync::Arc;
 use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 
-pub use estimate::Estimate;
+pub use estimate::{Estimate, Role};
 pub use plan::{Plan, Selection, Shard, choose_hosts};
+pub use resume::OldTrials;
 
 use crate::error::{Error, Result};
+use crate::experiments::cell::{Cell, Grid, Status};
 use crate::lab::{
-    Budget, EarlierRuns, Halt, Interrupt, Lab, LiveLab, Mode, Options, PlannedCell, Resources,
+    Budget, Confirm, EarlierRuns, Halt, Interrupt, Lab, LiveLab, Mode, Options, PlannedCell,
+    Resources,
 };
-use crate::model::Endpoint;
 use crate::project::Project;
 use crate::project::secrets::Secrets;
 use crate::server::Servers;
 use crate::store::{Command, Header, RunId, SavedRun, Scope, Store};
-use crate::text::unique;
 use crate::trial::trace::Usage;
 
 /// The `format` of everything that `--format json` prints.
@@ -40,6 +43,10 @@ pub struct Request {
     pub jobs: Option<usize>,
     pub seed: Option<u64>,
     pub budget: Budget,
+    /// Present if somebody can be asked whether to go past a limit.
+    pub confirm: Option<Confirm>,
+    /// The command line that goes on from this run. Empty if there is none.
+    pub resume_words: Vec<String>,
     /// Stored, for the command that repeats the run.
     pub flags: Vec<String>,
     pub interrupt: Interrupt,
@@ -66,7 +73,10 @@ pub struct RunResults<T> {
     pub usage: Usage,
     /// Trials taken from a stored run.
     pub reused_trials: u64,
-    /// Why the run ended early.
+    /// Set if a server may have changed unseen since those trials were played.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_trials: Option<OldTrials>,
+    /// Why the run ended early, or tested nothing.
     pub stopped: Option<String>,
     /// Reasons to doubt these results.
     #[serde(default)]
@@ -171,42 +181,18 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// The real models that the cells themselves need.
-    fn check_models(&self) -> Result<()> {
-        let real =
-            |name: &&String| self.project.model(name).is_ok_and(|spec| !spec.traits().is_rehearsal);
-        let mut models =
-            unique(self.plan.planned_cells.iter().map(|planned| &planned.setup.model).filter(real));
-        let judged = !models.is_empty() && self.header.cases.iter().any(|case| case.has_rubric());
-        models.extend(self.project.config.defaults.judge.as_ref().filter(|_| judged));
-        for name in &models {
-            Endpoint::new(name, &self.project.model(name)?, &self.secrets)?;
-        }
-        let searches =
-            matches!(self.header.command, Command::Blame | Command::Suggest) && !models.is_empty();
-        models.extend(self.plan.alternatives.models.iter().filter(real).filter(|_| searches));
-        let unpriced = models
-            .iter()
-            .find(|name| self.project.model(name).is_ok_and(|spec| spec.price.is_none()));
-        match unpriced.filter(|_| self.request.budget.cost.is_some()) {
-            Some(name) => Err(Error::Usage(format!(
-                "--max-cost needs a price for the model {name}; add price = {{ input = …, output = … }} \
-                 to its entry in hostsim.toml, in money for a million tokens"
-            ))),
-            None => Ok(()),
-        }
-    }
-
     pub async fn conduct<T: Serialize>(
         &self,
         progress: ProgressBar,
         experiment: impl AsyncFnOnce(&LiveLab, &Plan) -> Result<T>,
     ) -> Result<RunResults<T>> {
-        let Request { mode, jobs, seed, budget, interrupt, .. } = self.request.clone();
+        let Request { mode, jobs, seed, confirm, interrupt, .. } = self.request.clone();
         if mode != Mode::Replay {
             self.check_models()?;
         }
+        let limits = self.limits_for_first_batch(&progress).await?;
         let store = Store::open(&self.project.dir)?;
+        let resume_command = resume::command(&self.request.resume_words, &store)?;
         let earlier = match self.request.earlier_commands(&self.header.command) {
             [] => EarlierRuns::default(),
             commands => EarlierRuns::find(&store, commands, &self.plan.planned_cells)?,
@@ -216,7 +202,8 @@ impl<'a> Run<'a> {
             mode,
             jobs: jobs.unwrap_or(DEFAULT_JOBS),
             seed,
-            budget,
+            limits,
+            confirm,
             interrupt,
             progress: progress.clone(),
         };
@@ -235,17 +222,27 @@ impl<'a> Run<'a> {
             return Err(Error::Unfinished(halt.to_string()));
         }
         let found = found.inspect_err(|_| drop(store.discard(run)))?;
-        let (usage, reused_trials) = lab.spent();
+        let reused = lab.reused();
+        let is_resumable = matches!(halt, Some(Halt::Budget(_) | Halt::Interrupted));
+        let only_skips = lab.only_skips().map(|why| nothing_tested(&why.to_string()));
         let mut results = RunResults {
             found,
-            usage,
-            reused_trials,
-            stopped: halt.map(|halt| halt.to_string()),
+            usage: lab.spent(),
+            reused_trials: reused.len() as u64,
+            old_trials: match mode {
+                Mode::Resume => OldTrials::among(&reused, &store, &project.config),
+                Mode::Fresh | Mode::Replay => None,
+            },
+            stopped: halt.map(|halt| halt.to_string()).or(only_skips),
             warnings: lab.warnings(),
         };
         // What was paid for is still shown when it cannot be stored.
         if let Err(why) = store.finish(run, &results) {
             results.stopped.get_or_insert(why.to_string());
+        }
+        // Not stored, since it holds only for this folder and this moment.
+        if is_resumable && let Some((why, command)) = results.stopped.as_mut().zip(resume_command) {
+            *why += &format!("\nTo go on: {command}");
         }
         Ok(results)
     }
@@ -284,11 +281,18 @@ fn earlier_run(
     }
 }
 
-impl RunResults<crate::experiments::cell::Grid> {
+fn nothing_tested(why: &str) -> String {
+    format!("nothing was tested, since every cell was skipped: {why}")
+}
+
+impl RunResults<Grid> {
     /// Why these results are not the whole answer.
     pub fn unfinished(&self) -> Option<String> {
-        self.stopped.clone().or_else(|| {
-            self.found.cells.iter().find_map(crate::experiments::cell::Cell::unfinished)
-        })
+        let cells = &self.found.cells;
+        let cut_short = self.stopped.clone().or_else(|| cells.iter().find_map(Cell::unfinished));
+        if cut_short.is_none() && cells.iter().all(|cell| cell.status == Status::Skipped) {
+            return Some(nothing_tested(cells.first()?.message.as_deref().unwrap_or_default()));
+        }
+        cut_short
     }
 }

@@ -97,9 +97,7 @@ impl LiveLab<'_> {
         if self.options.mode == Mode::Replay {
             return Err(format!("the stored run holds no reply of the model {model}").into());
         }
-        if let Some(halt) = self.halted().or(self.options.budget.exhausted(0, self.spent.get())) {
-            return Err(halted(halt));
-        }
+        self.allow_request().await.map_err(halted)?;
         let endpoint = self.setups.endpoint(model)?;
         let asked = self.options.interrupt.cuts_short(endpoint.ask(instructions, question, &[]));
         let reply = asked.await.map_err(halted)?.map_err(|fault| Outage::from(fault.message()))?;

@@ -56,9 +56,7 @@ impl LiveLab<'_> {
                 trace.number, batch.case.id
             )));
         }
-        if let Some(halt) = self.options.budget.exhausted(0, self.spent.get()) {
-            return Err(halt);
-        }
+        self.allow_request().await?;
         let asked = async { judge::ask(&*self.setups.endpoint(name)?, rubric, &trace).await };
         match self.options.interrupt.cuts_short(asked).await? {
             Ok(judged) => self.charge(trace.judged.insert(judged).usage),

@@ -7,7 +7,7 @@ use crate::experiments::compare::{Advice, Break, Breaking, Compared, Comparison,
 use crate::experiments::run::RunResults;
 use crate::json::word;
 use crate::report::wording::{REHEARSED, Seats};
-use crate::text::{count, some_of, unique};
+use crate::text::{count, one_line, some_of, unique};
 
 /// Up to this many cells, those that did not move are listed too.
 const FEW: usize = 12;
@@ -71,7 +71,7 @@ fn breaking(page: &mut Page, changes: &[Breaking]) {
         let mut by_detail = IndexMap::<_, Vec<String>>::new();
         for Breaking { tool, field, detail, .. } in of_one_kind {
             let place = field.as_ref().map_or(tool.clone(), |field| format!("{tool}.{field}"));
-            by_detail.entry(detail).or_default().push(place);
+            by_detail.entry(detail).or_default().push(one_line(&place));
         }
         let entries = by_detail.into_iter().map(|(detail, places)| {
             some_of(&places, 4)
@@ -87,11 +87,12 @@ fn definitions(page: &mut Page, comparison: &Comparison, whole: bool) {
         page.say(Tone::Plain, "The definitions are unchanged.");
     } else if whole || changed.iter().map(|tool| tool.diff.len()).sum::<usize>() <= DIFF_LINES {
         for tool in changed {
-            page.gap().say(Tone::Strong, &tool.tool).diff(&tool.diff);
+            page.gap().hang("Changed: ", Tone::Strong, &one_line(&tool.tool)).diff(&tool.diff);
         }
     } else {
-        let tools = some_of(&changed.iter().map(|tool| &tool.tool).collect::<Vec<_>>(), 4);
-        page.gap().say(Tone::Plain, &format!("Changed: {tools}. --diff prints how."));
+        let tools =
+            some_of(&changed.iter().map(|tool| one_line(&tool.tool)).collect::<Vec<_>>(), 4);
+        page.gap().hang("Changed: ", Tone::Plain, &format!("{tools}. --diff prints how."));
     }
 }
 
@@ -142,7 +143,7 @@ pub fn page(results: &RunResults<Comparison>, whole_diff: bool, next: &Next) -> 
             "No cell got worse, but the tool list now breaks the protocol.".into()
         }
         Advice::Stop if !comparison.breaking.is_empty() => {
-            "No cell moved, so no case covers the breaking changes above.".into()
+            "No case covers the breaking changes above.".into()
         }
         Advice::Revert => format!("{} got worse.", having(Movement::Worse)),
         Advice::Keep => {
@@ -157,15 +158,22 @@ pub fn page(results: &RunResults<Comparison>, whole_diff: bool, next: &Next) -> 
             comparison.trials_needed.unwrap_or_default()
         ),
         Advice::Stop if comparison.cells.iter().all(|cell| cell.rehearsed) => {
-            "The change moved nothing that a rehearsal can see. To judge wording, use --model."
-                .into()
+            "A rehearsal cannot judge wording: for that, use --model.".into()
         }
         Advice::Stop => {
-            "The change moved nothing beyond noise, or nothing that a definition could mend.".into()
+            "Any change is within chance, or in cells that no definition could mend.".into()
         }
     };
     let tone = if comparison.advice == Advice::Revert { Tone::Bad } else { Tone::Strong };
-    page.gap().say(tone, &format!("Advice: {}. {why}", word(&comparison.advice)));
+    let nothing_measured = comparison.cells.iter().all(|cell| cell.message.is_some());
+    let conclusion = match comparison.advice {
+        Advice::Keep => format!("Advice: keep. {why}"),
+        Advice::Revert => format!("Advice: revert. {why}"),
+        Advice::MoreTrials => format!("Advice: run more trials. {why}"),
+        Advice::Stop if nothing_measured => "No cell could be measured.".into(),
+        Advice::Stop => format!("No measurable difference. {why}"),
+    };
+    page.gap().say(tone, &conclusion);
     let failing = comparison.cells.iter().filter(|cell| cell.still_fails).count();
     if failing > 0 {
         page.say(Tone::Plain, &format!("Failing after the change: {}.", count(failing, "cell")));

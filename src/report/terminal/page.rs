@@ -68,7 +68,7 @@ impl Default for Page {
 impl Page {
     pub fn saying(text: &str) -> Self {
         let mut page = Self::default();
-        page.say(Tone::Plain, text);
+        page.hang("", Tone::Plain, text);
         page
     }
 
@@ -84,8 +84,11 @@ impl Page {
         self
     }
 
+    /// One paragraph. A line break in it is someone else's, and what follows that is indented, so
+    /// that it cannot pass for a line of hostsim's.
     pub fn say(&mut self, tone: Tone, text: &str) -> &mut Self {
-        self.hang("", tone, text)
+        let Some((first, rest)) = text.split_once('\n') else { return self.hang("", tone, text) };
+        self.hang("", tone, first.trim_end_matches('\r')).hang("  ", tone, rest)
     }
 
     /// Text that wraps under itself, after a lead such as a label or a bullet.

@@ -80,23 +80,22 @@ impl Grading<'_> {
         open.then(|| rubric.fill(&self.matching.context))
     }
 
-    fn returned(&self, fact: &str) -> bool {
+    pub(super) fn returned(&self, fact: &str) -> bool {
         let mut results = self.trace.calls().filter_map(|(_, call)| call.answer());
         results.any(|result| has_fact(&result.everything(), fact))
     }
 
     /// The facts that the answer must hold, where they can be filled in.
-    fn facts(&self) -> impl Iterator<Item = String> {
+    pub(super) fn facts(&self) -> impl Iterator<Item = String> {
         self.case.answer.contains.iter().filter_map(|fact| fact.render(&self.matching.context).ok())
     }
 
     pub fn all_facts_returned(&self) -> bool {
-        self.facts().all(|fact| self.returned(&fact))
+        self.missing_fact().is_none()
     }
 
-    /// The rehearsal passes over a fact that no result holds, since a model might work it out.
-    /// That is no excuse where a program put another question to the server than the case's.
-    fn fact_lost_with_arguments(&self) -> Option<String> {
+    /// A fact that no result holds, where a program changed the arguments on the way to the server.
+    pub(super) fn fact_lost_with_arguments(&self) -> Option<String> {
         let fact =
             self.facts().find(|fact| self.trace.program.is_some() && !self.returned(fact))?;
         let matched = self.matching.matched.iter().map(|&index| self.matching.calls[index].1);
@@ -114,17 +113,11 @@ impl Grading<'_> {
     }
 
     pub(super) fn answer_failure(&self) -> Option<Failure> {
-        let failure = |sentence| Failure::new(FailureKind::Answer, self.last(), sentence);
-        let (text, stop) = self.trace.answer().unwrap_or_default();
         if self.trace.rehearsed {
-            if let Some(sentence) = self.fact_lost_with_arguments() {
-                return Some(failure(sentence));
-            }
-            let lost = self.facts().find(|fact| self.returned(fact) && !has_fact(text, fact))?;
-            return Some(failure(format!(
-                "the server returned \"{lost}\", but the model never got to read it"
-            )));
+            return self.rehearsed_answer_failure();
         }
+        let failure = |sentence| Failure::new(FailureKind::Answer, self.last(), sentence);
+        let (_, stop) = self.trace.answer().unwrap_or_default();
         let lapse = self.answer_lapse(&self.case.answer)?;
         let how = match stop {
             Stop::CutOff => " was cut off at max_tokens and",
@@ -146,11 +139,6 @@ impl Grading<'_> {
     /// Whether only the server could have supplied a fact: an id. A count, a sum or a word
     /// may be the model's to work out, and so may what is in a picture.
     fn server_owes(&self, fact: &str) -> bool {
-        let results = || {
-            self.matching.matched.iter().filter_map(|&index| self.matching.calls[index].1.answer())
-        };
-        let pictured =
-            results().any(|result| result.content.iter().any(|block| block["type"] == "image"));
         let asked = self
             .trace
             .events
@@ -159,7 +147,13 @@ impl Grading<'_> {
         let code = looks_like_code(fact)
             && fact.contains(char::is_alphabetic)
             && fact.contains(|c: char| c.is_ascii_digit());
-        code && !pictured && !asked
+        code && !self.got_a_picture() && !asked
+    }
+
+    pub(super) fn got_a_picture(&self) -> bool {
+        let calls = self.matching.matched.iter().map(|&index| self.matching.calls[index].1);
+        let mut blocks = calls.filter_map(|call| call.answer()).flat_map(|result| &result.content);
+        blocks.any(|block| block["type"] == "image")
     }
 
     pub(super) fn state_failure(&self) -> Option<Failure> {

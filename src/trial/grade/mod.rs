@@ -4,6 +4,7 @@ mod answer;
 mod gate;
 mod matching;
 mod protocol;
+mod rehearsed;
 mod route;
 #[cfg(test)]
 mod tests;
@@ -171,6 +172,7 @@ impl<'a> Grading<'a> {
             }
             _ => match self.failure() {
                 Some(failure) => self.traced_to_breach(failure),
+                None if self.made_up_argument_was_refused() => return self.skipped_as_made_up(),
                 None => return Outcome::Pass,
             },
         };
@@ -178,8 +180,9 @@ impl<'a> Grading<'a> {
             failure.clue = self.server_clue();
         }
         let invalid = failure.kind == FailureKind::Arguments && failure.clue.is_none();
-        if (invalid || failure.clue == Some(Clue::Server)) && !self.trace.made_up.is_empty() {
-            return Outcome::Skipped(Skip::MadeUp(unique(self.trace.made_up.clone())));
+        let wrong_result = matches!(failure.clue, Some(Clue::Server | Clue::NotReturned));
+        if (invalid || wrong_result) && !self.trace.made_up.is_empty() {
+            return self.skipped_as_made_up();
         }
         let mut calls = self.trace.calls().map(|(_, call)| call);
         let withheld =
@@ -209,6 +212,10 @@ impl<'a> Grading<'a> {
             Some(misreport) => Outcome::Fail(misreport),
             None => Outcome::Blocked(failure),
         }
+    }
+
+    fn skipped_as_made_up(&self) -> Outcome {
+        Outcome::Skipped(Skip::MadeUp(unique(self.trace.made_up.clone())))
     }
 
     /// The server is not held to a result that hostsim supplied or altered.

@@ -133,11 +133,10 @@ impl Grading<'_> {
             Failure::new(FailureKind::Arguments, at, format!("called {} {what}", call.name()))
         };
         let shown = |value: &Value| brief(&value.to_string(), 80);
-        if !call.args.is_object() {
-            return failure(format!(
-                "with arguments that are not a JSON object: {}",
-                shown(&call.args)
-            ));
+        let args = call.graded_args();
+        if !args.is_object() {
+            let why = crate::json::why_no_object(args);
+            return failure(format!("with arguments that are {why}: {}", shown(args)));
         }
         let expected = match self.matching.context.fill(&next.args) {
             Ok(expected) => expected,
@@ -148,13 +147,13 @@ impl Grading<'_> {
             }
         };
         let mut listed = expected.as_object().into_iter().flatten();
-        let Some((key, wanted)) = listed.find(|(key, wanted)| !covers(&call.args[key], wanted))
+        let Some((key, wanted)) = listed.find(|(key, wanted)| !covers(&args[key], wanted))
         else {
             let condition =
                 next.condition.as_ref().map(|condition| condition.as_str()).unwrap_or_default();
-            return failure(format!("with {}; expected that {condition}", shown(&call.args)));
+            return failure(format!("with {}; expected that {condition}", shown(args)));
         };
-        let given = match call.args.get(key) {
+        let given = match args.get(key) {
             Some(given) => format!("with {key} {}", shown(given)),
             None => format!("without {key}"),
         };
@@ -163,18 +162,19 @@ impl Grading<'_> {
         let unseen = codes::unseen(schema, &wrong, &next.known, &self.everything_shown());
         let unseen = unseen
             .into_iter()
-            .find(|code| call.args.pointer(&code.pointer).is_none_or(|given| *given != code.value));
+            .find(|code| args.pointer(&code.pointer).is_none_or(|given| *given != code.value));
         // The definitions that a server listed during the trial are not at hand.
-        let unseen = unseen.filter(|_| !self.trace.relisted()).map(|code| Clue::Unseen(code.value));
+        let unseen =
+            if self.trace.relisted() { None } else { unseen.map(|code| Clue::Unseen(code.value)) };
         Failure {
-            argument: Some((key.clone(), call.args[key].clone())),
+            argument: Some((key.clone(), args[key].clone())),
             clue: unseen.or_else(|| self.restated(call, key, wanted)),
             ..failure(format!("{given}; expected {}", shown(wanted)))
         }
     }
 
     fn restated(&self, call: &Call, key: &str, wanted: &Value) -> Option<Clue> {
-        let (given, wanted) = call.args[key].as_str().zip(wanted.as_str())?;
+        let (given, wanted) = call.graded_args()[key].as_str().zip(wanted.as_str())?;
         let unchecked = self.case.answer.is_empty() && self.case.state.is_empty();
         let taken = call.answer().is_some_and(|result| !result.is_error);
         (unchecked && taken && has_word(&given.to_lowercase(), &wanted.to_lowercase()))
@@ -182,7 +182,7 @@ impl Grading<'_> {
     }
 
     /// All that the host, the user and the servers told the model, or would have if asked.
-    fn everything_shown(&self) -> String {
+    pub(super) fn everything_shown(&self) -> String {
         let deferred: Vec<_> = self
             .view
             .tools
@@ -209,9 +209,10 @@ impl Grading<'_> {
         };
         let others: Vec<_> = self.matching.spare().filter(|(_, call)| !later(call)).collect();
         let names = unique(others.iter().map(|(_, call)| call.name()));
-        let mut sentence = match names.is_empty() {
-            true => format!("did not call {}", next.name()),
-            false => format!("called {}; expected {}", some_of(&names, 3), next.name()),
+        let mut sentence = if names.is_empty() {
+            format!("did not call {}", next.name())
+        } else {
+            format!("called {}; expected {}", some_of(&names, 3), next.name())
         };
         let reachable = next.tool.iter().any(|name| self.view.showing(name).is_some());
         let why = match (

@@ -125,7 +125,7 @@ fn where_the_route_is_not_graded_a_block_explains_a_wrong_outcome() {
 }
 
 #[test]
-fn a_rehearsal_fails_only_for_a_fact_that_was_returned_and_lost() {
+fn a_rehearsal_fails_for_a_word_only_if_it_was_returned_and_lost() {
     let case = trial(&format!("{GET}answer.contains = 'Oslo'")).rehearsed().calls("get");
     assert_eq!(case.clone().says("?").outcome(), Outcome::Pass);
     assert!(!case.graded(|grading, _| grading.all_facts_returned()));
@@ -133,4 +133,16 @@ fn a_rehearsal_fails_only_for_a_fact_that_was_returned_and_lost() {
     assert!(returned.graded(|grading, _| grading.all_facts_returned()));
     assert_eq!(returned.clone().says("Oslo").outcome(), Outcome::Pass);
     assert_eq!(returned.says("?").failure().kind, FailureKind::Answer);
+}
+
+#[test]
+fn a_rehearsal_fails_for_an_id_that_stands_nowhere() {
+    let needing = |fact: &str, keys: &str| {
+        trial(&format!("{keys}{GET}answer.contains = '{fact}'")).rehearsed().calls("get").says("?")
+    };
+    assert_eq!(needing("Acme_Corp", "").clue(), Some(Clue::Server));
+    assert_eq!(needing("{{ results[0].id }}", "").clue(), Some(Clue::NotReturned));
+    assert_eq!(needing("Acme_Corp", "ask = 'Is it Acme_Corp?'\n").outcome(), Outcome::Pass);
+    let guessed = needing("Acme_Corp", "").with(|trace| trace.made_up = vec!["id".into()]);
+    assert!(matches!(guessed.outcome(), Outcome::Skipped(_)));
 }
