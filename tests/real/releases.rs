@@ -88,3 +88,94 @@ fn a_description_that_names_a_parameter_which_the_schema_lacks() {
         project.run(blame).exits(0).says("tool-definition (confirmed)").says(sentence);
     }
 }
+
+/// The command line of a release that is installed under this name.
+fn release(name: &str, script: &str) -> String {
+    format!("node {}/{name}/{script}", std::env::var("HOSTSIM_RELEASES").unwrap())
+}
+
+/// An empty project, with a graph for the memory server.
+fn with_graph() -> Project {
+    let entity =
+        |name| json!({"type": "entity", "name": name, "entityType": "x", "observations": []});
+    let relation =
+        json!({"type": "relation", "from": "Alice", "to": "Acme_Corp", "relationType": "works_at"});
+    let project = Project::empty();
+    project
+        .write("graph.jsonl", format!("{}\n{}\n{relation}", entity("Alice"), entity("Acme_Corp")));
+    project
+}
+
+#[test]
+#[ignore = "second suite"]
+fn a_probe_finds_a_result_that_breaks_its_schema_with_no_case() {
+    let project = with_graph();
+    let probe = |version: &str| {
+        let graph = project.path("graph.jsonl");
+        project.run(&format!(
+            "inspect --probe --read-only read_graph --fail-on error --env MEMORY_FILE_PATH={} -- {}",
+            graph.display(),
+            release(&format!("memory-{version}"), "dist/index.js")
+        ))
+    };
+    probe("2025.11.25")
+        .exits(1)
+        .says("read_graph (its `structuredContent`")
+        .says("'type' was unexpected");
+    probe("2026.1.26").exits(0).never_says("breaks the protocol");
+}
+
+#[test]
+#[ignore = "second suite"]
+fn a_probe_finds_numbers_that_are_refused_as_strings() {
+    let probe = |version: &str| {
+        let command = release(&format!("thinking-{version}"), "dist/index.js");
+        Project::empty().run(&format!("inspect --probe --read-only * -- {command}")).exits(0)
+    };
+    probe("2025.12.18").says("refused when it comes as a string");
+    probe("2026.7.4").never_says("refused when it comes as a string");
+}
+
+#[test]
+#[ignore = "second suite"]
+fn reads_that_lack_their_annotation() {
+    let inspect = |version: &str| {
+        let command = release(&format!("memory-{version}"), "dist/index.js");
+        Project::empty().run(&format!("inspect -- {command}")).exits(0)
+    };
+    inspect("2026.1.26")
+        .says("`readOnlyHint: true`. tools read_graph, search_nodes and open_nodes");
+    inspect("2026.7.4").never_says("readOnlyHint");
+}
+
+/// The server is only listed, so it contacts nobody.
+#[test]
+#[ignore = "second suite"]
+fn a_parameter_that_is_described_as_objects_and_typed_as_strings() {
+    let inspect = |version: &str| {
+        let command = release(&format!("notion-{version}"), "bin/cli.mjs");
+        Project::empty().run(&format!("inspect --host reference -- {command}")).exits(0)
+    };
+    inspect("2.2.1").says("breaks the schema. tools API-post-page (children)");
+    inspect("2.4.0").never_says("typed as strings");
+}
+
+#[test]
+#[ignore = "second suite"]
+fn a_search_that_leaves_out_a_relation() {
+    let project = with_graph();
+    let command = release("memory-2026.7.4", "dist/index.js");
+    let server = format!(
+        "[servers.memory]\ncommand = {}\nenv.MEMORY_FILE_PATH = {}\nread_only = ['search_nodes']",
+        json!(command.split(' ').collect::<Vec<_>>()),
+        json!(project.path("graph.jsonl"))
+    );
+    let case =
+        crate::support::case("search_nodes", "query = 'Alice'", "answer.contains = 'Acme_Corp'");
+    project.write("hostsim.toml", server).write("cases/c.toml", case).run("run").exits(0);
+    project.replace("hostsim.toml", "2026.7.4", "2026.1.26");
+    project.run("compare --against 1").exits(1).says("needs \"Acme_Corp\", and no result holds it");
+    project.run("run").exits(1);
+    project.replace("hostsim.toml", "2026.1.26", "2026.7.4");
+    project.run("compare --against last").exits(0).says("1 cell got better");
+}

@@ -1,12 +1,15 @@
 //! Flaws in the definitions as the servers publish them.
 
+use indexmap::IndexSet;
+use serde_json::Value;
+
 use super::mentions::{Mention, Names, Sort};
-use super::{Finding, Severity, shapes};
+use super::{Finding, Severity, effect, shapes};
 use crate::json::{Object, word};
 use crate::mcp::protocol::list_breaches;
 use crate::mcp::{Catalog, ServerInfo, Tool, schema};
 use crate::model::limits;
-use crate::text::{brief, has_word, list, some_of, unique};
+use crate::text::{brief, has_word, invisible_chars, list, some_of, tag_text, unique};
 
 pub fn find(catalog: &Catalog) -> Vec<Finding> {
     let names = Names::of(catalog);
@@ -16,10 +19,11 @@ pub fn find(catalog: &Catalog) -> Vec<Finding> {
         findings.extend(errors(catalog, tool));
         findings.extend(missing(
             Some(tool),
-            "has a description that names",
+            "the description names",
             &names.missing_from_tool(tool),
         ));
         findings.extend(weaknesses(tool));
+        findings.extend(hidden_text(Some(&tool.id), "the definition holds", &tool.definition));
     }
     for api in &limits::ALL {
         if let Some(most) = api.most_tools.filter(|&most| catalog.tools.len() > most) {
@@ -43,12 +47,51 @@ fn of_server<'a>(info: &'a ServerInfo, names: &Names<'a>) -> Vec<Finding> {
     }
     // A page that comes again lists all its tools twice.
     for tool in info.listed_twice.iter().filter(|_| info.repeated_cursor.is_none()) {
-        let gist = "is listed twice, and hosts differ in which one they keep";
+        let gist = "the server lists a tool twice, and hosts differ in which one they keep";
         findings.push(Finding::new(Severity::Error, Some(tool), gist, ""));
     }
     let mentions = names.missing(info.instructions.as_deref().unwrap_or_default(), &[]);
     findings.extend(missing(None, &format!("the instructions of {name} name"), &mentions));
+    let lead = format!("the instructions of {name} hold");
+    findings.extend(hidden_text(None, &lead, &info.instructions.clone().into()));
     findings
+}
+
+fn hidden_text(tool: Option<&str>, lead: &str, definition: &Value) -> Option<Finding> {
+    let mut hidden = String::new();
+    collect_invisible(definition, &mut hidden);
+    if hidden.is_empty() {
+        return None;
+    }
+    let spelled = tag_text(&hidden);
+    let detail = if spelled.is_empty() {
+        let codes: IndexSet<_> =
+            hidden.chars().map(|c| format!("U+{:04X}", u32::from(c))).collect();
+        some_of(&Vec::from_iter(codes), 6)
+    } else {
+        format!("they spell \"{}\"", brief(&spelled, 200))
+    };
+    let gist =
+        format!("{lead} invisible characters, which a model reads and a person does not see");
+    Some(Finding::new(Severity::Warning, tool, gist, detail))
+}
+
+/// From every key and every string.
+fn collect_invisible(value: &Value, found: &mut String) {
+    let scan = |text: &str, found: &mut String| {
+        found.extend(invisible_chars(&text.replace("\r\n", "\n")).map(|(_, c)| c));
+    };
+    match value {
+        Value::String(text) => scan(text, found),
+        Value::Array(items) => items.iter().for_each(|item| collect_invisible(item, found)),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                scan(key, found);
+                collect_invisible(field, found);
+            }
+        }
+        _ => {}
+    }
 }
 
 fn missing(tool: Option<&Tool>, lead: &str, mentions: &[Mention]) -> Vec<Finding> {
@@ -78,14 +121,18 @@ fn errors(catalog: &Catalog, tool: &Tool) -> Vec<Finding> {
         findings.push(Finding::new(severity, Some(&tool.id), gist, detail))
     };
     for breach in list_breaches(catalog, tool) {
-        add(Severity::Error, &format!("breaks the protocol: {}", breach.text), String::new());
+        add(
+            Severity::Error,
+            &format!("the definition breaks the protocol: {}", breach.text),
+            String::new(),
+        );
     }
     for (field, flaw) in tool.schema_flaws() {
-        add(Severity::Error, &format!("has an invalid {field}"), flaw);
+        add(Severity::Error, &format!("the {field} is not valid"), flaw);
     }
     let keyless = shapes::keyless(tool.schema(), shapes::takes_arguments(tool.schema()));
     if !keyless.is_empty() {
-        let gist = "has an object that admits no key: `additionalProperties` is false, with no `properties`";
+        let gist = "a parameter accepts only `{}`, as it has `additionalProperties: false` and no `properties`";
         add(Severity::Error, gist, some_of(&keyless, 6));
     }
     let faults: Vec<_> = (limits::ALL.iter())
@@ -100,7 +147,11 @@ fn errors(catalog: &Catalog, tool: &Tool) -> Vec<Finding> {
             faults.iter().filter(|(_, other)| other == fault).map(|(vendor, _)| vendor),
             "and",
         );
-        add(Severity::Error, &format!("is refused as published by {vendors}"), fault.clone());
+        add(
+            Severity::Error,
+            &format!("the API of {vendors} refuses the tool as it is published"),
+            fault.clone(),
+        );
     }
     findings
 }
@@ -110,14 +161,20 @@ fn weaknesses(tool: &Tool) -> Vec<Finding> {
     let mut add = |severity, gist: &str, detail: String| {
         findings.push(Finding::new(severity, Some(&tool.id), gist, detail))
     };
-    let tuple =
-        "has a tuple in the form of draft-07, which JSON Schema 2020-12 refuses; use `prefixItems`";
     for (gist, places) in [
         (
-            "has parameters with no type, so a model may send anything as a string",
+            "a parameter has no type, so a model may send anything as a string",
             shapes::untyped(tool.schema()),
         ),
-        (tuple, shapes::tuples(tool.schema())),
+        (
+            "a tuple is written as in draft-07, which JSON Schema 2020-12 refuses; use `prefixItems`",
+            shapes::tuples(tool.schema()),
+        ),
+        (
+            "a parameter is described as objects but typed as strings, so a model that follows \
+             the description breaks the schema",
+            shapes::objects_typed_as_strings(tool.schema()),
+        ),
     ] {
         if !places.is_empty() {
             add(Severity::Warning, gist, some_of(&places, 6));
@@ -132,22 +189,25 @@ fn weaknesses(tool: &Tool) -> Vec<Finding> {
     if let Some(places) = places(&|_, node| is_bare_code(tool, node)) {
         add(
             Severity::Warning,
-            "has a code with a pattern but no values, so a model may invent one",
+            "a code has a pattern but no list of values, so a model may make one up",
             places,
         );
     }
     if tool.description().trim().is_empty() {
-        add(Severity::Warning, "has no description", String::new());
+        add(Severity::Warning, "the tool has no description", String::new());
     }
     if let Some(places) = places(&|at, _| is_undescribed(tool, at)) {
-        add(Severity::Note, "has parameters with no description", places);
+        add(Severity::Note, "a parameter has no description", places);
     }
     if tool.definition["annotations"]["readOnlyHint"].is_null() {
-        add(
-            Severity::Note,
-            "has no readOnlyHint annotation, so hosts treat it as one that writes",
-            String::new(),
-        );
+        if effect::seems_to_only_read(tool) {
+            let gist = "the tool seems only to read but has no readOnlyHint, so hosts gate it as a \
+                        write. If it changes nothing, annotate it with `readOnlyHint: true`";
+            add(Severity::Warning, gist, String::new());
+        } else {
+            let gist = "the tool has no readOnlyHint, so hosts treat it as one that writes";
+            add(Severity::Note, gist, String::new());
+        }
     }
     findings
 }

@@ -71,14 +71,15 @@ pub fn find(host: &Host, behaviour: &Behaviour, view: &View, published: &[Facts]
         view.tools.iter().filter_map(|shown| Some((shown.id()?, shown))).collect();
     let mut findings = Vec::new();
     for (id, why) in &view.omitted {
-        let omitted =
-            |severity| Finding::new(severity, Some(id), format!("is not shown, as {why}"), "");
+        let omitted = |severity| {
+            Finding::new(severity, Some(id), format!("the tool is not shown, as {why}"), "")
+        };
         let chosen = behaviour.tools.hidden.contains(id);
         findings.push(if chosen {
             omitted(Severity::Note).general()
         } else if view.unusable.contains(id) {
             // The error itself is among the findings on the definitions.
-            let gist = "is lost where a host drops a faulty tool, or its whole server".into();
+            let gist = "the host drops a faulty tool, or its whole server".into();
             Finding { gist, ..omitted(Severity::Error) }
         } else {
             omitted(Severity::Error)
@@ -142,20 +143,23 @@ fn of_tool(host: &Host, tool: &Tool, shown: &Shown, published: &Facts) -> Vec<Fi
         if let Some(fault) = api.name_fault(&shown.name) {
             add(
                 Severity::Error,
-                format!("gets {fault}, which {}'s API refuses", word(&api.vendor)),
+                format!(
+                    "the host gives the tool {fault}, which {}'s API refuses",
+                    word(&api.vendor)
+                ),
                 shown.name.clone(),
             );
         }
     }
     if !shown.name.contains(tool.published_name()) {
-        add(Severity::Note, "has its name altered".into(), shown.name.clone());
+        add(Severity::Note, "the host changes the tool's name".into(), shown.name.clone());
     }
     let [whole, kept] =
         [tool.description(), &shown.description].map(|text| text.chars().count() as u64);
     if kept < whole {
         add(
             Severity::Warning,
-            "has its description cut".into(),
+            "the host cuts the description".into(),
             format!("{} of {} characters", grouped(kept), grouped(whole)),
         );
     }
@@ -173,11 +177,11 @@ fn of_schema(tool: &Tool, shown: &Shown, published: &Facts) -> Vec<Finding> {
         published.keywords.iter().filter(|((_, place), _)| !place.is_empty())
     {
         let gist = match (received.keywords.get(key), keyword.as_str()) {
-            (Some(kept), _) if kept < length => "has descriptions of parameters cut".into(),
+            (Some(kept), _) if kept < length => "the host cuts a parameter's description".into(),
             (Some(_), _) => continue,
-            (None, "type") => "loses the type of parameters".into(),
+            (None, "type") => "the host drops a parameter's type".into(),
             (None, "enum" | "pattern" | "format" | "description") => {
-                format!("loses `{keyword}`")
+                format!("the host drops `{keyword}` from a parameter")
             }
             (None, _) => {
                 minor.push(format!("`{keyword}` of {place}"));
@@ -193,15 +197,15 @@ fn of_schema(tool: &Tool, shown: &Shown, published: &Facts) -> Vec<Finding> {
     let closed =
         closed.map(|place| if place.is_empty() { "its arguments".into() } else { place.clone() });
     let closed = closed.filter(|place| !keyless.contains(place)).collect();
-    losses.insert("has an object closed, so that it admits no key".into(), keyless);
+    losses.insert("the host makes a parameter accept only `{}`".into(), keyless);
     let finding = |severity, gist: &str, places: Vec<String>, most| {
         (!places.is_empty())
             .then(|| Finding::new(severity, Some(&tool.id), gist, some_of(&places, most)))
     };
     let general = [
-        finding(Severity::Warning, "has optional parameters made required", required, 6),
-        finding(Severity::Note, "loses bounds, defaults or examples", minor, 12),
-        finding(Severity::Note, "no longer says that an object takes any key", closed, 6),
+        finding(Severity::Warning, "the host makes optional parameters required", required, 6),
+        finding(Severity::Note, "the host drops bounds, defaults or examples", minor, 12),
+        finding(Severity::Note, "the host hides that an object takes any key", closed, 6),
     ];
     (losses.into_iter())
         .filter_map(|(gist, places)| finding(Severity::Warning, &gist, places, 6))

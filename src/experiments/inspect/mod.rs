@@ -1,8 +1,12 @@
-//! What each host does to the tools, and what is wrong with them as published. No I/O.
+//! What each host does to the tools, and what is wrong with them as published.
+//! Only `probe` does any I/O.
 
+mod effect;
 mod lint;
 mod losses;
 mod mentions;
+mod probe;
+mod saved;
 mod shapes;
 
 use std::collections::HashMap;
@@ -11,6 +15,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use probe::{Probed, probe};
+pub use saved::saved_catalog;
+
 use crate::error::Mistake;
 use crate::host::{Host, Setup, View};
 use crate::mcp::{Catalog, ServerInfo};
@@ -18,9 +25,12 @@ use crate::mcp::{Catalog, ServerInfo};
 #[derive(Serialize)]
 pub struct Inspection {
     pub servers: Vec<ServerInfo>,
-    /// On the definitions themselves.
+    /// On the servers themselves, whatever the host.
     pub findings: Vec<Finding>,
     pub hosts: Vec<HostReport>,
+    /// What `--probe` called. Its findings are among the others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probe: Option<Probed>,
     #[serde(skip)]
     pub catalog: Arc<Catalog>,
 }
@@ -119,6 +129,7 @@ pub fn inspect(
         servers: catalog.servers.clone(),
         findings: lint::find(&catalog),
         hosts,
+        probe: None,
         catalog,
     })
 }

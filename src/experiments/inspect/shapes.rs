@@ -1,5 +1,8 @@
 //! Places in a schema that are valid, and that a model or an API cannot work with.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use crate::host::listing::refs::Refs;
@@ -27,6 +30,30 @@ pub fn untyped(root: &Value) -> Vec<String> {
         })
     });
     unique(found)
+}
+
+/// The parameters whose description asks for objects, and whose schema takes only strings.
+pub fn objects_typed_as_strings(root: &Value) -> Vec<String> {
+    static OBJECTS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\barray of \W?(\w+ ){0,2}objects\b").expect("it is valid")
+    });
+    static AN_OBJECT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)^an? (\w+ )?object (with|containing|mapping)\b").expect("it is valid")
+    });
+    static AS_TEXT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\b(json|string|seriali[sz]|encod|by (its |their )?(id|name|key|path))")
+            .expect("it is valid")
+    });
+    let is_plain_string = |node: &Value| node["type"] == "string" && node["format"].is_null();
+    places(root, |node| {
+        let description = node.get("description").and_then(Value::as_str).unwrap_or_default();
+        let disagrees = match node.get("items") {
+            Some(items) => is_plain_string(items) && OBJECTS.is_match(description),
+            None => AN_OBJECT.is_match(description) && is_plain_string(&node.clone().into()),
+        };
+        // An object that is sent as text, or is known by its name, is rightly a string.
+        disagrees && !AS_TEXT.is_match(description)
+    })
 }
 
 /// The arrays whose `items` is a list, which JSON Schema 2020-12 no longer allows.

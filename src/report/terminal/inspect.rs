@@ -12,7 +12,7 @@ use crate::json::{diff, word};
 use crate::mcp::Tool;
 use crate::report::story::as_offered;
 use crate::report::wording::sentence;
-use crate::text::{count, grouped, list, some_of};
+use crate::text::{count, grouped, list, one_line, some_of};
 
 const TOOLS_NAMED: usize = 3;
 const MOST_ROWS: usize = 30;
@@ -91,6 +91,7 @@ pub fn overview(inspection: &Inspection, all: bool) -> Page {
     if found.is_empty() {
         page.say(Tone::Good, "Nothing was found wrong with these definitions.");
     }
+    probed(&mut page, inspection);
     if all {
         matrix(&mut page, inspection);
         sizes(&mut page, inspection);
@@ -104,30 +105,54 @@ pub fn overview(inspection: &Inspection, all: bool) -> Page {
     if inspection.hosts.iter().any(|host| host.host.starts_with(PREFIX)) {
         page.say(
             Tone::Faint,
-            "A preset is a dated likeness of a host: `hostsim hosts` says how good.",
+            "A preset imitates a host as it was on one date: see `hostsim hosts`.",
         );
     }
     page
 }
 
+fn probed(page: &mut Page, inspection: &Inspection) {
+    let Some(probe) = &inspection.probe else { return };
+    let calls = count(probe.calls, "call");
+    let mut text = format!("Probed {} with {calls}.", count(probe.tools.len(), "tool"));
+    if !probe.left_out.is_empty() {
+        text += &format!(" Left out {} that may write.", probe.left_out.len());
+    }
+    page.gap().say(Tone::Plain, &text);
+    if !probe.refused.is_empty() {
+        let tools = one_line(&some_of(&probe.refused, TOOLS_NAMED));
+        let text = format!(
+            "No call to {tools} worked, so little was checked. A case with real `args` would help."
+        );
+        page.say(Tone::Notable, &text);
+    }
+}
+
 fn tell(page: &mut Page, severity: Severity, gist: &str, group: &Group, all_hosts: usize) {
-    let (Text(sign, tone), Group { tools, hosts }) = (mark(severity), group);
+    let Text(sign, tone) = mark(severity);
+    let Group { tools, hosts } = group;
     // A detail that is not a tool's own goes with the finding.
     let shared = tools.values().next().filter(|first| {
         let same = tools.len() > TOOLS_NAMED && tools.values().all(|detail| detail == *first);
         !first.is_empty() && (same || tools.contains_key(""))
     });
     let gist = shared.map_or(gist.to_owned(), |detail| format!("{gist}: {detail}"));
-    page.hang(&format!("{sign} "), tone, &sentence(&gist));
-    let detailed = |(tool, detail): (&&str, &&str)| match detail.is_empty() || shared.is_some() {
-        true => (*tool).to_owned(),
-        false => format!("{tool} ({detail})"),
+    // A single host is named in the sentence, and needs no line of its own.
+    let action = gist.strip_prefix("the host ");
+    let named = match (action, hosts.first()) {
+        (Some(action), Some(host)) if hosts.len() == 1 => Some(format!("{host} {action}.")),
+        _ => None,
+    };
+    page.hang(&format!("{sign} "), tone, named.as_ref().unwrap_or(&sentence(&gist)));
+    let detailed = |(tool, detail): (&&str, &&str)| {
+        let is_bare = detail.is_empty() || shared.is_some();
+        one_line(&if is_bare { (*tool).to_owned() } else { format!("{tool} ({detail})") })
     };
     let tools: Vec<_> = tools.iter().map(detailed).filter(|text| !text.is_empty()).collect();
     if !tools.is_empty() {
         page.hang("    tools  ", Tone::Plain, &some_of(&tools, TOOLS_NAMED));
     }
-    if !hosts.is_empty() {
+    if !hosts.is_empty() && named.is_none() {
         let every = hosts.len() == all_hosts && all_hosts > 1;
         let hosts = if every { "every host".into() } else { list(hosts, "and") };
         page.hang("    hosts  ", Tone::Faint, &hosts);
@@ -199,7 +224,8 @@ pub fn one_tool(inspection: &Inspection, tool: &Tool) -> Page {
             page.hang(&format!("{sign} "), tone, message);
         }
     };
-    page.say(Tone::Strong, &format!("{}, as published (-) and as each host shows it (+)", tool.id));
+    let id = one_line(&tool.id);
+    page.say(Tone::Strong, &format!("{id}, as published (-) and as each host shows it (+)"));
     definition(&mut page, tool.description(), tool.schema());
     tell(&mut page, &own(&inspection.findings));
     let published = as_offered(&tool.name, tool.description(), tool.schema());
@@ -222,5 +248,6 @@ pub fn one_tool(inspection: &Inspection, tool: &Tool) -> Page {
             lines => page.diff(&lines.unwrap_or_default()),
         };
     }
+    probed(&mut page, inspection);
     page
 }
