@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{output, signals};
 use crate::error::{Error, Result};
-use crate::experiments::run::{list_tools, secrets_of, today};
+use crate::experiments::run::{add_legacy_lists, list_tools, secrets_of, today};
+use crate::host::HostEra;
 use crate::lab::Interrupt;
 use crate::mcp::Catalog;
 use crate::project::{Patch, Project};
@@ -13,10 +14,22 @@ use crate::server::Servers;
 
 /// Starts the servers, lists their tools and stops them again. Also gives warnings.
 pub async fn catalog(project: &Project) -> Result<(Catalog, Vec<String>)> {
+    catalog_for(project, HostEra::Both).await
+}
+
+/// With `Legacy`, it also holds what the servers list for hosts of that era.
+async fn catalog_for(project: &Project, oldest_host: HostEra) -> Result<(Catalog, Vec<String>)> {
     let interrupt = Interrupt::default();
     signals::listen(&interrupt);
     let servers = Servers::new(&project.config, &project.dir, &secrets_of(project));
-    let listed = list_tools(&servers, &interrupt).await;
+    let listed = async {
+        let (mut catalog, noise) = list_tools(&servers, &interrupt).await?;
+        if oldest_host == HostEra::Legacy {
+            add_legacy_lists(&servers, &mut catalog, &interrupt).await?;
+        }
+        Ok((catalog, noise))
+    };
+    let listed = listed.await;
     // Nothing was written, so there is no reset to fail.
     let _ = servers.close().await;
     listed
@@ -25,7 +38,7 @@ pub async fn catalog(project: &Project) -> Result<(Catalog, Vec<String>)> {
 /// The tools with these patches applied, after the project's warnings have been printed.
 pub async fn patched_catalog(project: &Project, patches: &[String]) -> Result<Arc<Catalog>> {
     let patches = patches.iter().map(|name| project.patch(name)).collect::<Result<Vec<_>>>()?;
-    let (catalog, noise) = catalog(project).await?;
+    let (catalog, noise) = catalog_for(project, HostEra::Legacy).await?;
     output::warn(&[noise, project.check_against(&catalog, &today())?].concat());
     Ok(Patch::apply_all(patches, catalog).into())
 }

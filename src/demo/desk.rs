@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::data::{self, Order, POLICIES, WAREHOUSES};
 use crate::error::Mistake;
+use crate::mcp::era::is_modern;
 
 #[derive(Clone)]
 pub struct Desk(Arc<Mutex<Vec<Order>>>);
@@ -159,7 +160,7 @@ impl ServerHandler for Desk {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         if !tools().iter().any(|tool| tool.name == request.name) {
             return Err(ErrorData::invalid_params(
@@ -168,9 +169,19 @@ impl ServerHandler for Desk {
             ));
         }
         let mut orders = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_legacy = context.protocol_version().is_some_and(|it| !is_modern(it.as_str()));
         let result = match run(&mut orders, &request.name, &json!(request.arguments)) {
             Ok(Value::String(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Ok(value) => CallToolResult::success(vec![ContentBlock::text(value.to_string())]),
+            Ok(value) => {
+                let mut result =
+                    CallToolResult::success(vec![ContentBlock::text(value.to_string())]);
+                // Given no structured half, Gemini CLI makes one of the text, and then refuses it
+                // for not being an object. So a list is wrapped, as the SDKs do in the legacy era.
+                if is_legacy && value.is_array() {
+                    result.structured_content = Some(json!({"result": value}));
+                }
+                result
+            }
             Err(why) => CallToolResult::error(vec![ContentBlock::text(why.0)]),
         };
         Ok(result.into())

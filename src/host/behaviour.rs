@@ -8,7 +8,7 @@ use super::pacing::Pacing;
 use super::prompt::Prompt;
 use super::results::Results;
 use super::tools::{Builtin, Tools};
-use super::{Origin, View};
+use super::{HostEra, Origin, View};
 use crate::error::Mistake;
 use crate::mcp::Tool;
 
@@ -30,11 +30,12 @@ pub struct Behaviour {
 pub struct Capabilities {
     pub elicitation: bool,
     pub roots: bool,
+    pub era: HostEra,
 }
 
 impl Default for Capabilities {
     fn default() -> Self {
-        Self { elicitation: true, roots: false }
+        Self { elicitation: true, roots: false, era: HostEra::Both }
     }
 }
 
@@ -58,7 +59,7 @@ impl Behaviour {
     /// The connect hook.
     pub fn capabilities(&self) -> Capabilities {
         let elicitation = self.approval.elicitation != Some(Elicitation::Unsupported);
-        Capabilities { elicitation, roots: self.pacing.roots }
+        Capabilities { elicitation, roots: self.pacing.roots, era: self.pacing.era }
     }
 
     /// The call hook, for a call to the tool that the model knows as `name`.

@@ -139,6 +139,7 @@ impl Host {
         (profile.prompt.system, profile.prompt.system_file) = (None, None);
         profile.approval.settle_elicitation();
         profile.listing.settle_keywords(catalog);
+        profile.pacing.era.settle(catalog);
         let (own, reference) = (json!(profile), json!(Behaviour::default()));
         for (dimension, companions) in SECTIONS {
             let section = word(&dimension);

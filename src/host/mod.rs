@@ -7,6 +7,7 @@
 pub mod approval;
 mod arguments;
 mod behaviour;
+mod era;
 mod excerpts;
 mod file;
 pub mod harmless;
@@ -23,6 +24,7 @@ pub mod tools;
 mod view;
 
 pub use behaviour::{Behaviour, Capabilities, Route};
+pub use era::HostEra;
 pub use excerpts::Excerpts;
 pub use file::{Host, Profile, Vendor, inherit};
 pub use pacing::Session;

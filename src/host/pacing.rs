@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::HostEra;
 use super::arguments::{self, CallScope};
 use crate::checked::Seconds;
 use crate::checked::expression::Expression;
@@ -33,6 +34,8 @@ pub struct Pacing {
     pub arguments: Vec<Expression<CallScope>>,
     /// Declare the roots capability, with no roots.
     pub roots: bool,
+    /// Whether it speaks both eras of MCP, or only the revisions before 2026-07-28.
+    pub era: HostEra,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -52,6 +55,7 @@ impl Default for Pacing {
             stringify_arguments: false,
             arguments: Vec::new(),
             roots: false,
+            era: HostEra::Both,
         }
     }
 }
@@ -72,8 +76,9 @@ impl Pacing {
         }
         effective.roots &= calls > 0;
         // These act at the call hook, which is replayed call by call.
-        (effective.tool_timeout_s, effective.validate_arguments, effective.stringify_arguments) =
-            (None, false, false);
+        effective.tool_timeout_s = None;
+        effective.validate_arguments = false;
+        effective.stringify_arguments = false;
         effective.arguments.clear();
         effective
     }

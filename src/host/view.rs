@@ -121,11 +121,15 @@ impl View {
 
 impl Behaviour {
     pub fn view(&self, catalog: &Arc<Catalog>) -> View {
+        let era = self.pacing.era;
+        let catalog = &era.catalog(catalog);
         let mut view = View { catalog: catalog.clone(), ..View::default() };
         let mut kept = Vec::new();
         let mut unusable = self.listing.unusable(catalog);
         for tool in &catalog.tools {
-            let reason = (self.tools.omits(tool, kept.len()))
+            let reason = era
+                .omits(catalog, tool)
+                .or_else(|| self.tools.omits(tool, kept.len()))
                 .or_else(|| self.approval.omits(tool))
                 .or_else(|| self.listing.omits(tool))
                 .or_else(|| {
@@ -138,6 +142,7 @@ impl Behaviour {
             }
         }
         self.listing.list(&kept, &mut view);
+        view.refusal = view.refusal.or_else(|| era.refusal(catalog));
         self.tools.add_builtins(&mut view);
         (view.system, view.preamble) = self.prompt.assemble(catalog);
         view

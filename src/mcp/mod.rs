@@ -2,6 +2,7 @@
 
 pub mod codes;
 pub mod edit;
+pub mod era;
 pub mod excerpt;
 pub mod protocol;
 mod result;

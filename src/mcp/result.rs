@@ -15,6 +15,9 @@ pub struct ToolResult {
     /// The whole result as it was sent, where the fields above cannot hold it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub malformed: Option<Value>,
+    /// The structured half is `{"result": …}` only because the legacy era demands an object.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub wrapped: bool,
 }
 
 impl ToolResult {
@@ -31,6 +34,7 @@ impl ToolResult {
             is_error: take("isError") == Some(true.into()),
             protocol_error: None,
             malformed,
+            wrapped: false,
         }
     }
 
@@ -60,10 +64,15 @@ impl ToolResult {
 
     /// What a case's `results` holds: the structured half, else the text, parsed if it is JSON.
     pub fn value(&self) -> Value {
-        self.structured_content.clone().unwrap_or_else(|| {
-            let text = self.text();
-            serde_json::from_str(&text).unwrap_or(Value::String(text))
-        })
+        match &self.structured_content {
+            // A case reads the same on a host of either era.
+            Some(structured) if self.wrapped => structured["result"].clone(),
+            Some(structured) => structured.clone(),
+            None => {
+                let text = self.text();
+                serde_json::from_str(&text).unwrap_or(Value::String(text))
+            }
+        }
     }
 }
 

@@ -147,6 +147,11 @@ pub struct ServerInfo {
     /// The cursor at which its list began to repeat itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeated_cursor: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_resources: bool,
+    /// For a modern server, in a run that has a host which may speak only the legacy era.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub legacy: Option<super::era::LegacyService>,
 }
 
 /// Everything that the project's servers publish.

@@ -4,16 +4,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rmcp::model::{
-    ClientConfig, ElicitRequestParams, ElicitResult, ElicitationAction, Implementation,
+    ClientConfig, ElicitRequestParams, ElicitResult, Implementation, ProgressNotificationParam,
 };
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{ClientHandler, ErrorData, RoleClient};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
 
 use crate::host::Capabilities;
 use crate::host::approval::Confirmation;
 use crate::mcp::schema;
+use crate::project::secrets::Secrets;
 
 /// A server's request for confirmation, and the reply.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -22,26 +24,83 @@ pub struct ConfirmationRequest {
     pub reply: Confirmation,
 }
 
+/// Leads to a real program, which answers a server by itself.
+pub type Relay = mpsc::UnboundedSender<FromServer>;
+
+/// What a server says during a call.
+pub enum FromServer {
+    /// The parameters of `notifications/progress`.
+    Progress(Value),
+    /// The parameters of `elicitation/create`.
+    Question { params: Value, answer: oneshot::Sender<HostAnswer> },
+}
+
+pub struct HostAnswer {
+    pub reply: Confirmation,
+    /// What the server is to get. Anything but an elicitation's result stands for an error.
+    pub result: Value,
+}
+
 pub struct Client {
     pub capabilities: Capabilities,
     pub list_changed: AtomicBool,
-    /// The reply for the call in flight, and the requests that it has made.
-    pending: Mutex<(Confirmation, Vec<ConfirmationRequest>)>,
+    secrets: Secrets,
+    call: Mutex<CallInFlight>,
+}
+
+struct CallInFlight {
+    reply: Confirmation,
+    relay: Option<Relay>,
+    asked: Vec<ConfirmationRequest>,
+}
+
+impl CallInFlight {
+    const NONE: Self = Self { reply: Confirmation::DeclinedUnseen, relay: None, asked: Vec::new() };
 }
 
 impl Client {
-    pub fn new(capabilities: Capabilities) -> Self {
-        let pending = Mutex::new((Confirmation::DeclinedUnseen, Vec::new()));
-        Self { capabilities, list_changed: AtomicBool::new(false), pending }
+    pub fn new(capabilities: Capabilities, secrets: Secrets) -> Self {
+        let call = Mutex::new(CallInFlight::NONE);
+        Self { capabilities, list_changed: AtomicBool::new(false), secrets, call }
     }
 
-    fn pending(&self) -> MutexGuard<'_, (Confirmation, Vec<ConfirmationRequest>)> {
-        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+    fn call(&self) -> MutexGuard<'_, CallInFlight> {
+        self.call.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Sets the reply from now on, and gives the requests made since the last time.
-    pub fn answer_with(&self, reply: Confirmation) -> Vec<ConfirmationRequest> {
-        std::mem::replace(&mut *self.pending(), (reply, Vec::new())).1
+    /// `reply` answers the call's requests for confirmation. With a `relay`, a yes is only leave
+    /// to ask the program.
+    pub fn begin_call(&self, reply: Confirmation, relay: Option<Relay>) {
+        *self.call() = CallInFlight { reply, relay, asked: Vec::new() };
+    }
+
+    /// Gives the requests that the call made.
+    pub fn end_call(&self) -> Vec<ConfirmationRequest> {
+        std::mem::replace(&mut *self.call(), CallInFlight::NONE).asked
+    }
+
+    async fn answer(&self, mut request: Value) -> HostAnswer {
+        let reply = self.call().reply;
+        let relay = self.call().relay.clone();
+        let result = match (reply, relay) {
+            _ if !self.capabilities.elicitation => Value::Null,
+            (Confirmation::Accepted, Some(relay)) => {
+                self.secrets.scrub_json(&mut request);
+                let (answer, answered) = oneshot::channel();
+                let _ = relay.send(FromServer::Question { params: request, answer });
+                let unanswered =
+                    HostAnswer { reply: Confirmation::DeclinedUnseen, result: Value::Null };
+                return answered.await.unwrap_or(unanswered);
+            }
+            (Confirmation::Accepted, None) => {
+                json!({"action": "accept", "content": filled_in(&request["requestedSchema"])})
+            }
+            (Confirmation::Cancelled, _) => json!({"action": "cancel"}),
+            (Confirmation::Declined | Confirmation::DeclinedUnseen, _) => {
+                json!({"action": "decline"})
+            }
+        };
+        HostAnswer { reply, result }
     }
 }
 
@@ -66,24 +125,24 @@ impl ClientHandler for Client {
         _: RequestContext<RoleClient>,
     ) -> Result<ElicitResult, ErrorData> {
         let request = json!(request);
-        let mut pending = self.pending();
-        let reply = pending.0;
-        pending.1.push(ConfirmationRequest {
-            message: request["message"].as_str().unwrap_or_default().into(),
-            reply,
-        });
-        if !self.capabilities.elicitation {
-            return Err(ErrorData::invalid_request(
-                "this client does not support elicitation",
-                None,
-            ));
-        }
-        Ok(match reply {
-            Confirmation::Accepted => ElicitResult::new(ElicitationAction::Accept)
-                .with_content(filled_in(&request["requestedSchema"])),
-            Confirmation::Cancelled => ElicitResult::new(ElicitationAction::Cancel),
-            _ => ElicitResult::new(ElicitationAction::Decline),
+        let message = request["message"].as_str().unwrap_or_default().to_owned();
+        let HostAnswer { reply, result } = self.answer(request).await;
+        self.call().asked.push(ConfirmationRequest { message, reply });
+        serde_json::from_value(result).map_err(|_| {
+            ErrorData::invalid_request("this client does not support elicitation", None)
         })
+    }
+
+    async fn on_progress(
+        &self,
+        params: ProgressNotificationParam,
+        _: NotificationContext<RoleClient>,
+    ) {
+        if let Some(relay) = &self.call().relay {
+            let mut params = json!(params);
+            self.secrets.scrub_json(&mut params);
+            let _ = relay.send(FromServer::Progress(params));
+        }
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {

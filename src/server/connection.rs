@@ -8,10 +8,10 @@ use futures::FutureExt;
 use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, ErrorCode, PaginatedRequestParams, SubscriptionFilter};
 use rmcp::service::Subscription;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::client::ConfirmationRequest;
+use super::client::{ConfirmationRequest, Relay};
 use super::fixture::FixtureCopy;
 use super::http::HttpFault;
 use super::listing::Listing;
@@ -20,11 +20,14 @@ use crate::error::{Outage, chain};
 use crate::host::Capabilities;
 use crate::host::approval::Confirmation;
 use crate::json::{DEEPEST, depth};
-use crate::mcp::{ServerInfo, Tool, ToolResult};
+use crate::mcp::{ServerInfo, Tool, ToolResult, era};
 use crate::project::{Era, ServerSpec};
 
 /// How long a server gets to take a subscription. One that does not is still of use.
 const SUBSCRIBING: Duration = Duration::from_secs(2);
+
+/// The result of a request, or the code and the message of its error.
+pub type RpcOutcome = Result<Value, (i32, String)>;
 
 pub enum CallFault {
     TimedOut,
@@ -76,7 +79,7 @@ impl Connection {
     }
 
     pub fn era(&self) -> Era {
-        if self.protocol().as_str() < "2026" { Era::Legacy } else { Era::Modern }
+        if era::is_modern(&self.protocol()) { Era::Modern } else { Era::Legacy }
     }
 
     pub fn info(&self, listing: &Listing) -> ServerInfo {
@@ -88,6 +91,11 @@ impl Connection {
                 .map(|text| self.peer.clean(text)),
             listed_twice: listing.listed_twice.clone(),
             repeated_cursor: listing.repeated_cursor.clone(),
+            has_resources: self
+                .service
+                .peer_info()
+                .is_some_and(|info| info.capabilities.resources.is_some()),
+            legacy: None,
         }
     }
 
@@ -168,6 +176,7 @@ impl Connection {
         tool: &str,
         args: &Value,
         reply: Confirmation,
+        relay: Option<Relay>,
         limit: Duration,
     ) -> Result<(ToolResult, Vec<ConfirmationRequest>), CallFault> {
         let mut args = args.clone();
@@ -177,10 +186,10 @@ impl Connection {
         }
         let request = CallToolRequestParams::new(tool.to_owned())
             .with_arguments(args.as_object().cloned().unwrap_or_default());
-        self.service.service().answer_with(reply);
+        self.service.service().begin_call(reply, relay);
         self.peer.observed.take_result();
         let outcome = timeout(limit, self.service.call_tool(request)).await;
-        let mut asked = self.service.service().answer_with(Confirmation::DeclinedUnseen);
+        let mut asked = self.service.service().end_call();
         let result = match outcome.map_err(|_| CallFault::TimedOut)?.err() {
             Some(ServiceError::McpError(error)) => {
                 // A modern server does not ask a client that has not declared it can answer.
@@ -204,6 +213,34 @@ impl Connection {
             request.message = self.peer.clean(std::mem::take(&mut request.message));
         }
         Ok((result, asked))
+    }
+
+    /// Sends one of the `resources/` requests that only read, for a real program.
+    pub async fn ask_for_resources(
+        &mut self,
+        method: &str,
+        params: &Value,
+    ) -> Result<RpcOutcome, Outage> {
+        // The rest, such as `_meta`, is between the program and the tap.
+        let mut params = params.as_object().cloned().unwrap_or_default();
+        params.retain(|key, _| key == "uri" || key == "cursor");
+        let mut request = json!({"method": method, "params": params});
+        if let Some(copy) = &self.peer.copy {
+            copy.redirect(&mut request["params"]);
+        }
+        let request = serde_json::from_value(request).map_err(|why| why.to_string())?;
+        self.peer.observed.take_result();
+        let failed = format!("did not answer {method}");
+        let Ok(outcome) = timeout(self.spec.timeout(), self.service.send_request(request)).await
+        else {
+            return Err(self.peer.fault(&format!("{failed} in time (timeout_s)")).await);
+        };
+        if let Err(ServiceError::McpError(error)) = outcome {
+            return Ok(Err((error.code.0, self.peer.clean(error.message.into_owned()))));
+        }
+        let (mut sent, _) = self.as_sent(outcome.as_ref().err(), &failed).await?;
+        self.peer.secrets.scrub_json(&mut sent);
+        Ok(Ok(sent))
     }
 
     /// The result of the last request with its size, even if rmcp could not read it.

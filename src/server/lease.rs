@@ -6,18 +6,19 @@ use serde_json::Value;
 use tokio::sync::{RwLockReadGuard, RwLockWriteGuard};
 
 use super::pool::{Server, State};
-use super::{CallFault, ConfirmationRequest, Connection, Servers};
+use super::{CallFault, ConfirmationRequest, Connection, Relay, RpcOutcome, Servers};
 use crate::error::Outage;
-use crate::host::Capabilities;
 use crate::host::approval::Confirmation;
-use crate::mcp::{Tool, ToolResult};
+use crate::host::{Capabilities, HostEra};
+use crate::mcp::{Tool, ToolResult, era};
 use crate::project::ServerSpec;
 
 /// A trial holds each connection by itself, from its first call to its end.
 pub struct Lease<'a> {
     servers: &'a Servers,
-    capabilities: Capabilities,
     held: Vec<Held>,
+    /// Gets what the server says during a real program's call.
+    pub relay: Option<Relay>,
     writes_before: u64,
     own_writes: u64,
     _exclusion: (Option<RwLockReadGuard<'a, ()>>, Option<RwLockWriteGuard<'a, ()>>),
@@ -25,6 +26,7 @@ pub struct Lease<'a> {
 
 #[derive(Default)]
 struct Held {
+    capabilities: Capabilities,
     connection: Option<Connection>,
     /// It may differ from a new connection, so no other trial may have it.
     spoiled: bool,
@@ -43,8 +45,10 @@ impl Servers {
             return Err(lost.clone());
         }
         let clean = || self.all.iter().all(|server| server.state.get() == State::Clean);
-        let shared =
-            if alone { None } else { Some(self.exclusion.read().await).filter(|_| clean()) };
+        let mut shared = if alone { None } else { Some(self.exclusion.read().await) };
+        if !clean() {
+            shared = None;
+        }
         let exclusion = if shared.is_some() {
             (shared, None)
         } else {
@@ -53,11 +57,14 @@ impl Servers {
             if alone { (None, Some(sole)) } else { (Some(sole.downgrade()), None) }
         };
         self.start_replacements();
-        let held = self.all.iter().map(|_| Held::default()).collect();
+        let held = self.all.iter().map(|server| Held {
+            capabilities: server.capabilities_for(capabilities),
+            ..Held::default()
+        });
         Ok(Lease {
             servers: self,
-            capabilities,
-            held,
+            held: held.collect(),
+            relay: None,
             writes_before: self.writes.get(),
             own_writes: 0,
             _exclusion: exclusion,
@@ -67,8 +74,12 @@ impl Servers {
 
 impl<'a> Lease<'a> {
     fn server(&self, tool: &Tool) -> (usize, &'a Server) {
+        self.server_named(&tool.server)
+    }
+
+    fn server_named(&self, name: &str) -> (usize, &'a Server) {
         let mut all = self.servers.all.iter().enumerate();
-        all.find(|(_, server)| server.name == tool.server).expect("every tool has its server")
+        all.find(|(_, server)| server.name == name).expect("the catalog came from these servers")
     }
 
     pub fn spec(&self, tool: &Tool) -> &'a ServerSpec {
@@ -90,7 +101,7 @@ impl<'a> Lease<'a> {
     /// Keeps the connection to the server at this place from later trials.
     fn use_up(&mut self, at: usize) {
         if !std::mem::replace(&mut self.held[at].spoiled, true) {
-            self.servers.replace(&self.servers.all[at], self.capabilities);
+            self.servers.replace(&self.servers.all[at], self.held[at].capabilities);
         }
     }
 
@@ -109,8 +120,15 @@ impl<'a> Lease<'a> {
             }
             self.mark_written(tool);
         }
+        let relay = self.relay.clone();
         let connection = self.connect(tool).await.map_err(CallFault::Broken)?;
-        let outcome = connection.call(&tool.name, args, reply, limit).await;
+        let mut outcome = connection.call(&tool.name, args, reply, relay, limit).await;
+        if let Ok((result, _)) = &mut outcome
+            && let Some(schemas) = server.modern_output_schemas.get()
+            && self.held[at].capabilities.era == HostEra::Legacy
+        {
+            result.wrapped = era::is_wrapped(result, schemas.get(&tool.name));
+        }
         // After a timeout the server may still be at work.
         if outcome.is_err() {
             self.use_up(at);
@@ -118,16 +136,47 @@ impl<'a> Lease<'a> {
         outcome
     }
 
+    /// Sends a request that lists or reads resources. A server that breaks down gives an error.
+    pub async fn ask_for_resources(
+        &mut self,
+        name: &str,
+        method: &str,
+        params: &Value,
+    ) -> RpcOutcome {
+        let asked = async { self.connect_to(name).await?.ask_for_resources(method, params).await };
+        asked.await.unwrap_or_else(|why: Outage| {
+            self.spoil(name);
+            Err((rmcp::model::ErrorCode::INTERNAL_ERROR.0, why.0))
+        })
+    }
+
+    /// Changes what one server is told of the host, unless the trial has left its mark on it.
+    pub fn reach_as(&mut self, name: &str, capabilities: Capabilities) {
+        let (at, server) = self.server_named(name);
+        let capabilities = server.capabilities_for(capabilities);
+        let held = &mut self.held[at];
+        if held.capabilities != capabilities && !held.spoiled {
+            held.capabilities = capabilities;
+            if let Some(connection) = held.connection.take() {
+                self.servers.give_back(server, connection);
+            }
+        }
+    }
+
     /// Takes a connection to `tool`'s server, unless one is held already.
     pub async fn connect(&mut self, tool: &Tool) -> Result<&mut Connection, Outage> {
-        let (at, server) = self.server(tool);
+        self.connect_to(&tool.server).await
+    }
+
+    async fn connect_to(&mut self, name: &str) -> Result<&mut Connection, Outage> {
+        let (at, server) = self.server_named(name);
         // A token that is due is renewed now, or a host's timeout would count that against the call.
         if let Some(tokens) = server.tokens.get() {
             tokens.current().await?;
         }
         let connection = match self.held[at].connection.take() {
             Some(connection) => connection,
-            None => self.servers.take(server, self.capabilities).await?,
+            None => self.servers.take(server, self.held[at].capabilities).await?,
         };
         Ok(self.held[at].connection.insert(connection))
     }
@@ -142,7 +191,7 @@ impl<'a> Lease<'a> {
         if let Some(old) = held.connection.take() {
             old.close().await;
         }
-        held.connection = Some(self.servers.open(server, self.capabilities, copy).await?);
+        held.connection = Some(self.servers.open(server, held.capabilities, copy).await?);
         held.wrote_since_listing = false;
         Ok(())
     }
@@ -163,9 +212,7 @@ impl<'a> Lease<'a> {
 
     /// Keeps this server's connection from later trials.
     pub fn spoil(&mut self, server: &str) {
-        if let Some(at) = self.servers.all.iter().position(|known| known.name == server) {
-            self.use_up(at);
-        }
+        self.use_up(self.server_named(server).0);
     }
 
     /// Hands the connections back. False if another trial wrote meanwhile, which voids this one.

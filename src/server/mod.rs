@@ -6,6 +6,7 @@ mod connection;
 mod fixture;
 mod http;
 mod lease;
+mod legacy;
 mod listing;
 mod lock;
 pub mod oauth;
@@ -18,7 +19,7 @@ mod stdout;
 pub mod watchdog;
 
 pub use child::{Child, Launch};
-pub use client::{ConfirmationRequest, filled_in};
-pub use connection::{CallFault, Connection};
+pub use client::{ConfirmationRequest, FromServer, HostAnswer, Relay, filled_in};
+pub use connection::{CallFault, Connection, RpcOutcome};
 pub use lease::Lease;
 pub use pool::Servers;

@@ -1,11 +1,13 @@
 //! A project's servers: connections to reuse, and shared state to restore.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::future::join_all;
+use serde_json::Value;
 use tokio::sync::{RwLock, Semaphore};
 use tokio::task::JoinSet;
 
@@ -14,7 +16,7 @@ use super::fixture::{Copier, FixtureCopy};
 use super::oauth::Tokens;
 use super::start::Target;
 use crate::error::{Error, Outage, Result};
-use crate::host::Capabilities;
+use crate::host::{Capabilities, HostEra};
 use crate::mcp::{Catalog, ServerInfo, Tool};
 use crate::project::fixture::Fixture;
 use crate::project::secrets::Secrets;
@@ -53,6 +55,8 @@ pub(super) struct Server {
     pub tokens: OnceCell<Arc<Tokens>>,
     /// Set when the tools are listed, if it has a fixture.
     copier: RefCell<Option<Arc<Copier>>>,
+    /// Each tool's `outputSchema` in the modern era. Set once it is known to serve both eras.
+    pub modern_output_schemas: OnceCell<HashMap<String, Value>>,
 }
 
 struct Spare {
@@ -80,6 +84,7 @@ impl Servers {
             used_up: RefCell::default(),
             tokens: OnceCell::new(),
             copier: RefCell::default(),
+            modern_output_schemas: OnceCell::new(),
             state: Cell::new(if spec.shares_state() { State::Unknown } else { State::Clean }),
         };
         Self {
@@ -173,7 +178,10 @@ impl Servers {
         capabilities: Capabilities,
         copy: Option<Arc<FixtureCopy>>,
     ) -> impl Future<Output = Result<Connection, Outage>> + use<> {
-        let era = server.era.get();
+        let era = match capabilities.era {
+            HostEra::Both => server.era.get(),
+            HostEra::Legacy => Era::Legacy,
+        };
         let target = Target {
             name: server.name.clone(),
             spec: server.spec.clone(),
@@ -272,6 +280,14 @@ impl Servers {
 }
 
 impl Server {
+    /// What to connect with for a host that has `capabilities`. A server of one era is reached in
+    /// that era: a host that lacks it is shown none of the tools, so only `state` checks get here.
+    pub fn capabilities_for(&self, capabilities: Capabilities) -> Capabilities {
+        let serves_both_eras = self.modern_output_schemas.get().is_some();
+        let era = if serves_both_eras { capabilities.era } else { HostEra::Both };
+        Capabilities { era, ..capabilities }
+    }
+
     fn take_spare(&self, capabilities: Capabilities) -> Option<Spare> {
         let mut spares = self.spares.borrow_mut();
         let oldest = spares.iter().position(|spare| spare.capabilities == capabilities)?;

@@ -118,7 +118,8 @@ impl Target {
                 observed: Arc::default(),
                 secrets: self.secrets.clone(),
             };
-            let started = Box::pin(self.shake_hands(&mut peer, era, Client::new(capabilities)));
+            let client = Client::new(capabilities, self.secrets.clone());
+            let started = Box::pin(self.shake_hands(&mut peer, era, client));
             let fault = match tokio::time::timeout(self.spec.start_timeout(), started).await {
                 Ok(Ok(service)) => return Ok((service, peer)),
                 Ok(Err(fault)) => fault,

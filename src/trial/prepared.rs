@@ -43,8 +43,9 @@ impl PreparedSetup {
 
     /// Puts back what storing leaves out.
     pub fn restored(mut self, catalog: &Arc<Catalog>) -> Self {
-        Rc::make_mut(&mut self.view).catalog = patched(catalog, &self.patches, &self.setup);
         self.behaviour = self.setup.behaviour();
+        let catalog = patched(catalog, &self.patches, &self.setup);
+        Rc::make_mut(&mut self.view).catalog = self.behaviour.pacing.era.catalog(&catalog);
         self
     }
 }

@@ -174,3 +174,79 @@ fn fastmcp_over_http_with_a_bearer_token() {
     Ran::from(right).exits(0).says("2/2");
     Ran::from(wrong).exits(3).says("Check its credentials").never_says("wrong-token");
 }
+
+/// Runs a case that passes only on unspoiled data, in several trials at once and in a shard.
+fn writes_only_to_copies(project: &Project) {
+    let contents = || {
+        let mut listing = Command::new("sh");
+        listing.args(["-c", "find data -type f | sort | xargs cksum"]);
+        listing.current_dir(project.path("")).output().unwrap().stdout
+    };
+    let before = contents();
+    std::fs::create_dir(project.path("tmp")).unwrap();
+    for args in ["run --trials 4", "run --trials 1 --shard 1/2"] {
+        let ran = project.command(args).env("TMPDIR", project.path("tmp")).output().unwrap();
+        Ran::from(ran).exits(0).says("1 of 1 cell passes").never_says("an earlier one wrote");
+    }
+    project.run("runs export").never_says("hostsim-fixture");
+    assert!(!before.is_empty() && before == contents());
+    assert_eq!(project.path("tmp").read_dir().unwrap().count(), 0);
+}
+
+fn shell_in_data(project: &Project, script: &str) {
+    let status = Command::new("sh").args(["-c", script]).current_dir(project.path("data")).status();
+    assert!(status.unwrap().success());
+}
+
+#[test]
+#[ignore = "second suite"]
+fn git_makes_the_same_branch_in_each_copy_of_a_fixture() {
+    let branches = "state = [{ tool = 'git_branch', contains = 'mended', \
+                    args = { repo_path = '/fixture', branch_type = 'local' } }]";
+    let project = project(
+        "command = ['mcp-server-git', '--repository', '${FIXTURE}']\nfixture = 'data'\nwrites = ['git_create_branch']",
+        &case("git_create_branch", "repo_path = '/fixture', branch_name = 'mended'", branches),
+    );
+    project.write("data/note.txt", "Hello.");
+    shell_in_data(
+        &project,
+        "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm start",
+    );
+    writes_only_to_copies(&project);
+}
+
+#[test]
+#[ignore = "second suite"]
+fn sqlite_inserts_one_row_into_each_copy_of_a_fixture() {
+    let total = "state = [{ tool = 'read_query', contains = '42', \
+                 args.query = 'SELECT sum(amount) FROM refunds' }]";
+    let project = project(
+        "command = ['mcp-server-sqlite', '--db-path', '${FIXTURE}/shop.db']\nfixture = 'data'\n\
+         read_only = ['read_query']\nwrites = ['write_query']",
+        &case("write_query", "query = 'INSERT INTO refunds (amount) VALUES (40)'", total),
+    );
+    let schema = "CREATE TABLE refunds (amount INTEGER); INSERT INTO refunds VALUES (2);";
+    std::fs::create_dir(project.path("data")).unwrap();
+    rusqlite::Connection::open(project.path("data/shop.db"))
+        .unwrap()
+        .execute_batch(schema)
+        .unwrap();
+    shell_in_data(&project, "chmod a-w shop.db");
+    writes_only_to_copies(&project);
+}
+
+#[test]
+#[ignore = "second suite"]
+fn memory_makes_the_same_entity_in_each_copy_of_a_fixture() {
+    // It returns only the entities that are new.
+    let checks = "answer.contains = ['tabby']\nstate = [{ tool = 'read_graph', contains = ['Ada', 'Grace'] }]";
+    let entity = "entities = [{ name = 'Ada', entityType = 'tabby', observations = [] }]";
+    let project = project(
+        "command = ['mcp-server-memory']\nenv.MEMORY_FILE_PATH = '${FIXTURE}/memory.jsonl'\n\
+         fixture = 'data'\nwrites = ['create_entities']\nread_only = ['read_graph']",
+        &case("create_entities", entity, checks),
+    );
+    let grace = json!({"type": "entity", "name": "Grace", "entityType": "dog", "observations": []});
+    project.write("data/memory.jsonl", grace.to_string());
+    writes_only_to_copies(&project);
+}

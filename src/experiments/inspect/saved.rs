@@ -46,6 +46,8 @@ pub fn saved_catalog(server: &str, text: &str) -> Result<Catalog, Mistake> {
         instructions: result["instructions"].as_str().map(Into::into),
         listed_twice,
         repeated_cursor: None,
+        has_resources: false,
+        legacy: None,
     };
     Ok(Catalog::new(vec![info], tools.into_values().collect()))
 }

@@ -120,6 +120,15 @@ pub async fn list_tools(
     listed.map_err(|_| Error::Unfinished("interrupted".into()))?
 }
 
+pub async fn add_legacy_lists(
+    servers: &Servers,
+    catalog: &mut crate::mcp::Catalog,
+    interrupt: &Interrupt,
+) -> Result<()> {
+    let added = interrupt.cuts_short(servers.add_legacy_lists(catalog)).await;
+    Ok(added.map_err(|_| Error::Unfinished("interrupted".into()))??)
+}
+
 impl<'a> Run<'a> {
     /// Finds every mistake that can be found before a trial. Contacts no model.
     pub async fn open(
@@ -135,7 +144,10 @@ impl<'a> Run<'a> {
         let (catalog, today) = match from.as_ref().filter(|_| request.mode == Mode::Replay) {
             Some(run) => (run.header.catalog.clone(), run.header.today.clone()),
             None => {
-                let (catalog, noise) = list_tools(&servers, &request.interrupt).await?;
+                let (mut catalog, noise) = list_tools(&servers, &request.interrupt).await?;
+                if chosen.may_use_legacy_era(project) {
+                    add_legacy_lists(&servers, &mut catalog, &request.interrupt).await?;
+                }
                 warnings.extend(noise);
                 (Arc::new(catalog), today())
             }

@@ -71,7 +71,7 @@ pub struct Plan {
 pub struct Chosen {
     cases: Vec<Arc<Case>>,
     /// Each host with each of its models.
-    seats: Vec<(Arc<Host>, String)>,
+    hosts_and_models: Vec<(Arc<Host>, String)>,
     against: Option<(Arc<Host>, Option<String>)>,
     patches: Vec<String>,
     pub notices: Vec<String>,
@@ -128,7 +128,7 @@ impl Selection {
     pub fn choose(&self, project: &Project) -> Result<Chosen> {
         let mut notices = Vec::new();
         let cases = self.choose_cases(project, &mut notices)?;
-        let mut seats: Vec<(Arc<Host>, String)> = Vec::new();
+        let mut hosts_and_models: Vec<(Arc<Host>, String)> = Vec::new();
         let mut hosts = choose_hosts(project, &self.hosts)?;
         if self.hosts.is_empty() {
             let asked_for = |host: &Host| cases.iter().any(|case| names(case, host));
@@ -142,15 +142,15 @@ impl Selection {
             };
             for model in models {
                 project.model(&model)?;
-                if !seats
+                if !hosts_and_models
                     .iter()
                     .any(|(other, its_model)| other.name == host.name && *its_model == model)
                 {
-                    seats.push((host.clone(), model));
+                    hosts_and_models.push((host.clone(), model));
                 }
             }
         }
-        notices.extend(unique(seats.iter().filter_map(|seat| rehearsal_note(project, seat))));
+        notices.extend(unique(hosts_and_models.iter().filter_map(|pair| rehearsal_note(project, pair))));
         let against = match choose_hosts(project, self.against.as_slice())?.as_slice() {
             _ if self.against.is_none() => None,
             [(host, model)] => {
@@ -166,7 +166,7 @@ impl Selection {
             .iter()
             .map(|name| Ok(project.patch(name)?.name.clone()))
             .collect::<Result<_>>()?;
-        Ok(Chosen { cases, seats, against, patches, notices })
+        Ok(Chosen { cases, hosts_and_models, against, patches, notices })
     }
 
     fn choose_cases(&self, project: &Project, notices: &mut Vec<String>) -> Result<Vec<Arc<Case>>> {
@@ -226,6 +226,14 @@ fn rehearsal_note(project: &Project, (host, model): &(Arc<Host>, String)) -> Opt
 }
 
 impl Chosen {
+    /// The project's own hosts count too, since a fix is checked on them.
+    pub fn may_use_legacy_era(&self, project: &Project) -> bool {
+        let chosen = self.hosts_and_models.iter().map(|(host, _)| host.as_ref());
+        let against = self.against.iter().map(|(host, _)| host.as_ref());
+        let own = project.hosts.iter().map(|host| &host.value);
+        chosen.chain(against).chain(own).any(|host| host.profile.may_use_legacy_era())
+    }
+
     pub fn plan(
         &self,
         project: &Project,
@@ -245,8 +253,8 @@ impl Chosen {
                 ..Setup::default()
             })
         };
-        let seats = self
-            .seats
+        let hosts_and_models = self
+            .hosts_and_models
             .iter()
             .map(|(host, model)| Ok((host, setup(host, model)?)))
             .collect::<Result<Vec<_>>>()?;
@@ -264,7 +272,7 @@ impl Chosen {
             |model: &str| project.model(model).is_ok_and(|spec| spec.traits().is_rehearsal);
         for case in &self.cases {
             let asked = selection.trials.or(case.trials.or(defaults.trials).map(u32::from));
-            planned_cells.extend(seats.iter().filter(|(host, _)| runs_on(case, host)).map(
+            planned_cells.extend(hosts_and_models.iter().filter(|(host, _)| runs_on(case, host)).map(
                 |(host, setup)| PlannedCell {
                     case: case.clone(),
                     host: Arc::clone(host),
@@ -295,7 +303,7 @@ impl Chosen {
         }
         let opinions = project.config.models.iter().filter(|(_, spec)| spec.is_second_opinion());
         let models =
-            opinions.map(|(name, _)| name).chain(self.seats.iter().map(|(_, model)| model));
+            opinions.map(|(name, _)| name).chain(self.hosts_and_models.iter().map(|(_, model)| model));
         let cases = || project.cases.iter().filter(|case| !case.draft);
         let alternatives = Alternatives {
             models: unique(models.cloned()),

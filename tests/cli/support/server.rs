@@ -39,6 +39,7 @@ type Handler = Arc<dyn Fn(&mut Call) -> Value + Send + Sync>;
 pub struct Server {
     tools: Vec<(Value, Handler)>,
     modern: bool,
+    both_eras: bool,
     page_size: Option<usize>,
     instructions: Option<String>,
     /// Runs ahead of each message, and may answer it in the server's place.
@@ -58,7 +59,8 @@ pub struct Call {
     pub state: Value,
     /// Tools that this process has added to its list.
     pub unlocked: bool,
-    modern: bool,
+    /// The era of this connection.
+    pub modern: bool,
     input: Lines<BufReader<TcpStream>>,
     output: TcpStream,
 }
@@ -97,6 +99,14 @@ impl Call {
     pub fn exit(&mut self, code: i32) -> Value {
         self.send('=', code);
         Value::Null
+    }
+
+    pub fn report_progress(&mut self, progress: u32) {
+        let token = &self.message["params"]["_meta"]["progressToken"];
+        let params = json!({"progressToken": token, "progress": progress});
+        self.stdout(
+            json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}),
+        );
     }
 
     /// Asks the user, then does `action`.
@@ -141,6 +151,11 @@ impl Server {
 
     pub fn modern(self, modern: bool) -> Self {
         Self { modern, ..self }
+    }
+
+    /// Speaks the era that each client begins in.
+    pub fn of_both_eras(self) -> Self {
+        Self { modern: true, both_eras: true, ..self }
     }
 
     pub fn paged(self, size: usize) -> Self {
@@ -208,6 +223,9 @@ impl Server {
         loop {
             call.message = serde_json::from_str(&call.input.next()?.ok()?).unwrap();
             let Some(id) = call.message.get("id").cloned() else { continue };
+            if self.both_eras && call.message["method"] == "initialize" {
+                call.modern = false;
+            }
             let intercepted = self.intercept.as_ref().map(|intercept| intercept(&mut call));
             let mut reply = intercepted
                 .filter(|reply| *reply != false)
@@ -215,7 +233,7 @@ impl Server {
             if let Some(error) = reply.get("error") {
                 call.stdout(json!({"jsonrpc": "2.0", "id": id, "error": error}));
             } else if let Some(result) = reply.as_object_mut() {
-                if self.modern {
+                if call.modern {
                     result.entry("resultType").or_insert("complete".into());
                 }
                 call.stdout(json!({"jsonrpc": "2.0", "id": id, "result": result}));
@@ -226,7 +244,7 @@ impl Server {
     fn answer(&self, call: &mut Call) -> Value {
         let params = call.message["params"].clone();
         let capabilities = json!({"tools": {"listChanged": self.tools.iter().any(|(tool, _)| tool["locked"] == true)}});
-        match (call.message["method"].as_str().unwrap(), self.modern) {
+        match (call.message["method"].as_str().unwrap(), call.modern) {
             ("server/discover", true) => json!({
                 "supportedVersions": ["2026-07-28"], "capabilities": capabilities, "instructions": self.instructions,
                 "ttlMs": 0, "cacheScope": "private",
