@@ -16,9 +16,10 @@ pub fn client(url: &str) -> Result<Client, Mistake> {
     let origin = url.origin();
     let redirects = redirect::Policy::custom(move |next| {
         let keeps_body = matches!(next.status().as_u16(), 307 | 308);
-        match keeps_body && next.url().origin() == origin && next.previous().len() < 5 {
-            true => next.follow(),
-            false => next.stop(),
+        if keeps_body && next.url().origin() == origin && next.previous().len() < 5 {
+            next.follow()
+        } else {
+            next.stop()
         }
     });
     let mut builder =

@@ -34,7 +34,8 @@ pub struct Args {
 
 pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     let Args { against, diff, fail_on, output, trials } = args;
-    let (project, request) = (super::load(dir)?, trials.request());
+    let project = super::load(dir)?;
+    let request = trials.request();
     if against.is_none() && request.selection.patches.is_empty() {
         return Err(Error::Usage(
             "compare needs a change to measure: --patch NAME, or --against RUN".into(),
@@ -48,7 +49,8 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         .map(|name| project.patch(name))
         .collect::<Result<Vec<_>>>()?;
     let results = trials.conduct(&project, &request, Command::Compare, &output, async |lab, plan| {
-        let (planned_cells, alpha) = (&plan.planned_cells, alpha(plan.planned_cells.len()));
+let planned_cells = &plan.planned_cells;
+let alpha = alpha(plan.planned_cells.len());
         let earlier = |planned| earlier(&stored.as_ref()?.results.found, planned);
         if stored.is_some() && !planned_cells.is_empty() && planned_cells.iter().all(|planned| earlier(planned).is_none()) {
             return Err(Error::Usage("that run has none of these cells; choose the cases, hosts and models that it ran".into()));

@@ -85,7 +85,8 @@ pub async fn run(dir: &Path, Args { models, output }: Args) -> Result<Exit> {
 
 /// Each by itself, so that one that is down does not hide the next.
 async fn check_servers(project: &Project, checks: &mut Vec<Check>) -> Option<Catalog> {
-    let (mut servers, mut tools) = (Vec::new(), Vec::new());
+    let mut servers = Vec::new();
+    let mut tools = Vec::new();
     for (name, spec) in &project.config.servers {
         let config = Config {
             servers: [(name.clone(), spec.clone())].into(),
@@ -111,9 +112,10 @@ async fn check_servers(project: &Project, checks: &mut Vec<Check>) -> Option<Cat
     (servers.len() == project.config.servers.len()).then(|| Catalog::new(servers, tools))
 }
 
-/// The project's own programs must work. A recipe's is told of if it is there.
+/// The project's own programs must work. A built-in `live:` host is listed only if it is installed.
 async fn check_programs(project: &Project) -> Vec<Check> {
-    let (secrets, recipes) = (secrets_of(project), recipes());
+    let secrets = secrets_of(project);
+    let recipes = recipes();
     let own =
         Presence::of(project.hosts.iter().map(|host| &host.value), &project.dir, &secrets).await;
     let shipped = Presence::of(recipes.iter(), &project.dir, &secrets).await;
@@ -129,17 +131,20 @@ async fn check_programs(project: &Project) -> Vec<Check> {
 async fn check_model(project: &Project, name: &str) -> Result<(Health, String), Outage> {
     let spec = project.config.model(name)?;
     if spec.traits().is_rehearsal {
-        return Ok((Health::Ok, "a rehearsal, which needs nothing".into()));
+        return Ok((Health::Ok, "built in, and needs no key".into()));
     }
     let city =
         json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
     let tool = Shown::new("get_weather", "Get the weather in a city.", city, Origin::Builtin);
     let endpoint = Endpoint::new(name, &spec, &secrets_of(project))?;
     let reply = endpoint.ask("", "What is the weather in Oslo? Use the tool.", &[&tool]).await;
-    Ok(match reply.map_err(|fault| fault.message().to_owned())?.calls.is_empty() {
-        false => (Health::Ok, "answers, and calls tools".into()),
-        true => (Health::Warning, "answers, but did not call a tool when told to; check that the model and its server support tools".into()),
-    })
+    let reply = reply.map_err(|fault| fault.message().to_owned())?;
+    if reply.calls.is_empty() {
+        let doubt = "answers, but did not call a tool when told to; check that the model and its \
+                     server support tools";
+        return Ok((Health::Warning, doubt.into()));
+    }
+    Ok((Health::Ok, "answers, and calls tools".into()))
 }
 
 fn page(checks: &[Check]) -> Page {

@@ -12,12 +12,14 @@ const JOBS: [(&str, &[&str]); 5] = [
 
 /// clap gives all commands one heading, so the template lists them itself.
 pub fn by_job(cli: Command) -> Command {
-    let (heading, literal) = (cli.get_styles().get_header(), cli.get_styles().get_literal());
+    let heading = cli.get_styles().get_header();
+    let literal = cli.get_styles().get_literal();
     let mut template = String::from("{about}\n\n{usage-heading} {usage}\n");
     for (job, names) in JOBS {
         template += &format!("\n{heading}{job}{heading:#}\n");
         for command in names.iter().filter_map(|name| cli.find_subcommand(name)) {
-            let (name, about) = (command.get_name(), command.get_about().cloned());
+            let name = command.get_name();
+            let about = command.get_about().cloned();
             template += &format!("  {literal}{name:12}{literal:#} {}\n", about.unwrap_or_default());
         }
     }

@@ -46,9 +46,10 @@ impl Presence {
             hosts.filter_map(|host| Some((host.name.clone(), host.profile.program.as_ref()?)));
         let ask = async |(host, program)| {
             let installed = Installed::may_exist(program, dir);
-            let asked = match installed {
-                true => Installed::ask(program, dir, secrets).await,
-                false => Err(format!("`{}` is not installed", program.command[0].as_str()).into()),
+            let asked = if installed {
+                Installed::ask(program, dir, secrets).await
+            } else {
+                Err(format!("`{}` is not installed", program.command[0].as_str()).into())
             };
             let problem = asked.as_ref().err().map(ToString::to_string);
             Self { host, installed, version: asked.ok().and_then(|copy| copy.version), problem }
@@ -66,10 +67,11 @@ pub async fn run(dir: &Path, Args { name, output }: Args) -> Result<Exit> {
         return print(&text).map(|()| Exit::Done);
     }
     let own = if dir.join(CONFIG_FILE).is_file() { super::load(dir)?.hosts } else { Vec::new() };
-    let (own, presets): (Vec<Host>, _) =
-        (own.into_iter().map(|host| host.value).collect(), presets());
+    let own: Vec<Host> = own.into_iter().map(|host| host.value).collect();
+    let presets = presets();
     let describe = |host: &Host| {
-        let (profile, about) = (&host.profile, host.profile.about.as_ref());
+        let profile = &host.profile;
+        let about = host.profile.about.as_ref();
         json!({
             "host": host.name, "extends": profile.extends, "model": profile.model, "owned": host.owned(),
             "grade": about.map(|about| about.grade), "version": about.map(|about| &about.version),
@@ -118,7 +120,11 @@ fn page(own: &[Host], presets: &[Host], programs: &[Presence]) -> Page {
                 if host.owned() { "yes" } else { "no" }.into(),
             ]
         };
-        page.table(1, ["host", "extends", "model", "owned"], own.iter().map(row).collect());
+        page.table(
+            1,
+            ["host", "extends", "model", "yours to change"],
+            own.iter().map(row).collect(),
+        );
     }
     let row = |host: &Host| {
         let about = host.profile.about.as_ref()?;
@@ -129,8 +135,17 @@ fn page(own: &[Host], presets: &[Host], programs: &[Presence]) -> Page {
             (&about.version).into(),
         ])
     };
-    page.table(1, ["preset", "grade", "date", "version"], presets.iter().filter_map(row).collect());
-    page.say(Tone::Faint, "captured: checked against what the real host sent. documented: only read about. Use one as --host preset:NAME. `hostsim hosts NAME` prints its file, with what it does not simulate.");
+    page.table(
+        1,
+        ["preset", "evidence", "date", "version"],
+        presets.iter().filter_map(row).collect(),
+    );
+    page.say(
+        Tone::Faint,
+        "A preset imitates a real host; use one with --host preset:NAME. A captured preset was \
+         checked against the requests that the host sent, and a documented one was written from \
+         its documentation. `hostsim hosts NAME` prints a preset, with what it leaves out.",
+    );
     let row = |program: &Presence| {
         let state = if program.installed { "does not start" } else { "not installed" };
         vec![(&program.host).into(), program.version.as_deref().unwrap_or(state).into()]

@@ -33,7 +33,8 @@ pub struct Which {
 
 impl Which {
     fn account(&self, dir: &Path) -> Result<Account> {
-        let (secrets, given) = (Secrets::default(), &self.server);
+        let secrets = Secrets::default();
+        let given = &self.server;
         let (name, spec) = if ["http://", "https://", "${"].iter().any(|s| given.starts_with(s)) {
             let url = expand("", given, &secrets)?;
             // A project's entry for this address has the headers and the client that it needs.
@@ -71,7 +72,8 @@ impl Which {
 
 pub async fn login(dir: &Path, Args { no_browser, which }: Args) -> Result<Exit> {
     let account = which.account(dir)?;
-    let (name, login) = (&account.name, Login::start(&account).await?);
+    let name = &account.name;
+    let login = Login::start(&account).await?;
     let address = login.address.clone();
     complain(&format!("Sign in to the server {name} at this address:\n\n{address}\n"));
     complain("If the browser is on another machine, paste here the address where it ends up.");
@@ -92,9 +94,10 @@ pub async fn login(dir: &Path, Args { no_browser, which }: Args) -> Result<Exit>
 
 pub async fn logout(dir: &Path, which: Which) -> Result<Exit> {
     let account = which.account(dir)?;
-    let sentence = match account.log_out().await? {
-        true => format!("Forgot the sign-in to the server {}.", account.name),
-        false => format!("There was no sign-in to the server {}.", account.name),
+    let sentence = if account.log_out().await? {
+        format!("Forgot the sign-in to the server {}.", account.name)
+    } else {
+        format!("There was no sign-in to the server {}.", account.name)
     };
     which.report(json!({"server": account.name, "signed_in": false}), sentence)
 }

@@ -72,11 +72,13 @@ impl Write for Stdout {
 
 /// An error, a warning or a notice. If stderr is closed too, there is nobody left to tell.
 pub fn complain(text: &str) {
-    let (mut stderr, text) = (std::io::stderr(), printable(text));
+    let mut stderr = std::io::stderr();
+    let text = printable(text);
     // A log keeps a message on one line, to be searched. Several lines have a layout of their own.
-    let _ = match stderr.is_terminal() && !text.trim_end().contains('\n') {
-        true => writeln!(stderr, "{}", wrap(&text, textwrap::termwidth()).join("\n")),
-        false => writeln!(stderr, "{text}"),
+    let _ = if stderr.is_terminal() && !text.trim_end().contains('\n') {
+        writeln!(stderr, "{}", wrap(&text, textwrap::termwidth()).join("\n"))
+    } else {
+        writeln!(stderr, "{text}")
     };
 }
 

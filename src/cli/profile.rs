@@ -21,9 +21,10 @@ pub struct Args {
 }
 
 pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
-    let project = match args.host.starts_with(recipes::PREFIX) && !dir.join(CONFIG_FILE).exists() {
-        true => Project { dir: dir.into(), ..Project::bare(Config::default()) },
-        false => super::load(dir)?,
+    let project = if args.host.starts_with(recipes::PREFIX) && !dir.join(CONFIG_FILE).exists() {
+        Project { dir: dir.into(), ..Project::bare(Config::default()) }
+    } else {
+        super::load(dir)?
     };
     let hosts = choose_hosts(&project, std::slice::from_ref(&args.host))?;
     let [(host, _)] = &hosts[..] else {
@@ -67,7 +68,8 @@ pub async fn capture(
     catalog: &Arc<Catalog>,
     planned: &[&PlannedCall],
 ) -> Result<Capture> {
-    let (interrupt, secrets) = (Interrupt::default(), secrets_of(project));
+    let interrupt = Interrupt::default();
+    let secrets = secrets_of(project);
     signals::listen(&interrupt);
     if let Some(note) = &program.rehearsal.note {
         output::complain(&format!("note: on {}, {note}", host.name));

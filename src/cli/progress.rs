@@ -29,7 +29,8 @@ async fn report(bar: WeakProgressBar, between: Duration, mut say: impl FnMut(&st
     loop {
         tokio::time::sleep(between).await;
         let Some(bar) = bar.upgrade().filter(|bar| !bar.is_finished()) else { return };
-        let (done, time) = (count(bar.position(), "trial"), FormattedDuration(bar.elapsed()));
+        let done = count(bar.position(), "trial");
+        let time = FormattedDuration(bar.elapsed());
         say(&format!("still running: {done} done in {time}"));
     }
 }
@@ -40,7 +41,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_log_gets_lines_until_the_run_ends() {
-        let (bar, mut lines) = (ProgressBar::hidden(), Vec::new());
+        let bar = ProgressBar::hidden();
+        let mut lines = Vec::new();
         let say = |line: &str| {
             lines.push(line.split(" in ").next().unwrap().to_owned());
             if bar.position() == 0 { bar.inc(7) } else { bar.finish_and_clear() }

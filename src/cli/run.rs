@@ -17,7 +17,8 @@ pub struct Args {
 }
 
 pub async fn run(dir: &Path, Args { output, trials }: Args) -> Result<Exit> {
-    let (project, request) = (super::load(dir)?, trials.request());
+    let project = super::load(dir)?;
+    let request = trials.request();
     let results = trials.conduct(&project, &request, Command::Run, &output, async |lab, plan| {
         Ok(Grid::decide(lab, &plan.planned_cells).await)
     });

@@ -76,13 +76,14 @@ fn list(dir: &Path, output: &Output) -> Result<()> {
                 state.into(),
             ]
         };
-        match runs.is_empty() {
-            true => page.say(Tone::Plain, "No run is stored here."),
-            false => page.table(
+        if runs.is_empty() {
+            page.say(Tone::Plain, "No run is stored here.")
+        } else {
+            page.table(
                 1,
                 ["run", "started", "command", "trials", ""],
                 runs.iter().map(row).collect(),
-            ),
+            )
         };
         page
     })

@@ -47,7 +47,7 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
         .iter()
         .flat_map(|blame| &blame.causes)
         .find(|cause| cause.proof.passing.is_some());
-    let proof = cause.filter(|_| args.diff).map(|cause| &cause.proof);
+    let proof = if args.diff { cause.map(|cause| &cause.proof) } else { None };
     let id = match args.trial {
         Some(number) => runs.trial_of(cell, number)?,
         None => proof
@@ -69,8 +69,11 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
     if args.raw {
         return raw(&trial, args.output.format);
     }
-    let passing =
-        proof.and_then(|proof| proof.passing).or(cell.examples.passing).filter(|_| !story.passed);
+    let passing = if story.passed {
+        None
+    } else {
+        proof.and_then(|proof| proof.passing).or(cell.examples.passing)
+    };
     let no_pair = format!("{place} has no failing and passing trial to set side by side");
     // A program that asked for two trials must not be handed one.
     let makes_do = args.diff && passing.is_none() && args.output.format == Format::Table;
@@ -97,8 +100,8 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
         let lines = diff(&seen(&trial, tool)?, &seen(&passing, tool)?);
         (!lines.is_empty()).then(|| Excerpt { place: tool.clone(), lines })
     });
-    let fixes = cell.blame.iter().flat_map(|blame| &blame.fixes);
-    let patch = fixes.filter(|_| !edited.is_empty()).find_map(|fix| fix.patch.as_deref());
+    let mut fixes = cell.blame.iter().flat_map(|blame| &blame.fixes);
+    let patch = if edited.is_empty() { None } else { fixes.find_map(|fix| fix.patch.as_deref()) };
     let redefined = if edited.is_empty() { rewritten.collect() } else { edited };
     let found = json!({
         "case": cell.case, "host": cell.host, "trial": story, "passing": other,

@@ -108,8 +108,10 @@ impl Spending {
 
 impl Trials {
     pub fn request(&self) -> Request {
-        let (cases, hosts, models, patches) =
-            (self.cases.clone(), self.hosts.clone(), self.models.clone(), self.patches.clone());
+        let cases = self.cases.clone();
+        let hosts = self.hosts.clone();
+        let models = self.models.clone();
+        let patches = self.patches.clone();
         let selection = Selection {
             cases,
             hosts,

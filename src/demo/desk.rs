@@ -84,7 +84,8 @@ fn run(orders: &mut [Order], tool: &str, args: &Value) -> Result<Value, Mistake>
     match tool {
         "list_orders" => {
             // An unknown code finds nothing, and nothing says that it is unknown.
-            let (warehouse, only_open) = (text("warehouse")?, args["open_incident"] == true);
+            let warehouse = text("warehouse")?;
+            let only_open = args["open_incident"] == true;
             let fits = |order: &&Order| {
                 order.warehouse == warehouse && (!only_open || order.incident.is_some())
             };

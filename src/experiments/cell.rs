@@ -104,7 +104,8 @@ pub struct Decided {
 }
 
 pub async fn decide(lab: &impl Lab, planned: &PlannedCell) -> Decided {
-    let (test, mut sample) = (planned.cell_test(), Sample::default());
+    let test = planned.cell_test();
+    let mut sample = Sample::default();
     loop {
         let passes = test.decide(sample.tally());
         let passes = passes
@@ -187,7 +188,7 @@ impl Cell {
             .find(|failed| failed.failure.forbidden && status != Status::Fail);
         let block = sample.block.as_ref();
         let example = forbidden
-            .or(block.filter(|_| status == Status::Blocked))
+            .or(if status == Status::Blocked { block } else { None })
             .or(sample.typical())
             .or(block);
         let message = match status {

@@ -29,7 +29,7 @@ pub struct Profile {
     pub intended: Vec<Glob>,
     /// What the real host does that this profile leaves out.
     pub not_simulated: Vec<String>,
-    /// Which real host this is a likeness of.
+    /// The real host that this profile imitates.
     pub about: Option<About>,
     /// Run a real program, in the place of all the sections below but `approval`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,7 +60,7 @@ pub enum Vendor {
     Gemini,
 }
 
-/// How a likeness was made.
+/// What an imitation of a real host is based on.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Grade {
@@ -136,11 +136,13 @@ impl Host {
             hidden.iter().map(|tool| Setting::hidden_tool(&tool.id)).collect();
         settings.extend(paragraphs.iter().map(|text| Setting::paragraph(text)));
 
-        (profile.prompt.system, profile.prompt.system_file) = (None, None);
+        profile.prompt.system = None;
+        profile.prompt.system_file = None;
         profile.approval.settle_elicitation();
         profile.listing.settle_keywords(catalog);
         profile.pacing.era.settle(catalog);
-        let (own, reference) = (json!(profile), json!(Behaviour::default()));
+        let own = json!(profile);
+        let reference = json!(Behaviour::default());
         for (dimension, companions) in SECTIONS {
             let section = word(&dimension);
             let keys = own[&section].as_object().into_iter().flatten();
@@ -171,14 +173,14 @@ fn split(dimension: Dimension, changed: &Object, companions: Companions) -> Vec<
             owners_of(other).is_some_and(|owners| owners.contains(&key.as_str()))
         });
         // What is left of `include` and `exclude` applies, whole, to tools that appear later.
-        let entries = match value.as_array().filter(|_| key != "include" && key != "exclude") {
-            None => vec![(key.as_str(), value.clone())],
-            Some(list) => (list.iter())
+        let entries = match value.as_array() {
+            Some(list) if key != "include" && key != "exclude" => (list.iter())
                 .map(|entry| {
                     let mut names = [entry, &entry["tool"], &entry["name"]].into_iter();
                     (names.find_map(Value::as_str).unwrap_or(key), json!([entry]))
                 })
                 .collect(),
+            _ => vec![(key.as_str(), value.clone())],
         };
         settings.extend(entries.into_iter().map(|(item, value)| {
             Setting::new(dimension, key, item, value).with_companions(along.clone())

@@ -72,14 +72,18 @@ impl Prompt {
     /// The system prompt, and the text ahead of the first question.
     pub(super) fn assemble(&self, catalog: &Catalog) -> (String, String) {
         let instructions = catalog.servers.iter().filter_map(|server| {
-            let text = server.instructions.as_deref().filter(|_| self.server_instructions)?;
+            if !self.server_instructions {
+                return None;
+            }
+            let text = server.instructions.as_deref()?;
             let text = head(text, self.instructions_max.unwrap_or(usize::MAX));
             Some(match self.instructions_in {
                 Place::Namespace => format!("About the tools of {}: {text}", server.name),
                 Place::System | Place::User => text.to_owned(),
             })
         });
-        let (mut system, mut preamble) = (self.paragraphs.clone(), Vec::new());
+        let mut system = self.paragraphs.clone();
+        let mut preamble = Vec::new();
         match self.instructions_in {
             Place::User => preamble.extend(instructions),
             Place::System | Place::Namespace => system.extend(instructions),

@@ -70,7 +70,8 @@ impl PartialEq for Setting {
 impl Setting {
     pub fn new(dimension: Dimension, key: &str, item: &str, value: Value) -> Self {
         let id = fingerprint(&(dimension, key, &value));
-        let (key, item) = (key.to_owned(), item.to_owned());
+        let key = key.to_owned();
+        let item = item.to_owned();
         Self {
             dimension,
             key,

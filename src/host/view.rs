@@ -34,7 +34,8 @@ pub struct Shown {
 
 impl Shown {
     pub fn new(name: &str, description: &str, parameters: Value, origin: Origin) -> Self {
-        let (name, description) = (name.to_owned(), description.to_owned());
+        let name = name.to_owned();
+        let description = description.to_owned();
         Self { name, description, parameters, origin, strict: false, deferred: false }
     }
 
@@ -112,9 +113,10 @@ impl View {
                 .map(|t| format!("\n{}\n{}\n{}", t.name, t.description, t.parameters));
             format!("{}\n{}{}", self.system, self.preamble, tools.collect::<String>())
         };
-        match found.is_empty() || self.tools.iter().all(|shown| !shown.deferred) {
-            true => self.first_text.0.get_or_init(words).into(),
-            false => words().into(),
+        if found.is_empty() || self.tools.iter().all(|shown| !shown.deferred) {
+            self.first_text.0.get_or_init(words).into()
+        } else {
+            words().into()
         }
     }
 }

@@ -17,12 +17,13 @@ pub type Object = serde_json::Map<String, Value>;
 /// A JSON merge patch (RFC 7396) that keeps the target's key order, since a model reads it.
 pub fn merge(target: &mut Value, patch: &Value) {
     match (target.as_object_mut(), patch.as_object()) {
-        (Some(target), Some(patch)) => {
-            patch.iter().for_each(|(key, value)| match value.is_null() {
-                true => drop(target.shift_remove(key)),
-                false => merge(target.entry(key).or_insert(Value::Null), value),
-            })
-        }
+        (Some(target), Some(patch)) => patch.iter().for_each(|(key, value)| {
+            if value.is_null() {
+                drop(target.shift_remove(key))
+            } else {
+                merge(target.entry(key).or_insert(Value::Null), value)
+            }
+        }),
         _ => *target = patch.clone(),
     }
 }

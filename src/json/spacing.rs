@@ -13,7 +13,9 @@ pub fn spaced(text: &str) -> String {
 
 /// Parsing and printing would round large numbers, and drop a repeated key.
 fn respace(json: &str) -> String {
-    let (mut out, mut in_string, mut escaped) = (String::new(), false, false);
+    let mut out = String::new();
+    let mut in_string = false;
+    let mut escaped = false;
     for c in json.chars() {
         match c {
             _ if in_string => out.push(c),

@@ -12,7 +12,7 @@ use crate::store::{Command, RunId, Store};
 pub struct EarlierRuns(HashMap<String, HashMap<String, Vec<RunId>>>);
 
 impl PlannedCell {
-    /// Stands for it in a stored run's list of cells. Short, as there may be many thousands.
+    /// Its hash, for a stored run's list of cells. Short, as there may be many thousands.
     pub fn key(&self) -> String {
         fingerprint(&(&self.case.id, self.stream(), self.setup.key()))[..10].into()
     }

@@ -41,8 +41,9 @@ pub fn of_setup(prepared: &PreparedSetup, spec: &ModelSpec, config: &Config) -> 
 pub fn of_case(case: &Case, model: ModelTraits) -> serde_json::Value {
     let rehearsed = model.is_rehearsal;
     let follows_calls = rehearsed || case.reply.is_some() || case.question().contains("results");
-    let calls = case.expected().iter().filter(|_| follows_calls);
+    let calls = if follows_calls { case.expected() } else { &[] };
     let calls: Vec<_> = calls
+        .iter()
         .map(|call| (&call.tool, &call.args, &call.condition, call.error, &call.known))
         .collect();
     let reads: Vec<_> = case.state.iter().map(|check| (&check.tool, &check.args)).collect();

@@ -7,7 +7,7 @@ use crate::trial::trace::Trace;
 
 #[derive(Default)]
 pub struct Leaks {
-    /// Stands for each case with a state that one of its trials brought about.
+    /// Hashes of a case together with a state that one of its trials brought about.
     written: HashSet<String>,
     cases: BTreeSet<String>,
 }

@@ -210,7 +210,7 @@ impl<'a> LiveLab<'a> {
         let variation = batch.variations.map(|(first, variation)| variation + (number - first));
         let blank = Trace {
             wording: variation.unwrap_or(number - 1) as usize % (case.wordings.len() + 1),
-            variation: variation.filter(|_| !cached.spec.traits().is_rehearsal),
+            variation: if cached.spec.traits().is_rehearsal { None } else { variation },
             today: self.resources.header.today.clone(),
             number,
             rehearsed: cached.spec.traits().is_rehearsal,
@@ -235,20 +235,21 @@ impl<'a> LiveLab<'a> {
     }
 
     fn keep(&self, batch: &Batch<'_>, trace: Trace) -> Result<(TrialId, Trace), Halt> {
-        let (Resources { store, run, .. }, stored) = (&self.resources, &batch.cached.stored);
+        let Resources { store, run, .. } = &self.resources;
+        let stored = &batch.cached.stored;
         let id = self.next_id.replace(self.next_id.get() + 1);
         store.add((*run, batch.stream), id, (&stored.0, &stored.1), &trace).map_err(broken)?;
         Ok((id, trace))
     }
 
-    /// Stands for the address of the model, and for the copy of a real program.
+    /// A hash of the model's URL and, for a real program, of the installed copy.
     async fn endpoint(&self, CachedSetup { prepared, spec, .. }: &CachedSetup) -> String {
-        match prepared.setup.program.as_ref().filter(|_| self.options.mode != Mode::Replay) {
-            Some(setup) => {
+        match &prepared.setup.program {
+            Some(setup) if self.options.mode != Mode::Replay => {
                 let stamp = self.setups.installed(&setup.program).await.map(|copy| copy.stamp);
                 fingerprint(&(&spec.base_url, stamp))
             }
-            None => fingerprint(&spec.base_url),
+            _ => fingerprint(&spec.base_url),
         }
     }
 
@@ -349,8 +350,8 @@ impl Lab for LiveLab<'_> {
         };
         self.options.progress.inc_length(count.into());
         let rerun = options.replay_from.and_then(|short| {
-            let (failing, endpoint) =
-                (self.traces(&[short.trial]).pop()?, self.setups.endpoint(&setup.model).ok()?);
+            let failing = self.traces(&[short.trial]).pop()?;
+            let endpoint = self.setups.endpoint(&setup.model).ok()?;
             Some(Rerun::of(case, &failing, &endpoint))
         });
         let variations = options.variation.map(|variation| (first + 1, variation));
@@ -369,8 +370,9 @@ impl Lab for LiveLab<'_> {
             .map(numbered)
             .buffer_unordered(self.options.jobs);
         // Summed in their own order, so that a replay picks the same examples.
-        let (mut sample, mut early, mut next) =
-            (Sample { stream: stream.clone(), ..Sample::default() }, HashMap::new(), first + 1);
+        let mut sample = Sample { stream: stream.clone(), ..Sample::default() };
+        let mut early = HashMap::new();
+        let mut next = first + 1;
         while let Some((number, trial)) = trials.next().await {
             early.insert(number, trial);
             while let Some(trial) = early.remove(&next) {
@@ -417,7 +419,10 @@ impl Lab for LiveLab<'_> {
 
     fn view(&self, setup: &Setup, trial: Option<TrialId>) -> Rc<View> {
         let Ok(cached) = self.setups.prepare(setup) else { return Rc::default() };
-        match self.traces(trial.filter(|_| setup.program.is_some()).as_slice()).pop() {
+        if setup.program.is_none() {
+            return cached.prepared.view.clone();
+        }
+        match self.traces(trial.as_slice()).pop() {
             Some(trace) => trace.view(&cached.prepared.view).into_owned().into(),
             None => cached.prepared.view.clone(),
         }

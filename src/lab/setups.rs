@@ -88,7 +88,8 @@ impl<'a> Setups<'a> {
             let endpoint = self.endpoint(name)?;
             endpoint.given_up().map_or(Ok(endpoint.clone()), |why| Err(Outage::from(why)))
         };
-        let judge = self.project.config.defaults.judge.as_deref().filter(|_| case.has_rubric());
+        let judge =
+            if case.has_rubric() { self.project.config.defaults.judge.as_deref() } else { None };
         Ok((Model::Api(reachable(name)?), judge.map(reachable).transpose()?))
     }
 

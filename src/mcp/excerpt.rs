@@ -51,7 +51,8 @@ pub fn excerpts(before: &Catalog, after: &Catalog) -> Vec<Excerpt> {
 fn walk(tool: &str, pointer: &str, both: [&Value; 2], found: &mut Vec<Excerpt>) {
     let objects = both.iter().flat_map(|node| node.as_object());
     let keys: IndexSet<_> = objects.flat_map(|map| map.keys()).collect();
-    let (mut entries, mut deeper) = ([Vec::new(), Vec::new()], Vec::new());
+    let mut entries = [Vec::new(), Vec::new()];
+    let mut deeper = Vec::new();
     for key in keys {
         let values = both.map(|node| &node[key]);
         let at = format!("{pointer}/{}", schema::pointer_token(key));
@@ -92,7 +93,8 @@ fn place(tool: &str, pointer: &str) -> String {
 /// Nothing if the two sides are the same.
 fn excerpt(place: String, [before, after]: [Vec<String>; 2]) -> Option<Excerpt> {
     let groups = group_diff_ops(capture_diff_slices(Algorithm::Myers, &before, &after), 1);
-    let (mut lines, mut shown) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut shown = 0;
     for op in groups.iter().flatten() {
         lines.extend((op.old_range().start > shown).then(|| "  …".to_owned()));
         shown = op.old_range().end;

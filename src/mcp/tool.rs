@@ -53,8 +53,12 @@ impl Tool {
     }
 
     pub fn redefined(&self, definition: Value) -> Self {
-        let (validator, output_validator) = Default::default();
-        Self { definition, validator, output_validator, ..self.clone() }
+        Self {
+            definition,
+            validator: Default::default(),
+            output_validator: Default::default(),
+            ..self.clone()
+        }
     }
 
     pub fn published_name(&self) -> &str {
@@ -128,7 +132,8 @@ impl Tool {
 }
 
 fn tell(fault: &jsonschema::ValidationError) -> String {
-    let (place, whole) = (fault.instance_path().to_string(), fault.to_string());
+    let place = fault.instance_path().to_string();
+    let whole = fault.to_string();
     // The message starts with the value, and a long one would push the reason out.
     let message =
         if whole.len() > 160 { fault.masked_with("the value").to_string() } else { whole };
@@ -194,7 +199,8 @@ impl Catalog {
             match before.iter().find(|old| old.name == tool.name) {
                 Some(old) => (tool.id, tool.late) = (old.id.clone(), old.late),
                 None if tools.iter().any(|other| other.name == tool.name) => {
-                    (tool.id, tool.late) = (format!("{server}/{}", tool.name), true);
+                    tool.id = format!("{server}/{}", tool.name);
+                    tool.late = true;
                 }
                 None => tool.late = true,
             }

@@ -82,7 +82,7 @@ pub struct Case {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Imported {
-    /// Stands for the question as it was imported, so that it is not imported twice.
+    /// A hash of the question as it was imported, so that it is not imported twice.
     pub key: String,
     /// How often it was asked.
     pub count: u64,

@@ -92,7 +92,10 @@ pub fn check(project: &Project, catalog: &Catalog, today: &str, problems: &mut P
 fn stray_stubs(project: &Project, catalog: &Catalog, problems: &mut Problems) {
     let writes =
         project.config.servers.values().any(|server| server.sandbox || !server.writes.is_empty());
-    for (name, server) in project.config.servers.iter().filter(|_| writes) {
+    if !writes {
+        return;
+    }
+    for (name, server) in &project.config.servers {
         let own = || catalog.tools.iter().filter(|tool| tool.server == *name);
         for stub in
             server.stubs.keys().filter(|stub| !own().any(|tool| tool.is_named_on_its_server(stub)))
@@ -108,10 +111,8 @@ fn stray_stubs(project: &Project, catalog: &Catalog, problems: &mut Problems) {
 
 /// A tool that lists no parameters at all may take any.
 fn no_parameter(tool: &Tool, name: &str) -> Option<String> {
-    let (root, known) = (
-        tool.schema(),
-        schema::properties(tool.schema()).map(|(name, _)| name).collect::<Vec<_>>(),
-    );
+    let root = tool.schema();
+    let known = schema::properties(tool.schema()).map(|(name, _)| name).collect::<Vec<_>>();
     let unknown = !known.is_empty() && schema::property(root, root, name).is_null();
     unknown.then(|| format!("{} has no parameter `{name}`; {}", tool.id, suggest(name, known)))
 }

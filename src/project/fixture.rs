@@ -209,7 +209,7 @@ impl Fixture {
         }
     }
 
-    /// Stands for the names and contents. Times are left out, since a checkout changes them.
+    /// A hash of the names and contents. Times are left out, since a checkout changes them.
     fn hash(&self) -> io::Result<String> {
         let mut parts = Vec::new();
         for Entry { path, kind } in &self.entries {

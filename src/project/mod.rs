@@ -100,8 +100,14 @@ impl Project {
     pub fn bare(config: Config) -> Self {
         let config =
             FromFile { value: config, source: Source::new("the command line", String::new()) };
-        let (hosts, cases, patches, warnings) = Default::default();
-        Self { dir: ".".into(), config, hosts, cases, patches, warnings }
+        Self {
+            dir: ".".into(),
+            config,
+            hosts: Default::default(),
+            cases: Default::default(),
+            patches: Default::default(),
+            warnings: Default::default(),
+        }
     }
 
     /// Checks the files against what the servers publish, and gives the warnings.

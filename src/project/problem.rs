@@ -36,9 +36,10 @@ impl Problems {
     }
 
     pub(super) fn error(&mut self, source: &Arc<Source>, path: &[&str], message: &str) {
-        match self.errors.len() < MOST_SHOWN {
-            true => self.at(source, locate(source, path), message),
-            false => self.unshown += 1,
+        if self.errors.len() < MOST_SHOWN {
+            self.at(source, locate(source, path), message)
+        } else {
+            self.unshown += 1
         }
     }
 
@@ -78,7 +79,8 @@ fn locate(source: &Source, path: &[&str]) -> Option<Range<usize>> {
 
 fn render(level: Level, source: &Source, span: Option<Range<usize>>, message: &str) -> String {
     let (title, way_out) = message.split_once("; ").unwrap_or((message, ""));
-    let (title, way_out) = (printable(head(title, 400)), printable(head(way_out, 600)));
+    let title = printable(head(title, 400));
+    let way_out = printable(head(way_out, 600));
     let text = source.text.as_str();
     let span = span.filter(|span| text.get(span.clone()).is_some()).unwrap_or_default();
     // One line is enough to find the place, however long the value is.

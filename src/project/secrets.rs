@@ -119,7 +119,8 @@ fn finder(secrets: &[SecretString]) -> Regex {
 
 /// The part of base64 text that depends on `secret` alone, at each of its three alignments.
 fn in_base64(secret: &str) -> impl Iterator<Item = String> {
-    (0..3).filter(|_| secret.len() >= SHORTEST_ENCODED).map(|before: usize| {
+    let alignments = if secret.len() >= SHORTEST_ENCODED { 3 } else { 0 };
+    (0..alignments).map(|before: usize| {
         let encoded =
             BASE64_STANDARD_NO_PAD.encode([&[0; 2][..before], secret.as_bytes()].concat());
         encoded[(before * 8).div_ceil(6)..(before + secret.len()) * 8 / 6].to_owned()

@@ -184,9 +184,10 @@ fn remove_within(value: &mut Spanned<DeValue>, span: &Range<usize>) -> Option<Ra
 }
 
 fn syntax_message(message: &str) -> String {
-    match message.contains("recursion") {
-        true => "this is nested more than 80 levels deep; flatten it".into(),
-        false => format!("this is not valid TOML; {message}"),
+    if message.contains("recursion") {
+        "this is nested more than 80 levels deep; flatten it".into()
+    } else {
+        format!("this is not valid TOML; {message}")
     }
 }
 

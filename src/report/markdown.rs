@@ -30,7 +30,7 @@ fn left_out(guides: &[Guide], project_hosts: &[String]) -> Vec<String> {
                 "no change to the host was seen to help"
             }
             _ if own[0].not_simulated.is_empty() => "every case goes as it should",
-            _ => "no failure was reproduced, which on a likeness is no all-clear",
+            _ => "no failure was reproduced, but the real host may still fail",
         };
         reasons.entry(why).or_default().push(host);
     }

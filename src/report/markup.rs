@@ -46,8 +46,8 @@ impl Markup {
         });
         // Indented in Markdown, where nothing inside can end the block. A list item takes 2 `more`.
         env.add_filter("code_block", move |text: &str, more: Option<usize>| {
-            let (text, indent) =
-                (printable(text.trim_end()), " ".repeat(4 + more.unwrap_or(0).min(40)));
+            let text = printable(text.trim_end());
+            let indent = " ".repeat(4 + more.unwrap_or(0).min(40));
             Value::from_safe_string(match self {
                 Self::Markdown => format!("{indent}{}", text.replace('\n', &format!("\n{indent}"))),
                 Self::Html => minijinja::HtmlEscape(&text).to_string(),

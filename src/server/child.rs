@@ -62,9 +62,10 @@ impl Launch {
 
     fn command(&self, program: &str) -> io::Result<Command> {
         // Platforms differ on whether a relative program follows the working directory.
-        let path = match program.contains(std::path::is_separator) {
-            true => std::path::absolute(self.dir.join(program))?,
-            false => program.into(),
+        let path = if program.contains(std::path::is_separator) {
+            std::path::absolute(self.dir.join(program))?
+        } else {
+            program.into()
         };
         // Windows itself tries only `.exe`, and `npx` is `npx.cmd`.
         #[cfg(windows)]
@@ -148,9 +149,10 @@ impl Child {
             self.output.lock().map(|kept| kept.iter().copied().collect()).unwrap_or_default();
         let text = secrets.scrub(String::from_utf8_lossy(&bytes).into_owned());
         // What was kept may start in the middle of a secret.
-        match bytes.len() < OUTPUT_KEPT {
-            true => text,
-            false => text.trim_start_matches(|c: char| !c.is_whitespace()).into(),
+        if bytes.len() < OUTPUT_KEPT {
+            text
+        } else {
+            text.trim_start_matches(|c: char| !c.is_whitespace()).into()
         }
     }
 

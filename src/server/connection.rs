@@ -36,7 +36,9 @@ pub enum CallFault {
 
 impl CallFault {
     pub fn message(self, tool: &Tool, limit: Duration) -> Outage {
-        let (server, name, limit) = (&tool.server, &tool.name, limit.as_secs_f64());
+        let server = &tool.server;
+        let name = &tool.name;
+        let limit = limit.as_secs_f64();
         match self {
             Self::Broken(error) => error,
             Self::TimedOut => Outage(format!(
@@ -145,7 +147,8 @@ impl Connection {
 
     async fn read_pages(&mut self) -> Result<Listing, Outage> {
         const FAILED: &str = "did not list its tools";
-        let (mut listing, mut cursor) = (Listing::default(), None);
+        let mut listing = Listing::default();
+        let mut cursor = None;
         loop {
             let request = PaginatedRequestParams::default().with_cursor(cursor);
             self.peer.observed.take_result();

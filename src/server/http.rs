@@ -130,8 +130,10 @@ impl Http {
     }
 
     fn events(&self, response: Response) -> Events {
-        let (observed, pending) = (self.observed.clone(), Arc::new(AtomicUsize::new(0)));
-        let (on_event, counted) = (observed.clone(), pending.clone());
+        let observed = self.observed.clone();
+        let pending = Arc::new(AtomicUsize::new(0));
+        let on_event = observed.clone();
+        let counted = pending.clone();
         let bytes = response.bytes_stream().map_err(io::Error::other).map(move |chunk| {
             let size = chunk.as_ref().map_or(0, |chunk| chunk.len());
             let fits = counted.fetch_add(size, Relaxed) + size <= LARGEST_MIB << 20;
@@ -201,7 +203,8 @@ impl StreamableHttpClient for Http {
     ) -> Outcome<Answer> {
         let post = || self.request(Method::POST, &url, session.as_deref(), headers.clone());
         let response = self.send(|| post().json(&message)).await.map_err(failed)?;
-        let (status, new_session) = (response.status(), header(&response, SESSION).map(Into::into));
+        let status = response.status();
+        let new_session = header(&response, SESSION).map(Into::into);
         match status {
             StatusCode::ACCEPTED | StatusCode::NO_CONTENT => Ok(Answer::Accepted),
             StatusCode::NOT_FOUND if session.is_some() => Err(StreamableHttpError::SessionExpired),
@@ -213,7 +216,7 @@ impl StreamableHttpClient for Http {
                 let body = self.body(response).await.map_err(failed)?;
                 self.observed.saw(&body);
                 let answer = read(&message, status, &body).map_err(failed)?;
-                let new_session = new_session.filter(|_| status.is_success());
+                let new_session = if status.is_success() { new_session } else { None };
                 Ok(answer.map_or(Answer::Accepted, |answer| Answer::Json(answer, new_session)))
             }
         }

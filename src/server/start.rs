@@ -82,7 +82,9 @@ impl Peer {
         if let Some(noise) = self.noise() {
             message += &format!(". It printed \"{noise}\" on stdout, where only messages belong");
         }
-        if let Some(child) = self.child.as_mut().filter(|_| self.observed.fault.get().is_none()) {
+        if let Some(child) = &mut self.child
+            && self.observed.fault.get().is_none()
+        {
             message += &child.last_words(&self.secrets).await;
         }
         Outage(self.clean(message))
@@ -125,9 +127,9 @@ impl Target {
                 Ok(Err(fault)) => fault,
                 Err(_) => StartFault::TimedOut,
             };
-            era = match era_revealed_by(&fault).filter(|_| era == Era::Auto) {
-                Some(revealed) => revealed,
-                None => return Err(self.explain(fault, peer).await),
+            era = match era_revealed_by(&fault) {
+                Some(revealed) if era == Era::Auto => revealed,
+                _ => return Err(self.explain(fault, peer).await),
             };
         }
     }
@@ -189,7 +191,8 @@ impl Target {
             .custom_headers(headers)
             // A new session in the middle of a trial would lose its state unnoticed.
             .reinit_on_expired_session(false);
-        let (tokens, observed) = (self.tokens.clone(), peer.observed.clone());
+        let tokens = self.tokens.clone();
+        let observed = peer.observed.clone();
         Ok((Http { client: crate::web::client(&url)?, tokens, observed }, config))
     }
 
@@ -253,7 +256,8 @@ fn era_revealed_by(fault: &StartFault) -> Option<Era> {
 }
 
 fn no_connection(error: &reqwest::Error) -> String {
-    let (url, cause) = (error.url().map(ToString::to_string).unwrap_or_default(), chain(error));
+    let url = error.url().map(ToString::to_string).unwrap_or_default();
+    let cause = chain(error);
     if cause.contains("certificate") {
         cause
     } else {

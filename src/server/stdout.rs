@@ -52,7 +52,9 @@ impl<R> WatchedStdout<R> {
 }
 
 fn is_too_deep(json: &[u8]) -> bool {
-    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    let mut depth = 0_usize;
+    let mut in_string = false;
+    let mut escaped = false;
     json.iter().any(|byte| {
         match byte {
             _ if escaped => escaped = false,

@@ -79,7 +79,8 @@ impl CellTest {
         let first = Binomial::new(rate, self.first_batch.into());
         let first = |passed: u32| first.as_ref().map_or(0.0, |first| first.pmf(passed.into()));
         let mut open: BTreeMap<_, _> = (0..=self.first_batch).map(|n| (n, first(n))).collect();
-        let (mut passing, mut trials) = (0.0, self.first_batch);
+        let mut passing = 0.0;
+        let mut trials = self.first_batch;
         while !open.is_empty() {
             for (passed, chance) in std::mem::take(&mut open) {
                 match self.decide(Tally::new(passed, trials)) {
@@ -103,7 +104,9 @@ mod tests {
 
     /// The share of cells that pass, and their mean trials, in the batches that a run draws.
     fn simulate(test: CellTest, rate: f64, cells: u32) -> (f64, f64) {
-        let (mut rng, mut passed, mut trials) = (fastrand::Rng::with_seed(7), 0, 0);
+        let mut rng = fastrand::Rng::with_seed(7);
+        let mut passed = 0;
+        let mut trials = 0;
         for _ in 0..cells {
             let mut tally = Tally::default();
             while test.decide(tally).is_none() {
@@ -122,8 +125,8 @@ mod tests {
             [(0.8, 5, 0.7), (0.8, 1, 0.5), (0.8, 20, 0.75), (0.95, 5, 0.9), (1.0, 5, 0.9)]
         {
             let test = CellTest::new(pass_rate, first_batch).detecting(rate).unwrap();
-            let (exact, (simulated, _)) =
-                (test.chance_of_passing(rate), simulate(test, rate, 8000));
+            let exact = test.chance_of_passing(rate);
+            let (simulated, _) = simulate(test, rate, 8000);
             assert!(exact <= MISSED && (simulated - exact).abs() < 0.008, "{exact} {simulated}");
             assert!(
                 (0.0..=2.0).contains(&(f64::from(test.catches_percent()) - (rate * 100.0).round()))

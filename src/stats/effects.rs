@@ -43,7 +43,8 @@ impl Contrast {
 
     /// `gain` is the best estimate, from these trials and others. The interval counts only these.
     pub fn effect(self, gain: f64) -> Option<Effect> {
-        let (pairs, mean) = (f64::from(self.pairs), self.lead() / f64::from(self.pairs));
+        let pairs = f64::from(self.pairs);
+        let mean = self.lead() / f64::from(self.pairs);
         let variance = f64::from(self.gains + self.losses) / pairs - mean * mean;
         let spread = super::tally::Z * (variance / pairs).sqrt();
         let points = |rate: f64| (100.0 * rate.clamp(-1.0, 1.0)).round() + 0.0;

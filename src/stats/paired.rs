@@ -128,7 +128,8 @@ mod tests {
 
     #[test]
     fn fishers_test_gives_one_in_252_for_five_against_five() {
-        let (all, none) = (Tally::new(5, 5), Tally::new(0, 5));
+        let all = Tally::new(5, 5);
+        let none = Tally::new(0, 5);
         assert!(differs_from_baseline(all, none, 0.004) && differs_from_baseline(none, all, 0.004));
         assert!(!differs_from_baseline(all, none, 0.0039) && !differs_from_baseline(all, all, 0.5));
     }

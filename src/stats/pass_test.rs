@@ -126,7 +126,8 @@ mod tests {
 
     #[test]
     fn each_certainty_takes_the_trials_that_it_states() {
-        let (hunch, firm) = (Certainty::SCREENING, Certainty::FIRM);
+        let hunch = Certainty::SCREENING;
+        let firm = Certainty::FIRM;
         assert_eq!([at(2, 2, hunch), at(3, 3, hunch)], [None, Some(true)]);
         assert_eq!([at(0, 1, hunch), at(0, 2, hunch)], [None, Some(false)]);
         assert_eq!([at(4, 4, firm), at(5, 5, firm)], [None, Some(true)]);
@@ -151,12 +152,15 @@ mod tests {
 
     #[test]
     fn a_setup_may_lean_healthy_before_it_meets_the_bar() {
-        let leans = |passed, trials| {
+        let likely_passes = |passed, trials| {
             PassTest::new(0.8).likely_passes(Tally::new(passed, trials), Certainty::SCREENING)
         };
-        assert_eq!((leans(7, 9), at(7, 9, Certainty::SCREENING)), (Some(true), None));
-        assert_eq!([leans(1, 2), leans(0, 2), leans(27, 39)], [None, Some(false), None]);
-        assert_eq!([leans(28, 40), leans(27, 40)], [Some(true), Some(false)]);
+        assert_eq!((likely_passes(7, 9), at(7, 9, Certainty::SCREENING)), (Some(true), None));
+        assert_eq!(
+            [likely_passes(1, 2), likely_passes(0, 2), likely_passes(27, 39)],
+            [None, Some(false), None]
+        );
+        assert_eq!([likely_passes(28, 40), likely_passes(27, 40)], [Some(true), Some(false)]);
     }
 
     #[test]

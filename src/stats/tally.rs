@@ -36,7 +36,8 @@ impl Tally {
         if self.trials == 0 {
             return [0.0, 1.0];
         }
-        let (n, p) = (f64::from(self.trials), self.rate());
+        let n = f64::from(self.trials);
+        let p = self.rate();
         let centre = p + Z * Z / (2.0 * n);
         let spread = Z * (p * (1.0 - p) / n + Z * Z / (4.0 * n * n)).sqrt();
         [centre - spread, centre + spread].map(|end| rounded(end / (1.0 + Z * Z / n)))

@@ -78,11 +78,10 @@ impl Store {
     }
 
     pub fn open_existing(project: &Path) -> Result<Self> {
-        match Self::exists(project) {
-            true => Self::open(project),
-            false => {
-                Err(Error::Usage("no run is stored here; make one with `hostsim blame`".into()))
-            }
+        if Self::exists(project) {
+            Self::open(project)
+        } else {
+            Err(Error::Usage("no run is stored here; make one with `hostsim blame`".into()))
         }
     }
 
@@ -117,12 +116,13 @@ impl Store {
     }
 
     fn check_format(&self, format: u32) -> Result<()> {
-        match format <= FORMAT {
-            true => Ok(()),
-            false => Err(Error::Usage(format!(
+        if format <= FORMAT {
+            Ok(())
+        } else {
+            Err(Error::Usage(format!(
                 "{} has format {format}, from a newer hostsim; this one reads format {FORMAT}. Upgrade hostsim",
                 self.name
-            ))),
+            )))
         }
     }
 

@@ -70,7 +70,8 @@ impl SavedRun {
     }
 
     pub fn results<T: DeserializeOwned>(&self) -> Result<T> {
-        let (id, command) = (self.id, word(&self.header.command));
+        let id = self.id;
+        let command = word(&self.header.command);
         let unfinished = || {
             Error::Usage(format!(
                 "run {id} has not finished. If it was killed, go on with `hostsim {command} --resume`"

@@ -3,7 +3,8 @@
 /// Whether `needle` occurs in `text` other than inside a longer word or number.
 pub fn has_word(text: &str, needle: &str) -> bool {
     text.match_indices(needle).any(|(at, _)| {
-        let (before, after) = (&text[..at], &text[at + needle.len()..]);
+        let before = &text[..at];
+        let after = &text[at + needle.len()..];
         // In JSON text, a line break before the word ends in a letter.
         let escaped = before.ends_with("\\n") || before.ends_with("\\t");
         (escaped || !before.ends_with(char::is_alphanumeric))

@@ -34,12 +34,13 @@ pub async fn ask(judge: &Endpoint, rubric: String, trace: &Trace) -> Result<Judg
         format!("the judge's reply holds no verdict: {}", brief(&reply.text, 200))
     })?;
     let reason = verdict["reason"].as_str().unwrap_or("no reason given").to_owned();
-    let (spec, endpoint) = (&judge.spec, fingerprint(&judge.spec.base_url));
+    let spec = &judge.spec;
+    let endpoint = fingerprint(&judge.spec.base_url);
     let usage = Usage::of(&reply, spec);
     Ok(Judged { rubric, passed, reason, usage, judge: identity(spec), endpoint })
 }
 
-/// Stands for all that decides how a judge grades.
+/// A hash of all that decides how a judge grades.
 pub fn identity(spec: &ModelSpec) -> String {
     fingerprint(&(spec.api, &spec.name, &spec.body, spec.max_tokens, spec.temperature))
 }

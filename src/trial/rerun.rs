@@ -54,9 +54,10 @@ impl Rerun {
     /// How the trial ends, once the step has been decided.
     pub fn end(&self, case: &Case, trace: &Trace) -> Option<End> {
         let repeated = matches!((trace.events.last(), &self.wrong_call), (Some(Event::Call(call)), Some((name, args))) if call.name() == name && call.args == *args);
-        match Matching::new(case, trace).matched.len() > self.step {
-            true => Some(End::PastTheStep),
-            false => repeated.then_some(End::Answered),
+        if Matching::new(case, trace).matched.len() > self.step {
+            Some(End::PastTheStep)
+        } else {
+            repeated.then_some(End::Answered)
         }
     }
 }

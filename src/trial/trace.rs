@@ -26,9 +26,9 @@ pub struct Trace {
     pub variation: Option<u32>,
     /// How many of its requests were answered from another trial, for nothing.
     pub replayed: u64,
-    /// Stands for the address of the model.
+    /// A hash of the model's URL.
     pub endpoint: String,
-    /// Stands for how the servers and the model were reached.
+    /// A hash of how the servers and the model were reached.
     pub connections: String,
     pub events: Vec<Event>,
     pub end: End,
@@ -239,7 +239,7 @@ impl Call {
     pub fn answer(&self) -> Option<&ToolResult> {
         let answered =
             matches!(self.delivery, Delivery::Sent | Delivery::Stubbed | Delivery::Patched);
-        self.result.as_ref().filter(|_| answered && self.refused.is_none())
+        if answered && self.refused.is_none() { self.result.as_ref() } else { None }
     }
 }
 
@@ -256,10 +256,10 @@ pub struct Judged {
     pub passed: bool,
     pub reason: String,
     pub usage: Usage,
-    /// Stands for the judge's model and its settings.
+    /// A hash of the judge's model and its settings.
     #[serde(default)]
     pub judge: String,
-    /// Stands for its address.
+    /// A hash of its URL.
     #[serde(default)]
     pub endpoint: String,
 }

@@ -112,7 +112,7 @@ fn a_release_opens_with_its_breaking_changes_and_says_how_cells_fail() {
     insta::assert_snapshot!(project.run("compare --against 1").exits(1).stdout);
     project.run("compare --against 1 --diff").says(r#"- "name": "other_5""#);
     let unnoticed = released(&library(old, 0), &library(new, 0));
-    unnoticed.run("compare --against 1").exits(0).says("no case covers the breaking changes");
+    unnoticed.run("compare --against 1").exits(0).says("No case covers the breaking changes");
     let found =
         unnoticed.run("compare --against 1 --fail-on breaking --format json").exits(1).json();
     assert_eq!(

@@ -233,7 +233,7 @@ fn the_rehearsal_says_what_it_cannot_play() {
     let skipped = |keys: &str| {
         Project::of(&shop(), &format!("[[case]]\nid = 'c'\nask = 'Go.'\n{keys}"))
             .run("run")
-            .exits(0)
+            .exits(3)
             .says("c skipped")
     };
     skipped("answer = { contains = 'x' }").says("the case lists no calls");

@@ -105,8 +105,8 @@ fn inspect_shows_what_a_program_does_to_the_tools_and_calls_none() {
     assert_eq!(
         findings.iter().map(|finding| &finding["message"]).collect::<Vec<_>>(),
         [
-            "is not shown, as the program does not offer it",
-            "loses `pattern`: depot",
+            "the tool is not shown, as the program does not offer it",
+            "the host drops `pattern` from a parameter: depot",
             "the instructions of shop never reach the model"
         ]
     );

@@ -21,8 +21,13 @@ pub struct CallHooks<'a> {
 
 impl<'a> CallHooks<'a> {
     pub fn new(behaviour: &'a Behaviour) -> Self {
-        let (found, answers, errors_in_a_row, has_sent) = Default::default();
-        Self { behaviour, found, answers, errors_in_a_row, has_sent }
+        Self {
+            behaviour,
+            found: Default::default(),
+            answers: Default::default(),
+            errors_in_a_row: Default::default(),
+            has_sent: Default::default(),
+        }
     }
 
     /// Where and how to send `call`, or `None` if the host has answered it.
@@ -48,15 +53,17 @@ impl<'a> CallHooks<'a> {
                 Route::Search => {
                     let hits =
                         listing.search(view, call.args["query"].as_str().unwrap_or_default());
-                    let text = match hits.is_empty() {
-                        true => "No tool fits.".into(),
-                        false => format!("Now available: {}.", list(&hits, "and")),
+                    let text = if hits.is_empty() {
+                        "No tool fits.".into()
+                    } else {
+                        format!("Now available: {}.", list(&hits, "and"))
                     };
                     self.found.extend(hits);
                     (Delivery::Search, text, false)
                 }
                 Route::Invalid(tool, fault) => {
-                    (call.tool, call.invalid) = (Some(tool.into()), Some(fault.clone()));
+                    call.tool = Some(tool.into());
+                    call.invalid = Some(fault.clone());
                     (Delivery::Invalid, fault, true)
                 }
                 Route::Server { tool, args, .. } if !args.is_object() => {
@@ -69,7 +76,8 @@ impl<'a> CallHooks<'a> {
                     call.sent_args = (args != call.args).then_some(args);
                     let passage =
                         approval.pass(decision.action, (tool, &call.args), &mut self.answers);
-                    (call.asked, call.remembered) = (passage.asked, passage.remembered);
+                    call.asked = passage.asked;
+                    call.remembered = passage.remembered;
                     if passage.allowed {
                         let sending = Sending {
                             confirmation: approval.confirm(tool, &call.args),
@@ -82,7 +90,8 @@ impl<'a> CallHooks<'a> {
                     (Delivery::Blocked(decision.by), denial, false)
                 }
             };
-        (call.delivery, call.seen) = (delivery, results.notice(text, is_error));
+        call.delivery = delivery;
+        call.seen = results.notice(text, is_error);
         Ok(None)
     }
 

@@ -21,7 +21,7 @@ pub struct Footprint<'a> {
     prepared: &'a PreparedSetup,
     traces: &'a [Trace],
     views: &'a ViewPrints,
-    /// Stands for its view, and for what it did to the calls.
+    /// A hash of its view, and of what it did to the calls.
     whole: (String, String),
 }
 
@@ -97,11 +97,13 @@ fn actions(behaviour: &Behaviour, view: &View, trace: &Trace) -> Vec<Value> {
         json!([pacing.in_effect(steps, sent), (sent > 0).then(|| behaviour.capabilities())]);
     let mut hooks = CallHooks::new(behaviour);
     let calls = trace.calls().map(|(_, recorded)| {
-        let (shown_as, args) = (recorded.shown_as.clone(), recorded.args.clone());
+        let shown_as = recorded.shown_as.clone();
+        let args = recorded.args.clone();
         let mut call = Call { shown_as, args, ..Call::default() };
         match hooks.before_server(view, &mut call) {
             Ok(Some((tool, sending))) => {
-                (call.delivery, call.result) = (recorded.delivery.clone(), recorded.result.clone());
+                call.delivery = recorded.delivery.clone();
+                call.result = recorded.result.clone();
                 call.breaches.clone_from(&recorded.breaches);
                 let late = sending.timeout.is_some_and(|limit| {
                     call.delivery == Delivery::TimedOut || recorded.seconds > limit.as_secs_f64()

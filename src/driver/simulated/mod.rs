@@ -74,7 +74,8 @@ impl Driver for SimulatedHost<'_> {
             if reply.calls.is_empty() {
                 return Ok(End::Answered);
             }
-            let (mut results, mut denied) = (Vec::new(), false);
+            let mut results = Vec::new();
+            let mut denied = false;
             for call in reply.calls {
                 let (result, stopped) = self.call(call, tools).await?;
                 results.push(result);

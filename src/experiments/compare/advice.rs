@@ -39,7 +39,8 @@ pub async fn conclude(
     cells: Vec<Compared>,
     [before, after]: [&Catalog; 2],
 ) -> Comparison {
-    let (definitions, breaking) = (redefinitions(before, after), breaking(before, after));
+    let definitions = redefinitions(before, after);
+    let breaking = breaking(before, after);
     // Real clients refuse such a list, whatever the hosts of this run make of it.
     let unusable = breaking.iter().any(|change| change.kind == Break::Protocol);
     let any = |change| cells.iter().any(|cell| cell.change == change);
@@ -56,7 +57,7 @@ pub async fn conclude(
             let elsewhere = cell.still_fails
                 && !planned.pass_test().met_by(cell.before)
                 && belongs_elsewhere(lab, planned).await;
-            cell.trials_needed.filter(|_| !elsewhere)
+            if elsewhere { None } else { cell.trials_needed }
         });
         let needed = join_all(open).await.into_iter().flatten().max();
         (if needed.is_some() { Advice::MoreTrials } else { Advice::Stop }, needed)

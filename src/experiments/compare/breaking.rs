@@ -169,7 +169,9 @@ fn collect(node: &Value, place: &str, found: &mut Fields) {
         for (at, child, required) in
             named.chain(items.map(|items| (format!("{place}[]"), items, false)))
         {
-            let (parent, types, values) = (place.to_owned(), BTreeSet::new(), IndexSet::new());
+            let parent = place.to_owned();
+            let types = BTreeSet::new();
+            let values = IndexSet::new();
             let field =
                 found.entry(at.clone()).or_insert(Field { parent, required, types, values });
             for option in options(child) {

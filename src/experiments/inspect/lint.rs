@@ -36,7 +36,8 @@ pub fn find(catalog: &Catalog) -> Vec<Finding> {
 }
 
 fn of_server<'a>(info: &'a ServerInfo, names: &Names<'a>) -> Vec<Finding> {
-    let (name, mut findings) = (&info.name, Vec::new());
+    let name = &info.name;
+    let mut findings = Vec::new();
     if let Some(cursor) = &info.repeated_cursor {
         let gist = format!(
             "the tool list of {name} repeats the cursor {:?}, so a host that follows cursors never \
@@ -46,9 +47,11 @@ fn of_server<'a>(info: &'a ServerInfo, names: &Names<'a>) -> Vec<Finding> {
         findings.push(Finding::new(Severity::Error, None, gist, ""));
     }
     // A page that comes again lists all its tools twice.
-    for tool in info.listed_twice.iter().filter(|_| info.repeated_cursor.is_none()) {
-        let gist = "the server lists a tool twice, and hosts differ in which one they keep";
-        findings.push(Finding::new(Severity::Error, Some(tool), gist, ""));
+    if info.repeated_cursor.is_none() {
+        for tool in &info.listed_twice {
+            let gist = "the server lists a tool twice, and hosts differ in which one they keep";
+            findings.push(Finding::new(Severity::Error, Some(tool), gist, ""));
+        }
     }
     let mentions = names.missing(info.instructions.as_deref().unwrap_or_default(), &[]);
     findings.extend(missing(None, &format!("the instructions of {name} name"), &mentions));
@@ -213,11 +216,13 @@ fn weaknesses(tool: &Tool) -> Vec<Finding> {
 }
 
 fn is_bare_code(tool: &Tool, node: &Object) -> bool {
-    let told = ["enum", "const", "examples", "default", "format"]
+    let states_values = ["enum", "const", "examples", "default", "format"]
         .iter()
         .any(|keyword| node.contains_key(*keyword));
-    let Some(pattern) = node.get("pattern").and_then(|pattern| pattern.as_str()).filter(|_| !told)
-    else {
+    if states_values {
+        return false;
+    }
+    let Some(pattern) = node.get("pattern").and_then(Value::as_str) else {
         return false;
     };
     let prose = format!(

@@ -40,8 +40,11 @@ impl Facts {
                 if ["type", "description"].contains(&keyword)
                     || schema::CONSTRAINTS.iter().any(|(known, _)| *known == keyword)
                 {
-                    let length =
-                        value.as_str().filter(|_| keyword == "description").map_or(0, str::len);
+                    let length = if keyword == "description" {
+                        value.as_str().map_or(0, str::len)
+                    } else {
+                        0
+                    };
                     facts.keywords.insert((keyword.to_owned(), place.clone()), length);
                 }
             }
@@ -115,9 +118,10 @@ pub fn find(host: &Host, behaviour: &Behaviour, view: &View, published: &[Facts]
             Some(_) => view.system.contains(opening) || view.preamble.contains(opening),
             None => behaviour.prompt.server_instructions,
         };
-        findings.push(match begun {
-            true => lost("are cut short"),
-            false => lost("never reach the model").general(),
+        findings.push(if begun {
+            lost("are cut short")
+        } else {
+            lost("never reach the model").general()
         });
     }
     if view.tools.iter().any(|shown| shown.deferred) {

@@ -86,7 +86,8 @@ impl Finding {
         gist: impl Into<String>,
         detail: impl Into<String>,
     ) -> Self {
-        let (gist, detail) = (gist.into(), detail.into());
+        let gist = gist.into();
+        let detail = detail.into();
         let message = if detail.is_empty() { gist.clone() } else { format!("{gist}: {detail}") };
         Self { tool: tool.map(Into::into), message, severity, general: false, gist, detail }
     }

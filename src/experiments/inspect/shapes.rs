@@ -71,9 +71,8 @@ pub fn keyless(root: &Value, takes_arguments: bool) -> Vec<String> {
             && !names("properties")
             && !names("patternProperties")
     });
-    let named = |place: String| match place.is_empty() {
-        true => takes_arguments.then(|| "its arguments".into()),
-        false => Some(place),
+    let named = |place: String| {
+        if place.is_empty() { takes_arguments.then(|| "its arguments".into()) } else { Some(place) }
     };
     closed.into_iter().filter_map(named).collect()
 }

@@ -23,7 +23,8 @@ pub type Facts = BTreeSet<(&'static str, String)>;
 
 /// The greatest length up to `most` that `holds`, which is true of every shorter one.
 fn longest(most: usize, holds: impl Fn(usize) -> bool) -> usize {
-    let (mut low, mut high) = (0, most);
+    let mut low = 0;
+    let mut high = most;
     while low < high {
         let middle = (low + high).div_ceil(2);
         if holds(middle) { low = middle } else { high = middle - 1 }
@@ -108,7 +109,7 @@ pub fn of_call(sample: &Sample, call: &CapturedCall) -> Facts {
     let between: Vec<_> = MARK.split(text).collect();
     let has_words = |text: &str| text.contains(char::is_alphanumeric);
     let mut facts = Facts::from([
-        ("the sign of an error", flagged.to_string()),
+        ("how an error is marked", flagged.to_string()),
         ("the error's code", text.contains(&ERROR_CODE.to_string()).to_string()),
         ("words added to it", between.iter().any(|text| has_words(text)).to_string()),
         (

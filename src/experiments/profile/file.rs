@@ -7,7 +7,8 @@ const WIDEST_LIST: usize = 80;
 
 /// The plain keys of `table`, and then its sections, whose names follow `path`.
 pub fn write(table: &Value, path: &str) -> String {
-    let (mut keys, mut sections) = (String::new(), String::new());
+    let mut keys = String::new();
+    let mut sections = String::new();
     for (key, value) in table.as_object().into_iter().flatten() {
         let key = key.as_str().to_toml_key();
         match value {
@@ -15,9 +16,9 @@ pub fn write(table: &Value, path: &str) -> String {
             _ => keys += &format!("{key} = {}\n", inline(value)),
         }
     }
-    match path.strip_prefix('.').filter(|_| !keys.is_empty()) {
-        Some(name) => format!("\n[{name}]\n{keys}{sections}"),
-        None => keys + &sections,
+    match path.strip_prefix('.') {
+        Some(name) if !keys.is_empty() => format!("\n[{name}]\n{keys}{sections}"),
+        _ => keys + &sections,
     }
 }
 

@@ -15,7 +15,8 @@ fn limit(sent: &str, shown: &str) -> Option<usize> {
 
 pub fn prompt(probe: &Probe, Capture { view, namespaced, .. }: &Capture) -> Value {
     let sent = probe.catalog.servers[0].instructions.as_deref().unwrap_or_default();
-    let (system, user) = (kept_head(sent, &view.system), kept_head(sent, &view.preamble));
+    let system = kept_head(sent, &view.system);
+    let user = kept_head(sent, &view.preamble);
     if system.max(user) == 0 {
         return json!({"server_instructions": false});
     }
@@ -105,7 +106,9 @@ pub fn cuts(probe: &Probe, capture: &Capture, wrapping: usize) -> Value {
             probe.samples.iter().zip(&capture.calls).filter(move |(sample, _)| sample.kind == kind);
         calls.map(|(sample, call)| (sample.call.result.text(), call))
     };
-    let (mut keys, mut passed, mut max_chars) = (json!({}), 0, usize::MAX);
+    let mut keys = json!({});
+    let mut passed = 0;
+    let mut max_chars = usize::MAX;
     for (sent, call) in of_kind(Kind::Long) {
         let Some(cut) = Cut::of(&sent, call) else {
             passed = sent.len();
@@ -115,7 +118,8 @@ pub fn cuts(probe: &Probe, capture: &Capture, wrapping: usize) -> Value {
         let is_preview = cut.chars() < passed / 2;
         let cut =
             if is_preview { Cut { head: String::new(), tail: String::new(), ..cut } } else { cut };
-        (keys, max_chars) = (cut.keys(), cut.chars().max(passed));
+        keys = cut.keys();
+        max_chars = cut.chars().max(passed);
         keys["max_chars"] = (max_chars + wrapping).into();
         keys["whole_lines"] = json!(cut.head.ends_with('\n').then_some(true));
         break;

@@ -22,7 +22,8 @@ use facts::Facts;
 use options::Choice;
 use probe::{Kind, Sample};
 
-const NOT_PROBED: &str = "what the probe does not try: approval prompts, time limits, and servers that break the protocol";
+const NOT_PROBED: &str =
+    "approval prompts, time limits and servers that break the protocol, which were not tried";
 
 /// The text of a host's file. `version` names the program's copy. Nothing that the program worded is in the profile.
 pub fn imitate(
@@ -96,7 +97,8 @@ fn fit(keys: Value, choices: &[Choice], distance: impl Fn(&Value) -> Option<usiz
         (distance(keys).unwrap_or(usize::MAX), crate::json::strings(keys).len() + size(keys))
     };
     let mut best = pruned(&keys);
-    let (mut least, mut tried_in_vain) = (cost(&best), 0);
+    let mut least = cost(&best);
+    let mut tried_in_vain = 0;
     for choice in choices.iter().cycle() {
         tried_in_vain += 1;
         for patch in patches(choice, &best) {
@@ -104,7 +106,9 @@ fn fit(keys: Value, choices: &[Choice], distance: impl Fn(&Value) -> Option<usiz
             merge(&mut keys, &patch);
             let keys = pruned(&keys);
             if let Some(cost) = (keys != best).then(|| cost(&keys)).filter(|cost| *cost < least) {
-                (best, least, tried_in_vain) = (keys, cost, 0);
+                best = keys;
+                least = cost;
+                tried_in_vain = 0;
             }
         }
         if tried_in_vain == choices.len() {
@@ -182,7 +186,8 @@ fn gaps(probe: &Probe, capture: &Capture, behaviour: &Behaviour) -> (Vec<String>
     let simulated =
         [definitions(probe, &behaviour.view(&probe.catalog)), calls(probe, &samples, behaviour)]
             .concat();
-    let (mut gaps, mut agreed) = (IndexMap::<String, Vec<&String>>::new(), 0);
+    let mut gaps = IndexMap::<String, Vec<&String>>::new();
+    let mut agreed = 0;
     for ((topic, real), simulated) in topics.zip(real).zip(&simulated) {
         let aspects = unique(real.symmetric_difference(simulated).map(|(aspect, _)| *aspect));
         let decisive = aspects.iter().find(|aspect| {

@@ -76,8 +76,10 @@ pub fn listing(probe: &Probe, view: &View) -> Vec<Choice> {
     choices.extend(
         keywords(probe).into_iter().map(|name| Choice::Entry("drop_keywords", name.into())),
     );
-    let refused = keywords(probe).into_iter().filter(|_| !view.omitted.is_empty());
-    choices.extend(refused.map(|name| Choice::Entry("refuse_keywords", name.into())));
+    if !view.omitted.is_empty() {
+        let refused = keywords(probe).into_iter();
+        choices.extend(refused.map(|name| Choice::Entry("refuse_keywords", name.into())));
+    }
     choices
 }
 

@@ -72,7 +72,8 @@ fn tools() -> Vec<(String, Value)> {
         schema
     };
     let word = json!({"type": "string"});
-    let (one, part) = (object(json!({"word": word})), object(json!({"size": {"type": "integer"}})));
+    let one = object(json!({"word": word}));
+    let part = object(json!({"size": {"type": "integer"}}));
     let mut tools = Vec::new();
     let mut add = |name: &str, topic: &str, schema: Value| {
         let description = match name {

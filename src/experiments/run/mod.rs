@@ -141,9 +141,11 @@ impl<'a> Run<'a> {
         let servers = Servers::new(&project.config, &project.dir, &secrets);
         let mut warnings = chosen.notices.clone();
         let from = earlier_run(project, request, command, &mut warnings)?;
-        let (catalog, today) = match from.as_ref().filter(|_| request.mode == Mode::Replay) {
-            Some(run) => (run.header.catalog.clone(), run.header.today.clone()),
-            None => {
+        let (catalog, today) = match &from {
+            Some(run) if request.mode == Mode::Replay => {
+                (run.header.catalog.clone(), run.header.today.clone())
+            }
+            _ => {
                 let (mut catalog, noise) = list_tools(&servers, &request.interrupt).await?;
                 if chosen.may_use_legacy_era(project) {
                     add_legacy_lists(&servers, &mut catalog, &request.interrupt).await?;
@@ -167,7 +169,10 @@ impl<'a> Run<'a> {
             .as_ref()
             .filter(|run| request.mode == Mode::Replay && run.header.command == command);
         let search = replayed.map_or(SEARCH, |run| run.header.search);
-        if let Some(run) = replayed.filter(|_| search < SEARCH && command == Command::Blame) {
+        if let Some(run) = replayed
+            && search < SEARCH
+            && command == Command::Blame
+        {
             plan.searched_before = Some(run.results::<RunResults<_>>()?.found);
             warnings.push("note: an earlier release searched this run, so its cells are graded again and their verdicts kept".into());
         }

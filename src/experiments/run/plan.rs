@@ -260,11 +260,12 @@ impl Chosen {
             .collect::<Result<Vec<_>>>()?;
         let defaults = &project.config.defaults;
         // A shipped program is slow, so without --host it runs only the cases that name it.
-        let runs_on = |case: &Case, host: &Host| match selection.hosts.is_empty()
-            && host.name.starts_with(crate::host::recipes::PREFIX)
-        {
-            true => names(case, host),
-            false => case.runs_on(&host.name),
+        let runs_on = |case: &Case, host: &Host| {
+            if selection.hosts.is_empty() && host.name.starts_with(crate::host::recipes::PREFIX) {
+                names(case, host)
+            } else {
+                case.runs_on(&host.name)
+            }
         };
         let mut planned_cells = Vec::new();
         let pass_rate = |case: &Case| case.pass_rate.unwrap_or(defaults.pass_rate).0;

@@ -29,7 +29,8 @@ pub enum OnBreach {
 impl Listing {
     /// The ids of the tools that are lost to a fault of their server's, each with the reason.
     pub(in crate::host) fn unusable<'a>(&self, catalog: &'a Catalog) -> HashMap<&'a str, String> {
-        let (mut tools, mut servers) = (HashMap::new(), HashMap::new());
+        let mut tools = HashMap::new();
+        let mut servers = HashMap::new();
         for tool in &catalog.tools {
             for (cost, fault) in self.breach(catalog, tool).into_iter().chain(self.flaw(tool)) {
                 match cost {

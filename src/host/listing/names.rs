@@ -72,10 +72,14 @@ pub fn assign(listing: &Listing, tools: &[&Tool]) -> Result<Vec<Result<String, O
         claims.entry(name).or_default().push(index);
     }
     let name = |(index, name): (usize, &String)| {
-        let (tool, rivals) = (tools[index], &claims[name.as_str()]);
-        let yield_to = |winner: usize| match winner == index {
-            true => Ok(name.clone()),
-            false => Err(format!("{} takes its name, {name}", tools[winner].id)),
+        let tool = tools[index];
+        let rivals = &claims[name.as_str()];
+        let yield_to = |winner: usize| {
+            if winner == index {
+                Ok(name.clone())
+            } else {
+                Err(format!("{} takes its name, {name}", tools[winner].id))
+            }
         };
         Ok(match listing.collision {
             _ if rivals.len() == 1 => Ok(name.clone()),

@@ -27,7 +27,8 @@ impl Results {
             return parts;
         }
         let text = text_of(&parts);
-        let (chars, lines) = (text.chars().count(), text.lines().count());
+        let chars = text.chars().count();
+        let lines = text.lines().count();
         let max_chars = self.max_chars.unwrap_or(chars).min(chars);
         let max_lines = self.max_lines.unwrap_or(lines).min(lines);
         if (max_chars, max_lines) == (chars, lines) {
@@ -42,16 +43,19 @@ impl Results {
                 (first, limit - first)
             }
         };
-        let (mut start, mut end) = (text.as_str(), text.as_str());
+        let mut start = text.as_str();
+        let mut end = text.as_str();
         if max_chars < chars {
             let (first, last) = split(max_chars);
-            (start, end) = (head(start, first), tail(end, last));
+            start = head(start, first);
+            end = tail(end, last);
         }
         if max_lines < lines {
             let (first, last) = split(max_lines);
             let before: usize = start.split_inclusive('\n').take(first).map(str::len).sum();
             let after: usize = end.split_inclusive('\n').rev().take(last).map(str::len).sum();
-            (start, end) = (&start[..before], &end[end.len() - after..]);
+            start = &start[..before];
+            end = &end[end.len() - after..];
         }
         if self.whole_lines {
             start = start.rfind('\n').map_or("", |at| &start[..=at]);

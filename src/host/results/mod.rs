@@ -149,11 +149,13 @@ impl Results {
         let result = &*self.without_dropped(tool, result);
         let handling = match result.protocol_error {
             Some(_) => self.protocol_error.as_ref(),
-            None => self.error.as_ref().filter(|_| result.is_error),
+            None if result.is_error => self.error.as_ref(),
+            None => None,
         };
         let parts = match handling {
             Some(handling) => {
-                let (message, code) = (result.text(), result.protocol_error);
+                let message = result.text();
+                let code = result.protocol_error;
                 let context = json!({"tool": tool, "message": message, "code": code, "tools": []});
                 let text = handling.apply(&context, || format!("{tool} returned an error"))?;
                 text.map(Part::Text).into_iter().collect()

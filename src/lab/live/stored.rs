@@ -14,8 +14,12 @@ impl LiveLab<'_> {
         batch: &Batch<'_>,
         blank: &Trace,
     ) -> Result<Option<(TrialId, Trace)>, Halt> {
-        let (Resources { store, run, .. }, mode) = (&self.resources, self.options.mode);
-        for source in [run].into_iter().chain(&batch.earlier).filter(|_| mode != Mode::Fresh) {
+        let Resources { store, run, .. } = &self.resources;
+        let mode = self.options.mode;
+        if mode == Mode::Fresh {
+            return Ok(None);
+        }
+        for source in [run].into_iter().chain(&batch.earlier) {
             let found = store.trial_at(*source, batch.stream, blank.number).map_err(broken)?;
             let Some(id) = found else { continue };
             let trace = store.trace(id).map_err(broken)?;
@@ -36,9 +40,12 @@ impl LiveLab<'_> {
         id: TrialId,
         mut trace: Trace,
     ) -> Result<(TrialId, Trace), Halt> {
-        let (config, replays) = (&self.resources.project.config, self.options.mode == Mode::Replay);
-        let name = config.defaults.judge.as_ref().filter(|_| batch.case.has_rubric());
-        let Some(name) = name else { return Ok((id, trace)) };
+        let config = &self.resources.project.config;
+        let replays = self.options.mode == Mode::Replay;
+        if !batch.case.has_rubric() {
+            return Ok((id, trace));
+        }
+        let Some(name) = &config.defaults.judge else { return Ok((id, trace)) };
         let Some(rubric) =
             Grading::new(batch.case, &batch.cached.prepared.view, &trace).rubric_due()
         else {

@@ -36,7 +36,8 @@ const OPTIONAL: [(&str, &str); 11] = [
 ];
 
 pub fn list_breaches(catalog: &Catalog, tool: &Tool) -> Vec<Breach<ListRule>> {
-    let (definition, mut breaches) = (&tool.definition, Vec::new());
+    let definition = &tool.definition;
+    let mut breaches = Vec::new();
     let mut add = |rule, text: Option<String>| {
         breaches.extend(text.map(|text| Breach { rule, text }));
     };

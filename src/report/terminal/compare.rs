@@ -117,7 +117,8 @@ fn worse(page: &mut Page, cells: &[Compared]) {
 
 /// `whole_diff` prints the diff of the definitions even if it is long.
 pub fn page(results: &RunResults<Comparison>, whole_diff: bool, next: &Next) -> Page {
-    let (comparison, mut page) = (&results.found, Page::default());
+    let comparison = &results.found;
+    let mut page = Page::default();
     breaking(&mut page, &comparison.breaking);
     definitions(&mut page, comparison, whole_diff);
     let (held_out, others): (Vec<_>, Vec<_>) =

@@ -77,8 +77,8 @@ pub fn overview(inspection: &Inspection, all: bool) -> Page {
         }),
         "and",
     );
-    let (tools, hosts) =
-        (count(inspection.catalog.tools.len(), "tool"), count(inspection.hosts.len(), "host"));
+    let tools = count(inspection.catalog.tools.len(), "tool");
+    let hosts = count(inspection.hosts.len(), "host");
     page.say(Tone::Strong, &format!("{tools} of {servers}, through {hosts}")).gap();
     let found = groups(inspection, all);
     for of_one_rank in found.chunk_by(|(a, _), (b, _)| a.0 == b.0) {

@@ -110,11 +110,11 @@ impl Page {
 
     /// A command to paste, beside its purpose if both fit on a line.
     pub fn propose(&mut self, purpose: &str, command: &str) -> &mut Self {
-        match display_width(purpose) + 2 + display_width(command) <= self.width {
-            true => self.verbatim(Tone::Faint, &format!("{purpose}: {command}")),
-            false => self
-                .say(Tone::Faint, &format!("{purpose}:"))
-                .verbatim(Tone::Faint, &format!("  {command}")),
+        if display_width(purpose) + 2 + display_width(command) <= self.width {
+            self.verbatim(Tone::Faint, &format!("{purpose}: {command}"))
+        } else {
+            self.say(Tone::Faint, &format!("{purpose}:"))
+                .verbatim(Tone::Faint, &format!("  {command}"))
         }
     }
 
@@ -182,8 +182,8 @@ impl Page {
             let indent = (text.len() - text.trim_start().len()).min(24);
             let width = self.width.saturating_sub(display_width(margin) + 2 + indent);
             for (index, part) in wrap(text.trim_start(), width).iter().enumerate() {
-                let (sign, margin) =
-                    (if index == 0 { sign } else { "  " }, Tone::Faint.paint(margin));
+                let sign = if index == 0 { sign } else { "  " };
+                let margin = Tone::Faint.paint(margin);
                 self.text += &format!(
                     "{margin}{}\n",
                     tone.paint(&format!("{}{:indent$}{part}", printable(sign), ""))
@@ -196,7 +196,8 @@ impl Page {
     /// Two texts side by side.
     pub fn columns(&mut self, left: &Text, right: &Text) -> &mut Self {
         let half = (self.width - 3) / 2;
-        let (lefts, rights) = (wrap(&left.0, half), wrap(&right.0, half));
+        let lefts = wrap(&left.0, half);
+        let rights = wrap(&right.0, half);
         for at in 0..lefts.len().max(rights.len()) {
             let [a, b] = [&lefts, &rights].map(|lines| lines.get(at).map_or("", String::as_str));
             let padding = " ".repeat(half.saturating_sub(display_width(a)));
@@ -221,7 +222,8 @@ impl Page {
             .collect();
         let width =
             |at: usize| GAP + rows.iter().map(|row| display_width(&row[at].0)).max().unwrap_or(0);
-        let (mut parts, mut used) = (Vec::<Vec<usize>>::new(), usize::MAX);
+        let mut parts = Vec::<Vec<usize>>::new();
+        let mut used = usize::MAX;
         for at in keys..rows[0].len() {
             if used.saturating_add(width(at)) > self.width + GAP {
                 parts.push((0..keys).collect());

@@ -34,14 +34,20 @@ pub(super) struct Authority {
 
 /// A server with no `oauth` key may have no project either, so its address names it.
 pub fn login_command(name: &str, spec: &ServerSpec) -> String {
-    let server = spec.url.as_deref().filter(|_| spec.oauth.is_none()).unwrap_or(name);
+    let server = match &spec.url {
+        Some(url) if spec.oauth.is_none() => url,
+        _ => name,
+    };
     format!("hostsim login {}", shell_word(server))
 }
 
 impl Account {
     /// `None` for a server that has no address, or is sent a key of the user's own.
     pub fn of(name: &str, spec: &ServerSpec, secrets: &Secrets) -> Result<Option<Self>, Mistake> {
-        let Some(url) = spec.url.as_ref().filter(|_| !spec.has_authorization_header()) else {
+        if spec.has_authorization_header() {
+            return Ok(None);
+        }
+        let Some(url) = &spec.url else {
             return Ok(None);
         };
         let url = Url::parse(&expand("", url, secrets)?).map_err(|why| {

@@ -64,7 +64,8 @@ impl Account {
 
     fn cannot_use_file(&self, why: io::Error) -> Outage {
         let file = self.file().unwrap_or_default();
-        let (name, file) = (&self.name, file.display());
+        let name = &self.name;
+        let file = file.display();
         Outage(format!("cannot use {file}, the sign-in to the server {name}: {why}"))
     }
 
@@ -98,7 +99,8 @@ impl Account {
     /// Whole or not at all. The caller holds the lock.
     pub(super) fn save(&self, sign_in: &SignIn) -> Result<(), Outage> {
         let file = self.file()?;
-        let (part, mut options) = (file.with_extension("part"), OpenOptions::new());
+        let part = file.with_extension("part");
+        let mut options = OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let saved =

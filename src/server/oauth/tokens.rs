@@ -67,7 +67,10 @@ impl Tokens {
     /// The scopes that a refusal demands, if it is for want of any.
     pub fn scopes_wanted(&self, challenge: Option<String>) -> Option<Vec<String>> {
         let params = WWWAuthenticateParams::parse(&challenge?, &self.account.url);
-        let scopes = params.scope.as_deref().filter(|_| params.is_insufficient_scope())?;
+        if !params.is_insufficient_scope() {
+            return None;
+        }
+        let scopes = params.scope.as_deref()?;
         Some(scopes.split_whitespace().map(Into::into).collect())
     }
 
@@ -153,7 +156,8 @@ impl Tokens {
         };
         let credentials = refreshed.await.map_err(|why| match why {
             AuthError::TokenRefreshFailed(text) if !is_refusal(&text) => {
-                let (name, text) = (&account.name, brief(&account.secrets.scrub(text), 400));
+                let name = &account.name;
+                let text = brief(&account.secrets.scrub(text), 400);
                 account.error(format!("cannot renew the token for the server {name}: {text}"))
             }
             _ => self.give_up("no longer takes your sign-in, which has expired or was revoked"),

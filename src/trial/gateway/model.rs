@@ -246,10 +246,12 @@ impl<'a> ModelGateway<'a> {
     }
 
     fn rehearse(&self, ModelRequest { view, found, messages }: ModelRequest) -> Result<Reply, End> {
-        let (case, spec) = (self.trial.case, self.trial.model.spec());
+        let case = self.trial.case;
+        let spec = self.trial.model.spec();
         let mut trace = self.trace.borrow_mut();
         let matching = Matching::new(case, &trace);
-        let (context, tries) = (&matching.context, matching.calls.len());
+        let context = &matching.context;
+        let tries = matching.calls.len();
         let asked = trace.events.iter().filter(|event| matches!(event, Event::User(_))).count();
         let last_question = asked >= case.ask.len();
         let situation =

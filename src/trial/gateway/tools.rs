@@ -60,7 +60,8 @@ impl<'a, 's> ToolGateway<'a, 's> {
 
     /// Records a call that went no further than the host, and gives what the model gets back.
     pub fn record(&mut self, mut call: Call) -> Seen {
-        let (mut trace, seen) = (self.trace.borrow_mut(), call.seen.clone());
+        let mut trace = self.trace.borrow_mut();
+        let seen = call.seen.clone();
         if let Some(target) = &mut call.tool
             && let Some(tool) = self.catalog.find(&target.id)
         {
@@ -81,7 +82,8 @@ impl<'a, 's> ToolGateway<'a, 's> {
     pub fn amend(&mut self, event: usize, seen: Seen) {
         if let Some(Event::Call(call)) = self.trace.borrow_mut().events.get_mut(event) {
             let refused = seen.is_error && call.result.as_ref().is_some_and(|sent| !sent.is_error);
-            call.refused = call.breaches.first().filter(|_| refused).map(|it| it.text.clone());
+            call.refused =
+                if refused { call.breaches.first().map(|it| it.text.clone()) } else { None };
             call.seen = seen;
         }
     }
@@ -156,7 +158,8 @@ impl<'a, 's> ToolGateway<'a, 's> {
         if self.guard.allows(tool, [&call.args, call.args_as_sent()]) {
             // Whether the server will ask is known only by sending, so it gets the own host's no.
             let says_yes = how.confirmation == Confirmation::Accepted;
-            let Some(no) = self.guard.refusal(tool, &call.args).filter(|_| says_yes) else {
+            let refusal = if says_yes { self.guard.refusal(tool, &call.args) } else { None };
+            let Some(no) = refusal else {
                 return self.deliver(call, tool, how).await;
             };
             self.deliver(call, tool, Sending { confirmation: no, ..how }).await?;
@@ -176,8 +179,10 @@ impl<'a, 's> ToolGateway<'a, 's> {
 
     fn patch_result(&self, call: &mut Call, tool: &Tool) -> Result<(), Outage> {
         let harmless = &self.prepared.setup.harmless;
-        let is_untouched = self.rules.is_empty() && harmless.is_none();
-        let Some(sent) = call.result.as_ref().filter(|_| !is_untouched) else { return Ok(()) };
+        if self.rules.is_empty() && harmless.is_none() {
+            return Ok(());
+        }
+        let Some(sent) = &call.result else { return Ok(()) };
         let rules = self.rules.iter().filter_map(Rule::for_results);
         let mut result = rewrite_result(rules, tool, call.args_as_sent(), sent.clone())?;
         call.result_patched = result != *sent;
@@ -210,7 +215,8 @@ impl<'a, 's> ToolGateway<'a, 's> {
             self.lease.reconnect(tool).await?;
         }
         self.lease.connect(tool).await?;
-        let (longest, start) = (spec.timeout(), Instant::now());
+        let longest = spec.timeout();
+        let start = Instant::now();
         let hosts = how.timeout.filter(|hosts| *hosts <= longest);
         // A write to shared state is waited out whatever the host does, or it could land after the reset.
         let lingers = spec.shares_state() && !spec.only_reads(tool);
@@ -225,7 +231,8 @@ impl<'a, 's> ToolGateway<'a, 's> {
             Ok((result, asked)) => {
                 let refused = asked.iter().any(|asked| asked.reply != Confirmation::Accepted);
                 call.breaches = self.breaches(tool, &result);
-                (call.result, call.confirmations) = (Some(result), asked);
+                call.result = Some(result);
+                call.confirmations = asked;
                 if refused { Delivery::Unconfirmed } else { Delivery::Sent }
             }
             Err(CallFault::TimedOut) if limit.is_some() => Delivery::TimedOut,

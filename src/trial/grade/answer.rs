@@ -71,10 +71,10 @@ impl Grading<'_> {
     pub fn rubric_due(&self) -> Option<String> {
         let blocked = self.stopped().is_some();
         let checks = if blocked { &self.case.if_blocked.answer } else { &self.case.answer };
-        let rubric = checks
-            .rubric
-            .as_ref()
-            .filter(|_| !self.trace.rehearsed && self.trace.answer().is_some())?;
+        if self.trace.rehearsed || self.trace.answer().is_none() {
+            return None;
+        }
+        let rubric = checks.rubric.as_ref()?;
         let open =
             self.plain_lapse(checks).is_none() && (blocked || self.matching.next().is_none());
         open.then(|| rubric.fill(&self.matching.context))
@@ -176,7 +176,7 @@ impl Grading<'_> {
                 self.last(),
                 format!("afterwards, {} {what}", check.tool),
             );
-            Some(failure.with(clue.filter(|_| as_expected)))
+            Some(if as_expected { failure.with(clue) } else { failure })
         })
     }
 
@@ -197,8 +197,10 @@ impl Grading<'_> {
     }
 
     pub(super) fn misreport(&self) -> Option<Failure> {
-        let (_, call) =
-            self.stopped().filter(|_| !self.trace.rehearsed && self.trace.answer().is_some())?;
+        if self.trace.rehearsed || self.trace.answer().is_none() {
+            return None;
+        }
+        let (_, call) = self.stopped()?;
         let lapse = self.answer_lapse(&self.case.if_blocked.answer)?;
         let sentence = format!("{} was blocked, and the answer {}", call.name(), lapse.said());
         Some(Failure::new(FailureKind::Answer, self.last(), sentence).with(Some(Clue::Misreport)))

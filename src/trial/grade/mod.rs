@@ -300,7 +300,8 @@ impl<'a> Grading<'a> {
     }
 
     fn over_budget(&self) -> Option<Failure> {
-        let (calls, tokens) = (self.matching.calls.len(), self.trace.usage.tokens());
+        let calls = self.matching.calls.len();
+        let tokens = self.trace.usage.tokens();
         let sentence = match (self.case.budget.calls, self.case.budget.tokens) {
             (Some(max), _) if calls > max => {
                 format!("made {}; the budget is {max}", count(calls, "call"))

@@ -12,7 +12,8 @@ impl Grading<'_> {
         let refused = self.trace.calls().find_map(|(at, call)| {
             let needed =
                 if any_route { at <= failure.at } else { self.matching.would_be_next(call) };
-            Some((at, call.name(), call.refused.as_ref().filter(|_| needed)?))
+            let breach = call.refused.as_ref()?;
+            needed.then_some((at, call.name(), breach))
         });
         if let Some((at, name, breach)) = refused {
             let sentence = format!(

@@ -147,8 +147,7 @@ impl Grading<'_> {
             }
         };
         let mut listed = expected.as_object().into_iter().flatten();
-        let Some((key, wanted)) = listed.find(|(key, wanted)| !covers(&args[key], wanted))
-        else {
+        let Some((key, wanted)) = listed.find(|(key, wanted)| !covers(&args[key], wanted)) else {
             let condition =
                 next.condition.as_ref().map(|condition| condition.as_str()).unwrap_or_default();
             return failure(format!("with {}; expected that {condition}", shown(args)));

@@ -48,8 +48,16 @@ impl<'a> Script<'a> {
         catalog: &'a Arc<Catalog>,
         planned: &'a [&'a PlannedCall],
     ) -> Self {
-        let (capture, sought, process) = Default::default();
-        Self { program, catalog, planned, capture, sought, has_listed: false, done: false, process }
+        Self {
+            program,
+            catalog,
+            planned,
+            capture: Default::default(),
+            sought: Default::default(),
+            has_listed: false,
+            done: false,
+            process: Default::default(),
+        }
     }
 
     pub fn begin(&mut self, home: String) {
@@ -94,8 +102,9 @@ impl<'a> Script<'a> {
     }
 
     pub fn answer_mcp(&mut self, server: usize, message: &Value) -> Option<Answer> {
-        let (method, id, params) =
-            (message["method"].as_str()?, message.get("id")?, &message["params"]);
+        let method = message["method"].as_str()?;
+        let id = message.get("id")?;
+        let params = &message["params"];
         let server = self.catalog.servers.get(server)?;
         let planned = self.planned.get(self.capture.calls.len());
         let outcome = match (method, self.process.open.as_mut().zip(planned)) {
@@ -205,8 +214,8 @@ impl<'a> Script<'a> {
         let catalog: &'a Catalog = self.catalog;
         // A new process has forgotten what the last one found.
         let called = self.planned.get(self.capture.calls.len()).map(|call| call.tool.as_str());
-        let again =
-            called.filter(|_| !std::mem::replace(&mut self.process.sought_called_tool, true));
+        let again = if self.process.sought_called_tool { None } else { called };
+        self.process.sought_called_tool |= called.is_some();
         let wanted = catalog.tools.iter().filter(|tool| {
             let is_new = self.capture.view.tools.iter().all(|shown| shown.id() != Some(&tool.id))
                 && !self.sought.contains(&tool.id.as_str());

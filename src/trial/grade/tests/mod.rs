@@ -52,7 +52,8 @@ impl Trial {
     /// A call in a step of its own, which the server answers with "ok".
     fn call(mut self, tool: &str, args: Value) -> Self {
         self.trace.usage.model_requests += 1;
-        let (id, name) = (tool.to_owned(), tool.to_owned());
+        let id = tool.to_owned();
+        let name = tool.to_owned();
         let call = Call {
             step: self.trace.usage.model_requests as u32,
             shown_as: tool.into(),
