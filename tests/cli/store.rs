@@ -244,7 +244,10 @@ fn a_kill_at_any_moment_loses_only_the_trials_in_flight() {
         eventually(|| model.requests() >= requests);
         child.kill().and_then(|()| child.wait()).unwrap();
         crate::faults::all_gone(&server);
-        assert_eq!(project.json("run --trials 100 --resume --max-cost 99")["cells"][0]["passed"], 100);
+        assert_eq!(
+            project.json("run --trials 100 --resume --max-cost 99")["cells"][0]["passed"],
+            100
+        );
         assert!(
             model.requests() <= 2 * (100 + 4),
             "{} requests after a kill at {requests}",

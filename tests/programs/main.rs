@@ -6,6 +6,7 @@ mod imitation;
 mod overhead;
 #[path = "../cli/support/mod.rs"]
 mod support;
+mod taps;
 
 use serde_json::{Value, json};
 

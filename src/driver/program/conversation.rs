@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::differences::{Difference, Reviewer, by_full_name, letters};
+use super::mcp_tap::Sessions;
 use super::protocol::{About, Choice};
 use super::user::User;
 use crate::host::{Program, ProgramSetup, View};
@@ -22,6 +23,7 @@ pub struct Conversation<'a> {
     pub open_calls: Vec<OpenCall>,
     pub progress: Progress,
     pub has_listed: bool,
+    pub sessions: Sessions,
     pub user: User<'a>,
     /// The tools that an experiment keeps from the program.
     hidden: &'a [String],
@@ -65,6 +67,7 @@ impl<'a> Conversation<'a> {
             open_calls: Vec::new(),
             progress: Progress::NotAsked,
             has_listed: false,
+            sessions: Sessions::new(),
             user: User::new(setup.approval.as_ref()),
             hidden: &behaviour.tools.hidden,
         }

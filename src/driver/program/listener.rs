@@ -11,6 +11,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
+use super::mcp_tap::{AwaitedAnswers, Reply};
 use crate::model::incoming::{Route, key_in};
 
 pub const LARGEST_REQUEST_MIB: usize = 64;
@@ -37,6 +38,7 @@ pub struct Listener {
     /// The program's key at the model tap, and part of its address at the MCP tap.
     pub secret: String,
     pub arrivals: mpsc::Receiver<Arrival>,
+    pub awaited_answers: AwaitedAnswers,
     listening: JoinHandle<()>,
 }
 
@@ -44,6 +46,7 @@ pub struct Listener {
 struct Handler {
     secret: String,
     arrivals: mpsc::Sender<Arrival>,
+    awaited_answers: AwaitedAnswers,
 }
 
 impl Listener {
@@ -53,10 +56,15 @@ impl Listener {
         let random = || getrandom::u64().map_err(|error| std::io::Error::other(error.to_string()));
         let secret = format!("tap{:016x}{:016x}", random()?, random()?);
         let (sender, arrivals) = mpsc::channel(16);
-        let handler = Handler { secret: secret.clone(), arrivals: sender };
+        let awaited_answers = AwaitedAnswers::default();
+        let handler = Handler {
+            secret: secret.clone(),
+            arrivals: sender,
+            awaited_answers: awaited_answers.clone(),
+        };
         let router = axum::Router::new().fallback(receive).with_state(handler);
         let listening = tokio::spawn(async { drop(axum::serve(listener, router).await) });
-        Ok(Self { url, secret, arrivals, listening })
+        Ok(Self { url, secret, arrivals, awaited_answers, listening })
     }
 
     pub fn mcp_url(&self, server: usize) -> String {
@@ -102,6 +110,13 @@ async fn receive(State(handler): State<Handler>, request: Request) -> Response {
     }
     let body = axum::body::to_bytes(body, LARGEST_REQUEST_MIB << 20).await.ok();
     let (answer, answered) = oneshot::channel();
-    let _ = handler.arrivals.send(Arrival { tap, body, answer }).await;
+    let claimed = match (&tap, &body) {
+        (Tap::Mcp(_), Some(body)) => handler.awaited_answers.claim(body),
+        _ => None,
+    };
+    match claimed {
+        Some((message, waiting)) => drop(waiting.send((message, Reply::NotBegun(answer)))),
+        None => drop(handler.arrivals.send(Arrival { tap, body, answer }).await),
+    }
     answered.await.unwrap_or_else(|_| refuse(StatusCode::GONE, "the trial is over"))
 }

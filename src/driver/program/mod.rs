@@ -19,8 +19,6 @@ mod user;
 use std::collections::VecDeque;
 use std::path::Path;
 
-use axum::response::{IntoResponse, Response};
-use serde_json::Value;
 use tokio::time::Instant;
 
 pub use capture::{Capture, CapturedCall, PlannedCall, capture};
@@ -38,6 +36,7 @@ use crate::trial::{Driver, ModelGateway, ToolGateway, Trial};
 use conversation::Conversation;
 use launch::{Home, Launcher};
 use listener::{Arrival, LARGEST_REQUEST_MIB, Listener, Tap, respond};
+use mcp_tap::{Exchange, Reply};
 use process::Process;
 use protocol::{About, DroppedFile, Event};
 
@@ -161,39 +160,28 @@ impl<'a> ProgramHost<'a> {
         let body = body.map_err(|why| {
             End::Error(format!("the program sent a request that is not JSON: {why}"))
         })?;
-        if let Tap::Model { route, path, .. } = &tap
-            && let Some(verdict) = user::answer_for_reviewer(*route, path, &body)
-        {
+        let (route, path, headers) = match tap {
+            Tap::Model { route, path, headers } => (route, path, headers),
+            Tap::Mcp(server) => {
+                let answers = self.listener.awaited_answers.clone();
+                let exchange = Exchange::new(&body, Reply::NotBegun(answer), answers);
+                return self.conversation.answer_mcp(server, &body, exchange, tools).await;
+            }
+        };
+        if let Some(verdict) = user::answer_for_reviewer(route, &path, &body) {
             let _ = answer.send(respond(verdict));
             return Ok(());
         }
         let asked = model.requests();
-        let heard = answer.send(self.answer(tap, body, model, tools).await?).is_ok();
+        let request = (route, path.as_str(), &headers);
+        let response = self.conversation.respond_to_model(request, body, model, tools).await?;
+        let heard = answer.send(response).is_ok();
         // Calls that it never heard of would look like calls that it stopped.
         if !heard && model.requests() > asked && !self.conversation.open_calls.is_empty() {
             let why = "the program gave up waiting for the model. Raise its own time limit";
             return Err(End::Error(why.into()));
         }
         Ok(())
-    }
-
-    async fn answer(
-        &mut self,
-        tap: Tap,
-        body: Value,
-        model: &mut ModelGateway<'_>,
-        tools: &mut ToolGateway<'_, '_>,
-    ) -> Result<Response, End> {
-        Ok(match tap {
-            Tap::Model { route, path, headers } => {
-                let request = (route, path.as_str(), &headers);
-                self.conversation.respond_to_model(request, body, model, tools).await?
-            }
-            Tap::Mcp(server) => match self.conversation.answer_mcp(server, &body, tools).await? {
-                Some(answer) => respond(answer),
-                None => axum::http::StatusCode::ACCEPTED.into_response(),
-            },
-        })
     }
 
     async fn fault(&self, what: &str, process: &mut Process) -> End {

@@ -60,7 +60,11 @@ pub fn connection(capture: &Capture) -> Value {
     let declares = |name| capture.capabilities.get(name).is_some();
     json!({
         "approval": {"elicitation": (!declares("elicitation")).then_some("unsupported")},
-        "loop": {"steps": capture.steps, "roots": declares("roots").then_some(true)},
+        "loop": {
+            "steps": capture.steps,
+            "roots": declares("roots").then_some(true),
+            "era": (!capture.tried_modern_era).then_some("legacy"),
+        },
     })
 }
 

@@ -150,7 +150,9 @@ impl Selection {
                 }
             }
         }
-        notices.extend(unique(hosts_and_models.iter().filter_map(|pair| rehearsal_note(project, pair))));
+        notices.extend(unique(
+            hosts_and_models.iter().filter_map(|pair| rehearsal_note(project, pair)),
+        ));
         let against = match choose_hosts(project, self.against.as_slice())?.as_slice() {
             _ if self.against.is_none() => None,
             [(host, model)] => {
@@ -273,22 +275,25 @@ impl Chosen {
             |model: &str| project.model(model).is_ok_and(|spec| spec.traits().is_rehearsal);
         for case in &self.cases {
             let asked = selection.trials.or(case.trials.or(defaults.trials).map(u32::from));
-            planned_cells.extend(hosts_and_models.iter().filter(|(host, _)| runs_on(case, host)).map(
-                |(host, setup)| PlannedCell {
-                    case: case.clone(),
-                    host: Arc::clone(host),
-                    setup: setup.clone(),
-                    first_batch: asked.unwrap_or(FIRST_BATCH.max(case.wordings.len() as u32 + 1)),
-                    one_pass_is_enough: asked.is_none()
+            planned_cells.extend(
+                hosts_and_models.iter().filter(|(host, _)| runs_on(case, host)).map(
+                    |(host, setup)| PlannedCell {
+                        case: case.clone(),
+                        host: Arc::clone(host),
+                        setup: setup.clone(),
+                        first_batch: asked
+                            .unwrap_or(FIRST_BATCH.max(case.wordings.len() as u32 + 1)),
+                        one_pass_is_enough: asked.is_none()
                         && case.wordings.is_empty()
                         // Leaked state shows only in a second trial.
                         && case.state.is_empty()
                         && is_rehearsal(&setup.model),
-                    pass_rate: pass_rate(case),
-                    detecting: None,
-                    is_chosen: true,
-                },
-            ));
+                        pass_rate: pass_rate(case),
+                        detecting: None,
+                        is_chosen: true,
+                    },
+                ),
+            );
         }
         if planned_cells.is_empty() {
             return Err(Error::Usage(
@@ -303,8 +308,9 @@ impl Chosen {
             planned_cells = planned_cells.into_iter().skip(part - 1).step_by(of).collect();
         }
         let opinions = project.config.models.iter().filter(|(_, spec)| spec.is_second_opinion());
-        let models =
-            opinions.map(|(name, _)| name).chain(self.hosts_and_models.iter().map(|(_, model)| model));
+        let models = opinions
+            .map(|(name, _)| name)
+            .chain(self.hosts_and_models.iter().map(|(_, model)| model));
         let cases = || project.cases.iter().filter(|case| !case.draft);
         let alternatives = Alternatives {
             models: unique(models.cloned()),

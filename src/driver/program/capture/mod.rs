@@ -51,6 +51,8 @@ pub struct Capture {
     pub search_hits: usize,
     /// What it told the server that it can do.
     pub capabilities: Value,
+    /// It asked for the modern era before it fell back to `initialize`.
+    pub tried_modern_era: bool,
     /// The requests after which it stopped by itself.
     pub steps: Option<u32>,
     /// One for each planned call.

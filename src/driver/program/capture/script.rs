@@ -107,6 +107,7 @@ impl<'a> Script<'a> {
         let params = &message["params"];
         let server = self.catalog.servers.get(server)?;
         let planned = self.planned.get(self.capture.calls.len());
+        self.capture.tried_modern_era |= method == "server/discover";
         let outcome = match (method, self.process.open.as_mut().zip(planned)) {
             ("initialize", _) => {
                 self.capture.capabilities = params["capabilities"].clone();

@@ -41,6 +41,10 @@ pub enum Difference<'a> {
     Stopped(&'a str),
     /// The program asked about a call, and the user said no.
     Declined(&'a str),
+    /// The program spoke the legacy era to a modern server.
+    LegacyEra,
+    /// A server's request for confirmation got no yes. It holds the value of `approval.elicitation`.
+    Elicitation(&'a str),
     Validation,
     Steps(u64),
 }
@@ -99,6 +103,8 @@ impl Difference<'_> {
                 let companions = [("user".to_owned(), json!("decline"))].into_iter().collect();
                 Setting { companions, ..Setting::new(Approval, "rules", tool, rule) }
             }
+            Self::LegacyEra => key(Loop, "era", json!("legacy")),
+            Self::Elicitation(how) => key(Approval, "elicitation", json!(how)),
             Self::Validation => key(Loop, "validate_arguments", json!(true)),
             Self::Steps(steps) => key(Loop, "steps", json!(steps)),
         }
