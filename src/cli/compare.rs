@@ -7,7 +7,7 @@ use super::output::Output;
 use super::trials::Trials;
 use crate::error::{Error, Result};
 use crate::experiments::cell::{Cell, Grid};
-use crate::experiments::compare::{self, Advice, alpha};
+use crate::experiments::compare::{self, Advice, Compared, alpha};
 use crate::host::Setup;
 use crate::lab::{Lab, PlannedCell};
 use crate::project::Patch;
@@ -68,14 +68,17 @@ let alpha = alpha(plan.planned_cells.len());
     });
     let Some(results) = results.await? else { return Ok(Exit::Done) };
     output.print(&results, |results| page(results, diff, &trials.next(dir)))?;
-    let short = results
-        .found
-        .cells
-        .iter()
-        .filter(|cell| cell.unfinished)
-        .find_map(|cell| cell.message.clone());
     let breaks = fail_on.is_some() && !results.found.breaking.is_empty();
-    Ok(Exit::of(breaks || results.found.advice == Advice::Revert, results.stopped.or(short)))
+    let unfinished = results.stopped.or_else(|| why_unfinished(&results.found.cells));
+    Ok(Exit::of(breaks || results.found.advice == Advice::Revert, unfinished))
+}
+
+fn why_unfinished(cells: &[Compared]) -> Option<String> {
+    if let Some(cut_short) = cells.iter().find(|cell| cell.unfinished) {
+        return cut_short.message.clone();
+    }
+    let reasons: Vec<_> = cells.iter().map(|cell| cell.message.as_ref()).collect::<Option<_>>()?;
+    Some(format!("nothing was tested, since no cell could be measured: {}", reasons.first()?))
 }
 
 fn earlier<'a>(grid: &'a Grid, planned: &PlannedCell) -> Option<&'a Cell> {

@@ -5,6 +5,7 @@ mod accuracy;
 mod advice;
 mod breaking;
 mod definitions;
+mod facts;
 
 use serde::{Deserialize, Serialize};
 
@@ -147,7 +148,7 @@ pub async fn paired(
                 continue;
             }
         };
-        return result(change);
+        return facts::weigh(lab, planned, result(change), facts::Before::of_sample(&old), &new);
     }
 }
 
@@ -181,7 +182,13 @@ pub async fn against(
         if steady && (certain || change == Movement::Same)
             || differs_from_baseline(before, after, alpha / LOOKS.len() as f64)
         {
-            return result(&new, change);
+            return facts::weigh(
+                lab,
+                planned,
+                result(&new, change),
+                facts::Before::of_cell(stored),
+                &new,
+            );
         }
         if after.trials >= 20 && (before.rate() - after.rate()).abs() <= 0.15 {
             return result(&new, Movement::Same);

@@ -74,3 +74,28 @@ fn resume_notices_edited_code_and_data_and_otherwise_gives_the_age() {
     project.run("run --resume").exits(0).says(age);
     project.run("report --format markdown").says(age);
 }
+
+#[test]
+fn a_rehearsed_comparison_counts_a_fact_that_is_lost_or_regained() {
+    // The first is an id, which the rehearsal can judge by itself. The second is not.
+    for fact in ["Acme_Corp", "Initech"] {
+        let whole = Server::default().fixed("lookup", text(format!("Alice works at {fact}")));
+        let partial = Server::default().fixed("lookup", text("Alice"));
+        let project =
+            Project::of(&whole, &case("lookup", "", &format!("answer.contains = '{fact}'")));
+        project.run("run").exits(0);
+        project.write("patches/p.toml", "[[results]]\ntext = 'Alice'");
+        project.run("compare --patch p").exits(1).says("1 cell got worse");
+
+        project.replace("hostsim.toml", &whole.command(), &partial.command());
+        project.run("compare --against 1").exits(1).says(&format!("the answer needs \"{fact}\""));
+        project.run("run");
+        project.write("without.jsonl", project.run("runs export --baseline").stdout);
+        if fact == "Initech" {
+            project.run("compare --against without.jsonl").exits(3).says("nothing was tested");
+        }
+
+        project.replace("hostsim.toml", &partial.command(), &whole.command());
+        project.run("compare --against without.jsonl").exits(0).says("1 cell got better");
+    }
+}
