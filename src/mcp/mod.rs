@@ -2,6 +2,7 @@
 
 pub mod codes;
 pub mod edit;
+pub mod effect;
 pub mod era;
 pub mod excerpt;
 pub mod protocol;

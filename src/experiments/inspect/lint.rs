@@ -4,10 +4,10 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::mentions::{Mention, Names, Sort};
-use super::{Finding, Severity, effect, shapes};
+use super::{Finding, Severity, shapes};
 use crate::json::{Object, word};
 use crate::mcp::protocol::list_breaches;
-use crate::mcp::{Catalog, ServerInfo, Tool, schema};
+use crate::mcp::{Catalog, ServerInfo, Tool, effect, schema};
 use crate::model::limits;
 use crate::text::{brief, has_word, invisible_chars, list, some_of, tag_text, unique};
 

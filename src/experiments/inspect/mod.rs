@@ -1,7 +1,6 @@
 //! What each host does to the tools, and what is wrong with them as published.
 //! Only `probe` does any I/O.
 
-mod effect;
 mod lint;
 mod losses;
 mod mentions;

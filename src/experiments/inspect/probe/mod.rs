@@ -6,11 +6,11 @@ mod findings;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Finding, Inspection, Severity, effect};
+use super::{Finding, Inspection, Severity};
 use crate::error::{Error, Result};
 use crate::host::approval::Confirmation;
 use crate::host::results::Results;
-use crate::mcp::{Catalog, Tool, ToolResult};
+use crate::mcp::{Catalog, Tool, ToolResult, effect};
 use crate::project::{Project, ServerSpec};
 use crate::server::Servers;
 use crate::text::states_error;

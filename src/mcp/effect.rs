@@ -1,6 +1,6 @@
 //! What a tool's name suggests that it does, for a tool with no annotation.
 
-use crate::mcp::Tool;
+use super::Tool;
 
 #[rustfmt::skip]
 const READING: [&str; 12] = [
