@@ -191,8 +191,14 @@ impl Connection {
             .with_arguments(args.as_object().cloned().unwrap_or_default());
         self.service.service().begin_call(reply, relay);
         self.peer.observed.take_result();
+        self.peer.observed.take_questions();
         let outcome = timeout(limit, self.service.call_tool(request)).await;
         let mut asked = self.service.service().end_call();
+        for message in self.peer.observed.take_questions() {
+            if asked.iter().all(|answered| answered.message != message) {
+                asked.push(ConfirmationRequest { message, reply: Confirmation::DeclinedUnseen });
+            }
+        }
         let result = match outcome.map_err(|_| CallFault::TimedOut)?.err() {
             Some(ServiceError::McpError(error)) => {
                 // A modern server does not ask a client that has not declared it can answer.

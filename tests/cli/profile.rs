@@ -65,9 +65,9 @@ fn the_profile_has_what_the_program_does_and_none_of_its_words() {
 
 #[test]
 fn a_program_that_runs_out_of_steps_is_started_again_and_its_limit_is_found() {
-    let (mut limited, free) =
-        (profile_of(&Agent::default().stopping_after(10)), profile_of(&Agent::default()));
-    assert_eq!(limited.remove("loop").unwrap()["steps"].as_integer(), Some(10));
+    let mut limited = profile_of(&Agent::default().stopping_after(10));
+    let free = profile_of(&Agent::default());
+    assert_eq!(limited["loop"].as_table_mut().unwrap().remove("steps"), Some(10.into()));
     assert_eq!(limited, free);
 }
 

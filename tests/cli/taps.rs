@@ -355,3 +355,14 @@ fn a_modern_program_hears_of_new_tools_on_its_subscription() {
     let expected = ["notifications/subscriptions/acknowledged", "notifications/tools/list_changed"];
     assert_eq!(heard.lock().unwrap()[..2], expected);
 }
+
+#[test]
+fn a_call_is_unconfirmed_where_a_server_asks_a_host_that_never_declared_it_could_answer() {
+    let server = Server::default().tool(write_tool("delete", json!({})), |call| {
+        call.confirm(|_| text("Deleted."));
+        text("Finished.")
+    });
+    let project = Project::of(&server, &case("delete", "", ""));
+    let project = project.host("h", "approval.elicitation = 'unsupported'");
+    project.run("run").exits(1).says("the server asked for confirmation and got none");
+}
