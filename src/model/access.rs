@@ -44,15 +44,18 @@ pub fn base_url(api: &dyn WireApi, spec: &ModelSpec, secrets: &Secrets) -> Resul
 
 /// The address that the environment puts in the vendor's place, if it does for this model.
 pub fn address_from_environment(spec: &ModelSpec) -> Option<String> {
-    variable(wire_api(spec.api)?.vendor().1).filter(|_| spec.base_url.is_none())
+    if spec.base_url.is_some() {
+        return None;
+    }
+    let (_, address_variable) = wire_api(spec.api)?.vendor();
+    variable(address_variable)
 }
 
 /// OpenAI's SDKs take the path as it is given. The others add the version to it.
 fn as_its_sdk_reads(own: &str, vendor: &str, variable: &str) -> String {
-    let (own, version) = (own.trim_end_matches('/'), vendor.rsplit('/').next().unwrap_or_default());
+    let own = own.trim_end_matches('/');
+    let version = vendor.rsplit('/').next().unwrap_or_default();
     let has_path = Url::parse(own).is_ok_and(|url| url.path() != "/");
-    match own.ends_with(version) || has_path && variable == "OPENAI_BASE_URL" {
-        true => own.to_owned(),
-        false => format!("{own}/{version}"),
-    }
+    let is_complete = own.ends_with(version) || has_path && variable == "OPENAI_BASE_URL";
+    if is_complete { own.to_owned() } else { format!("{own}/{version}") }
 }

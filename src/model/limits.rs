@@ -84,8 +84,11 @@ impl Limits {
         if let Some((key, _)) = schema::properties(root).find(|(key, _)| bad_key(key)) {
             return Some(format!("the parameter name `{key}`"));
         }
-        let mut nodes = schema::nodes(root).into_iter().filter(|_| self.array_needs_items);
-        let (at, _) = nodes
+        if !self.array_needs_items {
+            return None;
+        }
+        let (at, _) = schema::nodes(root)
+            .into_iter()
             .find(|(_, node)| schema::has_type(node, "array") && !node.contains_key("items"))?;
         Some(format!("an array without `items` ({})", schema::place(&at)))
     }

@@ -35,12 +35,14 @@ pub fn play(situation: &Situation) -> Result<(Reply, Vec<String>), Mistake> {
     let shown = format!("{}\n{asked}\n{read}", situation.view.text(situation.found));
     let done = situation.context.results.len();
     // It never tries twice: it would only make the same guess.
-    let next = calls.get(done).filter(|_| situation.last_question && situation.tries == done);
+    let may_call = situation.last_question && situation.tries == done;
+    let next = if may_call { calls.get(done) } else { None };
     let mut made_up = Vec::new();
     let call = next.map(|next| situation.call(next, &shown, &mut made_up)).transpose()?.flatten();
     let text = if call.is_some() { String::new() } else { situation.answer(&read) };
     let said = call.as_ref().map_or(text.clone(), |call| format!("{}{}", call.name, call.args));
-    let (input_tokens, output_tokens) = (estimate_tokens(&shown), estimate_tokens(&said));
+    let input_tokens = estimate_tokens(&shown);
+    let output_tokens = estimate_tokens(&said);
     let calls = call.into_iter().collect();
     Ok((Reply { text, calls, input_tokens, output_tokens, ..Reply::default() }, made_up))
 }
@@ -48,15 +50,18 @@ pub fn play(situation: &Situation) -> Result<(Reply, Vec<String>), Mistake> {
 impl Situation<'_> {
     /// What the user said, and what it could read of the results.
     fn heard(&self) -> (String, String) {
-        let (mut asked, mut read) = (String::new(), String::new());
+        let mut asked = String::new();
+        let mut read = String::new();
         for message in self.messages {
             match message {
                 Message::User(text) => asked += &format!("{text}\n"),
-                Message::Results(results) => results.iter().for_each(|result| {
-                    read +=
-                        head(&result.seen.text(), self.spec.context_chars.unwrap_or(usize::MAX));
-                    read += "\n";
-                }),
+                Message::Results(results) => {
+                    let limit = self.spec.context_chars.unwrap_or(usize::MAX);
+                    for result in results {
+                        read += head(&result.seen.text(), limit);
+                        read += "\n";
+                    }
+                }
                 Message::Assistant(_) => {}
             }
         }
@@ -67,9 +72,10 @@ impl Situation<'_> {
         let facts =
             self.case.answer.contains.iter().filter_map(|fact| fact.render(self.context).ok());
         let facts: Vec<_> = facts.filter(|fact| has_fact(read, fact)).collect();
-        match facts.is_empty() {
-            true => "(rehearsal) That is all I can do.".into(),
-            false => format!("(rehearsal) I was shown {}.", list(facts, "and")),
+        if facts.is_empty() {
+            "(rehearsal) That is all I can do.".into()
+        } else {
+            format!("(rehearsal) I was shown {}.", list(facts, "and"))
         }
     }
 

@@ -90,7 +90,9 @@ impl Endpoint {
             if matches!(messages[index], Message::Assistant(_))
                 && let Message::Assistant(turns) = &mut messages.to_mut()[index]
             {
-                turns.iter_mut().for_each(|turn| self.api.drop_bound_reasoning(turn));
+                for turn in turns.iter_mut() {
+                    self.api.drop_bound_reasoning(turn);
+                }
                 turns.retain(|turn| turn["content"].as_array().is_none_or(|it| !it.is_empty()));
             }
         }
@@ -146,7 +148,8 @@ mod tests {
     const APIS: [Api; 4] = [Api::OpenaiChat, Api::OpenaiResponses, Api::Anthropic, Api::Gemini];
 
     fn endpoint(api: Api) -> Endpoint {
-        let (base_url, name) = (Some("http://127.0.0.1:9/v1".into()), Some("real".into()));
+        let base_url = Some("http://127.0.0.1:9/v1".into());
+        let name = Some("real".into());
         let spec = ModelSpec { api, base_url, name, ..ModelSpec::default() };
         Endpoint::new("m", &spec, &Default::default()).unwrap()
     }

@@ -31,7 +31,8 @@ pub struct GoesFirst {
 
 impl Warming {
     pub async fn wait_for_turn(&self, request: &str) -> GoesFirst {
-        let (mut locks, deadline) = (Vec::new(), Instant::now() + LONGEST_WAIT);
+        let mut locks = Vec::new();
+        let deadline = Instant::now() + LONGEST_WAIT;
         // Shortest first, so no two requests can wait for each other.
         for prefix in prefixes(request) {
             let entry = self.0.borrow_mut().entry(prefix).or_default().clone();
@@ -63,7 +64,9 @@ fn prefixes(request: &str) -> Vec<blake3::Hash> {
     let Sections { tools, system, messages } = serde_json::from_str(request).unwrap_or_default();
     // The first turn may hold the prompt, or a long question that all of a cell's trials share.
     let (first, rest) = messages.split_at(messages.len().min(1));
-    let (mut hasher, mut bytes, mut prefixes) = (blake3::Hasher::new(), 0, Vec::new());
+    let mut hasher = blake3::Hasher::new();
+    let mut bytes = 0;
+    let mut prefixes = Vec::new();
     for section in [tools.as_slice(), system.as_slice(), first, rest] {
         for piece in section {
             hasher.update(piece.get().as_bytes());

@@ -112,10 +112,11 @@ impl Request {
         if let Some(call) = self.calls().rfind(|call| call.id.is_some() && call.id == result.id) {
             result.name.clone_from(&call.name);
         }
-        let found = self.tools.iter_mut().filter(|tool| result.found.contains(&tool.name));
-        found
-            .filter(|tool| tool.loading == Loading::Deferred)
-            .for_each(|tool| tool.loading = Loading::Found);
+        for tool in &mut self.tools {
+            if tool.loading == Loading::Deferred && result.found.contains(&tool.name) {
+                tool.loading = Loading::Found;
+            }
+        }
         self.items.push(Item::Result(result));
     }
 }

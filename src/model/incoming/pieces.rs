@@ -97,7 +97,8 @@ pub struct CallResult {
 impl OfferedTool {
     /// `definition` has the name and the description, and is `entry` or lies inside it.
     pub fn new(entry: &Located, definition: &Located, schema: Located) -> Self {
-        let (name, description) = (definition.get("name"), definition.get("description"));
+        let name = definition.get("name");
+        let description = definition.get("description");
         Self {
             name: name.string(),
             description: description.string(),

@@ -85,10 +85,14 @@ impl Request {
 /// Gemini's older form of a schema writes its types in capitals.
 pub(in crate::model) fn lower_types(schema: &mut Value) {
     match schema {
-        Value::Object(keywords) => keywords.iter_mut().for_each(|(key, value)| match value {
-            Value::String(name) if key == "type" => name.make_ascii_lowercase(),
-            _ => lower_types(value),
-        }),
+        Value::Object(keywords) => {
+            for (key, value) in keywords {
+                match value {
+                    Value::String(name) if key == "type" => name.make_ascii_lowercase(),
+                    _ => lower_types(value),
+                }
+            }
+        }
         Value::Array(options) => options.iter_mut().for_each(lower_types),
         _ => {}
     }

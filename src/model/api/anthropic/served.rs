@@ -15,7 +15,8 @@ fn part(block: &Located) -> Option<Part> {
     match block.text().value {
         Value::String(text) => Some(Part::Text(text.clone())),
         _ if block.value["type"] == "image" && source.value["type"] == "base64" => {
-            let (mime, data) = (source.get("media_type").string(), source.get("data").string());
+            let mime = source.get("media_type").string();
+            let data = source.get("data").string();
             Some(Part::Image { mime, data })
         }
         _ => None,
@@ -68,7 +69,11 @@ impl ServedApi for Anthropic {
                 match block.value["type"].as_str() {
                     Some("tool_use") => request.items.push(Item::Call(call(&block))),
                     Some("tool_result") => request.push_result(result(&block)),
-                    Some("image") => part(&block).into_iter().for_each(|it| request.push_image(it)),
+                    Some("image") => {
+                        if let Some(image) = part(&block) {
+                            request.push_image(image);
+                        }
+                    }
                     _ => request.push_text(&role, &block.text()),
                 }
             }
@@ -117,7 +122,8 @@ impl ServedApi for Anthropic {
         crate::json::merge(&mut start, &json!({"content": [], "stop_reason": null}));
         let mut events = vec![json!({"type": "message_start", "message": start})];
         for (index, block) in items(&whole["content"]).enumerate() {
-            let (mut opening, mut deltas) = (block.clone(), Vec::new());
+            let mut opening = block.clone();
+            let mut deltas = Vec::new();
             for key in ["text", "thinking", "signature"] {
                 if block[key].is_string() {
                     opening[key] = "".into();

@@ -163,7 +163,9 @@ impl WireApi for Chat {
     /// Some imitations demand fields of their own back, so the message stays otherwise whole.
     fn replayable(&self, reply: &Reply) -> Vec<Value> {
         let mut turns = reply.turns.clone();
-        turns.iter_mut().for_each(|turn| self.drop_bound_reasoning(turn));
+        for turn in turns.iter_mut() {
+            self.drop_bound_reasoning(turn);
+        }
         turns
     }
 }

@@ -35,7 +35,8 @@ impl ServedApi for Chat {
             request.push_tool(OfferedTool::new(&entry, &function, function.get("parameters")));
         }
         for message in body.get("messages").items() {
-            let (role, content) = (message.get("role").string(), message.get("content"));
+            let role = message.get("role").string();
+            let content = message.get("content");
             if role == "tool" {
                 let parts = content.blocks().iter().filter_map(part).collect();
                 let id = &message.value["tool_call_id"];

@@ -116,7 +116,8 @@ impl WireApi for Gemini {
     }
 
     fn results(&self, results: &[ToolReply]) -> Vec<Value> {
-        let (mut parts, mut images) = (Vec::new(), vec![json!({"text": IMAGES_FOLLOW})]);
+        let mut parts = Vec::new();
+        let mut images = vec![json!({"text": IMAGES_FOLLOW})];
         for result in results {
             let (inside, apart) = result.split(result.seen.parts.clone());
             let inside: Vec<_> = inside.iter().filter_map(inline).collect();

@@ -113,7 +113,8 @@ impl ServedApi for Gemini {
 
     fn set_result(&self, entry: &mut Value, result: &ToolReply) {
         let old = answer(&Located::root(entry));
-        let (at, text) = (old.at.clone(), content(&old));
+        let at = old.at.clone();
+        let text = content(&old);
         let was_error = !old.value["response"]["error"].is_null();
         let key = if result.seen.is_error { "error" } else { "output" };
         if text.value.is_string() && was_error == result.seen.is_error {

@@ -90,7 +90,8 @@ impl WireApi for Responses {
     }
 
     fn results(&self, results: &[ToolReply]) -> Vec<Value> {
-        let (mut turns, mut images) = (Vec::new(), vec![Part::Text(IMAGES_FOLLOW.into())]);
+        let mut turns = Vec::new();
+        let mut images = vec![Part::Text(IMAGES_FOLLOW.into())];
         for result in results {
             let (output, apart) = result_output(result);
             turns.push(

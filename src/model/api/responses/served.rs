@@ -74,7 +74,8 @@ fn read_namespaces(list: &Located, request: &mut Request) {
 }
 
 fn read_item(item: &Located, request: &mut Request) -> Result<(), Unreadable> {
-    let (id, list) = (&item.value["call_id"], item.get("tools"));
+    let id = &item.value["call_id"];
+    let list = item.get("tools");
     match item.value["type"].as_str().unwrap_or("message") {
         "message" => {
             for block in item.get("content").blocks() {
@@ -89,7 +90,11 @@ fn read_item(item: &Located, request: &mut Request) -> Result<(), Unreadable> {
             let parts = output.blocks().iter().filter_map(part).collect();
             request.push_result(CallResult::new(item, id, &output, parts));
         }
-        "additional_tools" => tools(&list, None).into_iter().for_each(|it| request.push_tool(it)),
+        "additional_tools" => {
+            for tool in tools(&list, None) {
+                request.push_tool(tool);
+            }
+        }
         "tool_search_output" => {
             let mut result = CallResult::new(item, id, &list, Vec::new());
             for tool in tools(&list, None) {
@@ -141,7 +146,9 @@ impl ServedApi for Responses {
         request.reply_schema = format.get("schema").cloned();
         request.reply_schema_is_strict = format["strict"] == true;
         request.tool_choice = openai::read_tool_choice(&body.value["tool_choice"]);
-        tools(&body.get("tools"), None).into_iter().for_each(|tool| request.push_tool(tool));
+        for tool in tools(&body.get("tools"), None) {
+            request.push_tool(tool);
+        }
         request.push_text("system", &body.get("instructions"));
         read_namespaces(&body.get("tools"), request);
         request.push_text("user", &body.get("input"));

@@ -31,7 +31,8 @@ pub fn events(whole: &Value) -> String {
 
 /// The events of one item, less the fields that all of them carry.
 fn item_events(item: &Value) -> Vec<Value> {
-    let (mut opening, mut events) = (item.clone(), Vec::new());
+    let mut opening = item.clone();
+    let mut events = Vec::new();
     let mut in_one_piece = |event: &str, key: &str| {
         opening[key] = "".into();
         events.push(json!({"type": format!("response.{event}.delta"), "delta": item[key]}));
@@ -46,17 +47,17 @@ fn item_events(item: &Value) -> Vec<Value> {
         }
         _ => {}
     }
-    events.iter_mut().for_each(|event| event["item_id"] = item["id"].clone());
+    for event in events.iter_mut() {
+        event["item_id"] = item["id"].clone();
+    }
     events.insert(0, json!({"type": "response.output_item.added", "item": opening}));
     events.push(json!({"type": "response.output_item.done", "item": item}));
     events
 }
 
 fn part_events((index, part): (usize, &Value)) -> [Value; 4] {
-    let (kind, key) = match part["type"] == "refusal" {
-        true => ("refusal", "refusal"),
-        false => ("output_text", "text"),
-    };
+    let (kind, key) =
+        if part["type"] == "refusal" { ("refusal", "refusal") } else { ("output_text", "text") };
     let mut empty = part.clone();
     merge(&mut empty, &json!({key: ""}));
     let events = [
