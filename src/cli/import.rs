@@ -1,4 +1,7 @@
-//! `hostsim import`: draft cases from support questions or from production conversations.
+//! `hostsim import`: draft cases from questions, evals or conversations, or a host from a program's
+//! permission settings.
+
+mod host;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -6,17 +9,21 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+pub use self::host::describe_hosts;
 use super::Exit;
 use super::output::{Output, complain};
 use super::propose::{self, Proposed};
 use crate::checked::Pattern;
-use crate::error::{Mistake, Result};
+use crate::error::Result;
 use crate::import::conversation::replays;
-use crate::import::drafts::Found;
+use crate::import::found::Found;
 use crate::import::input::{self, Hints, Input};
 use crate::import::personal::{Kind, Redactor};
-use crate::import::questions;
+use crate::import::secret::Secret;
+use crate::import::setup::permissions::PermissionFile;
 use crate::import::words::name_from;
+use crate::import::{evals, questions, tools};
+use crate::mcp::Catalog;
 use crate::project::Project;
 use crate::report::terminal::{Page, Tone};
 use crate::text::{count, grouped, list, some_of};
@@ -28,8 +35,8 @@ const CAUTION: &str = "Names in free text can slip through, and so can street ad
 pub struct Args {
     #[command(flatten)]
     output: Output,
-    /// Questions as CSV, TSV, xlsx, JSON Lines or text; or a trace, a logged request, or a
-    /// transcript of Claude Code, Codex or Gemini CLI
+    /// Questions or evals (CSV, TSV, xlsx, JSON, YAML or text), a trace, a logged request, or a host
+    /// program's transcript or permission settings
     file: PathBuf,
     #[command(flatten)]
     hints: Hints,
@@ -53,6 +60,8 @@ struct Summary {
     /// New, but past `--limit`.
     over_limit: usize,
     added: usize,
+    /// Those of `added` that came with their calls.
+    with_calls: usize,
     #[serde(flatten)]
     found: Found,
     replaced: BTreeMap<Kind, u64>,
@@ -60,44 +69,91 @@ struct Summary {
     files: Vec<String>,
     proposed: Option<Proposed>,
     #[serde(skip)]
-    of_conversations: bool,
+    is_of_conversations: bool,
 }
 
 pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     let project = super::load(dir)?;
-    args.propose.iter().try_for_each(|model| propose::check(&project, model))?;
-    let limit = args.limit.map_or(usize::MAX, usize::from);
-    let mut redactor = Redactor::new([&project.config.import.redact[..], &args.redact].concat());
-    let mut summary = import(&args, &project, limit, &mut redactor).await?;
-    summary.found.warnings.iter().for_each(|warning| complain(&format!("warning: {warning}\n")));
-    let mut proposing = Ok(None);
+    if let Some(settings) = PermissionFile::recognise(&args.file)? {
+        return host::run(settings, &project, &args.output);
+    }
     if let Some(model) = &args.propose {
-        proposing = propose::run(dir, model, &summary.found, limit, &mut redactor).await.map(Some);
+        propose::check(&project, model)?;
+    }
+    let mut warnings = Vec::new();
+    let input = input::read(&args.file, &args.hints, &mut warnings)?;
+    let catalog = catalog_for(&input, &args.hints, &project, &mut warnings).await;
+    let secret = Secret::of_project(&project.dir)?;
+    let patterns = [&project.config.import.redact[..], &args.redact].concat();
+    let mut redactor = Redactor::new(patterns, &secret);
+    let mut summary = import(&args, &input, catalog.as_ref(), &project, &secret, &mut redactor)?;
+    summary.found.warnings.splice(0..0, warnings);
+    warn(&summary.found.warnings);
+
+    let mut proposing = Ok(());
+    if let Some(model) = &args.propose {
+        let outcome =
+            propose::run(dir, model, &summary.found, &secret, args.limit(), &mut redactor).await;
+        proposing = outcome.map(|proposed| summary.proposed = Some(proposed));
     }
     // The drafts are written by now, so they are reported even if no model could be asked.
-    summary.proposed = proposing.as_mut().ok().and_then(Option::take);
     args.output.print(&summary, page)?;
     proposing?;
     Ok(Exit::of(false, summary.proposed.and_then(|proposed| proposed.stopped)))
 }
 
-/// Writes the `limit` most asked drafts that are new.
-async fn import(
-    args: &Args,
+impl Args {
+    fn limit(&self) -> usize {
+        self.limit.map_or(usize::MAX, usize::from)
+    }
+}
+
+pub fn warn(warnings: &[String]) {
+    for warning in warnings {
+        complain(&format!("warning: {warning}\n"));
+    }
+}
+
+/// The project's tools, if the file names any. Drafts can be written while the servers are down.
+async fn catalog_for(
+    input: &Input,
+    hints: &Hints,
     project: &Project,
-    limit: usize,
+    warnings: &mut Vec<String>,
+) -> Option<Catalog> {
+    if let Input::Tables(tables) = input
+        && !questions::name_tools(tables, hints)
+    {
+        return None;
+    }
+    match tools::list(project).await {
+        Ok(catalog) => Some(catalog),
+        Err(why) => {
+            warnings.push(format!("{why}\nSo the tools keep the names that the file gives them."));
+            None
+        }
+    }
+}
+
+/// Writes the most asked drafts that are new.
+fn import(
+    args: &Args,
+    input: &Input,
+    catalog: Option<&Catalog>,
+    project: &Project,
+    secret: &Secret,
     redactor: &mut Redactor,
 ) -> Result<Summary> {
-    let stem =
-        name_from(&args.file.file_stem().unwrap_or_default().to_string_lossy(), 6, "imported");
-    let input = input::read(&args.file, &args.hints)?;
-    let found = match &input {
-        Input::Tables(tables) => questions::collect(tables, &args.hints, redactor),
-        Input::Conversations(all) => replays(all, project, &stem, redactor).await,
+    let file_stem = args.file.file_stem().unwrap_or_default().to_string_lossy();
+    let stem = name_from(&file_stem, 6, "imported");
+    let found = match input {
+        Input::Tables(tables) => questions::collect(tables, &args.hints, catalog, redactor),
+        Input::Evals(tests) => evals::collect(tests, catalog, redactor),
+        Input::Conversations(all) => replays(all, project, catalog, &stem, redactor),
     };
-    let found = found.map_err(|why| Mistake(format!("{}: {why}", args.file.display())))?;
-    let new = found.new_to(project);
-    let (added, over_limit) = new.split_at(limit.min(new.len()));
+    let found = found.map_err(|why| input::in_file(&args.file, &why))?;
+    let new = found.new_to(project, secret);
+    let (added, over_limit) = new.split_at(args.limit().min(new.len()));
     let read = found.drafts.values().map(|draft| draft.count).sum();
     Ok(Summary {
         read,
@@ -105,12 +161,13 @@ async fn import(
         already_imported: found.drafts.len() - new.len(),
         over_limit: over_limit.len(),
         added: added.len(),
-        files: found.write(added, project, &stem)?,
+        with_calls: added.iter().filter(|draft| draft.calls.is_some()).count(),
+        files: found.write(added, project, &stem, secret)?,
         found,
         replaced: std::mem::take(&mut redactor.replaced),
         caution: CAUTION,
         proposed: None,
-        of_conversations: matches!(input, Input::Conversations(_)),
+        is_of_conversations: matches!(input, Input::Conversations(_)),
     })
 }
 
@@ -129,7 +186,11 @@ fn page(summary: &Summary) -> Page {
     let next = match &summary.proposed {
         Some(proposed) if proposed.filled > 0 => "check the `calls` of each draft",
         _ if summary.added == 0 => return page,
-        _ if summary.of_conversations => "set the case's `calls` to what should have happened",
+        _ if summary.is_of_conversations => "set the case's `calls` to what should have happened",
+        _ if summary.with_calls == summary.added => "check the `calls` of each draft",
+        _ if summary.with_calls > 0 => {
+            "add `calls` where a draft has none (--propose MODEL fills them in)"
+        }
         _ => "give each draft its `calls` (--propose MODEL fills them in)",
     };
     page.gap().say(Tone::Strong, &format!("Next, {next}."));
@@ -139,7 +200,7 @@ fn page(summary: &Summary) -> Page {
 
 fn figures(page: &mut Page, summary: &Summary) {
     let Summary { read, repeats, added, ref found, .. } = *summary;
-    let unit = if summary.of_conversations { "conversation" } else { "question" };
+    let unit = if summary.is_of_conversations { "conversation" } else { "question" };
     let mut text = format!("Read {}", count(read, unit));
     if !found.columns.is_empty() {
         text += &format!(" from the column {}", quoted(&found.columns));
@@ -158,13 +219,18 @@ fn figures(page: &mut Page, summary: &Summary) {
     for (n, what) in figures.into_iter().filter(|(n, _)| *n > 0) {
         page.verbatim(Tone::Plain, &format!("  {:>width$} {what}", grouped(n as u64)));
     }
+    if summary.with_calls > 0 && !summary.is_of_conversations {
+        let kept = count(summary.with_calls, "draft");
+        page.say(Tone::Plain, &format!("The file gave the expected tools for {kept}."));
+    }
 }
 
 fn personal_data(page: &mut Page, summary: &Summary) {
     let kinds = summary.replaced.iter().map(|(kind, n)| kind.counted(*n));
-    let mut text = match summary.replaced.is_empty() {
-        true => "Found no personal data.".to_owned(),
-        false => format!("Replaced with stand-ins: {}.", list(kinds, "and")),
+    let mut text = if summary.replaced.is_empty() {
+        "Found no personal data.".to_owned()
+    } else {
+        format!("Replaced with made-up values: {}.", list(kinds, "and"))
     };
     if !summary.found.name_columns.is_empty() {
         text += &format!(" Looked for the names in {}.", quoted(&summary.found.name_columns));

@@ -1,7 +1,7 @@
 //! `import --propose`: each draft once on the reference, with every write withheld.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,9 +12,10 @@ use super::progress::progress;
 use super::trials::open;
 use crate::error::{Error, Outage, Result};
 use crate::experiments::run::{DEFAULT_JOBS, Plan, Request, Selection, secrets_of};
-use crate::import::drafts::Found;
+use crate::import::found::Found;
 use crate::import::personal::Redactor;
 use crate::import::proposals::{self, Proposal};
+use crate::import::secret::Secret;
 use crate::lab::{Halt, Lab, LiveLab, PlannedCell};
 use crate::model::Endpoint;
 use crate::project::{Case, Project, REFERENCE, ServerSpec};
@@ -50,12 +51,15 @@ pub async fn run(
     dir: &Path,
     model: &str,
     imported: &Found,
+    secret: &Secret,
     limit: usize,
     redactor: &mut Redactor,
 ) -> Result<Proposed> {
     let mut project = Project::load(dir)?;
-    keep_open_drafts(&mut project, imported, limit);
-    project.config.value.servers.values_mut().for_each(withhold_writes);
+    keep_open_drafts(&mut project, imported, secret, limit);
+    for spec in project.config.value.servers.values_mut() {
+        withhold_writes(spec);
+    }
     let mut proposed =
         Proposed { model: model.into(), asked: project.cases.len(), ..Proposed::default() };
     if project.cases.is_empty() {
@@ -68,15 +72,20 @@ pub async fn run(
     };
     let request = Request { selection, ..Request::default() };
     let run = open(&project, &request, Command::Propose).await?;
-    let (mut found, mut fault) = (HashMap::new(), None);
+    let mut found = HashMap::new();
+    let mut fault = None;
     let ask_all = async |lab: &LiveLab, plan: &Plan| {
         let asks = futures::stream::iter(&plan.planned_cells)
             .map(async |planned| (&planned.case, ask(lab, planned).await));
         let mut answers = asks.buffer_unordered(DEFAULT_JOBS);
         while let Some((case, answer)) = answers.next().await {
             match answer.map(|trace| Proposal::of(&trace, &case.question(), redactor)) {
-                Ok(proposal) => _ = found.insert(case.id.clone(), proposal),
-                Err(why) => _ = fault.get_or_insert(why),
+                Ok(proposal) => {
+                    found.insert(case.id.clone(), proposal);
+                }
+                Err(why) => {
+                    fault.get_or_insert(why);
+                }
             }
         }
         Ok(())
@@ -86,17 +95,24 @@ pub async fn run(
     proposed.withheld_calls = found.values().map(|proposal| proposal.withheld.len()).sum();
     proposed.usage = results.usage;
     let left = count(proposed.asked - found.len(), "draft");
-    proposed.stopped = (fault
-        .map(|why| format!("{left} got no proposal: {why}\nThe same command goes on from here.")))
-    .or(results.stopped);
+    proposed.stopped = match fault {
+        Some(why) => {
+            Some(format!("{left} got no proposal: {why}\nThe same command goes on from here."))
+        }
+        None => results.stopped,
+    };
     Ok(proposed)
 }
 
 /// Leaves the project only the questions to ask, bare of anything that would grade them.
-fn keep_open_drafts(project: &mut Project, imported: &Found, limit: usize) {
+fn keep_open_drafts(project: &mut Project, imported: &Found, secret: &Secret, limit: usize) {
+    let paired = imported.paired_with_cases(project, secret);
+    let from_this_file: HashSet<_> = paired.into_iter().map(|(_, case)| case.id.clone()).collect();
     project.cases.retain(|case| {
-        let is_from_file = |key| imported.drafts.contains_key(key);
-        case.draft && case.calls.is_none() && case.imported.iter().any(|i| is_from_file(&i.key))
+        case.draft
+            && case.calls.is_none()
+            && case.imported.is_some()
+            && from_this_file.contains(&case.id)
     });
     project.cases.sort_by_key(|case| Reverse(case.imported.as_ref().map(|from| from.count)));
     project.cases.truncate(limit);
@@ -115,7 +131,8 @@ fn withhold_writes(spec: &mut ServerSpec) {
             spec.stubs.entry(name).or_insert_with(|| "This tool is unavailable.".into());
         }
     }
-    (spec.sandbox, spec.reset) = (false, None);
+    spec.sandbox = false;
+    spec.reset = None;
 }
 
 async fn ask(lab: &LiveLab<'_>, planned: &PlannedCell) -> Result<Trace, Outage> {

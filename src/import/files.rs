@@ -6,11 +6,21 @@ use std::path::Path;
 use crate::error::{Error, Result};
 use crate::text::some_of;
 
+/// Where a project keeps what is not to be committed.
+pub const STORE_FOLDER: &str = ".hostsim";
+
 /// The text of each file, by its path in the project.
 pub type Files = indexmap::IndexMap<String, String>;
 
 pub fn exists(dir: &Path, path: &str) -> bool {
     dir.join(path).symlink_metadata().is_ok()
+}
+
+/// `FOLDER/STEM.toml`, numbered if a file of that name exists or is among the `planned`.
+pub fn free_path(dir: &Path, folder: &str, stem: &str, planned: &Files) -> String {
+    let path = |name: &str| format!("{folder}/{name}.toml");
+    let is_free = |name: &str| !exists(dir, &path(name)) && !planned.contains_key(&path(name));
+    path(&super::words::free_name(stem, is_free))
 }
 
 pub fn refuse_existing<'a>(dir: &Path, paths: impl IntoIterator<Item = &'a str>) -> Result<()> {
@@ -38,7 +48,9 @@ pub fn create_all(dir: &Path, files: Files) -> Result<Vec<String>> {
             new.write_all(text.as_bytes())
         });
         if let Err(error) = written {
-            made.iter().for_each(|path| drop(std::fs::remove_file(path)));
+            for path in &made {
+                let _ = std::fs::remove_file(path);
+            }
             return Err(cannot_write(&path, &error));
         }
     }

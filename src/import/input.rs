@@ -7,16 +7,28 @@ use encoding_rs::Encoding;
 use regex::regex;
 use serde_json::Value;
 
-use super::conversation::{self, Conversation};
+use super::conversation::{self, Conversation, codex_history};
+use super::evals::{self, Eval};
+use super::setup::permissions;
 use super::table::{self, Table};
 use crate::error::Mistake;
-use crate::text::{decode, read_bytes};
+use crate::host::program::Syntax;
+use crate::text::{brief, decode, read_bytes, read_text};
 
 const LARGEST_MIB: u64 = 256;
+/// The first bytes of a compressed file, and the command that unpacks it.
+const COMPRESSED: [(&[u8], &str); 2] = [(b"\x28\xb5\x2f\xfd", "zstd -d"), (b"\x1f\x8b", "gunzip")];
+const NO_QUESTIONS: &str = "this is a program's config, with no questions and no permission rules \
+    that hostsim knows. To make a project from its servers, use `hostsim init --from`";
+
+/// A value of a JSON or YAML file, after the line on which it starts.
+pub type Record = (usize, Value);
 
 pub enum Input {
     /// One for each sheet of a workbook.
     Tables(Vec<Table>),
+    /// The tests of an eval tool that has a format of its own.
+    Evals(Vec<Eval>),
     Conversations(Vec<Conversation>),
 }
 
@@ -26,6 +38,9 @@ pub struct Hints {
     /// The heading or number of the column with the questions
     #[arg(long, value_name = "NAME")]
     pub column: Option<String>,
+    /// The column with the expected tools [default: one with a heading such as "expected tools"]
+    #[arg(long, value_name = "COLUMN")]
+    pub expected: Option<String>,
     /// The sheet to read [default: each one with questions]
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
@@ -42,13 +57,45 @@ fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
     found.ok_or("unknown encoding; try utf-8, utf-16le, windows-1252 or macintosh")
 }
 
-pub fn read(path: &Path, hints: &Hints) -> Result<Input, Mistake> {
+pub fn read(path: &Path, hints: &Hints, warnings: &mut Vec<String>) -> Result<Input, Mistake> {
+    // The lines of a config are no questions, and may hold secrets.
+    if let Some(syntax) = config_syntax(path) {
+        permissions::read(path, syntax)?;
+        return Err(in_file(path, &NO_QUESTIONS.into()));
+    }
     let bytes = read_bytes(path, LARGEST_MIB)?;
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    parse(&bytes, &extension, hints).map_err(|why| Mistake(format!("{}: {why}", path.display())))
+    parse(&bytes, path, hints, warnings).map_err(|why| in_file(path, &why))
 }
 
-fn parse(bytes: &[u8], extension: &str, hints: &Hints) -> Result<Input, Mistake> {
+/// For a kind of file that only configs are written in.
+fn config_syntax(path: &Path) -> Option<Syntax> {
+    match extension(path).as_str() {
+        "toml" => Some(Syntax::Toml),
+        "jsonc" => Some(Syntax::Json),
+        _ => None,
+    }
+}
+
+/// The records of a JSON or YAML file that the imported one points to.
+pub fn read_records(path: &Path) -> Result<Vec<Record>, Mistake> {
+    records(&read_text(path, LARGEST_MIB)?, &extension(path)).map_err(|why| in_file(path, &why))
+}
+
+pub fn in_file(path: &Path, why: &Mistake) -> Mistake {
+    Mistake(format!("{}: {why}", path.display()))
+}
+
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+fn parse(
+    bytes: &[u8],
+    path: &Path,
+    hints: &Hints,
+    warnings: &mut Vec<String>,
+) -> Result<Input, Mistake> {
+    let extension = extension(path);
     let column = hints.column.as_deref();
     if bytes.starts_with(b"PK\x03\x04") {
         return table::from_workbook(bytes, hints.sheet.as_deref(), column).map(Input::Tables);
@@ -57,6 +104,11 @@ fn parse(bytes: &[u8], extension: &str, hints: &Hints) -> Result<Input, Mistake>
         return Err("this is an old or password-protected workbook; \
                     save it as .xlsx or CSV, with no password"
             .into());
+    }
+    if let Some((_, command)) = COMPRESSED.iter().find(|(start, _)| bytes.starts_with(start)) {
+        return Err(
+            format!("it is compressed; unpack it with `{command}`, and import that file").into()
+        );
     }
     if hints.sheet.is_some() {
         return Err("only an .xlsx workbook has sheets; leave out --sheet".into());
@@ -68,18 +120,27 @@ fn parse(bytes: &[u8], extension: &str, hints: &Hints) -> Result<Input, Mistake>
         return Err("the file is empty; export the questions again".into());
     }
     let starts_with_record = regex!(r#"^\s*\[*\s*\{\s*""#).is_match(text);
-    if !["json", "jsonl", "ndjson"].contains(&extension) && !starts_with_record {
-        let is_table = ["csv", "tsv", "tab", "psv"].contains(&extension);
+    if !["json", "jsonl", "ndjson", "yaml", "yml"].contains(&&*extension) && !starts_with_record {
+        let is_table = ["csv", "tsv", "tab", "psv"].contains(&&*extension);
         return table::from_text(text, is_table, column).map(|table| Input::Tables(vec![table]));
     }
-    let records = records(&without_half_characters(text))?;
-    // With a column named, even a log is read as a table.
-    let logs: Vec<_> = records.iter().map(|(_, log)| log).filter(|_| column.is_none()).collect();
-    let conversations = conversation::read(&logs)?;
-    if !conversations.is_empty() {
-        return Ok(Input::Conversations(conversations));
+    let records = codex_history::with_earlier_turns(records(text, &extension)?, path, warnings)?;
+    let values: Vec<_> = records.iter().map(|(_, value)| value).collect();
+    if let Some(evals) = evals::read(&values, path, column, warnings)? {
+        return Ok(Input::Evals(evals));
     }
-    table::from_records(records).map(|table| Input::Tables(vec![table]))
+    // With a column named, even a log is read as a table.
+    if column.is_none() {
+        let conversations = conversation::read(&values)?;
+        if !conversations.is_empty() {
+            return Ok(Input::Conversations(conversations));
+        }
+    }
+    let table = table::from_records(records, hints.expected.as_deref())?;
+    if column.is_none() && table.is_of_a_config() {
+        return Err(NO_QUESTIONS.into());
+    }
+    Ok(Input::Tables(vec![table]))
 }
 
 /// Without the NULs that fixed-width exports leave in text. Those of UTF-16 or of a binary
@@ -106,19 +167,47 @@ fn without_half_characters(json: &str) -> Cow<'_, str> {
     escapes.replace_all(json, "$1")
 }
 
-/// Values one after another, each with the line on which it starts. A list gives its items.
-fn records(text: &str) -> Result<Vec<(usize, Value)>, Mistake> {
+/// The values of the file, one after another. A list gives its items.
+fn records(text: &str, extension: &str) -> Result<Vec<Record>, Mistake> {
+    let values = match extension {
+        "yaml" | "yml" => yaml_documents(text)?,
+        _ => json_values(&without_half_characters(text))?,
+    };
+    let mut records = Vec::new();
+    for (line, value) in values {
+        match value {
+            Value::Array(items) if !conversation::is_messages(&items) => {
+                records.extend(items.into_iter().map(|item| (line, item)));
+            }
+            value => records.push((line, value)),
+        }
+    }
+    Ok(records)
+}
+
+fn yaml_documents(text: &str) -> Result<Vec<Record>, Mistake> {
+    // An error must not quote its lines, which may hold a key. And `no` is a word, as in YAML 1.2.
+    let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
+    match serde_saphyr::from_str_multiple_with_options::<Value, Vec<_>>(text, options) {
+        Ok(documents) => Ok(documents.into_iter().map(|document| (1, document)).collect()),
+        Err(error) => {
+            Err(format!("it cannot be read as YAML ({}); mend it", brief(&error.to_string(), 200))
+                .into())
+        }
+    }
+}
+
+fn json_values(text: &str) -> Result<Vec<Record>, Mistake> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    let (mut records, mut line, mut counted) = (Vec::new(), 1, 0);
+    let mut records = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
     loop {
         let start = text.len() - text[stream.byte_offset()..].trim_start().len();
         line += text[counted..start].matches('\n').count();
         counted = start;
         match stream.next() {
             None => return Ok(records),
-            Some(Ok(Value::Array(items))) if !conversation::is_messages(&items) => {
-                records.extend(items.into_iter().map(|value| (line, value)));
-            }
             Some(Ok(value)) => records.push((line, value)),
             Some(Err(error)) if error.to_string().contains("recursion") => {
                 return Err(Mistake(format!(

@@ -31,7 +31,7 @@ impl Proposal {
             let corrected =
                 failed && made[at + 1..].iter().any(|later| later.name() == call.name());
             let args = without_personal_data(&call.args, question, redactor);
-            let proposed = Call { tool: call.name().to_owned(), args };
+            let proposed = Call::new(call.name(), args);
             if !corrected && !proposal.calls.contains(&proposed) {
                 let is_withheld = matches!(call.delivery, Delivery::Withheld | Delivery::Stubbed);
                 proposal.withheld.extend(is_withheld.then(|| proposed.tool.clone()));
@@ -48,10 +48,15 @@ fn without_personal_data(args: &Value, question: &str, redactor: &mut Redactor) 
     fn restore(clean: &mut Value, made: &Value, question: &str) {
         match (clean, made) {
             (Value::Array(clean), Value::Array(made)) => {
-                clean.iter_mut().zip(made).for_each(|(clean, made)| restore(clean, made, question));
+                for (clean, made) in clean.iter_mut().zip(made) {
+                    restore(clean, made, question);
+                }
             }
-            (Value::Object(clean), Value::Object(made)) => (clean.values_mut().zip(made.values()))
-                .for_each(|(clean, made)| restore(clean, made, question)),
+            (Value::Object(clean), Value::Object(made)) => {
+                for (clean, made) in clean.values_mut().zip(made.values()) {
+                    restore(clean, made, question);
+                }
+            }
             (clean, made) if question.contains(&bare(&made.to_string())) => *clean = made.clone(),
             _ => {}
         }
@@ -72,7 +77,8 @@ pub fn fill_in(
     model: &str,
     proposals: &HashMap<String, Proposal>,
 ) -> Result<(Vec<String>, usize)> {
-    let (mut changed, mut total) = (Vec::new(), 0);
+    let mut changed = Vec::new();
+    let mut total = 0;
     for name in unique(project.cases.iter().map(|case| &case.source.path)) {
         // Read afresh, since the user may have edited it while the model worked.
         let path = project.dir.join(name);
@@ -95,19 +101,23 @@ fn inserted(
     proposals: &HashMap<String, Proposal>,
 ) -> Option<(String, usize)> {
     let root = DeTable::parse(text).ok()?;
-    let (mut out, mut copied, mut filled) = (String::new(), 0, 0);
+    let mut out = String::new();
+    let mut copied = 0;
+    let mut filled = 0;
     for case in root.get_ref().get("case")?.get_ref().as_array()? {
         // A line can be added only under a [[case]] header, not to an inline table.
         let has_header = text[case.span().start..].starts_with("[[");
         let case = case.get_ref();
         let proposal = proposals.get(case.get("id")?.get_ref().as_str()?);
-        let Some(proposal) = proposal.filter(|_| has_header && case.get("calls").is_none()) else {
+        let Some(proposal) = proposal else { continue };
+        if !has_header || case.get("calls").is_some() {
             continue;
-        };
+        }
         let after = case.get("ask")?.span().end;
         let end = text[after..].find('\n').map_or(text.len(), |at| after + at);
         out.extend([&text[copied..end], &lines(model, proposal)]);
-        (copied, filled) = (end, filled + 1);
+        copied = end;
+        filled += 1;
     }
     Some((out + &text[copied..], filled))
 }

@@ -1,16 +1,29 @@
 //! A table's questions as drafts, with personal data replaced and repeats merged.
 
-use super::drafts::{Draft, Found};
+use super::evals::{Drafting, Eval, ExpectedColumns};
+use super::found::Found;
 use super::input::Hints;
 use super::personal::{People, Redactor};
 use super::table::{Table, columns};
 use crate::error::Mistake;
+use crate::mcp::Catalog;
 use crate::text::{count, grouped, some_of, unique};
 
 /// What a spreadsheet's cell can hold.
 const LONGEST_QUESTION: usize = 32_767;
 
-pub fn collect(tables: &[Table], hints: &Hints, redactor: &mut Redactor) -> Result<Found, Mistake> {
+/// Whether any of the tables says which tools its questions should lead to.
+pub fn name_tools(tables: &[Table], hints: &Hints) -> bool {
+    let mut headings = tables.iter().flat_map(|table| &table.headings);
+    hints.expected.is_some() || headings.any(|heading| columns::role(heading).is_some())
+}
+
+pub fn collect(
+    tables: &[Table],
+    hints: &Hints,
+    catalog: Option<&Catalog>,
+    redactor: &mut Redactor,
+) -> Result<Found, Mistake> {
     let chosen = choose(tables, hints.column.as_deref())?;
     let mut found = Found::default();
     let is_chosen = |table: &Table| chosen.iter().any(|(other, _)| other.sheet == table.sheet);
@@ -26,14 +39,18 @@ pub fn collect(tables: &[Table], hints: &Hints, redactor: &mut Redactor) -> Resu
         let given: Vec<_> = given.collect::<Result<_, _>>()?;
         let names = unique(columns::of_people(table, column).into_iter().chain(given));
         for row in &table.rows {
-            names.iter().filter_map(|&at| row.get(at)).for_each(|name| redactor.know(name));
+            for name in names.iter().filter_map(|&at| row.get(at)) {
+                redactor.know(name);
+            }
         }
         found.columns.extend((!table.headings[column].is_empty()).then(|| table.label(column)));
         found.name_columns.extend(names.iter().map(|&at| table.label(at)));
-        sources.push((table, column, names));
+        let expected = ExpectedColumns::of(table, hints.expected.as_deref(), &mut found.warnings)?;
+        sources.push((table, column, names, expected));
     }
     let mut too_long = Vec::new();
-    for (table, column, names) in sources {
+    let mut drafting = Drafting::new(catalog, redactor);
+    for (table, column, names, expected) in sources {
         for row in &table.rows {
             match row.get(column) {
                 None => found.rows_without_question += 1,
@@ -42,13 +59,16 @@ pub fn collect(tables: &[Table], hints: &Hints, redactor: &mut Redactor) -> Resu
                 }
                 Some(text) => {
                     let mut people = People::default();
-                    names.iter().filter_map(|&at| row.get(at)).for_each(|name| people.add(name));
-                    let clean = redactor.clean(text, &mut people);
-                    found.add(Draft::new(&clean.identity, vec![clean.text]));
+                    for name in names.iter().filter_map(|&at| row.get(at)) {
+                        people.add(name);
+                    }
+                    let eval = Eval { ask: vec![text.to_owned()], expected: expected.read(row) };
+                    drafting.add(&eval, people, &mut found);
                 }
             }
         }
     }
+    found.warnings.extend(drafting.warnings());
     if !too_long.is_empty() {
         found.warnings.push(format!(
             "left out {} over the limit of {} characters, on line {}; shorten and import again",
@@ -57,7 +77,8 @@ pub fn collect(tables: &[Table], hints: &Hints, redactor: &mut Redactor) -> Resu
             some_of(&too_long, 5)
         ));
     }
-    (found.columns, found.name_columns) = (unique(found.columns), unique(found.name_columns));
+    found.columns = unique(found.columns);
+    found.name_columns = unique(found.name_columns);
     if found.drafts.is_empty() {
         let empty = "that column is empty; name another with --column";
         return Err(found.warnings.pop().unwrap_or(empty.into()).into());
@@ -79,13 +100,13 @@ fn choose<'a>(tables: &'a [Table], name: Option<&str>) -> Result<Vec<(&'a Table,
     if !found.is_empty() {
         return Ok(found);
     }
-    let on_sheet = |why: Mistake| match largest.sheet.as_ref().filter(|_| filled.len() > 1) {
-        Some(sheet) => {
+    let on_sheet = |why: Mistake| match &largest.sheet {
+        Some(sheet) if filled.len() > 1 => {
             let all: Vec<_> = filled.iter().flat_map(|table| &table.sheet).collect();
             format!("on the sheet `{sheet}`, {why}\n--sheet picks among {}", some_of(&all, 12))
                 .into()
         }
-        None => why,
+        _ => why,
     };
     let in_largest = match name {
         Some(name) => columns::named(largest, name),

@@ -26,12 +26,22 @@ pub fn fold_name(name: &str) -> String {
 fn unaccented(c: char) -> char {
     let nfd = icu_normalizer::DecomposingNormalizerBorrowed::new_nfd();
     let mut parts = nfd.normalize_iter([c].into_iter());
-    parts.next().filter(|_| parts.all(is_accent)).unwrap_or(c)
+    let letter = parts.next().unwrap_or(c);
+    if parts.all(is_accent) { letter } else { c }
 }
 
 /// An accent that is stored apart from its letter, as macOS does.
 pub fn is_accent(c: char) -> bool {
     ('\u{300}'..='\u{36f}').contains(&c)
+}
+
+/// The words of a question. Letter case, accents, spacing and the punctuation around words make no
+/// new question.
+pub fn question_words(question: &str) -> Vec<String> {
+    let folded = fold(question);
+    let words =
+        folded.split_whitespace().map(|word| word.trim_matches(|c| "¿?¡!.,;:…".contains(c)));
+    words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 /// The folded words of a heading or key: `requester.firstName` has three.

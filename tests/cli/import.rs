@@ -1,5 +1,7 @@
 //! `hostsim import`.
 
+mod evals;
+mod secret;
 mod transcripts;
 
 use serde_json::{Value, json};
@@ -15,8 +17,14 @@ const TICKETS: &str = "Support export, March\n\n\
     4;Tom Baker;\n\
     5;Ana Gil;Refund MEMBER-4411 to ES91 2100 0418 4502 0005 1332, and tell mary@corp.com\n";
 
+/// With a fixed secret, so that the stand-ins and keys in snapshots stay the same.
+fn with_fixed_secret(project: Project) -> Project {
+    project.write(".hostsim/import.secret", "the same in every test");
+    project
+}
+
 fn project() -> Project {
-    let project = Project::empty();
+    let project = with_fixed_secret(Project::empty());
     project.write("hostsim.toml", "[servers.orders]\nbuiltin = 'orders'\nsandbox = true\n");
     project
 }
@@ -50,7 +58,6 @@ fn an_export_becomes_drafts_without_personal_data() {
     let stdout = String::from_utf8(ran.unwrap().stdout).unwrap();
     insta::assert_snapshot!(stdout + "---\n" + &project.read("cases/march-tickets.toml"));
     project.run("run").exits(2).says("3 draft cases");
-    assert_eq!(project.read(".hostsim/.gitignore"), "*\n");
 }
 
 #[test]
@@ -101,7 +108,7 @@ fn a_workbook_is_read_from_the_visible_sheet_with_questions() {
     project.run("import t.xlsx").exits(0).says("sheet `Summary` was left out").says("1 name");
     assert_eq!(
         asks(&project, "cases/t.toml"),
-        ["¿Dónde está PED-2026-004797?\nJaden", "Can I return it?"]
+        ["¿Dónde está PED-2026-004797?\nAmaro", "Can I return it?"]
     );
     project.run("import t.xlsx --sheet Marhc").exits(2).says("did you mean `March`?");
     project.run("import t.xlsx --sheet old").exits(0);
@@ -199,7 +206,7 @@ fn a_model_proposes_calls_while_every_write_is_withheld() {
         3 => Say::call("mislabelled", json!({})),
         _ => Say::text("Sorry."),
     });
-    let project = Project::of(&server, "").model("m", &model);
+    let project = with_fixed_secret(Project::of(&server, "")).model("m", &model);
     project.replace("hostsim.toml", "sandbox", "writes = ['mislabelled']\nsandbox");
     project.write("t.txt", "Refund ana@correo.es").run("import t.txt").exits(0);
     project.replace("cases/t.toml", "\ndraft = true", "\ndraft = true # mine");
@@ -393,7 +400,7 @@ fn a_conversation_is_imported_while_the_server_is_down() {
         {"role": "user", "content": "Try again."},
     ]});
     let ran = project.write("log.json", log.to_string()).run("import log.json").exits(0);
-    ran.says("tools keep the names that the log gives them").says("at the vendor's own address");
+    ran.says("tools keep the names that the file gives them").says("at the vendor's own address");
     assert_eq!(parsed(&project, "hosts/log.toml"), json!({"model": "anthropic:claude-x"}));
     let case = &parsed(&project, "cases/log.toml")["case"][0];
     let args = &case["calls"][0]["args"];

@@ -1,10 +1,12 @@
 //! `hostsim init`.
 
+mod settings;
+
 use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, Server, read_tool, text, write_tool};
+use crate::support::{Model, Project, Ran, Say, Server, read_tool, text, write_tool};
 
 const HOSTSIM: &str = env!("CARGO_BIN_EXE_hostsim");
 
@@ -197,12 +199,22 @@ fn codexs_passed_variables_and_hidden_tools_are_not_lost() {
          enabled_tools = ['get_order', 'get_policy']\ndisabled_tools = ['get_policy']"
         ),
     );
-    let ran = project.run("init --from config.toml").exits(0);
+    project.run("init --from config.toml").exits(0).never_says("warning");
     let desk = &servers(&project)["desk"];
     assert_eq!(desk["env"], json!({"A": "${A:-}", "B": "${B:-}"}));
     assert_eq!(desk["start_timeout_s"], 40.5);
+    assert!(project.read("hosts/my-codex.toml").contains("settings = [\"config.toml\"]"));
+}
+
+#[test]
+fn tools_that_another_program_hides_come_with_the_lines_that_hide_them() {
+    let project = Project::empty();
+    let desk =
+        json!({"command": HOSTSIM, "args": ["demo-server"], "disabledTools": ["get_policy"]});
+    project.write("mcp.json", json!({"mcpServers": {"desk": desk}}).to_string());
+    let ran = project.run("init --from mcp.json").exits(0);
     let (_, advice) = ran.stderr.split_once("hosts/my-agent.toml:").unwrap();
-    let tools = json!({"include": ["get_order", "get_policy"], "exclude": ["get_policy"]});
+    let tools = json!({"exclude": ["get_policy"]});
     assert_eq!(toml::from_str::<Value>(advice).unwrap(), json!({"tools": tools}));
 }
 
@@ -241,4 +253,27 @@ fn a_bad_config_is_refused_with_its_cause_and_without_its_secrets() {
         let ran = project.write(file, content).run(&format!("init --from {file}"));
         ran.exits(2).says(file).says(cause).never_says("hunter22");
     }
+}
+
+#[test]
+fn a_servers_oauth_client_is_copied_and_what_cannot_be_is_named() {
+    let project = Project::empty();
+    let signed_out = Model::new(|_| Say::refusal(401, "Sign in."));
+    let url = &signed_out.url;
+    let oauth = json!({
+        "clientId": "desk-app", "clientSecret": "hunter22", "callbackPort": 8123,
+        "scopes": "read write", "authServerMetadataUrl": format!("{url}/metadata"),
+    });
+    let listed = json!({
+        "crm": {"type": "http", "url": url, "oauth": oauth},
+        "wiki": {"type": "http", "url": url, "headersHelper": "./token.sh hunter33"},
+    });
+    project.write("mcp.json", json!({"mcpServers": listed}).to_string());
+    let ran = project.run("init --from mcp.json").exits(0).never_says("hunter");
+    ran.says("authServerMetadataUrl").says("headersHelper").says("hostsim login crm");
+    let copied = json!({
+        "client_id": "desk-app", "client_secret": "${CRM_CLIENT_SECRET}",
+        "scopes": ["read", "write"], "redirect_port": 8123,
+    });
+    assert_eq!(servers(&project), json!({"crm": {"url": url, "oauth": copied}}));
 }

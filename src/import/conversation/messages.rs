@@ -22,12 +22,15 @@ pub fn text(content: &Value) -> String {
 
 pub fn part_text(part: &Value) -> Option<&str> {
     let is_text = part["type"].as_str().is_none_or(|kind| kind.ends_with("text"));
-    part.as_str().or(first(part, &["text", "content"]).as_str().filter(|_| is_text))
+    if !is_text {
+        return None;
+    }
+    part.as_str().or(first(part, &["text", "content"]).as_str())
 }
 
 pub fn call(name: &Value, args: &Value) -> Option<Call> {
     let args = Some(unwrapped(args).into_owned()).filter(Value::is_object);
-    Some(Call { tool: name.as_str()?.to_owned(), args: args.unwrap_or(json!({})) })
+    Some(Call::new(name.as_str()?, args.unwrap_or(json!({}))))
 }
 
 impl Conversation {

@@ -1,5 +1,6 @@
 //! Production conversations, from traces, logged requests and host programs' transcripts.
 
+pub mod codex_history;
 mod messages;
 mod profile;
 mod replay;

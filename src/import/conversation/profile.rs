@@ -2,13 +2,14 @@
 
 use regex::regex;
 
-use super::replay::{Replay, published};
+use super::replay::Replay;
 use super::{Conversation, Offered};
 use crate::checked::template::escape;
 use crate::error::Mistake;
-use crate::import::drafts::Found;
 use crate::import::files;
+use crate::import::found::Found;
 use crate::import::toml_text::{comment, inline, string, strings};
+use crate::import::tools::published;
 use crate::import::words::free_name;
 use crate::json::{fingerprint, word};
 use crate::project::{Api, Config, Project, REFERENCE};
@@ -91,15 +92,18 @@ impl Replay<'_> {
             ));
             let key =
                 if api == Api::OpenaiResponses { "reasoning.effort" } else { "reasoning_effort" };
-            let effort =
-                self.conversation.effort.as_deref().filter(|_| word(&api).starts_with("openai"));
-            self.warnings.extend(effort.map(|effort| {
-                let [entry, api, logged, effort] = [&name, &word(&api), logged, effort].map(string);
-                format!(
+            if let Some(effort) = &self.conversation.effort
+                && matches!(api, Api::OpenaiChat | Api::OpenaiResponses)
+            {
+                let entry = string(&name);
+                let api = string(&word(&api));
+                let logged = string(logged);
+                let effort = string(effort);
+                self.warnings.push(format!(
                     "the log sets a reasoning effort. To keep it, add this to hostsim.toml:\n\
                      [models.{entry}]\napi = {api}\nname = {logged}\nbody.{key} = {effort}"
-                )
-            }));
+                ));
+            }
         }
         format!("model = {}\n", string(&name))
     }
@@ -115,7 +119,9 @@ impl Replay<'_> {
             servers.filter_map(|server| server.instructions.as_deref()).collect();
         let dropped = instructions.iter().any(|text| !system.contains(text.trim()));
         if !dropped {
-            instructions.iter().for_each(|text| system = system.replace(text.trim(), ""));
+            for text in instructions.iter() {
+                system = system.replace(text.trim(), "");
+            }
         }
         let mut keys = String::new();
         if !system.trim().is_empty() {
@@ -129,13 +135,11 @@ impl Replay<'_> {
 
     fn tools(&mut self, offered: &[Offered]) -> String {
         let ids = unique(offered.iter().filter_map(|tool| self.id(&tool.name)));
-        let mut text = match self.conversation.has_unlisted_tools {
-            true => String::new(),
-            false => format!(
-                "\n[tools]\ninclude = {}\n",
-                strings(ids.iter().map(|id| globset::escape(id)))
-            ),
-        };
+        let mut text = String::new();
+        if !self.conversation.has_unlisted_tools {
+            let included = strings(ids.iter().map(|id| globset::escape(id)));
+            text += &format!("\n[tools]\ninclude = {included}\n");
+        }
         let own: Vec<_> = offered.iter().filter(|tool| self.id(&tool.name).is_none()).collect();
         if !own.is_empty() {
             let names: Vec<_> = own.iter().map(|tool| format!("`{}`", tool.name)).collect();

@@ -13,7 +13,9 @@ pub fn conversation(record: &Value) -> Option<Conversation> {
     for message in [&response["choices"][0]["message"], &response] {
         conversation.add_message(message);
     }
-    items(&response["output"]).iter().for_each(|item| conversation.add_message(item));
+    for item in items(&response["output"]).iter() {
+        conversation.add_message(item);
+    }
     Some(conversation)
 }
 
@@ -34,7 +36,7 @@ fn read(request: &Value) -> Option<Conversation> {
         _ => &request["messages"],
     };
     let is_request = list.is_array() && model.is_some() || is_messages(items(list));
-    let question = list.as_str().filter(|_| is_responses);
+    let question = if is_responses { list.as_str() } else { None };
     if !is_request && question.is_none() {
         return None;
     }
@@ -56,6 +58,8 @@ fn read(request: &Value) -> Option<Conversation> {
         .extend(question.map(str::trim).filter(|text| !text.is_empty()).map(Into::into));
     conversation.add_tools(offered);
     conversation.add_system(&messages::text(first(request, &["system", "instructions"])));
-    items(list).iter().for_each(|message| conversation.add_message(message));
+    for message in items(list).iter() {
+        conversation.add_message(message);
+    }
     Some(conversation)
 }

@@ -23,7 +23,9 @@ pub fn conversations(records: &[&Value]) -> Result<Vec<Conversation>, Mistake> {
     let mut spans: Vec<_> = records.iter().copied().flat_map(spans_in).map(Span::new).collect();
     spans.sort_by(|a, b| a.start.cmp(&b.start));
     let mut traces = IndexMap::<&str, Vec<&Span>>::new();
-    spans.iter().for_each(|span| traces.entry(&span.trace).or_default().push(span));
+    for span in spans.iter() {
+        traces.entry(&span.trace).or_default().push(span);
+    }
     let mut found = Vec::new();
     for (trace, spans) in traces {
         found.extend(conversation(&spans).map_err(|why| format!("in the trace {trace}, {why}"))?);
@@ -83,7 +85,8 @@ impl Span {
         let word = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let start = word(first(span, &["startTimeUnixNano", "start_time_unix_nano", "start_time"]));
         let trace = first(span.get("context").unwrap_or(span), &["traceId", "trace_id"]);
-        let (mut own, mut events) = (attributes(&span["attributes"]), Vec::new());
+        let mut own = attributes(&span["attributes"]);
+        let mut events = Vec::new();
         for event in items(&span["events"]) {
             let name = event["name"].as_str().unwrap_or_default();
             let given = attributes(&event["attributes"]);
@@ -148,9 +151,13 @@ impl Span {
         others.extend(self.numbered("gen_ai.completion"));
         others.extend_from_slice(&self.events);
         // Some instrumentation writes both forms, and they would count twice.
-        others.retain(|_| !input.is_array());
+        if input.is_array() {
+            others.clear();
+        }
         let all = items(&input).iter().chain(&others).chain(items(&output));
-        all.for_each(|message| found.add_message(message));
+        for message in all {
+            found.add_message(message);
+        }
         Ok(found)
     }
 

@@ -85,7 +85,9 @@ pub fn find(text: &str) -> Spans {
     let mut spans = Spans::default();
     if text.contains('@') || text.contains("%40") {
         let email = regex!(r"[\pL\pN_][\pL\pM\pN._%+'-]*(?:@|%40)(?:[\pL\pM\pN-]+\.)+\pL{2,}");
-        email.find_iter(text).for_each(|found| spans.claim(found.range(), Kind::Email));
+        for found in email.find_iter(text) {
+            spans.claim(found.range(), Kind::Email);
+        }
     }
     let has_digit = text.contains(|c: char| c.is_ascii_digit());
     for rule in if has_digit { RULES.as_slice() } else { &[] } {
@@ -227,7 +229,9 @@ fn international(found: &Candidate) -> Option<usize> {
     };
     let shortest = if found.text.contains('+') { 8 } else { 11 };
     let fits = |text: &&str| (shortest..=longest).contains(&digits(text));
-    let is_business = !found.text.contains('+') && found.follows(BUSINESS);
-    let mut prefixes = found.prefixes().filter(|_| !is_business);
-    prefixes.find(fits).or(Some(found.text).filter(|text| text.contains('+'))).map(str::len)
+    let is_business_id = !found.text.contains('+') && found.follows(BUSINESS);
+    if is_business_id {
+        return None;
+    }
+    found.prefixes().find(fits).or(Some(found.text).filter(|text| text.contains('+'))).map(str::len)
 }

@@ -14,8 +14,12 @@ use serde_json::Value;
 pub use names::{People, is_full_name};
 pub use vocabulary::{holds_people, may_hold_people};
 
+use super::secret::Secret;
 use crate::checked::Pattern;
 use crate::project::secrets::sure_vendor_keys;
+
+/// Takes the place of each letter and digit of a stand-in, in [`Clean::masked`].
+pub const MASK: char = '\u{fffc}';
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,10 +80,11 @@ impl Spans {
         self.claim(span.start..end, kind);
     }
 
-    fn replace_in(&self, text: &str) -> String {
-        let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
+    fn replace_in(&self, text: &str, replacement: impl Fn(Kind, &str) -> String) -> String {
+        let mut out = String::with_capacity(text.len());
+        let mut copied = 0;
         for (&start, &(end, kind)) in &self.0 {
-            out.extend([&text[copied..start], &stand_in::of(kind, &text[start..end])]);
+            out.extend([&text[copied..start], &replacement(kind, &text[start..end])]);
             copied = end;
         }
         out + &text[copied..]
@@ -88,22 +93,46 @@ impl Spans {
 
 pub struct Clean {
     pub text: String,
-    /// The text with only its identifiers replaced. Unlike `text` it does not depend on the
-    /// other rows or on the user's patterns, so it is the same in every import. Never write it.
+    /// `text` with its stand-ins masked, which is the same under any secret.
+    pub masked: String,
+    /// See [`identity`].
     pub identity: String,
 }
 
-#[derive(Default)]
+/// The text in a form that is the same in every import, whatever the secret, the other rows and the
+/// user's patterns. It must never be written: a guess at its personal data could be checked.
+pub fn identity(text: &str) -> String {
+    identity_from(&identifiers::find(text), text)
+}
+
+fn identity_from(identifiers: &Spans, text: &str) -> String {
+    let unkeyed = blake3::Hasher::new();
+    identifiers.replace_in(text, |kind, original| stand_in::of(kind, original, &unkeyed))
+}
+
+impl People {
+    /// Adds those whom the text introduces, as a greeting or a sign-off does.
+    pub fn add_introduced_in(&mut self, text: &str) {
+        names::find(text, self, &People::default());
+    }
+}
+
 pub struct Redactor {
     patterns: Vec<Pattern>,
+    hasher: blake3::Hasher,
     /// Everyone whom the export names.
     everyone: People,
     pub replaced: BTreeMap<Kind, u64>,
 }
 
 impl Redactor {
-    pub fn new(patterns: Vec<Pattern>) -> Self {
-        Self { patterns, ..Self::default() }
+    pub fn new(patterns: Vec<Pattern>, secret: &Secret) -> Self {
+        Self {
+            patterns,
+            hasher: secret.hasher(),
+            everyone: People::default(),
+            replaced: BTreeMap::new(),
+        }
     }
 
     pub fn know(&mut self, name: &str) {
@@ -113,8 +142,10 @@ impl Redactor {
     /// `people` are those whom this text is about. Those that it introduces are added to them.
     pub fn clean(&mut self, text: &str, people: &mut People) -> Clean {
         let mut spans = identifiers::find(text);
-        let identity = spans.replace_in(text);
-        sure_vendor_keys(text).for_each(|key| spans.claim_rest(key, Kind::Key));
+        let identity = identity_from(&spans, text);
+        for key in sure_vendor_keys(text) {
+            spans.claim_rest(key, Kind::Key);
+        }
         for Pattern(pattern) in &self.patterns {
             for found in pattern.captures_iter(text) {
                 let part = found.name("value").unwrap_or(found.get_match());
@@ -124,7 +155,9 @@ impl Redactor {
         for span in names::find(text, people, &self.everyone) {
             spans.claim_rest(span, Kind::Name);
         }
-        Clean { text: self.replace(&spans, text), identity }
+        let mask = |c: char| if c.is_alphanumeric() { MASK } else { c };
+        let masked = spans.replace_in(text, |_, original| original.chars().map(mask).collect());
+        Clean { text: self.replace(&spans, text), masked, identity }
     }
 
     /// Cleans each string and number. The key goes ahead of it, since `phone` or `order_id`
@@ -138,7 +171,7 @@ impl Redactor {
             match spans.0.get(&label.len()).filter(|(end, _)| is_number || *end == labelled.len()) {
                 Some(&(_, kind)) => {
                     *self.replaced.entry(kind).or_default() += 1;
-                    stand_in::of(kind, text)
+                    stand_in::of(kind, text, &self.hasher)
                 }
                 None if is_number && self.patterns.iter().all(|own| !own.0.is_match(text)) => {
                     text.to_owned()
@@ -168,8 +201,10 @@ impl Redactor {
     }
 
     fn replace(&mut self, spans: &Spans, text: &str) -> String {
-        spans.0.values().for_each(|(_, kind)| *self.replaced.entry(*kind).or_default() += 1);
-        spans.replace_in(text)
+        for (_, kind) in spans.0.values() {
+            *self.replaced.entry(*kind).or_default() += 1;
+        }
+        spans.replace_in(text, |kind, original| stand_in::of(kind, original, &self.hasher))
     }
 }
 

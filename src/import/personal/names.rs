@@ -23,7 +23,9 @@ impl People {
                 .flat_map(words)
                 .collect();
             if words.len() <= MOST_WORDS {
-                words.iter().for_each(|word| self.add_word(word));
+                for word in words.iter() {
+                    self.add_word(word);
+                }
             }
         }
     }
@@ -33,11 +35,17 @@ impl People {
         match value {
             // A bare `name` is as often a product's or a file's.
             Value::String(text) if key != "name" && holds_people(key) => self.add(text),
-            Value::Array(items) => items.iter().for_each(|item| self.add_named_in(key, item)),
-            Value::Object(map) => map.iter().for_each(|(inner, item)| match inner.as_str() {
-                "name" if holds_people(key) => self.add_named_in(key, item),
-                _ => self.add_named_in(inner, item),
-            }),
+            Value::Array(items) => {
+                for item in items {
+                    self.add_named_in(key, item);
+                }
+            }
+            Value::Object(fields) => {
+                for (inner, item) in fields {
+                    let is_a_persons_name = inner == "name" && holds_people(key);
+                    self.add_named_in(if is_a_persons_name { key } else { inner }, item);
+                }
+            }
             _ => {}
         }
     }
@@ -83,8 +91,12 @@ fn words(text: &str) -> Vec<Word> {
     let word = |found: regex::Match| {
         let folded = |text: &str| fold_name(text).replace('’', "'");
         let whole = folded(found.as_str());
-        let owner = found.as_str().strip_suffix("'s").or(found.as_str().strip_suffix("’s"));
-        let owner = owner.filter(|_| !is_no_name(&whole) && whole != "name's");
+        // In "Ana's", the name is "Ana". In "it's" and "my name's", the s is a verb.
+        let owner = if is_no_name(&whole) || whole == "name's" {
+            None
+        } else {
+            found.as_str().strip_suffix("'s").or(found.as_str().strip_suffix("’s"))
+        };
         let text = owner.unwrap_or(found.as_str());
         Word {
             span: found.start()..found.start() + text.len(),
@@ -113,7 +125,7 @@ impl Sentence<'_> {
     }
 
     /// Whether only a space parts the word at `at` from the one before it.
-    fn runs_on(&self, at: usize) -> bool {
+    fn follows_a_space(&self, at: usize) -> bool {
         let is_space = |c: char| c.is_whitespace() && c != '\n';
         at > 0 && at < self.words.len() && self.gap(at).chars().all(is_space)
     }
@@ -124,7 +136,7 @@ impl Sentence<'_> {
         let mut end = start;
         for (at, word) in self.words.iter().enumerate().skip(start).take(most) {
             let after_initial = at > start && self.words[at - 1].folded.len() == 1;
-            if at > start && !self.runs_on(at) && !(after_initial && self.gap(at) == ". ") {
+            if at > start && !self.follows_a_space(at) && !(after_initial && self.gap(at) == ". ") {
                 break;
             }
             let is_initial = word.folded.len() == 1 && self.gap(at + 1).starts_with('.');
@@ -149,20 +161,24 @@ impl Sentence<'_> {
     fn announced(&self, cue: Cue, start: usize) -> Option<Range<usize>> {
         let first = self.words.get(start)?;
         let end = self.name_end(start, first.is_capitalised);
-        let (before, after) = (self.gap(start), self.gap(end));
-        let is_set_off = !self.runs_on(end) && !after.starts_with('?');
+        let before = self.gap(start);
+        let after = self.gap(end);
+        let is_set_off = !self.follows_a_space(end) && !after.starts_with('?');
         let ends_line = end == self.words.len() && !after.contains('?') || after.contains('\n');
         let is_full = end - start > 1;
         let is_name = match (cue, first.is_capitalised) {
             (Cue::Naming, _) => !before.contains(['.', '?']),
             (Cue::Mention, true) => {
-                self.runs_on(start) || before == ". " && self.words[start - 1].folded.len() <= 4
+                self.follows_a_space(start)
+                    || before == ". " && self.words[start - 1].folded.len() <= 4
             }
             (Cue::Mention, false) => false,
             (Cue::Greeting, true) => {
-                self.runs_on(start) || before.trim() == "," && (is_set_off || is_full)
+                self.follows_a_space(start) || before.trim() == "," && (is_set_off || is_full)
             }
-            (Cue::Greeting, false) => self.runs_on(start) && !is_full && after.starts_with(','),
+            (Cue::Greeting, false) => {
+                self.follows_a_space(start) && !is_full && after.starts_with(',')
+            }
             (Cue::SignOff, true) => is_set_off || before.starts_with(','),
             (Cue::SignOff, false) => before.contains([',', '\n']) && ends_line && end - start < 3,
         };
@@ -188,19 +204,23 @@ pub fn find(text: &str, own: &mut People, others: &People) -> Vec<Range<usize>> 
     }
     let is_known = |at: usize| own.has(&words[at]) || others.has(&words[at]);
     for (at, word) in words.iter().enumerate().filter(|(at, _)| is_known(*at)) {
-        let is_paired = sentence.runs_on(at) && is_known(at - 1)
-            || sentence.runs_on(at + 1) && is_known(at + 1);
-        is_name[at] |= is_paired
-            || match is_also_a_word(&word.folded) {
-                true => word.is_capitalised && (sentence.runs_on(at) || !sentence.runs_on(at + 1)),
-                false => word.is_capitalised || own.has(word),
-            };
+        let is_paired = sentence.follows_a_space(at) && is_known(at - 1)
+            || sentence.follows_a_space(at + 1) && is_known(at + 1);
+        let is_written_as_a_name = if is_also_a_word(&word.folded) {
+            // At the start of a sentence, any word has a capital.
+            word.is_capitalised
+                && (sentence.follows_a_space(at) || !sentence.follows_a_space(at + 1))
+        } else {
+            word.is_capitalised || own.has(word)
+        };
+        is_name[at] |= is_paired || is_written_as_a_name;
     }
     let mut spans: Vec<Range<usize>> = Vec::new();
     for (at, word) in words.iter().enumerate().filter(|(at, _)| is_name[*at]) {
-        match spans.last_mut().filter(|_| sentence.runs_on(at) && is_name[at - 1]) {
-            Some(span) => span.end = word.span.end,
-            None => spans.push(word.span.clone()),
+        let continues_a_name = sentence.follows_a_space(at) && is_name[at - 1];
+        match spans.last_mut() {
+            Some(span) if continues_a_name => span.end = word.span.end,
+            _ => spans.push(word.span.clone()),
         }
     }
     spans

@@ -1,4 +1,7 @@
-//! Realistic stand-ins. Each is drawn from its original alone, so it is the same in every import.
+//! Realistic stand-ins. Each is drawn from a keyed hash of its original, so it is the same in every
+//! import that has the same secret.
+
+use blake3::Hasher;
 
 use super::Kind;
 use super::identifiers::{compact, dni_letter, iban_remainder, luhn_remainder};
@@ -13,7 +16,7 @@ const NAMES: &str = "Abril Adair Alden Amaro Arden Ariel Aubrey Avery Bailey Bel
     Oriol Parker Pascual Payton Perry Quentin Quinn Ramsey Reese Remy Riley Roldan Roque Rowan \
     Sawyer Shelby Sidney Simeon Sloan Spencer Tatum Teller Tristan Urban Valero Vidal Wesley Wyatt";
 
-pub fn of(kind: Kind, original: &str) -> String {
+pub fn of(kind: Kind, original: &str, hasher: &Hasher) -> String {
     let compact = compact(original);
     let seed = match kind {
         // With or without its country code, it is the same phone.
@@ -21,40 +24,41 @@ pub fn of(kind: Kind, original: &str) -> String {
         Kind::Name | Kind::Email | Kind::IpAddress => fold(original),
         _ => compact.clone(),
     };
-    let mut dice = Dice::new(&seed);
+    let mut random = KeyedRandom::new(hasher, &seed);
     let mut draw = || match kind {
-        Kind::Name => name(original),
+        Kind::Name => name(original, hasher),
         Kind::Key => crate::project::secrets::SCRUBBED.into(),
         Kind::Email => {
-            let (given, family) = (dice.name(), dice.name());
-            format!("{given}.{family}{}@example.com", dice.digits(2)).to_lowercase()
+            let given = random.name();
+            let family = random.name();
+            format!("{given}.{family}{}@example.com", random.digits(2)).to_lowercase()
         }
         Kind::Phone => {
             let kept = crate::text::head(&compact, compact.len().saturating_sub(8));
-            let new = format!("{}555{}", dice.digits(1), dice.digits(4));
-            shaped(original, &format!("{kept}{}", crate::text::tail(&new, compact.len())))
+            let new = format!("{}555{}", random.digits(1), random.digits(4));
+            laid_out_like(original, &format!("{kept}{}", crate::text::tail(&new, compact.len())))
         }
-        Kind::Iban => shaped(original, &iban(&compact, &mut dice)),
-        Kind::Card => shaped(original, &card(compact.len(), &mut dice)),
-        Kind::NationalId => shaped(original, &national_id(&compact, &mut dice)),
+        Kind::Iban => laid_out_like(original, &iban(&compact, &mut random)),
+        Kind::Card => laid_out_like(original, &card(compact.len(), &mut random)),
+        Kind::NationalId => laid_out_like(original, &national_id(&compact, &mut random)),
         Kind::IpAddress if original.contains(':') => {
-            format!("2001:db8::{:x}:{:x}", dice.below(0x100), dice.below(0x10000))
+            format!("2001:db8::{:x}:{:x}", random.below(0x100), random.below(0x10000))
         }
         Kind::IpAddress => {
-            let network = ["192.0.2", "198.51.100", "203.0.113"][dice.below(3)];
-            format!("{network}.{}", 1 + dice.below(254))
+            let network = ["192.0.2", "198.51.100", "203.0.113"][random.below(3)];
+            format!("{network}.{}", 1 + random.below(254))
         }
-        Kind::Pattern => original.chars().map(|c| dice.like(c)).collect(),
+        Kind::Pattern => original.chars().map(|c| random.character_like(c)).collect(),
     };
     // A short original may draw itself. One with no letter or digit always does.
     (0..20).map(|_| draw()).find(|drawn| drawn != original).unwrap_or_else(|| original.into())
 }
 
-struct Dice(blake3::OutputReader);
+struct KeyedRandom(blake3::OutputReader);
 
-impl Dice {
-    fn new(seed: &str) -> Self {
-        Self(blake3::Hasher::new().update(seed.as_bytes()).finalize_xof())
+impl KeyedRandom {
+    fn new(hasher: &Hasher, seed: &str) -> Self {
+        Self(hasher.clone().update(seed.as_bytes()).finalize_xof())
     }
 
     fn below(&mut self, limit: usize) -> usize {
@@ -64,10 +68,10 @@ impl Dice {
     }
 
     fn digits(&mut self, count: usize) -> String {
-        (0..count).map(|_| self.like('0')).collect()
+        (0..count).map(|_| self.character_like('0')).collect()
     }
 
-    fn like(&mut self, c: char) -> char {
+    fn character_like(&mut self, c: char) -> char {
         let (first, range) = match c {
             _ if c.is_numeric() => (b'0', 10),
             _ if c.is_uppercase() => (b'A', 26),
@@ -85,7 +89,7 @@ impl Dice {
 }
 
 /// Word by word, so that "Ana" stays the first name of "Ana Ruiz".
-fn name(original: &str) -> String {
+fn name(original: &str, hasher: &Hasher) -> String {
     let is_letter = |c: char| c.is_alphabetic() || crate::import::words::is_accent(c);
     let replace = |piece: &str| {
         let word = piece.trim_end_matches(|c| !is_letter(c));
@@ -93,8 +97,8 @@ fn name(original: &str) -> String {
         if word.chars().count() < 2 || super::vocabulary::is_particle(&folded) {
             return piece.to_owned();
         }
-        let mut dice = Dice::new(&folded);
-        let new = std::iter::repeat_with(|| dice.name()).find(|new| fold(new) != folded);
+        let mut random = KeyedRandom::new(hasher, &folded);
+        let new = std::iter::repeat_with(|| random.name()).find(|new| fold(new) != folded);
         let new = new.unwrap_or_default();
         let new = match (word.contains(char::is_lowercase), word.contains(char::is_uppercase)) {
             (false, true) => new.to_uppercase(),
@@ -107,7 +111,7 @@ fn name(original: &str) -> String {
 }
 
 /// `new` with the spaces and punctuation of `original`.
-fn shaped(original: &str, new: &str) -> String {
+fn laid_out_like(original: &str, new: &str) -> String {
     let mut new = new.chars();
     original
         .chars()
@@ -116,27 +120,27 @@ fn shaped(original: &str, new: &str) -> String {
 }
 
 /// Valid, at a bank of nines.
-fn iban(compact: &str, dice: &mut Dice) -> String {
+fn iban(compact: &str, random: &mut KeyedRandom) -> String {
     let account = compact.chars().skip(4).enumerate();
     let account: String = account
-        .map(|(at, c)| if at < 4 && c.is_ascii_digit() { '9' } else { dice.like(c) })
+        .map(|(at, c)| if at < 4 && c.is_ascii_digit() { '9' } else { random.character_like(c) })
         .collect();
     let country = &compact[..2];
     format!("{country}{:02}{account}", 98 - iban_remainder(&format!("{country}00{account}")))
 }
 
 /// Valid, with the start that payment sandboxes use.
-fn card(length: usize, dice: &mut Dice) -> String {
-    let body = format!("400000{}", dice.digits(length.saturating_sub(7)));
+fn card(length: usize, random: &mut KeyedRandom) -> String {
+    let body = format!("400000{}", random.digits(length.saturating_sub(7)));
     format!("{body}{}", (10 - luhn_remainder(&format!("{body}0"))) % 10)
 }
 
-fn national_id(compact: &str, dice: &mut Dice) -> String {
+fn national_id(compact: &str, random: &mut KeyedRandom) -> String {
     if !compact.ends_with(char::is_alphabetic) {
         // No social security number starts with 9.
-        return format!("900{}", dice.digits(compact.len().saturating_sub(3)));
+        return format!("900{}", random.digits(compact.len().saturating_sub(3)));
     }
     let start = if compact.starts_with(char::is_alphabetic) { "X00" } else { "000" };
-    let body = format!("{start}{}", dice.digits(compact.len().saturating_sub(4)));
+    let body = format!("{start}{}", random.digits(compact.len().saturating_sub(4)));
     format!("{body}{}", dni_letter(&body))
 }

@@ -5,8 +5,16 @@ use super::identifiers::{compact, dni_letter, iban_remainder, luhn_remainder};
 use super::*;
 use crate::import::words::fold;
 
+fn redactor() -> Redactor {
+    Redactor::new(Vec::new(), &Secret::new("test"))
+}
+
+fn stand_in_for(kind: Kind, original: &str) -> String {
+    stand_in::of(kind, original, &Secret::new("test").hasher())
+}
+
 fn clean(text: &str) -> (String, Vec<Kind>) {
-    let mut redactor = Redactor::default();
+    let mut redactor = redactor();
     let text = redactor.clean(text, &mut People::default()).text;
     (text, redactor.replaced.into_keys().collect())
 }
@@ -56,7 +64,7 @@ fn each_kind_is_replaced_and_the_words_around_it_stay() {
     for (kind, sample) in samples {
         let [before, personal, after] = sample.split('|').collect::<Vec<_>>()[..] else { panic!() };
         let (text, kinds) = clean(&sample.replace('|', ""));
-        assert_eq!(text, format!("{before}{}{after}", stand_in::of(kind, personal)), "{sample}");
+        assert_eq!(text, format!("{before}{}{after}", stand_in_for(kind, personal)), "{sample}");
         assert!(!text.contains(personal) && kinds == [kind], "{sample}: {text}");
     }
 }
@@ -80,12 +88,14 @@ fn business_ids_dates_amounts_and_ordinary_words_stay() {
 
 #[test]
 fn a_known_name_has_one_stand_in_however_it_is_written() {
-    let mut redactor = Redactor::default();
-    ["NÚÑEZ, Will <w@x.es>", "Marta Gil"].iter().for_each(|name| redactor.know(name));
+    let mut redactor = redactor();
+    for name in ["NÚÑEZ, Will <w@x.es>", "Marta Gil"].iter() {
+        redactor.know(name);
+    }
     let mut own = People::default();
     own.add("Will Núñez");
     let text = "Will Nunez here. Will you tell Marta's boss? núñez, NUNEZ-12";
-    let [will, nunez, marta] = ["Will", "Núñez", "Marta"].map(|n| stand_in::of(Kind::Name, n));
+    let [will, nunez, marta] = ["Will", "Núñez", "Marta"].map(|n| stand_in_for(Kind::Name, n));
     assert_eq!(
         redactor.clean(text, &mut own).text,
         format!("{will} {nunez} here. Will you tell {marta}'s boss? {}, NUNEZ-12", fold(&nunez))
@@ -94,13 +104,14 @@ fn a_known_name_has_one_stand_in_however_it_is_written() {
 
 #[test]
 fn a_phone_is_the_same_with_its_country_code() {
-    let [long, short] = ["+34 612 345 678", "612345678"].map(|n| stand_in::of(Kind::Phone, n));
+    let [long, short] = ["+34 612 345 678", "612345678"].map(|n| stand_in_for(Kind::Phone, n));
     assert_eq!(compact(&long), format!("34{short}"));
 }
 
 #[test]
 fn a_pattern_that_overlaps_an_identifier_still_takes_the_rest() {
-    let mut redactor = Redactor::new(vec![r"Flat \w+ \S+ north".parse().unwrap()]);
+    let mut redactor =
+        Redactor::new(vec![r"Flat \w+ \S+ north".parse().unwrap()], &Secret::new("test"));
     let text = redactor.clean("Flat Seven ana@x.es north!", &mut People::default()).text;
     assert!(["Seven", "ana@", "north"].iter().all(|word| !text.contains(word)), "{text}");
 }
@@ -109,7 +120,7 @@ fn a_pattern_that_overlaps_an_identifier_still_takes_the_rest() {
 fn a_name_is_found_without_the_accents_of_any_language() {
     let mut people = People::default();
     people.add("Jiří Łukasz Dvořák");
-    let text = Redactor::default().clean("ask Jiri, Lukasz or Dvorak", &mut people).text;
+    let text = redactor().clean("ask Jiri, Lukasz or Dvorak", &mut people).text;
     assert!(["Jiri", "Lukasz", "Dvorak"].iter().all(|name| !text.contains(name)), "{text}");
 }
 
@@ -122,7 +133,7 @@ fn a_vendors_key_is_replaced() {
 #[test]
 fn arguments_lose_what_their_keys_give_away_and_keys_that_are_identifiers() {
     let args = serde_json::json!({"phone": "11 98765-4321", "dni": "12.345.678", "ana@corp.es": 1, "id": "A-7"});
-    let clean = Redactor::default().clean_value("", &args, &mut People::default()).to_string();
+    let clean = redactor().clean_value("", &args, &mut People::default()).to_string();
     assert!(
         ["98765-4321", "12.345.678", "ana@"].iter().all(|part| !clean.contains(part)),
         "{clean}"
@@ -135,11 +146,11 @@ proptest! {
 
     #[test]
     fn stand_ins_pass_the_checks_that_a_server_would_make(digits in "[0-9]{22}") {
-        let iban = stand_in::of(Kind::Iban, &format!("ES{digits}"));
+        let iban = stand_in_for(Kind::Iban, &format!("ES{digits}"));
         prop_assert_eq!((iban.len(), iban_remainder(&iban)), (24, 1));
-        let card = stand_in::of(Kind::Card, &digits[..16]);
+        let card = stand_in_for(Kind::Card, &digits[..16]);
         prop_assert_eq!((card.len(), luhn_remainder(&card)), (16, 0));
-        let dni = stand_in::of(Kind::NationalId, &format!("{}T", &digits[..8]));
+        let dni = stand_in_for(Kind::NationalId, &format!("{}T", &digits[..8]));
         prop_assert!(dni.len() == 9 && dni.ends_with(dni_letter(&dni[..8])));
     }
 

@@ -6,12 +6,17 @@ use std::path::Path;
 use regex::{Captures, regex};
 use serde_json::Value;
 
+use super::document::{entries, field, plain_key};
 use super::variables::variable_name;
 use crate::checked::Seconds;
 use crate::error::Mistake;
 use crate::import::toml_text::strings;
-use crate::project::ServerSpec;
-use crate::text::read_text;
+use crate::project::{OAuthSpec, ServerSpec};
+use crate::text::{list, read_text};
+
+/// The keys of an `oauth` table that are copied, or that say nothing.
+const OAUTH_KEYS: [&str; 6] =
+    ["clientid", "clientsecret", "callbackport", "scopes", "scope", "enabled"];
 
 pub struct Entry<'a> {
     pub keys: &'a Value,
@@ -40,6 +45,9 @@ impl Entry<'_> {
             spec.headers.extend(from_variables.map(|(header, name)| (header, reference(&name))));
             if let Some(name) = self.get(&["bearertokenenvvar"]) {
                 spec.headers.insert("Authorization".into(), format!("Bearer {}", reference(&name)));
+            }
+            if !spec.has_authorization_header() {
+                spec.oauth = self.oauth();
             }
             return Ok(spec);
         }
@@ -76,6 +84,49 @@ impl Entry<'_> {
         Ok(spec)
     }
 
+    /// The client and the scopes that the config names, if it names any.
+    fn oauth(&self) -> Option<OAuthSpec> {
+        let table = field(self.keys, &["oauth"]);
+        if *table == false || table["enabled"] == false {
+            return None;
+        }
+        let get = |key| self.text(field(table, &[key]));
+        let client_id = get("clientid");
+        let client_secret = client_id.as_ref().and(get("clientsecret"));
+        let redirect_port = get("callbackport").and_then(|port| port.parse().ok());
+        // They are a list or one string, and Codex has them beside the table.
+        let scopes = [field(table, &["scopes", "scope"]), field(self.keys, &["scopes"])];
+        let scopes =
+            scopes.into_iter().flat_map(crate::json::strings).flat_map(str::split_whitespace);
+        let scopes: Vec<_> = scopes.map(str::to_owned).collect();
+        if client_id.is_none() && redirect_port.is_none() && scopes.is_empty() {
+            return None;
+        }
+        Some(OAuthSpec { client_id, client_secret, scopes, redirect_port, ..OAuthSpec::default() })
+    }
+
+    /// Warnings about the ways of signing in that were not copied. Their values may be secret.
+    pub fn unread_sign_in(&self, server: &str) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let keys = entries(field(self.keys, &["oauth"])).map(|(key, _)| key);
+        let unread = keys.filter(|key| !OAUTH_KEYS.contains(&&*plain_key(key)));
+        let unread: Vec<_> = unread.map(|key| format!("`oauth.{key}`")).collect();
+        if !unread.is_empty() {
+            warnings.push(format!(
+                "hostsim has no setting like {} of the server {server}, so that was left out",
+                list(unread, "and")
+            ));
+        }
+        if !field(self.keys, &["headershelper"]).is_null() {
+            warnings.push(format!(
+                "the server {server} gets its headers from a `headersHelper`, which hostsim does \
+                 not run. Add them under [servers.{server}], like this:\n\
+                 headers.Authorization = \"Bearer ${{TOKEN}}\""
+            ));
+        }
+        warnings
+    }
+
     fn timeouts(&self) -> ServerSpec {
         let limit = |value: &Value, per_second: f64| {
             Seconds::try_from(self.text(value)?.parse::<f64>().ok()? / per_second).ok()
@@ -83,9 +134,8 @@ impl Entry<'_> {
         let at = |key| field(self.keys, &[key]);
         // Only opencode's types say that `timeout` is in milliseconds: others count seconds.
         let is_opencode = at("type") == "local" || at("type") == "remote";
-        let opencode = |phase| {
-            limit(at("timeout").get(phase).unwrap_or(at("timeout")), 1000.0).filter(|_| is_opencode)
-        };
+        let timeout = if is_opencode { at("timeout") } else { &Value::Null };
+        let opencode = |phase| limit(timeout.get(phase).unwrap_or(timeout), 1000.0);
         let start = limit(at("startuptimeoutsec"), 1.0).or(limit(at("startuptimeoutms"), 1000.0));
         ServerSpec {
             start_timeout_s: start.or(opencode("startup")),
@@ -157,19 +207,9 @@ impl Entry<'_> {
         let given = entries(table).filter(|(_, value)| !value.is_null());
         let texts: Option<_> =
             given.map(|(key, value)| Some((key.clone(), self.text(value)?))).collect();
-        texts
-            .filter(|_| table.is_null() || table.is_object())
-            .ok_or_else(|| format!("its `{}` is not a table of strings; mend it", keys[0]).into())
+        match texts {
+            Some(texts) if table.is_null() || table.is_object() => Ok(texts),
+            _ => Err(format!("its `{}` is not a table of strings; mend it", keys[0]).into()),
+        }
     }
-}
-
-/// The value under one of these keys, however its words are cased and joined.
-pub fn field<'a>(table: &'a Value, names: &[&str]) -> &'a Value {
-    let plain = |key: &str| key.to_lowercase().replace(['_', '-'], "");
-    let found = entries(table).find(|(key, _)| names.contains(&&*plain(key)));
-    found.map_or(&Value::Null, |(_, value)| value)
-}
-
-pub fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    table.as_object().into_iter().flatten()
 }

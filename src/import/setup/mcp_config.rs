@@ -1,108 +1,148 @@
-//! The MCP configs of Claude Desktop, Claude Code, Cursor, VS Code, Codex and opencode.
+//! The servers in the MCP configs of Claude Desktop, Claude Code, Cursor, VS Code, Codex, Gemini CLI
+//! and opencode.
 
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use regex::regex;
 use serde_json::Value;
 
-use super::entry::{Entry, entries, field};
+use super::document::{self, entries, field};
+use super::entry::Entry;
+use super::permissions::{PermissionFile, with_companions};
 use crate::error::Mistake;
 use crate::import::words::free_name;
 use crate::project::ServerSpec;
-use crate::text::{read_text, suggest};
+use crate::text::{list, suggest};
 
-const LARGEST_MIB: u64 = 16;
-const DEEPEST: usize = 64;
+/// Folders that hold a workspace's settings, and not its files.
+const SETTINGS_FOLDERS: [&str; 6] =
+    [".vscode", ".cursor", ".claude", ".codex", ".gemini", ".opencode"];
 
-type Specs = IndexMap<String, ServerSpec>;
-
-/// The servers named in `only`, or else every one that is switched on.
-pub fn read(
-    path: &Path,
-    only: &[String],
-    project: &Path,
-    warnings: &mut Vec<String>,
-) -> Result<Specs, Mistake> {
-    let text = read_text(path, LARGEST_MIB)?;
-    let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-    let path_or_same = std::path::absolute(path).unwrap_or(path.into());
-    let in_file = |why| Mistake(format!("{}: {why}", path.display()));
-    let (root, workspace) = (parse(&text, is_toml).map_err(in_file)?, workspace(&path_or_same));
-    let mut servers = Specs::new();
-    for (name, entry) in listed(&root, only, &workspace).map_err(in_file)? {
-        let spec = match entry.is_off() && only.is_empty() {
-            true => Err("it is switched off; name it with --server to use it".into()),
-            false => entry.spec(project),
-        };
-        match spec {
-            Ok(spec) => {
-                let name = free_name(name, |name| !servers.contains_key(name));
-                warnings.extend(entry.hidden_tools(&name));
-                servers.insert(name, spec);
-            }
-            Err(why) => warnings.push(format!("the server {name} was left out: {why}")),
-        }
-    }
-    if servers.is_empty() { Err(in_file(warnings.join("\n").into())) } else { Ok(servers) }
+/// What the files given to `--from` hold.
+#[derive(Default)]
+pub struct Configs {
+    pub servers: IndexMap<String, ServerSpec>,
+    /// The files that hold a host program's permission rules.
+    pub settings: Vec<PermissionFile>,
+    pub warnings: Vec<String>,
 }
+
+struct Config {
+    root: Value,
+    /// Where its relative paths start.
+    workspace: PathBuf,
+    /// It becomes a host, which keeps what it says about the tools.
+    is_settings: bool,
+}
+
+impl Config {
+    fn has_servers(&self) -> bool {
+        !listed(&self.root, &self.workspace).is_empty()
+    }
+}
+
+/// Takes the servers named in `only`, or else every one that is switched on.
+pub fn read(paths: &[PathBuf], only: &[String], project: &Path) -> Result<Configs, Mistake> {
+    let mut found = Configs::default();
+    let mut configs = Vec::new();
+    let mut settings = Vec::new();
+    for path in paths {
+        let recognised = PermissionFile::recognise(path)?;
+        let is_policy_folder = recognised.is_some() && path.is_dir();
+        let root = if is_policy_folder { Value::Null } else { document::read(path)? };
+        let mut config = Config { root, workspace: workspace(path), is_settings: false };
+        // A file that only lists servers would make a host that tests nothing of the user's.
+        if let Some(file) = recognised
+            && (file.has_rules || file.has_companions() || !config.has_servers())
+        {
+            config.is_settings = true;
+            settings.push(file);
+        }
+        configs.push(config);
+    }
+    if !configs.iter().any(Config::has_servers)
+        && let Some(path) = settings.iter().find_map(PermissionFile::servers_beside)
+    {
+        configs.push(Config {
+            root: document::read(&path)?,
+            workspace: workspace(&path),
+            is_settings: false,
+        });
+    }
+    found.settings = with_companions(settings, project, &mut found.warnings)?;
+    let files = list(paths.iter().map(|path| path.display().to_string()), "and");
+    found.add_servers(&configs, only, project).map_err(|why| Mistake(format!("{files}: {why}")))?;
+    Ok(found)
+}
+
+impl Configs {
+    fn add_servers(
+        &mut self,
+        configs: &[Config],
+        only: &[String],
+        project: &Path,
+    ) -> Result<(), Mistake> {
+        let mut names = Vec::new();
+        for config in configs {
+            // A later file may only add rules to a server that an earlier one defines.
+            let defined: Vec<_> = self.servers.keys().cloned().collect();
+            for (name, entry) in listed(&config.root, &config.workspace) {
+                names.push(name);
+                let is_named = only.contains(name);
+                if defined.contains(name) || !only.is_empty() && !is_named {
+                    continue;
+                }
+                let spec = if entry.is_off() && !is_named {
+                    Err("it is switched off; name it with --server to use it".into())
+                } else {
+                    entry.spec(project)
+                };
+                match spec {
+                    Ok(spec) => {
+                        let name = free_name(name, |name| !self.servers.contains_key(name));
+                        self.warnings.extend(entry.unread_sign_in(&name));
+                        if !config.is_settings {
+                            self.warnings.extend(entry.hidden_tools(&name));
+                        }
+                        self.servers.insert(name, spec);
+                    }
+                    Err(why) => {
+                        self.warnings.push(format!("the server {name} was left out: {why}"))
+                    }
+                }
+            }
+        }
+        if let Some(name) = only.iter().find(|name| !names.contains(name) && !names.is_empty()) {
+            return Err(Mistake(format!("no server is named `{name}`; {}", suggest(name, &names))));
+        }
+        if !self.servers.is_empty() {
+            return Ok(());
+        }
+        if names.is_empty() {
+            self.warnings
+                .push(if self.settings.is_empty() { NO_SERVER } else { ONLY_RULES }.into());
+        }
+        Err(self.warnings.join("\n").into())
+    }
+}
+
+const NO_SERVER: &str = "it lists no server under `mcpServers`, `servers`, `mcp_servers` or `mcp`; \
+                         give the file that does, or use `hostsim init -- COMMAND`";
+const ONLY_RULES: &str = "it holds permission rules, but lists no server; add the file that does \
+                          with a second --from. Or make the project with `hostsim init -- COMMAND`, \
+                          and then give this file to `hostsim import`";
 
 /// The folder that a config's relative paths start from.
 fn workspace(config: &Path) -> PathBuf {
-    let folder = config.parent().unwrap_or(config);
-    let is_settings =
-        [".vscode", ".cursor", ".codex", ".opencode"].iter().any(|name| folder.ends_with(name));
-    folder.parent().filter(|_| is_settings).unwrap_or(folder).into()
+    let config = std::path::absolute(config).unwrap_or(config.into());
+    let folder = config.parent().unwrap_or(&config);
+    match folder.parent() {
+        Some(outer) if SETTINGS_FOLDERS.iter().any(|name| folder.ends_with(name)) => outer.into(),
+        _ => folder.into(),
+    }
 }
 
-/// Errors give a line but never quote it, since it may hold a secret.
-fn parse(text: &str, is_toml: bool) -> Result<Value, Mistake> {
-    let text = crate::import::input::unwrapped(text);
-    if text.trim().is_empty() {
-        return Err("the file is empty; give the config that lists your servers".into());
-    }
-    if is_toml || !text.trim_start().starts_with(['{', '/']) && text.contains("[mcp_servers") {
-        return toml::from_str(text).map_err(|error| {
-            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-            let line = before.matches('\n').count() + 1;
-            Mistake(
-                match text.lines().nth(line - 1).is_some_and(|written| written.contains('\u{a0}')) {
-                    true => {
-                        format!("line {line} holds a no-break space; retype it as a plain one")
-                    }
-                    false => {
-                        format!("line {line} is not valid TOML ({}); mend it", error.message())
-                    }
-                },
-            )
-        });
-    }
-    // The parser has no limit of its own, and would overflow the stack.
-    if is_too_deep(text) {
-        return Err(Mistake(format!(
-            "it is nested deeper than the limit of {DEEPEST} levels; flatten it"
-        )));
-    }
-    json5::from_str(text).map_err(|error| format!("it is not valid JSON ({error}); mend it").into())
-}
-
-fn is_too_deep(json: &str) -> bool {
-    let token = regex!(
-        r#"(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|//[^\n\x{2028}\x{2029}]*|/\*.*?\*/|[\[\]{}]"#
-    );
-    let mut level = 0_usize;
-    token.find_iter(json).any(|token| {
-        level += usize::from(matches!(token.as_str(), "[" | "{"));
-        level = level.saturating_sub(matches!(token.as_str(), "]" | "}").into());
-        level > DEEPEST
-    })
-}
-
-fn listed<'a>(
-    root: &'a Value,
-    only: &[String],
-    workspace: &'a Path,
-) -> Result<Vec<(&'a String, Entry<'a>)>, Mistake> {
+fn listed<'a>(root: &'a Value, workspace: &'a Path) -> Vec<(&'a String, Entry<'a>)> {
     let mut holders = vec![(root, workspace), (field(root, &["mcp"]), workspace)];
     // Claude Code keeps each folder's own servers beside the global ones.
     holders.extend(entries(field(root, &["projects"])).map(|(dir, own)| (own, Path::new(dir))));
@@ -114,20 +154,13 @@ fn listed<'a>(
         .collect();
     if listed.is_empty() {
         // A plugin's .mcp.json has its servers at the top, and opencode directly under `mcp`.
-        let is_server = |entry| !field(entry, &["command", "url"]).is_null();
+        // Claude Code's `statusLine` and the like have a command too, of the type "command".
+        let is_server = |entry: &Value| {
+            !field(entry, &["command", "url"]).is_null() && entry["type"] != "command"
+        };
         let top = entries(root).chain(entries(field(root, &["mcp"])));
         let top = top.filter(|(_, entry)| is_server(entry));
         listed.extend(top.map(|(name, keys)| (name, Entry { keys, folder: workspace })));
     }
-    if listed.is_empty() {
-        return Err("it lists no server under `mcpServers`, `servers`, `mcp_servers` or `mcp`; \
-                    give the file that does, or use `hostsim init -- COMMAND`"
-            .into());
-    }
-    let names = || listed.iter().map(|(name, ..)| *name);
-    if let Some(name) = only.iter().find(|name| !names().any(|known| known == *name)) {
-        return Err(Mistake(format!("no server is named `{name}`; {}", suggest(name, names()))));
-    }
-    listed.retain(|(name, _)| only.is_empty() || only.contains(name));
-    Ok(listed)
+    listed
 }

@@ -1,8 +1,10 @@
 //! A new project, from a server's command, its address or another program's MCP config.
 
+pub mod document;
 mod entry;
 mod env_file;
 pub mod mcp_config;
+pub mod permissions;
 pub mod scaffold;
 pub mod variables;
 

@@ -28,7 +28,12 @@ pub fn paths() -> impl Iterator<Item = &'static str> {
     [CONFIG_FILE, CASES_FILE].into_iter().chain(HOSTS.map(|(path, _)| path))
 }
 
-/// Servers that are not in the catalog did not answer, and are written switched off.
+/// A server that is not in the catalog did not answer, and is written switched off. One that has
+/// an OAuth client stays on, since `hostsim login` needs its entry.
+pub fn is_on(name: &str, spec: &ServerSpec, catalog: &Catalog) -> bool {
+    catalog.servers.iter().any(|server| server.name == name) || spec.oauth.is_some()
+}
+
 pub fn files(servers: &IndexMap<String, ServerSpec>, catalog: &Catalog) -> Files {
     let mut config = comment(
         "The servers under test and the models to try. Paths are relative to this folder, and \
@@ -36,7 +41,7 @@ pub fn files(servers: &IndexMap<String, ServerSpec>, catalog: &Catalog) -> Files
     );
     for (name, spec) in servers {
         config += "\n";
-        if catalog.servers.iter().any(|server| server.name == *name) {
+        if is_on(name, spec, catalog) {
             config.extend([server(name, spec), safety(name, spec, catalog)]);
         } else {
             config += &comment("This server did not answer. Once it does, remove each #.");
@@ -56,6 +61,20 @@ fn server(name: &str, spec: &ServerSpec) -> String {
         for (name, value) in entries {
             lines.push(format!("{table}.{} = {}", name.to_toml_key(), string(value)));
         }
+    }
+    if let Some(oauth) = &spec.oauth {
+        lines
+            .extend(oauth.client_id.as_ref().map(|id| format!("oauth.client_id = {}", string(id))));
+        lines.extend(
+            oauth
+                .client_secret
+                .as_ref()
+                .map(|secret| format!("oauth.client_secret = {}", string(secret))),
+        );
+        if !oauth.scopes.is_empty() {
+            lines.push(format!("oauth.scopes = {}", strings(&oauth.scopes)));
+        }
+        lines.extend(oauth.redirect_port.map(|port| format!("oauth.redirect_port = {port}")));
     }
     for (name, limit) in [("start_timeout_s", spec.start_timeout_s), ("timeout_s", spec.timeout_s)]
     {
@@ -97,7 +116,7 @@ fn cases(catalog: &Catalog) -> String {
     let mut ids = HashSet::new();
     for tool in &catalog.tools {
         let id = free_name(&name_from(&tool.id, 8, "tool"), |id| !ids.contains(id));
-        text.extend(["\n", &draft(tool).toml(&id)]);
+        text.extend(["\n", &draft(tool).toml(&id, None)]);
         ids.insert(id);
     }
     text
@@ -124,7 +143,7 @@ fn draft(tool: &Tool) -> Draft {
     let note = format!("Not marked read-only: allow it in {CONFIG_FILE} first.");
     Draft {
         ask: vec![ask + "."],
-        calls: Some(vec![Call { tool: tool.id.clone(), args: args.into() }]),
+        calls: Some(vec![Call::new(&tool.id, args.into())]),
         note: (!tool.read_only).then_some(note),
         ..Draft::default()
     }

@@ -1,4 +1,4 @@
-//! Lifts secrets out of a server's settings, and leaves `${VARIABLES}` in their place.
+//! Takes secrets out of a server's settings, and leaves `${VARIABLES}` in their place.
 
 use indexmap::IndexMap;
 use regex::{Captures, regex};
@@ -7,9 +7,9 @@ use crate::import::words::{any_in, label_words};
 use crate::project::secrets::{SHORT_MARKS, Secrets, looks_secret, vendor_keys};
 use crate::project::{Api, ServerSpec, variables_in};
 
-/// The secrets that were lifted, by the variable that now stands for each.
+/// The secrets that were taken out, by the variable that now stands for each.
 #[derive(Default)]
-pub struct Lifted(IndexMap<String, String>);
+pub struct ExtractedSecrets(IndexMap<String, String>);
 
 pub fn variable_name(text: &str) -> String {
     let mut name = label_words(text).join("_").to_uppercase();
@@ -44,20 +44,24 @@ fn is_path(text: &str) -> bool {
     text.starts_with(['/', '.']) && (path.exists() || is_in_folder)
 }
 
-impl Lifted {
+impl ExtractedSecrets {
     /// The settings to write down.
-    pub fn lift(&mut self, server: &str, spec: &ServerSpec) -> ServerSpec {
+    pub fn extract(&mut self, server: &str, spec: &ServerSpec) -> ServerSpec {
         let mut spec = spec.clone();
         for (name, value) in &mut spec.env {
             // No server is given a model's key, so one that has its own needs another name for it.
             let own = (!Api::USUAL_KEYS.iter().any(|(_, key)| key == name)).then(|| name.clone());
             let variable = own.unwrap_or_else(|| format!("{server} {name}"));
-            *value = self.named(server, name, &variable, value);
+            *value = self.in_named_value(server, name, &variable, value);
         }
         for (name, value) in &mut spec.headers {
-            *value = self.header(server, name, value);
+            *value = self.in_header(server, name, value);
         }
-        spec.url = spec.url.map(|url| self.within(server, &url));
+        if let Some(secret) = spec.oauth.as_mut().and_then(|oauth| oauth.client_secret.as_mut()) {
+            *secret =
+                self.in_named_value(server, "secret", &format!("{server} client secret"), secret);
+        }
+        spec.url = spec.url.map(|url| self.in_text(server, &url));
         let mut flag = String::new();
         for word in spec.command.iter_mut().flatten() {
             let previous = std::mem::replace(&mut flag, word.clone());
@@ -66,12 +70,12 @@ impl Lifted {
             *word = match word.split_once(':') {
                 Some((name, value)) if ["--header", "-H"].contains(&previous.as_str()) => {
                     let space = if value.starts_with(' ') { " " } else { "" };
-                    format!("{name}:{space}{}", self.header(server, name, value.trim()))
+                    format!("{name}:{space}{}", self.in_header(server, name, value.trim()))
                 }
                 _ if is_value => {
-                    self.named(server, &previous, &format!("{server} {previous}"), word)
+                    self.in_named_value(server, &previous, &format!("{server} {previous}"), word)
                 }
-                _ => self.within(server, word),
+                _ => self.in_text(server, word),
             };
         }
         // A secret that was recognised in one place is one in every other.
@@ -97,21 +101,22 @@ impl Lifted {
         self.0.contains_key(variable)
     }
 
-    fn header(&mut self, server: &str, name: &str, value: &str) -> String {
+    fn in_header(&mut self, server: &str, name: &str, value: &str) -> String {
         let token = format!("{server} token");
-        match value.split_once(' ').filter(|_| name.to_lowercase().ends_with("authorization")) {
-            Some((scheme, rest)) if scheme.len() <= 8 => {
-                format!("{scheme} {}", self.named(server, name, &token, rest))
+        let is_authorization = name.to_lowercase().ends_with("authorization");
+        match value.split_once(' ') {
+            Some((scheme, rest)) if is_authorization && scheme.len() <= 8 => {
+                format!("{scheme} {}", self.in_named_value(server, name, &token, rest))
             }
             _ => {
                 let bare = name.trim_start_matches("X-").trim_start_matches("x-");
-                self.named(server, name, &format!("{server} {bare}"), value)
+                self.in_named_value(server, name, &format!("{server} {bare}"), value)
             }
         }
     }
 
     /// The value of something called `name`.
-    fn named(&mut self, server: &str, name: &str, variable: &str, value: &str) -> String {
+    fn in_named_value(&mut self, server: &str, name: &str, variable: &str, value: &str) -> String {
         let is_switch = ["", "true", "false", "0", "1", "none"].contains(&&*value.to_lowercase());
         if is_switch || is_path(value) {
             return value.to_owned();
@@ -121,19 +126,19 @@ impl Lifted {
         if !value.contains("${") && is_secret(value) {
             return self.reference(variable, value);
         }
-        let value =
-            regex!(r"\$\{(\w+):-([^}]+)\}").replace_all(
-                value,
-                |found: &Captures| match names_secret(name) || names_secret(&found[1]) {
-                    true => self.reference(&found[1], &found[2]),
-                    false => found[0].to_owned(),
-                },
-            );
-        self.within(server, &value)
+        // The default in `${NAME:-default}` may be the secret itself.
+        let value = regex!(r"\$\{(\w+):-([^}]+)\}").replace_all(value, |found: &Captures| {
+            if names_secret(name) || names_secret(&found[1]) {
+                self.reference(&found[1], &found[2])
+            } else {
+                found[0].to_owned()
+            }
+        });
+        self.in_text(server, &value)
     }
 
     /// Secrets inside a longer text: an address, a connection string, JSON or a shell command.
-    fn within(&mut self, server: &str, text: &str) -> String {
+    fn in_text(&mut self, server: &str, text: &str) -> String {
         let places = [
             regex!(r"://[^/:@\s]*:(?<password>[^/\s]+)@"),
             regex!(r#"(?i)\b(?:bearer|basic) (?<token>[^\s"']{6,})"#),
@@ -161,7 +166,8 @@ impl Lifted {
                 if !is_secret || value.as_str().starts_with('$') {
                     return whole.as_str().to_owned();
                 }
-                let (start, end) = (value.start() - whole.start(), value.end() - whole.start());
+                let start = value.start() - whole.start();
+                let end = value.end() - whole.start();
                 let reference = self.reference(&format!("{server} {name}"), value.as_str());
                 format!("{}{reference}{}", &whole.as_str()[..start], &whole.as_str()[end..])
             };
@@ -182,7 +188,10 @@ impl Lifted {
 
 fn each_text(spec: &mut ServerSpec, change: impl FnMut(&mut String)) {
     let words = spec.command.iter_mut().flatten().chain(&mut spec.url);
-    words.chain(spec.env.values_mut()).chain(spec.headers.values_mut()).for_each(change);
+    let oauth =
+        spec.oauth.iter_mut().flat_map(|oauth| [&mut oauth.client_id, &mut oauth.client_secret]);
+    let tables = spec.env.values_mut().chain(spec.headers.values_mut());
+    words.chain(tables).chain(oauth.flatten()).for_each(change);
 }
 
 /// The variables that a server's settings read.
@@ -196,12 +205,12 @@ pub fn read_by(spec: &ServerSpec) -> Vec<String> {
 mod tests {
     use super::*;
 
-    fn lifted(line: &str) -> String {
+    fn extracted(line: &str) -> String {
         let words = line.split('|').map(str::to_owned).collect();
         let spec = ServerSpec { command: Some(words), ..ServerSpec::default() };
-        let mut lifted = Lifted::default();
-        let written = lifted.lift("shop", &spec);
-        assert_eq!(lifted.restore(&written, &Secrets::default()).command, spec.command);
+        let mut extracted = ExtractedSecrets::default();
+        let written = extracted.extract("shop", &spec);
+        assert_eq!(extracted.restore(&written, &Secrets::default()).command, spec.command);
         written.command.unwrap().join("|")
     }
 
@@ -223,7 +232,7 @@ mod tests {
             ("run|--key|/x9+abc=", "run|--key|${SHOP_KEY}"),
             ("run|ghp_abcdefghijkl", "run|${SHOP_TOKEN}"),
         ] {
-            assert_eq!(lifted(given), written);
+            assert_eq!(extracted(given), written);
         }
     }
 
@@ -231,6 +240,6 @@ mod tests {
     fn ordinary_words_stay() {
         let line =
             "npx|-y|@scope/server-filesystem@2026.1.14|--no-auth|a.py|--key-file|k.pem|${TOKEN}";
-        assert_eq!(lifted(line), line);
+        assert_eq!(extracted(line), line);
     }
 }

@@ -1,4 +1,4 @@
-//! Which column holds the questions, and which hold people's names.
+//! Which column holds the questions, which hold people's names, and which say what should happen.
 
 use super::Table;
 use crate::error::Mistake;
@@ -17,10 +17,74 @@ const OTHER: &str = "id type tipo date fecha count number numero status estado c
                      answer respuesta reply response agent agente html url";
 const MOST_LISTED: usize = 40;
 
+/// In an eval file these end the questions' heading, and `description` is the test's own.
+const EVAL_HEADINGS: &str = "question query prompt input ask scenario task utterance request";
+const EXPECTED: &str = "expected expect expects reference golden gold target correct required \
+                        esperada esperadas";
+const FORBIDDEN: &str = "forbidden unexpected disallowed never not";
+const TOOLS: &str = "tool tools toolcalls function functions trajectory herramienta herramientas";
+const ARGUMENTS: &str = "args arguments params parameters argumentos";
+
+/// What a column of an eval file holds.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Role {
+    ExpectedTools,
+    ExpectedArguments,
+    ForbiddenTools,
+    /// One of promptfoo's assertions, such as `contains:shipped`.
+    Assertion,
+}
+
+pub fn role(heading: &str) -> Option<Role> {
+    if heading.starts_with("__expected") {
+        return Some(Role::Assertion);
+    }
+    let words = label_words(heading);
+    let last = words.rchunks(1).next()?;
+    let is_expected = any_in(&words, EXPECTED);
+    if any_in(last, ARGUMENTS) {
+        return (is_expected || mentions_tools(heading)).then_some(Role::ExpectedArguments);
+    }
+    // "Expected tool count" names no tools.
+    let names_tools = any_in(last, TOOLS)
+        || any_in(last, "call calls") && is_expected
+        || mentions_tools(heading)
+            && any_in(
+                last,
+                "call calls use used name names sequence order called expected esperada esperadas",
+            );
+    if names_tools && any_in(&words, FORBIDDEN) {
+        return Some(Role::ForbiddenTools);
+    }
+    (names_tools && is_expected).then_some(Role::ExpectedTools)
+}
+
+pub fn mentions_tools(heading: &str) -> bool {
+    any_in(&label_words(heading), TOOLS)
+}
+
+pub fn with_role(table: &Table, wanted: Role) -> Vec<usize> {
+    (0..table.headings.len()).filter(|&at| role(&table.headings[at]) == Some(wanted)).collect()
+}
+
+/// The questions' column, in a table that says what should happen.
+fn of_eval_questions(table: &Table) -> Option<usize> {
+    table.headings.iter().find_map(|heading| role(heading))?;
+    let is_question = |&at: &usize| {
+        let words = label_words(&table.headings[at]);
+        let ends_right = words.rchunks(1).next().is_some_and(|last| any_in(last, EVAL_HEADINGS));
+        ends_right && !any_in(&words, "system tool expected")
+    };
+    only((0..table.headings.len()).filter(is_question))
+}
+
 /// How surely a heading marks the questions; lower is surer.
 pub fn rank(heading: &str) -> Option<usize> {
     let words = label_words(heading);
-    HEADINGS.iter().position(|list| any_in(&words, list)).filter(|_| !any_in(&words, OTHER))
+    if any_in(&words, OTHER) {
+        return None;
+    }
+    HEADINGS.iter().position(|list| any_in(&words, list))
 }
 
 /// Whether a line can only be a heading for questions, and is not a short question itself.
@@ -60,6 +124,9 @@ pub fn named(table: &Table, name: &str) -> Result<usize, Mistake> {
 
 /// The column whose heading says that it holds the questions.
 pub fn by_heading(table: &Table) -> Option<usize> {
+    if let Some(column) = of_eval_questions(table) {
+        return Some(column);
+    }
     let ranked: Vec<_> = (0..table.headings.len())
         .filter_map(|at| Some((rank(&table.headings[at])?, at)))
         .filter(|&(_, at)| table.sample(at).iter().any(|text| text.contains(char::is_alphabetic)))
@@ -71,9 +138,10 @@ pub fn by_heading(table: &Table) -> Option<usize> {
 /// The only column, or the only one with sentences in it.
 pub fn by_content(table: &Table) -> Result<usize, Mistake> {
     let filled = || (0..table.headings.len()).filter(|&at| !table.sample(at).is_empty());
+    let may_hold_them = |&at: &usize| role(&table.headings[at]).is_none();
     let is_sentence = |text: &str| text.split_whitespace().count() >= 4 || text.ends_with('?');
-    let wordy = filled().filter(|&at| share(table, at, is_sentence) >= 50);
-    only(filled()).or_else(|| only(wordy)).ok_or_else(|| {
+    let wordy = filled().filter(may_hold_them).filter(|&at| share(table, at, is_sentence) >= 50);
+    only(filled()).filter(may_hold_them).or_else(|| only(wordy)).ok_or_else(|| {
         Mistake(format!(
             "which column holds the questions? Name it with --column.{}",
             listing(table)
@@ -102,7 +170,8 @@ fn share(table: &Table, column: usize, passes: impl Fn(&str) -> bool) -> usize {
 }
 
 fn only(mut columns: impl Iterator<Item = usize>) -> Option<usize> {
-    columns.next().filter(|_| columns.next().is_none())
+    let first = columns.next()?;
+    columns.next().is_none().then_some(first)
 }
 
 /// The columns by number and heading. Their values may be personal, so none is shown.

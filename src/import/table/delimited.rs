@@ -76,15 +76,17 @@ fn reader(text: &str, separator: u8, quoting: bool) -> csv::Reader<&[u8]> {
 }
 
 fn split(text: &str, separator: u8, column: Option<&str>) -> Result<Table, Mistake> {
-    let (text, mark) =
-        (&without_space_before_quotes(text, separator.into()), char::from(separator));
+    let mark = char::from(separator);
+    let text = &without_space_before_quotes(text, mark);
     let rows = rows(text, separator, true)?;
     let header = header::find(&rows, column);
     if let Some(at) = header {
         let line = text.lines().nth(rows[at].line - 1).unwrap_or_default();
         let width = rows[at].width().max(line.split(mark).count());
         if let Some(wide) = rows[at..].iter().find(|row| row.width() > width) {
-            let (line, cells, above) = (wide.line, wide.width(), rows[at].line);
+            let line = wide.line;
+            let cells = wide.width();
+            let above = rows[at].line;
             return Err(Mistake(format!(
                 "line {line} has {cells} cells, but the header on line {above} has {width}; \
                  put double quotes around any cell that holds {mark:?}"
@@ -106,8 +108,10 @@ fn without_space_before_quotes(text: &str, separator: char) -> String {
 }
 
 fn rows(text: &str, separator: u8, quoting: bool) -> Result<Vec<Row>, Mistake> {
-    let (mut reader, mut record) = (reader(text, separator, quoting), csv::StringRecord::new());
-    let (mut rows, mut start) = (Vec::new(), reader.position().clone());
+    let mut reader = reader(text, separator, quoting);
+    let mut record = csv::StringRecord::new();
+    let mut rows = Vec::new();
+    let mut start = reader.position().clone();
     while reader.read_record(&mut record).map_err(|error| error.to_string())? {
         let read = text.get(start.byte() as usize..reader.position().byte() as usize).unwrap_or("");
         let line = start.line() as usize + read.len() - read.trim_start_matches('\n').len();

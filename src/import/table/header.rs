@@ -2,17 +2,22 @@
 
 use std::cmp::Ordering;
 
-use super::columns::{is_named, is_only_a_heading, rank};
+use super::columns::{is_named, is_only_a_heading, rank, role};
 use super::{Row, SAMPLE, commonest};
 
 /// How far down a header may stand, in rows that hold something.
 const DEEPEST: usize = 30;
 
-/// Whether a cell of the row is the heading that the user named, or a usual one for questions.
+/// Whether a cell of the row is the heading that the user named, or a usual one for questions or
+/// their expected tools.
 pub fn names_questions(row: &Row, column: Option<&str>) -> bool {
     row.texts().any(|text| match column {
         Some(name) if is_named(text, name) => name.parse::<usize>().is_err(),
-        _ => is_label(text) && text.split_whitespace().count() <= 3 && rank(text).is_some(),
+        _ => {
+            is_label(text)
+                && text.split_whitespace().count() <= 3
+                && (rank(text).is_some() || role(text).is_some())
+        }
     })
 }
 

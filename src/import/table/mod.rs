@@ -13,6 +13,7 @@ pub use records::from_records;
 pub use workbook::from_workbook;
 
 use crate::error::Mistake;
+use crate::project::secrets::looks_secret;
 use crate::text::count;
 
 const MOST_ROWS: usize = 1_000_000;
@@ -37,7 +38,9 @@ pub struct Row {
 impl Row {
     fn of<'a>(line: usize, cells: impl IntoIterator<Item = &'a str>) -> Self {
         let mut row = Self { line, cells: BTreeMap::new() };
-        cells.into_iter().enumerate().for_each(|(column, text)| row.put(column, text));
+        for (column, text) in cells.into_iter().enumerate() {
+            row.put(column, text);
+        }
         row
     }
 
@@ -68,7 +71,9 @@ impl Table {
         if let Some(header) = header.and_then(|at| rows.drain(..=at).next_back()) {
             // Exports that were joined, or printed in pages, repeat their header.
             rows.retain(|row| row.cells != header.cells);
-            header.cells.into_iter().for_each(|(column, text)| headings[column] = text);
+            for (column, text) in header.cells {
+                headings[column] = text;
+            }
         }
         Self { sheet: None, headings, rows }
     }
@@ -77,6 +82,20 @@ impl Table {
     fn sample(&self, column: usize) -> Vec<&str> {
         let rows = self.rows.iter().take(SAMPLE * 10);
         rows.filter_map(|row| row.get(column)).take(SAMPLE).collect()
+    }
+
+    /// Whether it was flattened from a program's config, which may hold secrets.
+    pub fn is_of_a_config(&self) -> bool {
+        let server_key =
+            regex::regex!(r"^(?:mcpServers|mcp_servers|servers|mcp)\..*\.(?:command|url|httpUrl)$");
+        let is_setting = |heading: &String| {
+            regex::regex!(r"^(?:env|permissions?|hooks|provider)\.").is_match(heading)
+                || looks_secret(heading)
+        };
+        let is_one_object = self.rows.len() == 1 && columns::by_heading(self).is_none();
+        self.headings
+            .iter()
+            .any(|heading| server_key.is_match(heading) || is_one_object && is_setting(heading))
     }
 
     /// A column's heading, or its number where it has none.
@@ -100,17 +119,20 @@ fn keep(rows: &mut Vec<Row>, row: Row) -> Result<(), Mistake> {
     if !row.cells.is_empty() {
         rows.push(row);
     }
-    match rows.len() > MOST_ROWS {
-        true => {
-            Err(Mistake(format!("it is over the limit of {}; split it", count(MOST_ROWS, "row"))))
-        }
-        false => Ok(()),
+    if rows.len() > MOST_ROWS {
+        return Err(Mistake(format!(
+            "it is over the limit of {}; split it",
+            count(MOST_ROWS, "row")
+        )));
     }
+    Ok(())
 }
 
 /// The commonest number and how often it occurs; of equally common ones, the largest.
 fn commonest(numbers: impl Iterator<Item = usize>) -> (usize, usize) {
     let mut times = BTreeMap::new();
-    numbers.for_each(|number| *times.entry(number).or_insert(0) += 1);
+    for number in numbers {
+        *times.entry(number).or_insert(0) += 1;
+    }
     times.into_iter().max_by_key(|&(number, times)| (times, number)).unwrap_or_default()
 }

@@ -3,29 +3,39 @@
 use indexmap::IndexSet;
 use serde_json::Value;
 
+use super::columns::{Role, is_named, rank, role};
 use super::{Row, Table, keep};
 use crate::error::Mistake;
+use crate::import::input::Record;
 
-/// Each record comes with the line on which it starts.
-pub fn from_records(mut records: Vec<(usize, Value)>) -> Result<Table, Mistake> {
+/// `expected` is the user's name for the column of expected tools.
+pub fn from_records(mut records: Vec<Record>, expected: Option<&str>) -> Result<Table, Mistake> {
     if let [(line, value)] = records.as_mut_slice()
         && let Some(items) = page_items(value)
     {
         records = items.into_iter().map(|item| (*line, item)).collect();
     }
-    let (mut headings, mut rows) = (IndexSet::new(), Vec::new());
+    let mut columns = Columns { headings: IndexSet::new(), expected };
+    let mut rows = Vec::new();
     for (line, value) in records {
         let mut row = Row::of(line, []);
-        flatten("", &value, &mut headings, &mut row);
+        columns.flatten("", &value, &mut row);
         keep(&mut rows, row)?;
     }
-    Ok(Table { sheet: None, headings: headings.into_iter().collect(), rows })
+    Ok(Table { sheet: None, headings: columns.headings.into_iter().collect(), rows })
 }
 
 /// The records in a page from a help desk's API, such as `{"tickets": […], "count": 2}`.
 fn page_items(value: &mut Value) -> Option<Vec<Value>> {
     let page = value.as_object_mut()?;
-    if page.iter().any(|(key, value)| value.is_string() && super::columns::rank(key).is_some()) {
+    // A suite of tests may have a description of its own.
+    let is_suite = ["tests", "cases", "evals", "test_cases"]
+        .iter()
+        .any(|key| page.get(*key).is_some_and(Value::is_array));
+    let marks_a_record = |(key, value): (&String, &Value)| {
+        value.is_string() && rank(key).is_some() || role(key) == Some(Role::ExpectedTools)
+    };
+    if !is_suite && page.iter().any(marks_a_record) {
         return None;
     }
     // Beside a text, a list of strings is the tags of one record.
@@ -35,17 +45,36 @@ fn page_items(value: &mut Value) -> Option<Vec<Value>> {
     lists.max_by_key(|list| list.len()).filter(|list| !list.is_empty()).map(std::mem::take)
 }
 
-fn flatten(path: &str, value: &Value, headings: &mut IndexSet<String>, row: &mut Row) {
-    let mut put = |text: &str| row.put(headings.insert_full(path.into()).0, text);
-    match value {
-        Value::Null => {}
-        Value::String(text) => put(&text.replace("\r\n", "\n")),
-        // A ticket's first comment is the customer's question.
-        Value::Array(_) => flatten(path, &value[0], headings, row),
-        Value::Object(map) => map.iter().for_each(|(key, item)| match path {
-            "" => flatten(key, item, headings, row),
-            _ => flatten(&format!("{path}.{key}"), item, headings, row),
-        }),
-        other => put(&other.to_string()),
+struct Columns<'a> {
+    headings: IndexSet<String>,
+    expected: Option<&'a str>,
+}
+
+impl Columns<'_> {
+    fn flatten(&mut self, path: &str, value: &Value, row: &mut Row) {
+        let is_expected = || self.expected.is_some_and(|name| is_named(path, name));
+        let holds_calls = || role(path).is_some() || is_expected();
+        match value {
+            Value::Null => {}
+            Value::String(text) => self.put(path, &text.replace("\r\n", "\n"), row),
+            // Calls and their arguments stay whole, as they would in a spreadsheet's cell.
+            Value::Array(_) | Value::Object(_) if holds_calls() => {
+                self.put(path, &value.to_string(), row)
+            }
+            // A ticket's first comment is the customer's question.
+            Value::Array(_) => self.flatten(path, &value[0], row),
+            Value::Object(fields) => {
+                for (key, item) in fields {
+                    let inner = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+                    self.flatten(&inner, item, row);
+                }
+            }
+            other => self.put(path, &other.to_string(), row),
+        }
+    }
+
+    fn put(&mut self, heading: &str, text: &str, row: &mut Row) {
+        let (column, _) = self.headings.insert_full(heading.to_owned());
+        row.put(column, text);
     }
 }

@@ -28,11 +28,14 @@ pub fn from_workbook(
         })
         .map(|found| found.name.clone())
         .collect();
-    if let Some(name) = sheet.filter(|_| names.is_empty()) {
+    if let Some(name) = sheet
+        && names.is_empty()
+    {
         let known = suggest(name, workbook.sheet_names());
         return Err(Mistake(format!("no sheet is named `{name}`; {known}")));
     }
-    let (mut tables, mut room) = (Vec::new(), MOST_TEXT_MIB << 20);
+    let mut tables = Vec::new();
+    let mut room = MOST_TEXT_MIB << 20;
     for name in names {
         let rows = rows(&mut workbook, &name, &mut room)?;
         if !rows.is_empty() {
@@ -46,7 +49,8 @@ pub fn from_workbook(
 /// Cell by cell, since one stray cell in a far corner would make a grid of billions.
 fn rows(workbook: &mut Workbook, sheet: &str, room: &mut usize) -> Result<Vec<Row>, Mistake> {
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
-    let (mut rows, mut row) = (Vec::new(), Row::of(0, []));
+    let mut rows = Vec::new();
+    let mut row = Row::of(0, []);
     while let Some(cell) = cells.next_cell().map_err(damaged)? {
         let (line, column) = cell.get_position();
         if row.line != line as usize + 1 {

@@ -22,7 +22,7 @@ const TURNS: [&str; 4] = [
 ];
 
 fn project(transcript: impl AsRef<[u8]>) -> Project {
-    let project = Project::empty();
+    let project = super::with_fixed_secret(Project::empty());
     project.write("hostsim.toml", "[servers.orders]\nbuiltin = 'orders'\nsandbox = true\n");
     project.write("session.jsonl", transcript);
     project
@@ -186,4 +186,79 @@ fn a_transcript_with_no_question_or_too_many_rewinds_is_refused() {
         |n| json!({"parentUuid": null, "type": "user", "uuid": format!("{n}"), "message": message});
     let sessions = lines(&(0..102).map(first).collect::<Vec<_>>());
     project(sessions).run("import session.jsonl").exits(2).says("100 sessions and rewinds");
+}
+
+#[test]
+fn what_is_typed_during_a_turn_of_claude_code_is_a_turn() {
+    let queued = |uuid: &str, attachment: Value| json!({"parentUuid": "x", "type": "attachment", "uuid": uuid, "attachment": attachment});
+    let blocks = json!([{"type": "text", "text": "And Madrid?"}]);
+    let more = lines(&[
+        queued("a", json!({"type": "queued_command", "commandMode": "prompt", "prompt": blocks})),
+        queued(
+            "b",
+            json!({"type": "queued_command", "commandMode": "task-notification", "prompt": "Done"}),
+        ),
+        queued(
+            "c",
+            json!({"type": "queued_command", "origin": {"kind": "peer"}, "prompt": "Hello"}),
+        ),
+        queued(
+            "d",
+            json!({"type": "queued_command", "origin": {"kind": "human"}, "prompt": "Quick"}),
+        ),
+    ]);
+    let case = &cases(&project(CLAUDE_CODE.to_owned() + &more))[0];
+    assert_eq!(case["ask"], json!([&TURNS[..], &["And Madrid?", "Quick"]].concat()));
+}
+
+#[test]
+fn the_editors_state_is_no_question() {
+    let state = |id: &str, opening: &str| {
+        let text = format!("{opening} the user's editor context…\n```json\n{{}}\n```");
+        json!({"id": id, "type": "user", "content": [{"text": text}]})
+    };
+    let more = lines(&[state("a", "Here is"), state("b", "Here is a summary of changes in")]);
+    assert_eq!(cases(&project(GEMINI_CLI.to_owned() + &more))[0]["ask"], json!(TURNS[..3]));
+}
+
+/// A session that goes on from the first turn of `CODEX`, whose file is named by `base`.
+fn codex_fork(base: &str) -> String {
+    let mut records = CODEX.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let end =
+        records.find(|record| record.to_string().contains(TURNS[1])).unwrap()["ordinal"].take();
+    let base = json!({"thread_id": base, "end_ordinal_exclusive": end, "end_byte_offset": 1});
+    lines(&[
+        json!({"ordinal": end, "type": "session_meta", "payload": {"id": "fork", "history_base": base}}),
+        json!({"type": "event_msg", "payload": {"type": "user_message", "message": "Is it late?"}}),
+    ])
+}
+
+#[test]
+fn a_codex_session_that_goes_on_from_another_file_gets_its_earlier_turns() {
+    let base = "01a2b73c-d81b-7001-b1ce-1010d35f10dc";
+    let file = "sessions/2026/12/28/fork.jsonl";
+    let project = project("");
+    project.write(file, codex_fork(base));
+    project.run(&format!("import {file}")).exits(0).says("its first turns are missing").says(base);
+    std::fs::remove_file(project.path("cases/fork.toml")).unwrap();
+
+    project.write(&format!("sessions/2026/12/27/rollout-2026-12-27-{base}.jsonl"), CODEX);
+    project.run(&format!("import {file}")).exits(0).never_says("warning");
+    let written: Value = toml::from_str(&project.read("cases/fork.toml")).unwrap();
+    let [case] = &written["case"].as_array().unwrap()[..] else { panic!("{written}") };
+    assert_eq!(case["ask"], json!([TURNS[0], "Is it late?"]));
+    assert_eq!(case["calls"], json!([calls()[0]]));
+}
+
+#[test]
+fn a_codex_session_that_goes_on_from_itself_is_refused() {
+    let project = project("");
+    project.write("rollout-0123-abcd.jsonl", codex_fork("0123-abcd"));
+    project.run("import rollout-0123-abcd.jsonl").exits(2).says("limit of 100 files");
+}
+
+#[test]
+fn a_compressed_session_is_to_be_unpacked() {
+    let project = project(b"\x28\xb5\x2f\xfd\x04\x00\x91\x00\x00");
+    project.run("import session.jsonl").exits(2).says("zstd -d").never_says("--encoding");
 }

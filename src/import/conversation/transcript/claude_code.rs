@@ -18,10 +18,16 @@ fn read(line: &Value, transcript: &mut Transcript) {
     }
     let content = &line["message"]["content"];
     let is_added = line["isMeta"] == true || line["isCompactSummary"] == true;
-    if let Some(text) = typed(content).filter(|_| line["type"] == "user" && !is_added) {
+    if let Some(text) = typed(content)
+        && line["type"] == "user"
+        && !is_added
+    {
         let parent = &line["parentUuid"];
         let turns = if parent.is_null() { Some(0) } else { transcript.marked(parent) };
         transcript.rewind(turns.unwrap_or(transcript.turns()));
+        transcript.add_turn(text);
+    }
+    if let Some(text) = typed_during_a_turn(&line["attachment"]) {
         transcript.add_turn(text);
     }
     if line["type"] == "assistant" {
@@ -33,4 +39,15 @@ fn read(line: &Value, transcript: &mut Transcript) {
         }
     }
     transcript.mark(&line["uuid"]);
+}
+
+/// What the user types while the model works is saved only as an attachment. So are notices from
+/// background tasks and messages from other agents, which are no questions.
+fn typed_during_a_turn(attachment: &Value) -> Option<String> {
+    let is_absent_or = |value: &Value, expected: &str| value.is_null() || value == expected;
+    let is_from_the_user = attachment["type"] == "queued_command"
+        && attachment["isMeta"] != true
+        && is_absent_or(&attachment["commandMode"], "prompt")
+        && is_absent_or(&attachment["origin"]["kind"], "human");
+    if is_from_the_user { typed(&attachment["prompt"]) } else { None }
 }

@@ -18,6 +18,8 @@ fn read(line: &Value, transcript: &mut Transcript) {
     let payload = line["payload"].get("item").unwrap_or(&line["payload"]);
     let id = payload.get("call_id").unwrap_or(&payload["id"]);
     match text(payload.get("type").unwrap_or(&line["type"])).as_str() {
+        // The turns that it goes on from have just been read, so it starts no new conversation.
+        "session_meta" if payload["history_base"].is_object() => {}
         "session_meta" if transcript.mark(id) => transcript.rewind(0),
         "turn_context" => {
             transcript.set_model(&payload["model"]);
@@ -25,7 +27,9 @@ fn read(line: &Value, transcript: &mut Transcript) {
         }
         "UserMessage" | "user_message" => {
             let content = payload.get("content").unwrap_or(&payload["message"]);
-            typed(content).into_iter().for_each(|text| transcript.add_turn(text));
+            if let Some(text) = typed(content) {
+                transcript.add_turn(text);
+            }
         }
         "McpToolCall" | "mcp_tool_call_end" => {
             let call = payload.get("invocation").unwrap_or(payload);

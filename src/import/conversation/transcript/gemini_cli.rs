@@ -19,14 +19,25 @@ fn read(record: &Value, transcript: &mut Transcript) {
     }
     // Older versions save one object that lists the messages.
     let listed = items(&record.get("$set").unwrap_or(record)["messages"]);
-    listed.iter().chain([record]).for_each(|message| read_message(message, transcript));
+    for message in listed.iter().chain([record]) {
+        read_message(message, transcript);
+    }
+}
+
+/// A slash command is no question. Nor is the editor's state, which is saved as the user's message
+/// when the program runs in an IDE.
+fn is_question(text: &str) -> bool {
+    !text.starts_with('/')
+        && !regex::regex!(r"^Here is .{0,30}the user's editor context").is_match(text)
 }
 
 fn read_message(message: &Value, transcript: &mut Transcript) {
     // `content` also holds each file that the user named with an @.
     let content = message.get("displayContent").unwrap_or(&message["content"]);
     let is_new_turn = transcript.mark(&message["id"]) && message["type"] == "user";
-    if let Some(text) = typed(content).filter(|text| is_new_turn && !text.starts_with('/')) {
+    if let Some(text) = typed(content).filter(|text| is_question(text))
+        && is_new_turn
+    {
         transcript.add_turn(text);
     }
     transcript.set_model(&message["model"]);

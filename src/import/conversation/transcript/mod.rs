@@ -73,8 +73,11 @@ impl Transcript {
     /// Says whether the id is new.
     fn mark(&mut self, id: &Value) -> bool {
         let is_new = self.marked(id).is_none();
-        self.marks
-            .extend(id.as_str().filter(|_| is_new).map(|id| (id.into(), self.current.turns.len())));
+        if let Some(id) = id.as_str()
+            && is_new
+        {
+            self.marks.insert(id.into(), self.turns());
+        }
         is_new
     }
 
