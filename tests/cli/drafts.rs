@@ -181,6 +181,35 @@ fn the_writer_is_shown_why_a_draft_failed_and_may_mend_it() {
 }
 
 #[test]
+fn a_folder_in_the_servers_command_can_be_used_and_an_author_is_not_shown() {
+    let path = json!({"repo": {"type": "string"}});
+    let server = Server::default()
+        .tool(read_tool("log", path.clone()), |_| text("Commit: c-41\nAuthor: Mary Smith"))
+        .tool(write_tool("commit", path), |_| text("Done."));
+    let model = Model::new(|ask| {
+        let record = record(ask);
+        let folder = record["servers"][0]["folders"][0].as_str().unwrap();
+        let call = |tool| json!({"tool": tool, "args": {"repo": folder}});
+        let case = json!({"ask": format!("Save my work in {folder}"), "calls": [call("commit")]});
+        Say::text(json!({"calls": [call("log")], "cases": [case]}))
+    });
+    let [program, address] = server.words();
+    let project = Project::empty();
+    project.write("repo-1/a", "");
+    project.write(
+        "hostsim.toml",
+        format!("[servers.git]\ncommand = {}", json!([program, address, "repo-1"])),
+    );
+    project
+        .model_with("m", &model, "api = 'openai-chat'")
+        .run("init --writer m")
+        .exits(0)
+        .says("drafted 1 case");
+    let last = model.asked().pop().unwrap().raw;
+    assert!(last.contains("c-41") && !last.contains("Smith"), "{last}");
+}
+
+#[test]
 fn a_model_that_fails_leaves_the_drafts_so_far() {
     let model = Model::new(|ask| match ask.number {
         0 => Say::text(json!({"calls": [list()]})),

@@ -79,7 +79,7 @@ pub async fn draft(
             return Err(error);
         }
     };
-    let mut writer = Writer::new(model, &servers, config, &catalog, redactor);
+    let mut writer = Writer::new(model, &servers, project, &catalog, redactor);
     let finished = interrupt.cuts_short(writer.write()).await;
     let finished = finished.unwrap_or_else(|_| Err("it was interrupted".into()));
     let closed = servers.close().await;
@@ -119,9 +119,9 @@ pub fn report(page: &mut Page, drafted: &Drafted) {
     let tokens = count(drafted.usage.tokens(), "token");
     if *drafts > 0 {
         let summary = format!(
-            "The model {model} drafted {} from your server's data, using {tokens}. Of those, \
-             {with_several_calls} take several calls, and {near_misses} test the choice between \
-             two tools that look alike.",
+            "The model {model} drafted {} from your server's data, using {tokens}. That includes \
+             {with_several_calls} with several calls, and {near_misses} on the choice between two \
+             tools that look alike.",
             count(*drafts, "case"),
         );
         page.say(Tone::Good, &summary);

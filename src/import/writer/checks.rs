@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::ids::{ServerData, ids_in};
+use super::ids::{IdKind, ServerData, ids_in, is_proven_path};
 use super::sending::{Step, WrittenCall};
 use crate::import::drafts::{Call, Draft};
 use crate::mcp::{Catalog, ToolResult};
@@ -120,15 +120,16 @@ fn check_ids(question: &str, steps: &[Step], data: &ServerData) -> Result<Vec<St
             let quoted = format!("`{}`", brief(&id.value, 60));
             let was_returned = earlier_results.has(&id);
             // A code from the definition, or a new name for a write, is sound if the server took it.
-            let was_accepted =
-                was_sent && !id.names_a_record && (id.is_in(&definition) || !step.only_reads);
-            if !(was_returned || was_accepted || data.has(&id)) {
+            let was_accepted = was_sent
+                && id.kind != IdKind::Record
+                && (id.is_in(&definition) || !step.only_reads);
+            if !(was_returned || was_accepted || is_proven_path(&id, step) || data.has(&id)) {
                 return Err(format!("{quoted} is made up: no result of the server holds it"));
             }
             if was_returned || id.is_in(question) {
                 continue;
             }
-            if id.names_a_record {
+            if id.kind == IdKind::Record {
                 return Err(format!(
                     "neither its question nor an earlier call gives the id {quoted}"
                 ));

@@ -4,16 +4,25 @@ use serde_json::Value;
 
 use super::sending::Step;
 use crate::import::words::{any_in, label_words};
-use crate::mcp::{codes, schema};
-use crate::text::has_word;
+use crate::mcp::{ToolResult, codes, schema};
+use crate::text::{has_word, seems_to_object};
 
 /// The last words of the parameters that pick out one record.
 const ID_WORDS: &str = "id ids uuid guid sku";
 
 pub struct Id {
     pub value: String,
-    /// Its parameter is called an id. Any other could be a code, or a new name that the user chose.
-    pub names_a_record: bool,
+    pub kind: IdKind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum IdKind {
+    /// Its parameter is called an id.
+    Record,
+    /// A file or a folder. Results seldom repeat one, so a call that works with it proves it.
+    Path,
+    /// A code, or a new name that the user chose.
+    Other,
 }
 
 impl Id {
@@ -31,7 +40,8 @@ pub fn ids_in(step: &Step) -> Vec<Id> {
     let root = step.tool.schema();
     for code in codes::unseen(root, &step.literal_args, &[], "") {
         if ids.iter().all(|id| id.value != code.value) {
-            ids.push(Id { value: code.value, names_a_record: false });
+            let kind = if code.value.contains(['/', '\\']) { IdKind::Path } else { IdKind::Other };
+            ids.push(Id { value: code.value, kind });
         }
     }
     let nodes = schema::nodes(root);
@@ -62,15 +72,19 @@ fn collect_named(key: &str, value: &Value, ids: &mut Vec<Id>) {
     };
     let last_word = label_words(key).pop();
     if !text.is_empty() && any_in(last_word.as_slice(), ID_WORDS) {
-        ids.push(Id { value: text, names_a_record: true });
+        ids.push(Id { value: text, kind: IdKind::Record });
     }
 }
 
+pub fn is_proven_path(id: &Id, step: &Step) -> bool {
+    let has_worked = |result: &ToolResult| !result.is_error && !seems_to_object(&result.text());
+    id.kind == IdKind::Path && step.result.as_ref().is_some_and(has_worked)
+}
+
 /// All that the server has returned to calls that worked.
-#[derive(Default, Clone)]
+#[derive(Default)]
 pub struct ServerData(Vec<Returned>);
 
-#[derive(Clone)]
 struct Returned {
     text: String,
     /// The ids in the call. Servers repeat those even to say that they found nothing.
@@ -84,8 +98,16 @@ impl ServerData {
         {
             // What a write was given exists from then on.
             let given = if step.only_reads { ids_in(step) } else { Vec::new() };
-            let echoed = given.into_iter().map(|id| id.value).collect();
-            self.0.push(Returned { text: result.everything(), echoed });
+            let mut text = result.everything();
+            let mut echoed = Vec::new();
+            for id in given {
+                if is_proven_path(&id, step) {
+                    text.extend(["\n", &id.value]);
+                } else {
+                    echoed.push(id.value);
+                }
+            }
+            self.0.push(Returned { text, echoed });
         }
     }
 

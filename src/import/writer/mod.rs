@@ -26,6 +26,7 @@ use super::personal::Redactor;
 use super::words::question_words;
 use crate::error::Outage;
 use crate::mcp::Catalog;
+use crate::project::Project;
 use crate::server::Servers;
 use crate::text::brief;
 
@@ -46,7 +47,7 @@ enum Task {
 }
 
 /// A case that failed a check.
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 pub struct Rejected {
     pub ask: String,
     pub why: String,
@@ -91,6 +92,7 @@ pub struct Writer<'a> {
     model: &'a WriterModel,
     catalog: &'a Catalog,
     sender: Sender<'a>,
+    about_servers: Value,
     redactor: Redactor,
     data: ServerData,
     /// The calls made so far to look at the data, as the model is shown them.
@@ -102,14 +104,15 @@ impl<'a> Writer<'a> {
     pub fn new(
         model: &'a WriterModel,
         servers: &'a Servers,
-        config: &'a crate::project::Config,
+        project: &'a Project,
         catalog: &'a Catalog,
         redactor: Redactor,
     ) -> Self {
         Self {
             model,
             catalog,
-            sender: Sender { servers, config, catalog },
+            sender: Sender { servers, config: &project.config, catalog },
+            about_servers: shown::servers(project, catalog),
             redactor,
             data: ServerData::default(),
             looked_at: Vec::new(),
@@ -153,7 +156,7 @@ impl<'a> Writer<'a> {
     fn record(&self) -> Value {
         let tools = self.catalog.tools.iter();
         let tools = tools.map(|tool| shown::definition(tool, self.sender.only_reads(tool)));
-        json!({"tools": tools.collect::<Value>(), "data": self.looked_at})
+        json!({"servers": self.about_servers, "tools": tools.collect::<Value>(), "data": self.looked_at})
     }
 
     async fn look_at_the_data(&mut self) -> Result<(), Outage> {
@@ -199,7 +202,11 @@ impl<'a> Writer<'a> {
             record["rejected"] = first_failures.into_iter().map(|(_, shown)| shown).collect();
             self.write_cases(&record).await?
         };
-        self.written.rejected.extend(failures.into_iter().map(|(rejected, _)| rejected));
+        for (rejected, _) in failures {
+            if !self.written.rejected.contains(&rejected) {
+                self.written.rejected.push(rejected);
+            }
+        }
         Ok(())
     }
 
