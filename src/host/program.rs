@@ -86,7 +86,7 @@ pub struct ProgramSetup {
 }
 
 impl ProgramSetup {
-    /// Stands for all of it that decides how a trial goes.
+    /// A hash of all that decides how a trial goes.
     pub fn key(&self) -> String {
         let mut undone: Vec<_> = self.undone.iter().map(|setting| &setting.id).collect();
         undone.sort();
@@ -97,18 +97,22 @@ impl ProgramSetup {
         }
     }
 
-    /// Stands for what decides which calls it stops. `None` if it is not known to stop any.
-    pub fn gates(&self) -> Option<String> {
-        let user = self.approval.as_ref().filter(|approval| !approval.always_says_yes());
-        let user = user.map(|approval| (approval.user, &approval.approve_when));
-        let is_gated = self.program.has_rules() || user.is_some();
-        is_gated.then(|| fingerprint(&(&self.program.settings, user)))
+    /// Whether it has the same command, settings files and user, and so stops the same calls.
+    pub fn has_same_gates_as(&self, other: &Self) -> bool {
+        let gates = |setup: &Self| {
+            let approve_when = setup.approval.as_ref().and_then(|it| it.approve_when.as_ref());
+            fingerprint(&(&setup.program, setup.user(), approve_when))
+        };
+        gates(self) == gates(other)
+    }
+
+    fn user(&self) -> User {
+        self.approval.as_ref().map_or(User::Absent, |approval| approval.user)
     }
 
     /// The protocol that it is driven by. `None` if it is started anew for each question.
     pub fn protocol(&self) -> Option<Protocol> {
-        let has_user = self.approval.as_ref().is_some_and(|approval| approval.user != User::Absent);
-        if has_user || self.program.protocol_command.is_none() {
+        if self.user() != User::Absent || self.program.protocol_command.is_none() {
             self.program.protocol
         } else {
             None
@@ -196,6 +200,16 @@ impl Program {
     /// Whether the user's own files decide what it allows.
     pub fn has_rules(&self) -> bool {
         self.settings.iter().any(|file| !file.is_prompt())
+    }
+
+    /// Whether its settings let a model answer its questions in the user's place, as Codex's can.
+    pub fn lets_a_model_approve(&self) -> bool {
+        let names_a_model =
+            |table: &Value| table["approvals_reviewer"].as_str().is_some_and(|name| name != "user");
+        self.settings.iter().filter_map(SettingsFile::document).any(|document| {
+            let mut profiles = document.value["profiles"].as_object().into_iter().flatten();
+            names_a_model(&document.value) || profiles.any(|(_, table)| names_a_model(table))
+        })
     }
 
     /// Whether its templates tell it of the servers, so that its protocol need not.

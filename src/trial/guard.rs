@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::PreparedSetup;
 use crate::host::approval::Confirmation;
-use crate::host::{Behaviour, Dimension, Setup, View};
+use crate::host::{Behaviour, Dimension, ProgramSetup, Setting, Setup, View};
 use crate::mcp::{Catalog, Tool, ToolResult, schema};
 
 #[derive(Clone, Default)]
@@ -20,8 +20,17 @@ pub enum WriteGuard {
     Open,
     /// A write is sent only if the user's own host would send it too.
     OwnHost(Box<OwnHost>),
+    /// The trial runs the user's own program with its gates intact, so the program decides.
+    OwnProgram(OwnProgram),
     /// No write is sent.
     Closed,
+}
+
+#[derive(Clone)]
+pub struct OwnProgram {
+    published: Arc<Catalog>,
+    /// A patch may change a call's arguments after the program's gates have passed it.
+    may_patch_calls: bool,
 }
 
 #[derive(Clone)]
@@ -36,11 +45,20 @@ pub struct OwnHost {
 impl WriteGuard {
     /// For trials of `tried`, in a cell whose own setup is `own`.
     pub fn new(own: &Setup, tried: &PreparedSetup, published: &Arc<Catalog>) -> Self {
+        // hostsim says yes for that model, and cannot know what the real one would have said.
+        if own.program.as_ref().is_some_and(|setup| setup.program.lets_a_model_approve()) {
+            return Self::Closed;
+        }
         if own.key() == tried.setup.key() && own.patches.is_empty() {
             return Self::Open;
         }
-        if own.program.is_some() && !keeps_the_programs_gates(own, tried, published) {
-            return Self::Closed;
+        if let Some(program) = &own.program {
+            if !keeps_the_programs_gates(program, tried, published) {
+                return Self::Closed;
+            }
+            let may_patch_calls =
+                !tried.setup.patches.is_empty() || !tried.setup.rewrites.is_empty();
+            return Self::OwnProgram(OwnProgram { published: published.clone(), may_patch_calls });
         }
         let behaviour = own.behaviour();
         let view = behaviour.view(published);
@@ -53,6 +71,7 @@ impl WriteGuard {
             Self::Open => true,
             Self::Closed => false,
             Self::OwnHost(own) => forms.into_iter().all(|args| own.would_send(tool, args)),
+            Self::OwnProgram(own) => own.has_judged(tool, forms),
         }
     }
 
@@ -65,21 +84,39 @@ impl WriteGuard {
 }
 
 /// Nothing says beforehand what a real program would stop, so only the program itself may decide.
-fn keeps_the_programs_gates(own: &Setup, tried: &PreparedSetup, published: &Catalog) -> bool {
-    let gates = |setup: &Setup| {
-        setup.program.as_ref().map(|it| (crate::json::to_json(&it.program), it.gates()))
+fn keeps_the_programs_gates(
+    own: &ProgramSetup,
+    tried: &PreparedSetup,
+    published: &Catalog,
+) -> bool {
+    let Some(program) = &tried.setup.program else { return false };
+    // A hook can be a gate by changing a write's arguments, such as by forcing a dry run.
+    let is_gate = |setting: &Arc<Setting>| match setting.dimension {
+        Dimension::Approval => true,
+        Dimension::Loop => published.find(&setting.item).is_some_and(|tool| !tool.read_only),
+        _ => false,
     };
-    let mut undone = tried.setup.program.iter().flat_map(|program| &program.undone);
-    let undoes_a_gate = undone.any(|setting| setting.dimension == Dimension::Approval);
     // A program's rules go by a tool's name and its annotations.
     let is_disguised = |tool: &Arc<Tool>| {
         published.find(&tool.id).is_none_or(|old| {
             old.published_name() != tool.published_name() || old.annotations() != tool.annotations()
         })
     };
-    gates(own) == gates(&tried.setup)
-        && !undoes_a_gate
+    own.has_same_gates_as(program)
+        && !program.undone.iter().any(is_gate)
         && !tried.view.catalog.tools.iter().any(is_disguised)
+}
+
+impl OwnProgram {
+    /// Whether the call that the program passed is the call that the server would get.
+    fn has_judged(&self, tool: &Tool, [written, sent]: [&Value; 2]) -> bool {
+        if self.may_patch_calls && written != sent {
+            return false;
+        }
+        // Some programs check arguments, and an edited schema may admit what the real one refuses.
+        let published = self.published.find(&tool.id).map_or(tool, Arc::as_ref);
+        published.fault_in(written, false).is_none() || tool.fault_in(written, false).is_some()
+    }
 }
 
 impl OwnHost {

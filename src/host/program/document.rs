@@ -8,13 +8,9 @@ use toml::de::{DeTable, DeValue};
 
 use crate::error::Mistake;
 
-/// No program's settings come near this, and the parser of JSON with comments has no limit.
-const DEEPEST: usize = 64;
-
 /// A comment, a string, a bracket, a separator or a bare word.
 static JSON_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern =
-        r#"(?s)//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[{}\[\],:]|[\w$.+-]+"#;
+    let pattern = r#"(?s)//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\])*"|[{}\[\],:]|[\w$.+-]+"#;
     Regex::new(pattern).expect("a valid pattern")
 });
 
@@ -45,16 +41,25 @@ impl Syntax {
 pub struct Document<'a> {
     pub syntax: Syntax,
     pub value: Value,
+    pub extras: JsonExtras,
     text: &'a str,
+}
+
+/// What a file holds that plain JSON forbids, each by its first line. Some programs take these, and
+/// others then ignore the whole file.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct JsonExtras {
+    pub comment: Option<usize>,
+    pub trailing_comma: Option<usize>,
 }
 
 impl<'a> Document<'a> {
     /// The error names the line, and never quotes the file, which may hold a key.
     pub fn parse(syntax: Syntax, text: &'a str) -> Result<Self, Mistake> {
         let text = text.trim_start_matches('\u{feff}');
+        let mut extras = JsonExtras::default();
         let value = match syntax {
-            Syntax::Json if text.trim().is_empty() => serde_json::json!({}),
-            Syntax::Json => parse_json(text)?,
+            Syntax::Json => parse_json(&without_extras(text, &mut extras))?,
             Syntax::Toml => toml::from_str(text).map_err(|error| {
                 let line = line_at(text, error.span().unwrap_or_default().start);
                 format!("is not valid TOML at line {line} ({})", error.message())
@@ -63,23 +68,7 @@ impl<'a> Document<'a> {
         if !value.is_object() {
             return Err("does not hold a table of settings".into());
         }
-        Ok(Self { syntax, value, text })
-    }
-
-    /// The line of the first comment or trailing comma, or of whatever else plain JSON forbids.
-    pub fn lenient_line(&self) -> Option<usize> {
-        if self.syntax != Syntax::Json || self.text.trim().is_empty() {
-            return None;
-        }
-        let error = serde_json::from_str::<Value>(self.text).err()?;
-        if !error.to_string().starts_with("trailing comma") {
-            return Some(error.line());
-        }
-        // The parser notices the comma only at the bracket that follows it.
-        let lines_before = self.text.split_inclusive('\n').take(error.line() - 1);
-        let bracket = lines_before.map(str::len).sum::<usize>() + error.column();
-        let comma = self.text.get(..bracket)?.rfind(',')?;
-        Some(line_at(self.text, comma))
+        Ok(Self { syntax, value, extras, text })
     }
 
     /// The line of the value at `path`, or of its nearest ancestor. An index is written in digits.
@@ -96,21 +85,36 @@ fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
-fn parse_json(text: &str) -> Result<Value, Mistake> {
-    let mut depth = 0usize;
+/// The text with spaces for its comments and trailing commas, so that every line stays in place.
+fn without_extras(text: &str, extras: &mut JsonExtras) -> Vec<u8> {
+    let mut plain = text.as_bytes().to_vec();
+    let mut last_comma = None;
     for token in JSON_TOKEN.find_iter(text) {
-        match token.as_str() {
-            "{" | "[" => depth += 1,
-            "}" | "]" => depth = depth.saturating_sub(1),
-            _ => {}
+        if token.as_str().starts_with('/') {
+            extras.comment.get_or_insert_with(|| line_at(text, token.start()));
+            for byte in plain[token.range()].iter_mut().filter(|byte| **byte != b'\n') {
+                *byte = b' ';
+            }
+            continue;
         }
-        if depth > DEEPEST {
-            return Err(format!("is nested more than {DEEPEST} levels deep").into());
+        if let ("}" | "]", Some(comma)) = (token.as_str(), last_comma) {
+            extras.trailing_comma.get_or_insert_with(|| line_at(text, comma));
+            plain[comma] = b' ';
         }
+        last_comma = (token.as_str() == ",").then(|| token.start());
     }
-    json5::from_str(text).map_err(|error| match error.position() {
-        Some(position) => format!("is not valid JSON at line {}", position.line + 1).into(),
-        None => "is not valid JSON: it ends too early".into(),
+    plain
+}
+
+fn parse_json(text: &[u8]) -> Result<Value, Mistake> {
+    if text.trim_ascii().is_empty() {
+        return Ok(serde_json::json!({}));
+    }
+    // A syntax error's message is one of the parser's own phrases, and quotes nothing.
+    serde_json::from_slice(text).map_err(|error| {
+        let message = error.to_string();
+        let why = message.split(" at line ").next().unwrap_or_default();
+        format!("is not valid JSON at line {} ({why})", error.line()).into()
     })
 }
 
@@ -148,7 +152,8 @@ fn json_offset(text: &str, path: &[String]) -> usize {
             ("}" | "]", _) => drop(open.pop()),
             (":", _) => {}
             (key, Some(position @ Position::BeforeKey)) => {
-                *position = Position::Key(json5::from_str(key).unwrap_or_else(|_| key.to_owned()));
+                *position =
+                    Position::Key(serde_json::from_str(key).unwrap_or_else(|_| key.to_owned()));
             }
             (value, _) => {
                 let on_path = open.iter().zip(path).all(|(position, step)| match position {
@@ -191,17 +196,23 @@ mod tests {
     }
 
     #[test]
-    fn a_trailing_comma_is_named_at_its_own_line() {
-        let lenient = |text| Document::parse(Syntax::Json, text).unwrap().lenient_line();
-        assert_eq!(lenient("{\n\"a\": 1,\n\n}"), Some(2));
-        assert_eq!(lenient("{\n// no\n\"a\": 1}"), Some(2));
-        assert_eq!(lenient("{\"a\": 1}"), None);
+    fn a_trailing_comma_and_a_comment_are_named_at_their_own_lines() {
+        let extras = |text| Document::parse(Syntax::Json, text).unwrap().extras;
+        assert_eq!(
+            extras("{\n\"a\": 1,\n/* é\n */\n}"),
+            JsonExtras { comment: Some(3), trailing_comma: Some(2) }
+        );
+        assert_eq!(extras(r#"{"a": "// b,]"}"#), JsonExtras::default());
     }
 
     #[test]
-    fn a_broken_file_is_refused_without_being_quoted() {
+    fn a_file_that_no_program_reads_is_refused_without_being_quoted() {
         let error = |text: &str| Document::parse(Syntax::Json, text).err().unwrap().0;
-        assert_eq!(error("{\n\"key\": \"secret\" \"b\": 1}"), "is not valid JSON at line 2");
-        assert_eq!(error(&"[".repeat(100_000)), "is nested more than 64 levels deep");
+        assert_eq!(
+            error("{\n\"key\": \"secret\" \"b\": 1}"),
+            "is not valid JSON at line 2 (expected `,` or `}`)"
+        );
+        assert_eq!(error("{\n\n'a': 1}"), "is not valid JSON at line 3 (key must be a string)");
+        assert!(error(&"[".repeat(100_000)).contains("recursion limit"));
     }
 }

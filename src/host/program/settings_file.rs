@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{Document, Syntax};
+
 /// Where the shipped recipes run a program, under its fresh HOME.
 pub const WORKSPACE: &str = "work/";
 
@@ -127,6 +129,11 @@ impl SettingsFile {
 
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// `None` for a file that is neither JSON nor TOML.
+    pub fn document(&self) -> Option<Document<'_>> {
+        Document::parse(Syntax::of_path(&self.to)?, &self.text).ok()
     }
 
     /// It is prose for the model, and holds no rule.
