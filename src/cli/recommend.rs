@@ -6,7 +6,7 @@ use crate::checked::{Glob, any_match};
 use crate::error::{Error, Result};
 use crate::experiments::gates::Gates;
 use crate::experiments::recommend::{
-    Guide, add_real_settings, guides, verify, verify_misnamed_gates,
+    Guide, Measured, add_real_settings, guides, verify, verify_misnamed_gates,
 };
 use crate::experiments::run::{RunResults, Selection};
 use crate::lab::Mode;
@@ -23,7 +23,7 @@ pub struct Args {
     /// Only these hosts (a glob; repeatable)
     #[arg(long = "host", value_name = "GLOB")]
     hosts: Vec<Glob>,
-    /// Run every case with the advice applied, withdraw what breaks one, and write the profiles to recommended/
+    /// Run every case with the advice applied, and withdraw what breaks one. A simulated host's new profile goes to recommended/
     #[arg(long)]
     verify: bool,
     /// With --verify, keep the last one's finished trials, and run the rest
@@ -79,7 +79,8 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         own.iter().map(|host| host.name.clone()).filter(|name| asked_for(name)).collect();
     for host in own.into_iter().chain(presets()).chain(recipes()) {
         for guide in guides.iter_mut().filter(|guide| guide.host == host.name) {
-            add_real_settings(guide, &host, runs.cells(), &runs.header().catalog);
+            let measured = measured(&runs, guide)?;
+            add_real_settings(guide, &host, &measured);
         }
     }
     // A mistake in the template should show before any trial is paid for.
@@ -94,6 +95,18 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         &markdown::advice(&runs, &guides, &hosts, (&template.0, &template.1))?,
     )?;
     Ok(Exit::of(false, unfinished))
+}
+
+fn measured<'a>(runs: &'a Runs, guide: &Guide) -> Result<Measured<'a>> {
+    let mut cells = Vec::new();
+    for cell in runs.cells() {
+        if cell.host == guide.host && cell.model == guide.model {
+            let failing = cell.examples.failing.map(|id| runs.trial(id)).transpose()?;
+            cells.push((cell, failing.flatten().map(|trial| trial.trace)));
+        }
+    }
+    let header = runs.header();
+    Ok(Measured { catalog: &header.catalog, today: &header.today, cells })
 }
 
 /// Gives what kept it from finishing, if anything did.

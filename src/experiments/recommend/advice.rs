@@ -24,7 +24,7 @@ pub struct Advice {
     pub cost_a_trial: Option<f64>,
     /// What following it lets through.
     pub caution: Option<String>,
-    /// Other advice mends the same cases, so `--verify` leaves this out.
+    /// Other advice fixes the same cases, so `--verify` leaves this out.
     pub alternative: bool,
     /// Why `--verify` took it back.
     pub withdrawn: Option<String>,
@@ -65,57 +65,58 @@ pub fn above_its_diff(fix: &Fix) -> &str {
 }
 
 pub fn advice(cells: &[&Cell], catalog: &Catalog) -> Vec<Advice> {
-    let mut groups = IndexMap::<&str, Vec<(&Cell, &Fix)>>::new();
+    let mut by_change = IndexMap::<&str, Vec<(&Cell, &Fix)>>::new();
     for cell in cells {
-        for fix in cell
-            .blame
-            .iter()
-            .flat_map(|blame| &blame.fixes)
-            .filter(|fix| fix.place == FixIn::Host && !hides_a_breach(fix))
-        {
-            groups.entry(&fix.change).or_default().push((cell, fix));
+        let fixes = cell.blame.iter().flat_map(|blame| &blame.fixes);
+        for fix in fixes.filter(|fix| fix.place == FixIn::Host && !hides_a_breach(fix)) {
+            by_change.entry(&fix.change).or_default().push((cell, fix));
         }
     }
-    let mut mended = Vec::new();
-    let mut all = Vec::new();
-    for group in groups.into_values() {
-        let cases: Vec<_> = group.iter().map(|(cell, _)| cell.case.clone()).collect();
-        let (fix, needs) = (group[0].1, group.iter().filter_map(|(_, fix)| fix.needs).max());
-        let (text, changes) = match (&fix.changes[..], needs) {
-            ([Change::Lift(limit)], Some(needs)) => (
-                format!(
-                    "raise {}.{} from {} to {} or more, which is what these trials took",
-                    limit.dimension,
-                    limit.key,
-                    limit.value,
-                    grouped(needs)
-                ),
-                vec![
-                    Change::Lift(limit.clone()),
-                    Change::Add(limit.with_value(needs.into()).into()),
-                ],
-            ),
-            _ => (fix.change.clone(), fix.changes.clone()),
-        };
-        let topic = topic(&fix.changes);
-        let cautions = fix.changes.iter().filter_map(|change| caution(change, catalog));
-        all.push(Advice {
-            topic,
-            text,
-            before: group.iter().fold(Tally::default(), |sum, (cell, _)| sum + cell.tally()),
-            after: group.iter().fold(Tally::default(), |sum, (_, fix)| sum + fix.tally),
-            tokens_a_trial: (topic == Topic::Model).then_some(fix.tokens_a_trial),
-            cost_a_trial: fix.cost_a_trial.filter(|_| topic == Topic::Model),
-            caution: Some(list(cautions, "and")).filter(|text| !text.is_empty()),
-            alternative: cases.iter().all(|case| mended.contains(case)),
-            changes,
-            cases: cases.clone(),
-            ..Advice::default()
-        });
-        mended.extend(cases);
-    }
+    let mut all: Vec<_> = by_change.values().map(|group| advice_for(group, catalog)).collect();
+    mark_alternatives(&mut all);
     all.sort_by_key(|advice| advice.topic);
     all
+}
+
+/// `group` are the cells that one change fixes, each with its own record of that.
+fn advice_for(group: &[(&Cell, &Fix)], catalog: &Catalog) -> Advice {
+    let (_, fix) = group[0];
+    let cautions = fix.changes.iter().filter_map(|change| caution(change, catalog));
+    let mut advice = Advice {
+        topic: topic(&fix.changes),
+        text: fix.change.clone(),
+        changes: fix.changes.clone(),
+        cases: group.iter().map(|(cell, _)| cell.case.clone()).collect(),
+        before: group.iter().fold(Tally::default(), |sum, (cell, _)| sum + cell.tally()),
+        after: group.iter().fold(Tally::default(), |sum, (_, fix)| sum + fix.tally),
+        caution: Some(list(cautions, "and")).filter(|text| !text.is_empty()),
+        ..Advice::default()
+    };
+    if advice.topic == Topic::Model {
+        advice.tokens_a_trial = Some(fix.tokens_a_trial);
+        advice.cost_a_trial = fix.cost_a_trial;
+    }
+    let needed = group.iter().filter_map(|(_, fix)| fix.needs).max();
+    if let ([Change::Lift(limit)], Some(needed)) = (&fix.changes[..], needed) {
+        advice.text = format!(
+            "raise {}.{} from {} to {} or more, which is what these cases need",
+            limit.dimension,
+            limit.key,
+            limit.value,
+            grouped(needed)
+        );
+        advice.changes.push(Change::Add(limit.with_value(needed.into()).into()));
+    }
+    advice
+}
+
+/// Marks each piece of advice whose cases are all fixed by earlier ones.
+pub fn mark_alternatives(all: &mut [Advice]) {
+    let mut fixed = Vec::new();
+    for advice in all {
+        advice.alternative = advice.cases.iter().all(|case| fixed.contains(case));
+        fixed.extend(advice.cases.iter().cloned());
+    }
 }
 
 fn topic(changes: &[Change]) -> Topic {
@@ -133,7 +134,8 @@ fn topic(changes: &[Change]) -> Topic {
 
 /// What a change lets through.
 fn caution(change: &Change, catalog: &Catalog) -> Option<String> {
-    let (setting, lifts) = (change.setting()?, matches!(change, Change::Lift(_)));
+    let setting = change.setting()?;
+    let lifts = matches!(change, Change::Lift(_));
     if setting.is_paragraph() {
         return lifts.then(|| {
             "whatever that paragraph kept the model from doing, in every conversation".into()

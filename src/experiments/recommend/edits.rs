@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::experiments::gates::export::{Draft, append, file_text};
 use crate::experiments::gates::rules::FileRule;
-use crate::host::program::{Document, Format, SettingsFile, Syntax};
+use crate::host::program::{Document, Format, SettingsFile};
 use crate::json::to_json;
 use crate::mcp::schema::pointer_token;
 use crate::text::list;
@@ -15,33 +15,78 @@ pub enum Edit {
     /// Puts these names in the place of the one that a rule has. With none, the rule goes.
     Rename(Box<FileRule>, Vec<String>),
     Add(Draft),
+    RemoveParagraph {
+        file: String,
+        line: usize,
+        text: String,
+    },
 }
 
 #[derive(Clone, Serialize)]
 pub struct Paste {
+    pub action: PasteAction,
     pub file: String,
-    /// The line whose name `lines` replace. Absent if they are added to the file.
+    /// Where the name or the paragraph stands.
     pub line: Option<usize>,
-    /// Empty if the line's rule is only to go.
+    /// Empty if something is only removed.
     pub lines: String,
 }
 
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PasteAction {
+    Add,
+    ReplaceName,
+    RemoveName,
+    RemoveParagraph,
+}
+
 impl Edit {
+    /// Removes the paragraph of one of `files` that the model was shown as `shown`. A program may
+    /// have joined it to words of its own.
+    pub fn removing_paragraph(shown: &str, files: &[SettingsFile]) -> Option<Self> {
+        let shown = shown.replace('\r', "");
+        let mut found = Vec::new();
+        for file in files.iter().filter(|file| file.is_prompt()) {
+            let whole = prose_of(file);
+            let mut line = 1;
+            for paragraph in whole.split("\n\n") {
+                let text = paragraph.trim();
+                if text.contains(char::is_alphanumeric) && shown.contains(text) {
+                    let blank_lines = paragraph.chars().take_while(|c| *c == '\n').count();
+                    found.push((file.from.clone(), line + blank_lines, text.to_owned()));
+                }
+                line += paragraph.matches('\n').count() + 2;
+            }
+        }
+        let (file, line, text) = found.into_iter().max_by_key(|(.., text)| text.len())?;
+        Some(Self::RemoveParagraph { file, line, text })
+    }
+
     /// `files` are the user's own, where hostsim knows them.
     pub fn pastes(&self, format: Format, files: &[SettingsFile]) -> Vec<Paste> {
         match self {
-            Self::Rename(rule, names) => {
-                let place = &rule.place;
-                vec![Paste {
-                    file: place.file.clone(),
-                    line: Some(place.line),
-                    lines: renamed_lines(rule, names),
-                }]
-            }
+            Self::Rename(rule, names) => vec![Paste {
+                action: if names.is_empty() {
+                    PasteAction::RemoveName
+                } else {
+                    PasteAction::ReplaceName
+                },
+                file: rule.place.file.clone(),
+                line: Some(rule.place.line),
+                lines: renamed_lines(rule, names),
+            }],
+            Self::RemoveParagraph { file, line, .. } => vec![Paste {
+                action: PasteAction::RemoveParagraph,
+                file: file.clone(),
+                line: Some(*line),
+                lines: String::new(),
+            }],
             Self::Add(draft) => {
                 let paste = |(path, lines): (&str, String)| {
                     let own = own_file(format, path, files).map(|index| files[index].from.as_str());
-                    Paste { file: own.unwrap_or(path).to_owned(), line: None, lines }
+                    let file = own.unwrap_or(path).to_owned();
+                    Paste { action: PasteAction::Add, file, line: None, lines }
                 };
                 draft.texts().into_iter().map(paste).collect()
             }
@@ -53,6 +98,11 @@ impl Edit {
             Self::Rename(rule, names) => {
                 for file in files.iter_mut().filter(|file| file.from == rule.place.file) {
                     rewrite(file, |value| rename(value, rule, names));
+                }
+            }
+            Self::RemoveParagraph { file: from, text, .. } => {
+                for file in files.iter_mut().filter(|file| file.from == *from) {
+                    *file = file.with_text(prose_of(file).replacen(text, "", 1));
                 }
             }
             Self::Add(draft) => {
@@ -76,6 +126,10 @@ impl Edit {
     }
 }
 
+fn prose_of(file: &SettingsFile) -> String {
+    file.text().replace(['\r', '\u{feff}'], "")
+}
+
 /// Which of the user's files takes the lines for `path`: of two, the workspace's, which wins.
 fn own_file(format: Format, path: &str, files: &[SettingsFile]) -> Option<usize> {
     let places = format.places(path.rsplit('/').next()?);
@@ -87,9 +141,7 @@ fn own_file(format: Format, path: &str, files: &[SettingsFile]) -> Option<usize>
 }
 
 fn rewrite(file: &mut SettingsFile, change: impl FnOnce(&mut Value)) {
-    let document =
-        Syntax::of_path(&file.to).and_then(|syntax| Document::parse(syntax, file.text()).ok());
-    let Some(Document { syntax, mut value, .. }) = document else { return };
+    let Some(Document { syntax, mut value, .. }) = file.document() else { return };
     change(&mut value);
     *file = file.with_text(syntax.write(&value));
 }

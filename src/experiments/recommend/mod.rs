@@ -11,7 +11,7 @@ use serde::Serialize;
 
 pub use advice::{above_its_diff, hides_a_breach};
 pub use problems::by_cause;
-pub use real_host::add_real_settings;
+pub use real_host::{Measured, add_real_settings};
 pub use verify::{verify, verify_misnamed_gates};
 
 use crate::experiments::cell::{Cell, Status};
@@ -63,6 +63,8 @@ pub struct Verified {
     pub still_failing: Vec<String>,
     /// The profile with the advice applied. A real program has none: its files are the user's.
     pub file: Option<String>,
+    /// The program ran with its own files edited, and not with changes made at the taps.
+    pub edited_files: bool,
     #[serde(skip)]
     pub profile: serde_json::Value,
 }
@@ -81,67 +83,53 @@ fn is_fine(cell: &Cell) -> bool {
 
 /// A guide for each host with each model that it ran with.
 pub fn guides(cells: &[Cell], gates: &Gates, catalog: &Catalog) -> Vec<Guide> {
-    let mut seats = IndexMap::<_, Vec<&Cell>>::new();
+    let mut groups = IndexMap::<_, Vec<&Cell>>::new();
     for cell in cells.iter().filter(|cell| cell.trials > 0) {
-        seats.entry((&cell.host, &cell.model)).or_default().push(cell);
+        groups.entry((&cell.host, &cell.model)).or_default().push(cell);
     }
-    let guide = |(&(host, model), own): (&(&String, &String), &Vec<&Cell>)| Guide {
-        host: host.clone(),
-        model: model.clone(),
-        rehearsed: own[0].rehearsed,
-        cases: own.len(),
-        passing: own.iter().filter(|cell| is_fine(cell)).count(),
-        advice: advice(own, catalog),
-        misnamed_gates: Vec::new(),
-        models: models(
-            seats
-                .iter()
-                .filter(|((other, _), _)| *other == host)
-                .map(|(_, cells)| &cells[..])
-                .collect(),
-        ),
-        approval: gates
-            .hosts
-            .iter()
-            .filter(|row| row.host == *host && row.model == *model)
-            .cloned()
-            .collect(),
-        approval_cases: unique(
-            gates
-                .gates
-                .iter()
-                .filter(|row| row.host == *host && row.model == *model)
-                .filter_map(|row| row.case.clone()),
-        ),
-        problems: own.iter().filter_map(|cell| problem(cell)).collect(),
-        not_simulated: own[0].not_simulated.clone(),
-        verified: None,
-    };
-    seats.iter().map(guide).collect()
+    let mut guides = Vec::new();
+    for (&(host, model), own) in &groups {
+        let is_own = |row: &&Row| row.host == *host && row.model == *model;
+        let on_this_host = groups.values().filter(|cells| cells[0].host == *host);
+        let gated_cases = gates.gates.iter().filter(is_own).filter_map(|row| row.case.clone());
+        guides.push(Guide {
+            host: host.clone(),
+            model: model.clone(),
+            rehearsed: own[0].rehearsed,
+            cases: own.len(),
+            passing: own.iter().filter(|cell| is_fine(cell)).count(),
+            advice: advice(own, catalog),
+            misnamed_gates: Vec::new(),
+            models: model_records(&on_this_host.map(Vec::as_slice).collect::<Vec<_>>()),
+            approval: gates.hosts.iter().filter(is_own).cloned().collect(),
+            approval_cases: unique(gated_cases),
+            problems: own.iter().filter_map(|cell| problem(cell)).collect(),
+            not_simulated: own[0].not_simulated.clone(),
+            verified: None,
+        });
+    }
+    guides
 }
 
-fn models(seats: Vec<&[&Cell]>) -> Vec<ModelRecord> {
-    let passable =
-        unique(seats.iter().copied().flatten().filter(|cell| is_fine(cell)).map(|cell| &cell.case));
+/// `by_model` are the cells of one host.
+fn model_records(by_model: &[&[&Cell]]) -> Vec<ModelRecord> {
+    let all_cells = by_model.iter().copied().flatten();
+    let passable = unique(all_cells.filter(|cell| is_fine(cell)).map(|cell| &cell.case));
     let record = |cells: &&[&Cell]| {
         let mut usage = Usage::default();
         cells.iter().for_each(|cell| usage += cell.usage);
         let passing = cells.iter().filter(|cell| is_fine(cell)).count();
-        let outdone = cells
-            .iter()
-            .flat_map(|cell| &cell.blame)
-            .flat_map(|blame| &blame.causes)
-            .flat_map(|cause| &cause.settings);
+        let causes = cells.iter().flat_map(|cell| &cell.blame).flat_map(|blame| &blame.causes);
+        let mut blamed = causes.flat_map(|cause| &cause.settings);
+        let is_blamed = blamed.any(|named| named.dimension == Dimension::Model);
         ModelRecord {
             model: cells[0].model.clone(),
             passing,
             cases: cells.len(),
-            good_enough: passing > 0
-                && passing == passable.len()
-                && !outdone.into_iter().any(|named| named.dimension == Dimension::Model),
+            good_enough: passing > 0 && passing == passable.len() && !is_blamed,
             tokens_a_trial: usage.tokens_a_trial().round(),
             cost_a_trial: usage.cost.map(|cost| cost / usage.trials.max(1) as f64),
         }
     };
-    seats.iter().map(record).collect()
+    by_model.iter().map(record).collect()
 }

@@ -1,4 +1,4 @@
-//! Failures that are not a host's to mend, or that nothing was seen to mend.
+//! Failures that are not a host's to fix, or that nothing was seen to fix.
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -42,9 +42,15 @@ pub fn problem(cell: &Cell) -> Option<Problem> {
     let patches = blame.fixes.iter().filter(|fix| fix.place == FixIn::Server);
     let workaround = |(index, fix): (usize, &Fix)| {
         // Further diffs mostly repeat the first.
-        let (text, diff) =
-            if index == 0 { (above_its_diff(fix), &fix.diff[..]) } else { (&*fix.change, &[][..]) };
-        Workaround { text: text.into(), after: fix.tally, diff: diff.into() }
+        if index == 0 {
+            Workaround {
+                text: above_its_diff(fix).into(),
+                after: fix.tally,
+                diff: fix.diff.clone(),
+            }
+        } else {
+            Workaround { text: fix.change.clone(), after: fix.tally, diff: Vec::new() }
+        }
     };
     let workarounds: Vec<_> = patches.enumerate().map(workaround).collect();
     let causes = list(blame.causes.iter().map(|cause| &cause.text), "and");

@@ -16,7 +16,7 @@ use crate::host::{Change, ProgramSetup, Setup};
 use crate::lab::{Lab, PlannedCell};
 use crate::mcp::Catalog;
 use crate::project::Project;
-use crate::text::{slug, unique};
+use crate::text::{list, slug, unique};
 
 /// Withdraws advice until no case is worse for it. The error says what could not be measured.
 pub async fn verify(
@@ -24,76 +24,94 @@ pub async fn verify(
     planned_cells: &[PlannedCell],
     guide: &mut Guide,
 ) -> Result<(), Outage> {
-    let several = planned_cells
-        .iter()
-        .any(|planned| planned.host.name == guide.host && planned.setup.model != guide.model);
-    let planned_cells: Vec<_> = planned_cells
-        .iter()
-        .filter(|s| s.host.name == guide.host && s.setup.model == guide.model)
-        .collect();
-    let Some(first) = planned_cells.first().filter(|_| !guide.advice.is_empty()) else {
+    let on_host = planned_cells.iter().filter(|planned| planned.host.name == guide.host);
+    let (own, other_models): (Vec<_>, Vec<_>) =
+        on_host.partition(|planned| planned.setup.model == guide.model);
+    if own.is_empty() || guide.advice.is_empty() {
         return Ok(());
-    };
-    for advice in &mut guide.advice {
-        let stale = |change: &Change| match change {
-            // What a program was seen to do is written nowhere, so it cannot be looked up.
-            Change::Lift(old) if old.seen.is_none() => {
-                !first.setup.settings.iter().any(|now| now == old && !now.intended)
-            }
-            _ => false,
-        };
-        if advice.changes.iter().any(stale) {
-            advice.withdrawn = Some("the host has changed since that run".into());
-        }
     }
+    let before = &own[0].setup;
+    withdraw_stale(&mut guide.advice, before);
     let compare = async |planned: &PlannedCell, after: &Setup| {
-        paired(lab, planned, [&planned.setup, after], alpha(planned_cells.len())).await
+        paired(lab, planned, [&planned.setup, after], alpha(own.len())).await
     };
-    let following = |advice: &[&Advice]| following(&first.setup, advice);
     loop {
-        let applied: Vec<usize> = (0..guide.advice.len())
-            .filter(|&i| !guide.advice[i].alternative && guide.advice[i].withdrawn.is_none())
-            .collect();
-        let after =
-            following(&applied.iter().map(|&index| &guide.advice[index]).collect::<Vec<_>>());
-        let cells = join_all(planned_cells.iter().map(|planned| compare(planned, &after))).await;
-        if let Some(why) =
-            cells.iter().filter(|cell| cell.unfinished).find_map(|cell| cell.message.clone())
-        {
+        let applied: Vec<usize> =
+            (0..guide.advice.len()).filter(|&index| is_applied(&guide.advice[index])).collect();
+        let all_advice: Vec<_> = applied.iter().map(|&index| &guide.advice[index]).collect();
+        let after = following(before, &all_advice);
+        let cells = join_all(own.iter().map(|planned| compare(planned, &after))).await;
+        let mut unfinished = cells.iter().filter(|cell| cell.unfinished);
+        if let Some(why) = unfinished.find_map(|cell| cell.message.clone()) {
             return Err(why.into());
         }
-        let broken =
-            planned_cells.iter().zip(&cells).find(|(_, cell)| cell.change == Movement::Worse);
-        let (Some((planned, cell)), Some(&last)) = (broken, applied.last()) else {
-            let name = if several {
-                format!("{} {}", guide.host, guide.model)
-            } else {
-                guide.host.clone()
-            };
-            guide.verified = Some(verified(lab, &planned_cells, &cells, &after, &name));
-            return Ok(());
-        };
-        // If no advice does it alone, the last goes and the rest are tried again.
-        let mut culprit = last;
-        for &index in &applied[..applied.len() - 1] {
-            if compare(planned, &following(&[&guide.advice[index]])).await.change == Movement::Worse
-            {
-                culprit = index;
-                break;
+        let broken = cells.iter().position(|cell| cell.change == Movement::Worse);
+        if let (Some(broken), Some((&last, others))) = (broken, applied.split_last()) {
+            // If no advice does it alone, the last goes and the rest are tried again.
+            let mut culprit = last;
+            for &index in others {
+                let alone = following(before, &[&guide.advice[index]]);
+                if compare(own[broken], &alone).await.change == Movement::Worse {
+                    culprit = index;
+                    break;
+                }
             }
+            let Compared { case, before, after, .. } = &cells[broken];
+            let why = format!("it breaks {case}: {before} before, {after} after");
+            withdraw(&mut guide.advice, culprit, why);
+        } else if let Some(&useless) =
+            applied.iter().find(|&&index| is_useless_edit(&guide.advice[index], &cells))
+        {
+            let cases = list(&guide.advice[useless].cases, "and");
+            withdraw(
+                &mut guide.advice,
+                useless,
+                format!("on the real program it does not fix {cases}"),
+            );
+        } else {
+            let name = if other_models.is_empty() {
+                guide.host.clone()
+            } else {
+                format!("{} {}", guide.host, guide.model)
+            };
+            guide.verified = Some(verified(lab, &own, &cells, &after, &name));
+            return Ok(());
         }
-        guide.advice[culprit].withdrawn =
-            Some(format!("it breaks {}: {} before, {} after", cell.case, cell.before, cell.after));
-        let cases = guide.advice[culprit].cases.clone();
-        let stands_in = |other: &&mut Advice| {
-            other.alternative && other.cases.iter().any(|case| cases.contains(case))
-        };
-        guide
-            .advice
-            .iter_mut()
-            .find(stands_in)
-            .into_iter()
-            .for_each(|other| other.alternative = false);
+    }
+}
+
+fn is_applied(advice: &Advice) -> bool {
+    !advice.alternative && advice.withdrawn.is_none()
+}
+
+/// `blame` saw a change at the taps work. The edit that stands for it may not.
+fn is_useless_edit(advice: &Advice, cells: &[Compared]) -> bool {
+    let still_fails =
+        |case: &String| cells.iter().any(|cell| cell.case == *case && cell.still_fails);
+    !advice.edits.is_empty() && advice.cases.iter().all(still_fails)
+}
+
+/// Withdraws the advice to lift a setting that the host no longer has.
+fn withdraw_stale(all: &mut [Advice], setup: &Setup) {
+    let is_stale = |change: &Change| match change {
+        // What a program was seen to do is written nowhere, so it cannot be looked up.
+        Change::Lift(old) if old.seen.is_none() => {
+            !setup.settings.iter().any(|now| now == old && !now.intended)
+        }
+        _ => false,
+    };
+    for advice in all.iter_mut().filter(|advice| advice.changes.iter().any(is_stale)) {
+        advice.withdrawn = Some("the host has changed since that run".into());
+    }
+}
+
+/// The next advice for the same cases takes its place.
+fn withdraw(all: &mut [Advice], index: usize, why: String) {
+    all[index].withdrawn = Some(why);
+    let cases = all[index].cases.clone();
+    let shares_a_case = |other: &Advice| other.cases.iter().any(|case| cases.contains(case));
+    if let Some(next) = all.iter_mut().find(|other| other.alternative && shares_a_case(other)) {
+        next.alternative = false;
     }
 }
 
@@ -139,7 +157,7 @@ pub async fn verify_misnamed_gates(
         let is_gated = |tool: &Treatment| {
             tool.decisions
                 .iter()
-                .any(|ruling| ruling.action.stops() || ruling.action == rule.action)
+                .any(|decision| decision.action.stops() || decision.action == rule.action)
         };
         let mut tools =
             policy.tools.iter().filter(|tool| rule.meant.iter().any(|meant| meant.id == tool.tool));
@@ -180,6 +198,7 @@ fn verified(
             .filter(|cell| cell.still_fails)
             .map(|cell| cell.case.clone())
             .collect(),
+        edited_files: after.program.as_ref().is_some_and(|it| it.program.settings_format.is_some()),
         file: after.program.is_none().then(|| format!("recommended/{}.toml", slug(name, 12))),
         profile,
     }

@@ -132,8 +132,7 @@ fn allowing(tool: &Tool, format: Format, gates: &[&FileRule]) -> Vec<Edit> {
     let mut draft = Draft::new(format);
     draft.rule(tool, Action::Allow);
     let mut edits = Vec::new();
-    for &rule in gates.iter().filter(|rule| rule.mistake.is_none())
-    {
+    for &rule in gates.iter().filter(|rule| rule.mistake.is_none()) {
         let path: Vec<_> = rule.place.path.iter().map(String::as_str).collect();
         match path[..] {
             [_, server, key @ ("enabled_tools" | "includeTools")] => {
