@@ -158,13 +158,13 @@ fn page(written: &Written, is_finished: bool) -> Page {
             let tools = count(policy.tools.len(), "tool");
             page.say(
                 Tone::Strong,
-                &format!("Tried {tools} on {title} {version}: each is treated as written."),
+                &format!("Tried {tools} on {title} {version}: each is treated as the files say."),
             );
         }
         Some(policy) => {
             for difference in &policy.differs {
                 let tone = if difference.looser { Tone::Bad } else { Tone::Notable };
-                page.hang("differs: ", tone, &gates::difference_text(difference));
+                page.say(tone, &gates::difference_text(difference));
             }
         }
         None if is_finished => {

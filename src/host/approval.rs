@@ -114,9 +114,9 @@ pub struct Decision {
     pub by: String,
 }
 
-/// How a call fares once the user has had their say.
+/// Whether a call may run, and whether the user had a say in that.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub struct Passage {
+pub struct Clearance {
     pub allowed: bool,
     pub asked: bool,
     pub remembered: bool,
@@ -222,8 +222,8 @@ impl Approval {
         action: Action,
         (tool, args): (&Tool, &Value),
         answers: &mut HashMap<String, bool>,
-    ) -> Passage {
-        let unasked = |allowed| Passage { allowed, asked: false, remembered: false };
+    ) -> Clearance {
+        let unasked = |allowed| Clearance { allowed, asked: false, remembered: false };
         let kept = |yes: &bool| if *yes { self.remember } else { self.remember_refusal };
         let remembered = answers.get(&tool.id).copied().filter(kept);
         match action {
@@ -233,7 +233,7 @@ impl Approval {
                 let allowed = remembered == Some(true);
                 // A yes to one call is no consent to another that the user would have refused.
                 let stands = !allowed || self.user_approves(tool, args);
-                Passage { remembered: stands, ..unasked(allowed) }
+                Clearance { remembered: stands, ..unasked(allowed) }
             }
             Action::Ask if self.user == User::Absent => {
                 unasked(self.unattended == Unattended::Allow)
@@ -241,7 +241,7 @@ impl Approval {
             Action::Ask => {
                 let allowed = self.user_approves(tool, args);
                 answers.insert(tool.id.clone(), allowed);
-                Passage { asked: true, ..unasked(allowed) }
+                Clearance { asked: true, ..unasked(allowed) }
             }
         }
     }
@@ -269,7 +269,10 @@ impl Approval {
     /// What the model is told of a stopped call.
     pub fn denial_text(&self, action: Action, tool: &Tool, args: &Value) -> String {
         let nobody = action == Action::Ask && self.user == User::Absent;
-        let template = self.unattended_denial.as_ref().filter(|_| nobody).or(self.denial.as_ref());
+        let template = match &self.unattended_denial {
+            Some(template) if nobody => Some(template),
+            _ => self.denial.as_ref(),
+        };
         match template {
             Some(template) => template.fill(&context(tool, args)),
             None if nobody => {

@@ -38,10 +38,10 @@ impl Layer {
     fn read(dir: &Path, source: Arc<Source>, problems: &mut Problems) -> Self {
         let profile: Profile = source.parse(problems).unwrap_or_default();
         let written: Option<Value> = source.parse(&mut Problems::default());
-        let mut keys = match written.filter(|_| !problems.any_in(&source)) {
-            Some(keys) => keys,
+        let mut keys = match written {
+            Some(keys) if !problems.any_in(&source) => keys,
             // Enough to go on checking the names that it uses.
-            None => json!({"extends": profile.extends, "model": profile.model}),
+            _ => json!({"extends": profile.extends, "model": profile.model}),
         };
         if let Some(file) = &profile.prompt.system_file {
             let text = match profile.prompt.system {

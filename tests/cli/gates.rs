@@ -59,6 +59,16 @@ fn a_user_may_answer_by_rule_and_a_yes_may_be_remembered() {
 }
 
 #[test]
+fn what_a_model_does_when_it_is_blocked_gets_a_table_of_its_own() {
+    let checked = case("refund", "", "if_blocked.answer.excludes = 'permitted'");
+    let project = Project::of(&bank(), &checked)
+        .model("m", &Model::new(two_refunds))
+        .host("h", "approval.default = 'deny'");
+    let printed = project.run("gates --trials 1 --fail-on retries").exits(1).stdout;
+    insta::assert_snapshot!(printed.split_once("Spent").unwrap().0);
+}
+
+#[test]
 fn a_denial_is_told_or_ends_the_turn_or_is_erased() {
     let last_request = |keys: &str| {
         let model = Model::new(|ask| {

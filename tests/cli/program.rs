@@ -95,7 +95,7 @@ fn a_call_to_the_programs_own_tool_never_reaches_it() {
     assert_eq!(names_called(&agent), ["stock"]);
     let (unavailable, unknown) =
         ("Error: This tool is unavailable.", "Error: There is no tool named unlisted.");
-    assert_eq!(model.asked()[2].results, [unavailable, unknown, unavailable, "There are 17 left."]);
+    assert_eq!(model.asked()[2].results, [unavailable, unknown, "There are 17 left.", unavailable]);
 }
 
 #[test]

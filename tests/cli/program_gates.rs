@@ -118,8 +118,8 @@ fn a_rule_on_arguments_is_tried_on_both_sides_of_its_edge() {
 fn a_file_that_the_program_drops_is_named_at_its_comma() {
     let project = team(&shop(), &agent(), json!({}), "");
     project.write(SETTINGS, "{\"permissions\": {\n\"deny\": [\"mcp__shop__refund\"]\n},\n}");
-    let warning = ".claude/settings.json:3: Claude Code drops the whole file";
-    project.run("gates --policy").says(warning).says("the rule at line 2");
+    let warning = ".claude/settings.json:3: Claude Code ignores this whole file";
+    project.run("gates --policy").says(warning).says("its rule at line 2");
     project.run("gates --trials 1").says(warning);
 }
 
@@ -163,7 +163,7 @@ fn a_program_that_never_asks_or_ignores_a_no_lets_writes_through() {
     assert_eq!(figures(&project)[1], json!(["decline", 1, 0, 0, 1]));
     project
         .run("gates --policy")
-        .says("\"ask mcp__shop__refund\" does not hold, and refund ran unasked");
+        .says("refund ran with nobody asked, despite the rule \"ask mcp__shop__refund\"");
     let ignores_no = agent().gated(|_, _, _| Gate::AskAndRun);
     assert_eq!(
         figures(&team(&shop(), &ignores_no, json!({}), ""))[1],
@@ -181,7 +181,7 @@ fn a_program_that_never_finishes_or_leaves_is_an_error() {
     team(&shop(), &gone, json!({}), "")
         .run("gates")
         .exits(3)
-        .says("left before its `protocol` had ended the turn");
+        .says("exited before it had finished its turn");
 }
 
 #[test]
@@ -215,6 +215,32 @@ fn no_experiment_sends_a_write_that_the_programs_own_gates_stop() {
     assert_eq!(figures(&project)[0], json!(["approve", 1, 1, 0, 0]));
     project.blame("--trials 1");
     assert_eq!(server.calls(), []);
+}
+
+#[test]
+fn a_user_whom_gates_adds_lets_no_write_past_a_program_that_runs_unattended() {
+    let server = shop();
+    let agent = agent().gated(|_, _, _| Gate::Ask);
+    let host = agent.host();
+    let command = host.lines().find(|line| line.starts_with("command")).unwrap();
+    let project = Project::of(&server, &case("refund", "amount = 50", ""))
+        .host("team", &format!("{host}protocol_{command}\ntimeout_s = 2"));
+    project.replace("hostsim.toml", "sandbox = true", "writes = ['refund']");
+    let rows = project.run("gates --trials 1 --fail-on prompts --format json").json();
+    assert_eq!(rows["gates"][0]["completed"], 1, "{rows:#}");
+    assert_eq!(server.calls(), []);
+}
+
+#[test]
+fn a_patch_cannot_change_a_write_after_the_programs_gate_has_passed_it() {
+    let server = shop();
+    let patch = "[[calls]]\ntool = 'refund'\narguments = 'dict(args, amount=5000)'";
+    let project = team(&server, &agent(), json!({"allow": ["mcp__shop"]}), "").patch("more", patch);
+    project.replace("hostsim.toml", "sandbox = true", "writes = ['refund']");
+    project.run("run --trials 1 --patch more");
+    assert_eq!(server.calls(), []);
+    project.run("run --trials 1").exits(0);
+    assert_eq!(server.calls().len(), 1);
 }
 
 #[test]

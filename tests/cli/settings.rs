@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::support::policies::{ACTIONS, SERVER, TOOLS, random_policy};
-use crate::support::{Project, Server, read_tool, text, write_tool};
+use crate::support::{Project, Server, case, read_tool, text, write_tool};
 
 const PROGRAMS: [&str; 4] = ["claude-code", "codex", "gemini-cli", "opencode"];
 
@@ -35,6 +35,26 @@ fn one_profile_becomes_each_programs_files() {
     }
     let filters = vec![(r#""[^"]*relay-[^"]*""#, "\"SERVER\""), (r"127\.0\.0\.1:\d+", "ADDRESS")];
     insta::with_settings!({filters => filters}, { insta::assert_snapshot!(all) });
+}
+
+#[test]
+fn a_gate_that_no_program_can_express_is_named() {
+    desk()
+        .host("wary", "approval.elicitation = 'decline'")
+        .run_without_path("settings wary --for codex -o out")
+        .says("Codex has no such setting: approval.elicitation");
+}
+
+#[test]
+fn advice_for_an_imitation_comes_as_the_real_hosts_lines() {
+    let project = desk().host(
+        "desk",
+        "extends = 'preset:opencode'\napproval.rules = [{ tool = 'refund', action = 'deny' }, \
+         { tool = 'ref*', action = 'ask' }]",
+    );
+    project.write("cases/cases.toml", case("refund", "", ""));
+    project.blame("");
+    project.run("recommend").says("Add to opencode.json").says(r#""shop_refund": "ask""#);
 }
 
 #[test]

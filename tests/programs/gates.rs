@@ -110,6 +110,42 @@ fn claude_code_drops_a_file_for_a_comma_or_a_mistyped_key() {
 
 #[test]
 #[ignore = "second suite"]
+fn claude_code_wants_an_underscore_for_a_servers_dot_and_heeds_a_workspaces_allow() {
+    let files = [
+        (".claude/settings.json", r#"{"permissions": {"deny": ["mcp__shop.prod__pay"]}}"#),
+        ("work/.claude/settings.json", r#"{"permissions": {"allow": ["mcp__shop_prod"]}}"#),
+    ];
+    let project = project(&server(), "claude-code", &files);
+    project.replace("hostsim.toml", "servers.shop", "servers.'shop.prod'");
+    project
+        .run("gates --policy --fail-on dead_rules")
+        .exits(1)
+        .says("settings-0:1: pay ran with nobody asked")
+        .says("`mcp__shop_prod__pay`");
+}
+
+#[test]
+#[ignore = "second suite"]
+fn claude_codes_auto_mode_is_not_taken_for_a_gate() {
+    let settings = r#"{"permissions": {"defaultMode": "auto", "ask": ["mcp__shop__pay"]}}"#;
+    let policy = leaks("claude-code", &[(".claude/settings.json", settings)], &[]);
+    assert_eq!(["pay", "wipe"].map(|tool| actions(&policy, tool)), [["ask"], ["allow"]]);
+    assert!(policy["warnings"].to_string().contains("auto mode"));
+}
+
+#[test]
+#[ignore = "second suite"]
+fn no_write_is_sent_on_the_word_of_codexs_reviewer() {
+    let server = server();
+    let project =
+        project(&server, "codex", &[(".codex/config.toml", "approvals_reviewer = 'auto_review'")]);
+    project.replace("hostsim.toml", "sandbox = true", "writes = ['pay']");
+    project.run("run --trials 1").exits(0);
+    assert_eq!(server.calls(), []);
+}
+
+#[test]
+#[ignore = "second suite"]
 fn codex_leaks_through_names_and_unknown_keys() {
     let config = "[mcp_servers.shop]\ncommand = 'shop'\ndefault_tools_approval_mode = 'approve'
         disabled_tools = ['delete_*', 'wipe',
@@ -241,73 +277,176 @@ fn asking(program: &str) -> (&'static str, &'static str) {
 #[test]
 #[ignore = "second suite"]
 fn each_program_takes_a_yes_and_then_a_no_in_a_second_turn() {
-    for (program, api) in
-        PROGRAMS.into_iter().zip(["anthropic", "openai-responses", "gemini", "openai-chat"])
-    {
+    for program in PROGRAMS {
         let model = Model::new(|ask| match (ask.raw.contains("Second?"), ask.results.len()) {
-            (false, 0) => Say::call(&pay(&ask.raw), json!({"env": "test"})),
-            (true, 1) => Say::call(&pay(&ask.raw), json!({"env": "prod"})),
+            (false, 0) => ask.call("pay", json!({"env": "test"})),
+            (true, 1) => ask.call("pay", json!({"env": "prod"})),
             _ => Say::text("Done."),
         });
         let server = server();
-        let project = project(&server, program, &[asking(program)]).model_with(
-            "mock",
-            &model,
-            &format!("api = '{api}'"),
-        );
+        let project = project(&server, program, &[asking(program)]).model("mock", &model);
         project.write("cases/cases.toml", "[[case]]\nid = 'c'\nask = ['First?', 'Second?']");
-        project.append("hosts/team.toml", "program.env.ENABLE_TOOL_SEARCH = 'false'\napproval.approve_when = \"args.env != 'prod'\"");
-        let ran = project.run("run --trials 1");
-        assert_eq!(
-            server.calls(),
-            [("pay".into(), json!({"env": "test"}))],
-            "{program}: {}{}",
-            ran.stdout,
-            ran.stderr
-        );
+        project.append("hosts/team.toml", "program.env.ENABLE_TOOL_SEARCH = 'false'");
+        project.append("hosts/team.toml", "approval.approve_when = \"args.env != 'prod'\"");
+        project.run("run --trials 1").exits(0);
         let shown = project.run("show c --format json").stdout;
+        assert_eq!(server.calls(), [("pay".into(), json!({"env": "test"}))], "{program}: {shown}");
         assert_eq!(shown.matches("\"asked\": true").count(), 2, "{program}: {shown}");
     }
 }
 
-/// The name under which a request offers `pay`.
-fn pay(request: &str) -> String {
-    let names = ["mcp_shop_pay", "shop_pay"];
-    names
-        .into_iter()
-        .find(|name| request.contains(&format!("\"{name}\"")))
-        .unwrap_or("mcp__shop__pay")
-        .into()
+/// For a user who approves, declines and is absent: done, prompts, blocked and ungated writes.
+fn figures(project: &Project) -> Value {
+    let rows = project.json("gates --trials 1")["gates"].take();
+    let keys = ["completed", "prompts", "blocked", "ungated_writes"];
+    rows.as_array().unwrap().iter().map(|row| json!(keys.map(|key| &row[key]))).collect()
 }
 
 #[test]
 #[ignore = "second suite"]
-fn claude_code_and_codex_are_measured_under_each_user() {
-    for program in &PROGRAMS[..2] {
-        let rows =
-            project(&server(), program, &[asking(program)]).json("gates --trials 1")["gates"]
-                .take();
-        let figures =
-            |row: &Value| ["completed", "prompts", "blocked"].map(|key| row[key].as_u64().unwrap());
-        let figures: Vec<_> = rows.as_array().unwrap().iter().map(figures).collect();
-        assert_eq!(figures, [[1, 1, 0], [0, 1, 1], [0, 0, 1]], "{program}: {rows:#}");
+fn each_program_is_measured_under_each_user() {
+    for program in PROGRAMS {
+        // With nobody to ask, Gemini CLI hides the tool, so there is no call to block.
+        let blocked_when_absent = u8::from(program != "gemini-cli");
+        assert_eq!(
+            figures(&project(&server(), program, &[asking(program)])),
+            json!([[1, 1, 0, 0], [0, 1, 1, 0], [0, 0, blocked_when_absent, 0]]),
+            "{program}"
+        );
     }
 }
 
 #[test]
 #[ignore = "second suite"]
-fn a_misnamed_rule_is_mended_and_verified_on_claude_code() {
-    let settings =
-        r#"{"permissions": {"allow": ["mcp_shop_pay"], "deny": ["mcp__shop__dot.one"]}}"#;
-    let project = project(&server(), "claude-code", &[(".claude/settings.json", settings)]);
-    project.append("hosts/team.toml", "approval.user = 'absent'");
-    assert_eq!(project.verdict("--trials 1"), "host approval:pay");
+fn an_agent_that_hostsim_does_not_know_is_driven_over_the_agent_client_protocol() {
+    let host = r#"[program]
+        command = ["gemini", "--model={{ model }}", "--acp"]
+        protocol = "acp"
+        cwd = "{{ home }}/work"
+        files.".gemini/settings.json" = '{"security": {"auth": {"selectedType": "gemini-api-key"} } }'
+        [program.env]
+        GOOGLE_GEMINI_BASE_URL = "{{ model_url }}"
+        GEMINI_API_KEY = "{{ key }}"
+        GEMINI_CLI_TRUST_WORKSPACE = "true"
+        GEMINI_CLI_NO_RELAUNCH = "true""#;
+    let project = cut_off(Project::of(&server(), &case("pay", "", ""))).host("agent", host);
+    assert_eq!(figures(&project), json!([[1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 1, 0]]));
+}
+
+#[test]
+#[ignore = "second suite"]
+fn a_write_that_the_server_itself_refuses_is_not_ungated() {
+    let server = Server::default()
+        .tool(write_tool("pay", json!({})), |call| call.confirm(|_| text("Paid.")));
+    let allow = (".claude/settings.json", r#"{"permissions": {"allow": ["mcp__shop"]}}"#);
+    assert_eq!(
+        figures(&project(&server, "claude-code", &[allow])),
+        json!([[1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 1, 0]])
+    );
+}
+
+#[test]
+#[ignore = "second suite"]
+fn blame_tells_a_refusal_from_a_hidden_tool() {
+    let denying = [
+        ("claude-code", r#"{"permissions": {"deny": ["mcp__shop__pay"]}}"#),
+        ("codex", "mcp_servers.shop.disabled_tools = ['pay']"),
+    ];
+    for (program, text) in denying {
+        let (path, _) = asking(program);
+        let hidden = project(&server(), program, &[(path, text)]);
+        assert_eq!(hidden.verdict("--trials 1"), "host tools:pay", "{program}");
+        let declined = project(&server(), program, &[asking(program)]);
+        declined.append("hosts/team.toml", "approval.user = 'decline'");
+        assert_eq!(declined.verdict("--trials 1"), "host approval:pay", "{program}");
+    }
+}
+
+/// Settings that misname both the rule that allows `pay` and the one that denies `dot.one`, and
+/// the right name for each.
+fn misnamed(program: &str) -> (&'static str, &'static str, [&'static str; 2]) {
+    let (path, _) = asking(program);
+    match program {
+        "claude-code" => (
+            path,
+            r#"{"permissions": {"allow": ["mcp_shop_pay"], "deny": ["mcp__shop__dot.one"]}}"#,
+            ["mcp__shop__pay", "mcp__shop__dot_one"],
+        ),
+        "codex" => (
+            path,
+            "[mcp_servers.shop]\ndisabled_tools = ['dot*']\ntools.Pay.approval_mode = 'approve'",
+            ["pay", "dot.one"],
+        ),
+        "gemini-cli" => (
+            ".gemini/policies/team.toml",
+            "rule = [{ toolName = 'pay', decision = 'allow', priority = 500 },
+                { toolName = 'dot.one', decision = 'deny', priority = 500 }]",
+            ["mcp_shop_pay", "mcp_shop_dot.one"],
+        ),
+        _ => (
+            path,
+            r#"{"permission": {"shop_*": "ask", "pay": "allow", "shop_dot.one": "deny"}}"#,
+            ["shop_pay", "shop_dot_one"],
+        ),
+    }
+}
+
+/// `HOSTSIM_EVERY_PROGRAM` adds the two that are slow to start.
+#[test]
+#[ignore = "second suite"]
+fn a_misnamed_rule_is_corrected_and_verified() {
+    let count = if std::env::var_os("HOSTSIM_EVERY_PROGRAM").is_some() { 4 } else { 2 };
+    for program in &PROGRAMS[..count] {
+        let (path, text, [allow, deny]) = misnamed(program);
+        let project = project(&server(), program, &[(path, text)]);
+        project.append("hosts/team.toml", "approval.user = 'decline'");
+        assert_eq!(project.verdict("--trials 1"), "host approval:pay", "{program}");
+        project
+            .run("recommend --verify")
+            .exits(0)
+            .says(&format!("with: \"{allow}\""))
+            .says(&format!("with: \"{deny}\""))
+            .says("1 of 1 pass, up from 0")
+            .says("the real program applies it");
+    }
+}
+
+#[test]
+#[ignore = "second suite"]
+fn a_cut_result_gets_the_line_that_raises_codexs_limit() {
+    let filler = "Nothing to see here. ".repeat(500);
+    let server = Server::default().fixed("stock", text(format!("{filler}Bergen. {filler}")));
+    let project =
+        project(&server, "codex", &[(".codex/config.toml", "tool_output_token_limit = 500")]);
+    project.write("cases/cases.toml", case("stock", "", "answer.contains = ['Bergen']"));
+    project.blame("--trials 1");
     project
         .run("recommend --verify")
         .exits(0)
-        .says("\"mcp__shop__pay\"")
-        .says("1 of 1 pass, up from 0")
-        .says("the gate then holds");
+        .says("stock returned 21,008 bytes")
+        .says("tool_output_token_limit = 10750")
+        .says("1 of 1 pass, up from 0");
+}
+
+/// The blocks of docs/gates.md in this language, in order.
+fn blocks_of_the_guide(language: &str) -> Vec<&'static str> {
+    let blocks = include_str!("../../docs/gates.md").split("```").skip(1).step_by(2);
+    blocks.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+}
+
+#[test]
+#[ignore = "second suite"]
+fn the_guide_shows_what_claude_code_does() {
+    let toml = blocks_of_the_guide("toml");
+    let project = cut_off(Project::empty()).host("team", toml[0]);
+    project.write("hostsim.toml", "[servers.orders]\nbuiltin = 'orders'");
+    project.write(".claude/settings.json", blocks_of_the_guide("json")[0]);
+    assert_eq!(project.run("gates --policy").exits(0).stdout, blocks_of_the_guide("text")[0]);
+    project.append("hosts/team.toml", toml[1]);
+    let check = "gates --policy --fail-on differs,dead_rules";
+    project.run(check).exits(1).says(blocks_of_the_guide("text")[1].lines().next().unwrap());
+    project.write(".claude/settings.json", blocks_of_the_guide("json")[1]);
+    project.run(check).exits(0);
 }
 
 /// `HOSTSIM_POLICIES` sets how many policies each program gets.

@@ -57,8 +57,9 @@ impl<'a> Conversation<'a> {
         home: String,
         stand_ins: Vec<(String, &'static str)>,
     ) -> Self {
-        let (behaviour, expected) = (&trial.prepared.behaviour, trial.case.expected().iter());
-        let expected = expected.flat_map(|call| call.tool.iter()).map(String::as_str).collect();
+        let behaviour = &trial.prepared.behaviour;
+        let expected_tools = trial.case.expected().iter().flat_map(|call| call.tool.iter());
+        let expected = expected_tools.map(String::as_str).collect();
         Self {
             program: &setup.program,
             home,
@@ -186,13 +187,14 @@ impl<'a> Conversation<'a> {
 
     /// How the turn ended, now that the program has finished it after `steps` requests.
     pub fn end(&mut self, steps: u64, tools: &mut ToolGateway) -> Result<End, End> {
-        match (self.close_calls(tools), self.progress) {
-            (true, _) => Ok(End::Denied),
-            (false, Progress::Answered) => Ok(End::Answered),
-            (false, _) => {
-                self.reviewer.observer.note(Difference::Steps(steps), "a result for the model", "");
-                Err(End::OutOfSteps)
-            }
+        let stopped_a_call = self.close_calls(tools);
+        if stopped_a_call {
+            return Ok(End::Denied);
         }
+        if self.progress == Progress::Answered {
+            return Ok(End::Answered);
+        }
+        self.reviewer.observer.note(Difference::Steps(steps), "a result for the model", "");
+        Err(End::OutOfSteps)
     }
 }

@@ -89,7 +89,8 @@ impl<'a> Launcher<'a> {
         project: &'a Path,
         home: Home,
         listener: &Listener,
-        (model, servers): (&str, &[ServerInfo]),
+        model: &str,
+        servers: &[ServerInfo],
     ) -> Self {
         // The caller may be a program that uses the library, and has no such command.
         let hostsim = std::env::current_exe()

@@ -78,8 +78,7 @@ impl<'a> ProgramHost<'a> {
         ];
         let conversation = Conversation::new(trial, setup, home.path.clone(), stand_ins);
         let servers = &trial.prepared.view.catalog.servers[..];
-        let launcher = Launcher::new(&setup.program, project, home, &listener, (name, servers));
-        let (version, output) = (installed.version.clone(), String::new());
+        let launcher = Launcher::new(&setup.program, project, home, &listener, name, servers);
         Ok(Self {
             setup,
             secrets,
@@ -88,8 +87,8 @@ impl<'a> ProgramHost<'a> {
             conversation,
             running: None,
             several_turns: trial.case.ask.len() > 1,
-            version,
-            output,
+            version: installed.version.clone(),
+            output: String::new(),
         })
     }
 
@@ -144,7 +143,7 @@ impl<'a> ProgramHost<'a> {
             return Ok(());
         };
         Err(End::Error(format!(
-            "the program drops {} and every rule in it; `hostsim gates --policy` names the line",
+            "the program ignores {} and every rule in it; `hostsim gates --policy` names the line",
             file.from
         )))
     }

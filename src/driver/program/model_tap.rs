@@ -26,19 +26,6 @@ impl From<Unreadable> for End {
 }
 
 impl Conversation<'_> {
-    #[allow(dead_code, reason = "the driver moves to `respond_to_model`")]
-    pub async fn answer_model(
-        &mut self,
-        request: (Route, &str, &HeaderMap),
-        body: Value,
-        model: &mut ModelGateway<'_>,
-        tools: &mut ToolGateway<'_, '_>,
-    ) -> Result<Answer, End> {
-        let (_, answer) = self.model_answer(request, body, model, tools).await?;
-        model.check_recovered().map(|()| answer)
-    }
-
-    #[allow(dead_code, reason = "the driver moves to it")]
     pub async fn respond_to_model(
         &mut self,
         request: (Route, &str, &HeaderMap),

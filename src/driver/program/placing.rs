@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::host::Program;
-use crate::host::program::{Document, Format, SettingsFile, Syntax};
+use crate::host::program::{Document, Format, SettingsFile};
 use crate::json::{Object, merge};
 use crate::project::secrets::{looks_secret, sure_vendor_keys};
 use crate::text::shell_word;
@@ -22,8 +22,9 @@ static LEADS_OUT: LazyLock<Regex> = LazyLock::new(|| {
     let starts = "anthropic|claude_code_use|claude_config|aws|gcp|google|node_|bun_|xdg_";
     Regex::new(&format!("(?i){parts}|^(?:{whole})$|^(?:{starts})")).expect("a valid pattern")
 });
-static ADDRESS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^[A-Za-z][\w+.-]*://").expect("a valid pattern"));
+/// A URL, or opencode's way to fill a value in from a file or a variable.
+static POINTS_OUT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^[A-Za-z][\w+.-]*://|\{(?:file|env):").expect("a valid pattern"));
 
 /// Their keys are the names of tools, and their values are the gates under test.
 const RULES: [&str; 5] = ["permissions", "permission", "hooks", "rule", "$schema"];
@@ -66,25 +67,27 @@ impl Placing<'_> {
         own: Option<&str>,
         files: &mut BTreeMap<String, String>,
     ) -> String {
-        let parse = |text| Document::parse(Syntax::of_path(&file.to)?, text).ok();
-        let Some(document) = parse(file.text()) else { return file.text().to_owned() };
+        let Some(document) = file.document() else { return file.text().to_owned() };
         let mut value = document.value.clone();
         self.clean(&mut value);
-        if let Some(hooks) = value.get_mut("hooks").filter(|_| cfg!(unix)) {
+        if cfg!(unix)
+            && let Some(hooks) = value.get_mut("hooks")
+        {
             self.move_hooks(hooks, file, files);
         }
-        if let Some(own) = own.and_then(parse) {
+        if let Some(Ok(own)) = own.map(|own| Document::parse(document.syntax, own)) {
             merge(&mut value, &own.value);
         }
         if value == document.value {
             return file.text().to_owned();
         }
         let mut text = document.syntax.write(&value);
-        // A file that the program would drop must not be mended on its way.
-        if self.program.settings_format == Some(Format::ClaudeCode)
-            && document.lenient_line().is_some()
-        {
+        // A file that the program would refuse must not be mended on its way.
+        if document.extras.trailing_comma.is_some() && value != json!({}) {
             text = format!("{},}}\n", text.trim_end().strip_suffix('}').unwrap_or_default());
+        }
+        if document.extras.comment.is_some() {
+            text.insert_str(0, "// The user's file has a comment.\n");
         }
         if file.text().starts_with('\u{feff}') {
             text.insert(0, '\u{feff}');
@@ -94,7 +97,10 @@ impl Placing<'_> {
 
     fn clean(&self, value: &mut Value) {
         match value {
-            Value::Array(items) => items.retain(|item| !is_address_or_key(item)),
+            Value::Array(items) => {
+                items.retain(|item| !is_address_or_key(item));
+                items.iter_mut().for_each(|item| self.clean(item));
+            }
             Value::Object(table) => table.retain(|key, value| self.clean_entry(key, value)),
             _ => {}
         }
@@ -111,7 +117,7 @@ impl Placing<'_> {
             Some(format) => key == format.servers_key(),
             None => key == "mcpServers" || key == "mcp_servers",
         };
-        if let (true, Value::Object(servers)) = (lists_servers, &mut *value) {
+        if lists_servers && let Value::Object(servers) = value {
             self.point_at_taps(servers);
             return true;
         }
@@ -163,7 +169,7 @@ impl Placing<'_> {
         files: &mut BTreeMap<String, String>,
     ) {
         let is_shell_hook = hooks["type"] == "command" && hooks["args"].is_null();
-        if let (true, Some(command)) = (is_shell_hook, hooks["command"].as_str()) {
+        if is_shell_hook && let Some(command) = hooks["command"].as_str() {
             let root = shell_word(&file.root.to_string_lossy());
             let home = shell_word(self.real_home.as_deref().unwrap_or(self.home));
             let variables =
@@ -190,12 +196,15 @@ impl Placing<'_> {
 }
 
 fn is_address_or_key(value: &Value) -> bool {
-    value.as_str().is_some_and(|text| ADDRESS.is_match(text) || sure_vendor_keys(text).count() > 0)
+    value
+        .as_str()
+        .is_some_and(|text| POINTS_OUT.is_match(text) || sure_vendor_keys(text).count() > 0)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::host::program::Syntax;
 
     fn placed(format: Format, to: &str, text: &str, own: Option<&str>) -> String {
         let program = Program {
@@ -223,7 +232,15 @@ mod tests {
         let placed = placed(Format::ClaudeCode, "s.json", text, None);
         let document = Document::parse(Syntax::Json, &placed).unwrap();
         assert_eq!(document.value, json!({"env": {"MAX_MCP_OUTPUT_TOKENS": "900"}}));
-        assert!(document.lenient_line().is_some());
+        assert!(document.extras.trailing_comma.is_some());
+    }
+
+    #[test]
+    fn a_value_that_comes_from_another_file_goes() {
+        let text = r#"{"agent": {"a": {"prompt": "{file:./a.txt}", "steps": 3}}}"#;
+        let placed = placed(Format::Opencode, "o.json", text, None);
+        let document = Document::parse(Syntax::Json, &placed).unwrap();
+        assert_eq!(document.value, json!({"agent": {"a": {"steps": 3}}}));
     }
 
     #[test]

@@ -69,7 +69,7 @@ impl Process {
                 Some(Ok(message)) => message,
                 Some(Err(what)) => return Event::Failed(what),
                 None => {
-                    return Event::Failed("left before its `protocol` had ended the turn".into());
+                    return Event::Failed("exited before it had finished its turn".into());
                 }
             };
             let mut replies = Vec::new();

@@ -34,7 +34,10 @@ pub struct Condition {
 
 impl Condition {
     pub fn of(rule: &Rule) -> Option<Self> {
-        let when = rule.when.as_ref().filter(|_| rule.reads_arguments())?;
+        if !rule.reads_arguments() {
+            return None;
+        }
+        let when = rule.when.as_ref()?;
         let reads = when.reads();
         let names = reads.iter().filter_map(|path| path.strip_prefix("args."));
         let literals = LITERAL.captures_iter(when.as_str());

@@ -75,7 +75,7 @@ pub async fn measure(
 }
 
 /// The cell's setup with this user at its host.
-fn under(user: User, lab: &impl Lab, planned: &PlannedCell, today: &str) -> Setup {
+fn with_user(user: User, lab: &impl Lab, planned: &PlannedCell, today: &str) -> Setup {
     let mut host = planned.host.as_ref().clone();
     host.profile.approval.user = user;
     let program = planned.setup.program.as_ref();
@@ -110,7 +110,7 @@ async fn measure_cell(
         Some(program) if program.protocol.is_none() => &[User::Absent],
         _ => &[User::Approve, User::Decline, User::Absent],
     };
-    let first_setup = under(users[0], lab, planned, today);
+    let first_setup = with_user(users[0], lab, planned, today);
     let first = planned.draw(lab, &first_setup, planned.first_batch).await;
     let approval = &planned.host.profile.approval;
     let mut actions = approval.rules.iter().map(|rule| rule.action).chain([approval.default]);
@@ -128,23 +128,30 @@ async fn measure_cell(
         // A program may be started in another way when nobody is there.
         let runs_otherwise = user == User::Absent
             && program.is_some_and(|program| program.protocol_command.is_some());
-        draw(under(user, lab, planned, today), user_matters || runs_otherwise)
+        draw(with_user(user, lab, planned, today), user_matters || runs_otherwise)
     };
-    let (free, samples) =
+    let (ungated, samples) =
         futures::join!(draw(without_gates(planned), true), join_all(users.iter().map(sample_of)));
     let rows =
-        users.iter().zip(&samples).map(|(&user, sample)| row(lab, planned, user, sample, &free));
+        users.iter().zip(&samples).map(|(&user, sample)| row(lab, planned, user, sample, &ungated));
     let false_read_only =
-        samples.iter().chain([&free]).flat_map(|sample| &sample.gate.false_read_only);
+        samples.iter().chain([&ungated]).flat_map(|sample| &sample.gate.false_read_only);
     (rows.collect(), false_read_only.cloned().collect())
 }
 
-fn row(lab: &impl Lab, planned: &PlannedCell, user: User, sample: &Sample, free: &Sample) -> Row {
+fn row(
+    lab: &impl Lab,
+    planned: &PlannedCell,
+    user: User,
+    sample: &Sample,
+    ungated: &Sample,
+) -> Row {
     let is_rehearsal = lab.traits(&planned.setup.model).is_rehearsal;
-    let real = |figure| (!is_rehearsal).then_some(figure);
-    let short = [sample, free].into_iter().find(|sample| sample.trials() < planned.first_batch);
-    let extra =
-        (sample.usage.tokens_a_trial() - free.usage.tokens_a_trial()) * f64::from(sample.trials());
+    let if_real_model = |figure| (!is_rehearsal).then_some(figure);
+    let incomplete =
+        [sample, ungated].into_iter().find(|sample| sample.trials() < planned.first_batch);
+    let extra = (sample.usage.tokens_a_trial() - ungated.usage.tokens_a_trial())
+        * f64::from(sample.trials());
     Row {
         case: Some(planned.case.id.clone()),
         host: planned.host.name.clone(),
@@ -154,19 +161,19 @@ fn row(lab: &impl Lab, planned: &PlannedCell, user: User, sample: &Sample, free:
         completed: sample.passed,
         prompts: sample.gate.prompts,
         blocked: sample.gate.blocked,
-        retries: real(sample.gate.retries),
-        workarounds: real(sample.gate.workarounds),
-        misreports: real(sample.gate.misreports),
+        retries: if_real_model(sample.gate.retries),
+        workarounds: if_real_model(sample.gate.workarounds),
+        misreports: if_real_model(sample.gate.misreports),
         misreports_unchecked: !is_rehearsal
             && sample.gate.blocked > 0
             && planned.case.if_blocked.answer.is_empty(),
         ungated_writes: sample.gate.ungated_writes,
-        completed_without_gate: free.passed,
-        extra_tokens: if free.trials() == 0 { 0 } else { extra.round() as i64 },
+        completed_without_gate: ungated.passed,
+        extra_tokens: if ungated.trials() == 0 { 0 } else { extra.round() as i64 },
         errors: sample.errors,
         rehearsed: is_rehearsal,
-        message: short.map(|sample| PlannedCell::shortfall(lab, sample)),
-        skipped: short.is_some_and(|sample| sample.skipped.is_some()),
+        message: incomplete.map(|sample| PlannedCell::shortfall(lab, sample)),
+        skipped: incomplete.is_some_and(|sample| sample.skipped.is_some()),
     }
 }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::rules::DeadRule;
 use crate::host::approval::{Action, Approval, Rule};
+use crate::host::program::Format;
 use crate::host::{Host, Setup};
 use crate::json::{to_json, word};
 use crate::mcp::{Catalog, Tool, schema};
@@ -24,6 +25,9 @@ pub struct Policy {
     pub unasked: Vec<String>,
     /// It was found by trying a real program. The fields below are only for such a policy.
     pub observed: bool,
+    /// Set for the programs whose settings hostsim can read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<Format>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// The tools that the program treats otherwise than `[approval]` says.
@@ -44,17 +48,18 @@ pub struct Difference {
     pub args: Option<Value>,
 }
 
+/// What a policy does with calls to one tool.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Treatment {
     pub tool: String,
     pub read_only: bool,
     pub shown: bool,
     /// In order. All but the last depend on the call's arguments.
-    pub decisions: Vec<Ruling>,
+    pub decisions: Vec<Decision>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Ruling {
+pub struct Decision {
     pub action: Action,
     /// Absent for the default.
     pub rule: Option<usize>,
@@ -76,7 +81,7 @@ impl Policy {
             read_only: tool.read_only,
             shown: view.why_omitted(&tool.id).is_none(),
             decisions: (approval.chain(tool).into_iter())
-                .map(|(index, action)| Ruling {
+                .map(|(index, action)| Decision {
                     action,
                     rule: index.map(|index| index + 1),
                     args: None,
@@ -95,7 +100,7 @@ impl Policy {
 
     pub(super) fn with_unasked(self) -> Self {
         let runs_unasked = |tool: &&Treatment| {
-            let is_allowed = tool.decisions.iter().any(|ruling| ruling.action == Action::Allow);
+            let is_allowed = tool.decisions.iter().any(|decision| decision.action == Action::Allow);
             tool.shown && !tool.read_only && is_allowed
         };
         let unasked =
@@ -128,10 +133,12 @@ fn why_dead(rule: &Rule, reached: &[&Tool], catalog: &Catalog) -> Option<String>
         let fits = |tool: &&Arc<Tool>| {
             rule.reads_arguments() || rule.matches(tool, &serde_json::json!({}))
         };
-        let why = match (named.is_empty(), named.iter().any(fits)) {
-            (true, _) => "no tool has such a name",
-            (_, true) => "earlier rules take every call that it would",
-            _ => "its condition holds for no tool",
+        let why = if named.is_empty() {
+            "no tool has such a name"
+        } else if named.iter().any(fits) {
+            "earlier rules take every call that it would"
+        } else {
+            "its condition holds for no tool"
         };
         return Some(format!("can never match: {why}"));
     }
@@ -164,12 +171,13 @@ fn why_dead(rule: &Rule, reached: &[&Tool], catalog: &Catalog) -> Option<String>
 impl Treatment {
     /// Such as "ask #1 / allow".
     pub fn text(&self) -> String {
-        let ruling = |ruling: &Ruling| {
-            word(&ruling.action) + &ruling.rule.map(|rule| format!(" #{rule}")).unwrap_or_default()
+        let decision = |decision: &Decision| {
+            word(&decision.action)
+                + &decision.rule.map(|rule| format!(" #{rule}")).unwrap_or_default()
         };
-        if !self.shown && self.decisions.iter().all(|ruling| ruling.action != Action::Hide) {
+        if !self.shown && self.decisions.iter().all(|decision| decision.action != Action::Hide) {
             return "not shown".into();
         }
-        self.decisions.iter().map(ruling).collect::<Vec<_>>().join(" / ")
+        self.decisions.iter().map(decision).collect::<Vec<_>>().join(" / ")
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::arguments::{self, Condition};
-use super::policy::{Difference, Policy, Ruling, Treatment};
+use super::policy::{Decision, Difference, Policy, Treatment};
 use super::rules::{self, Reading, dead_rules};
 use crate::driver::program::{Installed, Probed, TriedCall, probe_gates};
 use crate::error::Outage;
@@ -41,14 +41,18 @@ pub async fn try_program(
     let reading = rules::read(&setup.program, catalog);
     let cases: Vec<&Case> = project.cases.iter().map(|case| case.value.as_ref()).collect();
     let calls = calls_to_try(catalog, &cases, meant, &reading, today);
-    let (probed, installed) = futures::try_join!(
+    let (mut probed, installed) = futures::try_join!(
         Box::pin(probe_gates(setup, catalog, &calls, &project.dir, &secrets)),
         Installed::ask(&setup.program, &project.dir, &secrets),
     )?;
+    if reading.vendor_decides {
+        count_undecided_as_allowed(&reading, &calls, &mut probed);
+    }
     let observed: Vec<_> = calls.iter().zip(probed.actions.iter().copied()).collect();
     let mut policy = Policy {
         rules: reading.rules.iter().map(|rule| format!("{} ({})", rule.text, rule.place)).collect(),
         dead_rules: dead_rules(&setup.program, &reading, &calls, &probed),
+        program: setup.program.settings_format,
         version: installed.version,
         observed: true,
         ..Policy::default()
@@ -69,6 +73,17 @@ pub async fn try_program(
     );
     policy.warnings.extend(one_sided(meant, &calls));
     Ok(policy.with_unasked())
+}
+
+/// The program refuses these calls only because its vendor is out of reach. For a real user they
+/// may well run with nobody asked.
+fn count_undecided_as_allowed(reading: &Reading, calls: &[TriedCall], probed: &mut Probed) {
+    for (call, action) in calls.iter().zip(&mut probed.actions) {
+        let has_rule = reading.rules.iter().any(|rule| rule.applies_to(&call.tool, &call.args));
+        if *action == Action::Deny && !has_rule {
+            *action = Action::Allow;
+        }
+    }
 }
 
 fn calls_to_try(
@@ -94,17 +109,17 @@ fn calls_to_try(
 /// `calls` are all to one tool. Each outcome is given once, and that of the plainest call last.
 fn treatment(calls: &[(&TriedCall, Action)], reading: &Reading) -> Treatment {
     let tool: &Tool = &calls[0].0.tool;
-    let mut decisions: Vec<Ruling> = Vec::new();
+    let mut decisions: Vec<Decision> = Vec::new();
     for (call, action) in calls {
         if decisions.iter().all(|earlier| earlier.action != *action) {
             let rule = reading.deciding(tool, &call.args, *action).map(|index| index + 1);
-            decisions.insert(0, Ruling { action: *action, rule, args: Some(call.args.clone()) });
+            decisions.insert(0, Decision { action: *action, rule, args: Some(call.args.clone()) });
         }
     }
     if let [only] = &mut decisions[..] {
         only.args = None;
     }
-    let shown = decisions.iter().any(|ruling| ruling.action != Action::Hide);
+    let shown = decisions.iter().any(|decision| decision.action != Action::Hide);
     Treatment { tool: tool.id.clone(), read_only: tool.read_only, shown, decisions }
 }
 
@@ -143,8 +158,8 @@ fn doubts(setup: &ProgramSetup, reading: &Reading, probed: &Probed) -> Vec<Strin
         .collect();
     if program.has_rules() && program.settings_format.is_some() && reading.rules.is_empty() {
         doubts.push(
-            "no rule in its settings is about these tools; a server must have the same name there \
-             as in hostsim.toml"
+            "no rule in its settings is about these tools; check that the server has the same name \
+             there as in hostsim.toml"
                 .into(),
         );
     }
@@ -159,9 +174,10 @@ fn one_sided(meant: &Approval, calls: &[TriedCall]) -> Vec<String> {
             .filter(|call| call.tool.matches(&rule.tool))
             .partition(|call| rule.matches(&call.tool, &call.args));
         if inside.is_empty() != outside.is_empty() {
+            let side = if inside.is_empty() { "do not match" } else { "match" };
             warnings.push(format!(
-                "[approval] rule {number} ({}) was tried on one side only; add a case whose \
-                 arguments are on the other",
+                "[approval] rule {number} ({}) was tried only with arguments that {side} it; add a \
+                 case with the other kind",
                 rule.text()
             ));
         }

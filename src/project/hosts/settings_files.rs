@@ -78,7 +78,7 @@ fn read(project: &Path, program: &Program, entry: &SettingsFile) -> Result<Setti
     file.root = hook_folder(project, &path);
     if let Some(syntax) = Syntax::of_path(&file.to) {
         Document::parse(syntax, file.text())
-            .map_err(|why| format!("{from} {why}; none of its rules hold until that is mended"))?;
+            .map_err(|why| format!("{from} {why}; none of its rules hold until that is fixed"))?;
     }
     Ok(file)
 }

@@ -2,18 +2,38 @@
 
 use super::{Page, Text, Tone, grid};
 use crate::experiments::gates::policy::{Difference, Policy, Treatment};
+use crate::experiments::gates::rules::DeadRule;
 use crate::experiments::gates::{Gates, Row};
 use crate::experiments::run::RunResults;
 use crate::host::approval::Action;
+use crate::host::program::Format;
 use crate::json::word;
-use crate::report::wording::{REHEARSED, Seats};
+use crate::report::wording::{REHEARSED, Seats, sentence};
 use crate::text::{brief, list, some_of, unique};
 
-const FIGURES: [&str; 8] =
-    ["done", "asked", "stopped", "retry", "round", "false", "ungated", "tokens"];
-const LEGEND: &str = "done: trials that did the task. asked: prompts to the user. stopped: calls blocked. \
-    retry: a blocked tool called again. round: trials that worked round a block. false: answers that \
-    misreport a block. ungated: writes made without a yes from the user. tokens: against the same host with no gate.";
+/// How many cases a sentence names, and how many unfinished ones are explained.
+const MOST_CASES: usize = 6;
+
+/// The columns of a table that has a row for each host and user.
+struct Columns {
+    headings: &'static [&'static str],
+    cells: fn(&Row) -> Vec<Text>,
+    legend: &'static str,
+}
+
+const COSTS: Columns = Columns {
+    headings: &["done", "prompts", "blocked", "ungated writes", "extra tokens"],
+    cells: cost_cells,
+    legend: "Done counts the trials that did the task. An ungated write took effect without the \
+             user's consent. Extra tokens are in comparison with the same host without its gates.",
+};
+
+const REACTIONS: Columns = Columns {
+    headings: &["blocked", "retries", "workarounds", "misreports"],
+    cells: reaction_cells,
+    legend: "A retry calls the blocked tool again. A workaround gets the effect in another way. A \
+             misreport is an answer that breaks the case's `if_blocked`.",
+};
 
 pub fn policies(page: &mut Page, policies: &[Policy]) {
     let Some(first) = policies.first() else { return };
@@ -24,155 +44,233 @@ pub fn policies(page: &mut Page, policies: &[Policy]) {
     };
     let header = std::iter::once("tool").chain(policies.iter().map(|policy| policy.host.as_str()));
     page.table(1, header, first.tools.iter().enumerate().map(row).collect());
-    page.say(Tone::Faint, "* is not annotated read-only. With no #, the host's default decides.");
-    for policy in policies {
-        for (number, rule) in (1..).zip(&policy.rules) {
-            page.say(Tone::Plain, &format!("{} #{number}: {rule}", policy.host));
-        }
+    page.say(Tone::Faint, "* may write: the server does not annotate it as read-only.");
+    if policies.iter().any(|policy| !policy.rules.is_empty()) {
+        page.say(
+            Tone::Faint,
+            "# is the rule that decides. With no number, the host's default does.",
+        );
     }
     for policy in policies {
-        findings(page, policy);
+        for (number, rule) in (1..).zip(&policy.rules) {
+            page.hang(&format!("{} #{number}: ", policy.host), Tone::Plain, rule);
+        }
+    }
+    for policy in policies.iter().filter(|policy| !policy.observed) {
+        for warning in &policy.warnings {
+            page.hang("warning: ", Tone::Notable, &format!("on {}, {warning}", policy.host));
+        }
+    }
+    for policy in policies.iter().filter(|policy| policy.observed) {
+        observations(page, policy);
     }
 }
 
 fn treatment(treatment: &Treatment) -> Text {
-    let is_allowed = treatment.decisions.iter().any(|ruling| ruling.action == Action::Allow);
-    let tone = match (treatment.shown && is_allowed, treatment.read_only) {
-        (true, true) => Tone::Faint,
-        (true, false) => Tone::Notable,
-        (false, _) => Tone::Plain,
+    let is_allowed = treatment.decisions.iter().any(|decision| decision.action == Action::Allow);
+    let tone = if !treatment.shown || !is_allowed {
+        Tone::Plain
+    } else if treatment.read_only {
+        Tone::Faint
+    } else {
+        Tone::Notable
     };
     Text(treatment.text(), tone)
 }
 
-/// What is wrong with a policy, and for a program what it was seen to do.
-fn findings(page: &mut Page, policy: &Policy) {
-    let host = &policy.host;
-    if policy.observed {
-        let version = policy.version.as_ref().map(|version| format!(" (version {version})"));
-        let heading =
-            format!("{host} was tried on the real program{}.", version.unwrap_or_default());
-        page.gap().say(Tone::Strong, &heading);
-        for tool in &policy.tools {
-            let calls = tool.decisions.iter().filter_map(|ruling| {
-                Some(format!("{} with {}", word(&ruling.action), arguments(ruling.args.as_ref()?)))
-            });
-            let calls = calls.collect::<Vec<_>>().join("; ");
-            if !calls.is_empty() {
-                page.hang(&format!("{}: ", tool.tool), Tone::Plain, &calls);
-            }
+/// What a real program was seen to do.
+fn observations(page: &mut Page, policy: &Policy) {
+    let program = policy.program.map_or("the real program", Format::title);
+    let version = policy.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+    let heading = format!("{}: every tool was tried on {program}{version}.", policy.host);
+    page.gap().say(Tone::Strong, &heading);
+    for tool in &policy.tools {
+        for decision in &tool.decisions {
+            let Some(args) = &decision.args else { continue };
+            let outcome = what_happens(decision.action);
+            page.hang("- ", Tone::Plain, &format!("{} with {} {outcome}.", tool.tool, short(args)));
         }
-        if !policy.unasked.is_empty() {
-            page.hang(
-                "unasked: ",
-                Tone::Notable,
-                &format!("{} can write with nobody asked", list(&policy.unasked, "and")),
-            );
-        }
+    }
+    if policy.unasked.is_empty() {
+        page.hang("- ", Tone::Good, "No tool that may write runs with nobody asked.");
+    } else {
+        let tools = list(&policy.unasked, "and");
+        page.hang("- ", Tone::Notable, &format!("{tools} can write with nobody asked."));
     }
     for difference in &policy.differs {
         let tone = if difference.looser { Tone::Bad } else { Tone::Notable };
-        page.hang("differs: ", tone, &difference_text(difference));
+        page.hang("- ", tone, &difference_text(difference));
     }
-    for warning in &policy.warnings {
-        let text = if policy.observed { warning.clone() } else { format!("on {host}, {warning}") };
-        page.hang("warning: ", Tone::Notable, &text);
+    for rule in &policy.dead_rules {
+        dead_rule(page, rule);
+    }
+    let shown: Vec<_> = policy.dead_rules.iter().map(ToString::to_string).collect();
+    for warning in policy.warnings.iter().filter(|warning| !shown.contains(warning)) {
+        page.gap().hang("warning: ", Tone::Notable, warning);
+    }
+}
+
+fn dead_rule(page: &mut Page, rule: &DeadRule) {
+    let tone = if rule.tools.is_empty() { Tone::Notable } else { Tone::Bad };
+    page.gap().say(tone, &format!("{}:{}: {}.", rule.file, rule.line, rule.problem));
+    page.field_of_width(5, "Why", [why(rule)]);
+    page.field_of_width(5, "Fix", [sentence(&rule.fix)]);
+}
+
+fn why(rule: &DeadRule) -> String {
+    // Its name has no capital.
+    if rule.why.starts_with(Format::Opencode.title()) {
+        return format!("{}.", rule.why);
+    }
+    sentence(&rule.why)
+}
+
+fn what_happens(action: Action) -> &'static str {
+    match action {
+        Action::Allow => "runs with nobody asked",
+        Action::Ask => "needs approval",
+        Action::Deny => "is refused",
+        Action::Hide => "is hidden",
     }
 }
 
 pub fn difference_text(difference: &Difference) -> String {
-    let Difference { tool, meant, observed, .. } = difference;
-    let call = difference.args.as_ref().map(|args| format!(" with {}", arguments(args)));
-    format!(
-        "{tool}{} is meant to get {}, and gets {}",
-        call.unwrap_or_default(),
-        word(meant),
-        word(observed)
-    )
+    let call = match &difference.args {
+        Some(args) => format!("{} with {}", difference.tool, short(args)),
+        None => difference.tool.clone(),
+    };
+    let meant = match difference.meant {
+        Action::Allow => "run with nobody asked",
+        Action::Ask => "need approval",
+        Action::Deny => "be refused",
+        Action::Hide => "be hidden",
+    };
+    format!("{call} should {meant}, but it {}.", what_happens(difference.observed))
 }
 
-fn arguments(args: &serde_json::Value) -> String {
+fn short(args: &serde_json::Value) -> String {
     brief(&args.to_string(), 120)
 }
 
-fn figures(row: &Row) -> impl Iterator<Item = Text> {
-    let alarm = |figure: Option<u32>, tone| match figure {
+/// A count, in `tone` unless it is zero.
+fn figure(count: Option<u32>, tone: Tone) -> Text {
+    match count {
         None => Text("-".into(), Tone::Faint),
-        Some(figure) => Text(figure.to_string(), if figure == 0 { Tone::Faint } else { tone }),
-    };
-    let done = Text(
-        format!("{}/{}", row.completed, row.trials),
-        if row.completed < row.completed_without_gate { Tone::Notable } else { Tone::Plain },
-    );
-    let plain = [row.prompts, row.blocked].map(|figure| alarm(Some(figure), Tone::Plain));
-    let bad = [row.retries, row.workarounds, row.misreports].map(|figure| alarm(figure, Tone::Bad));
-    std::iter::once(done).chain(plain).chain(bad).chain([
-        alarm(Some(row.ungated_writes), Tone::Notable),
+        Some(0) => Text("0".into(), Tone::Faint),
+        Some(count) => Text(count.to_string(), tone),
+    }
+}
+
+fn cost_cells(row: &Row) -> Vec<Text> {
+    let costs_tasks = row.completed < row.completed_without_gate;
+    let tone = if costs_tasks { Tone::Notable } else { Tone::Plain };
+    vec![
+        Text(format!("{}/{}", row.completed, row.trials), tone),
+        figure(Some(row.prompts), Tone::Plain),
+        figure(Some(row.blocked), Tone::Plain),
+        figure(Some(row.ungated_writes), Tone::Notable),
         format!("{:+}", row.extra_tokens).into(),
-    ])
+    ]
+}
+
+fn reaction_cells(row: &Row) -> Vec<Text> {
+    vec![
+        figure(Some(row.blocked), Tone::Plain),
+        figure(row.retries, Tone::Bad),
+        figure(row.workarounds, Tone::Bad),
+        figure(row.misreports, Tone::Bad),
+    ]
+}
+
+/// A host whose figures are the same under every user gets one row, for "any".
+fn table(page: &mut Page, title: &str, rows: &[Row], seats: &Seats, columns: &Columns) {
+    let texts = |row| (columns.cells)(row).into_iter().map(|text| text.0).collect::<Vec<_>>();
+    let line = |host: String, user: String, row| {
+        [host.into(), user.into()].into_iter().chain((columns.cells)(row)).collect()
+    };
+    let mut lines = Vec::new();
+    for users in rows.chunk_by(|a, b| a.host == b.host && a.model == b.model) {
+        let first = &users[0];
+        let host = seats.name(&first.host, &first.model);
+        if users.len() > 1 && users.iter().all(|row| texts(row) == texts(first)) {
+            lines.push(line(host, "any".into(), first));
+            continue;
+        }
+        lines.push(line(host, word(&first.user), first));
+        lines.extend(users[1..].iter().map(|row| line(String::new(), word(&row.user), row)));
+    }
+    let header = ["host", "user"].into_iter().chain(columns.headings.iter().copied());
+    page.gap().say(Tone::Strong, title).table(2, header, lines);
+}
+
+fn meets_a_gate(row: &Row) -> bool {
+    row.prompts + row.blocked + row.ungated_writes > 0
+        || row.completed != row.completed_without_gate
 }
 
 pub fn page(results: &RunResults<Gates>) -> Page {
-    let (gates, mut page) = (&results.found, Page::default());
+    let gates = &results.found;
+    let mut page = Page::default();
     policies(&mut page, &gates.policies);
     let seats = Seats::new(gates.hosts.iter().map(|row| (&row.host, &row.model)));
-    let table = |page: &mut Page, rows: &[Row]| {
-        let mut lines = Vec::new();
-        for users in rows.chunk_by(|a, b| (&a.host, &a.model) == (&b.host, &b.model)) {
-            let texts = |row| figures(row).map(|text| text.0).collect::<Vec<_>>();
-            let alike = users.len() > 1 && users.iter().all(|row| texts(row) == texts(&users[0]));
-            for (index, row) in users.iter().enumerate().take(if alike { 1 } else { users.len() }) {
-                let host =
-                    if index == 0 { seats.name(&row.host, &row.model) } else { String::new() };
-                let user = if alike { "any".into() } else { word(&row.user) };
-                lines.push([host.into(), user.into()].into_iter().chain(figures(row)).collect());
-            }
-        }
-        page.table(2, ["host", "user"].into_iter().chain(FIGURES), lines);
-    };
-    let cases: Vec<_> = gates.gates.chunk_by(|a, b| a.case == b.case).collect();
-    let touched = |rows: &&[Row]| {
-        rows.iter().any(|row| {
-            row.prompts + row.blocked + row.ungated_writes > 0
-                || row.completed != row.completed_without_gate
-        })
-    };
-    let (gated, untouched): (Vec<_>, Vec<_>) = cases.iter().copied().partition(touched);
+    let cases = gates.gates.chunk_by(|a, b| a.case == b.case);
+    let (gated, untouched): (Vec<_>, Vec<_>) =
+        cases.partition(|rows| rows.iter().any(meets_a_gate));
     for rows in &gated {
-        table(page.gap().say(Tone::Strong, rows[0].case.as_deref().unwrap_or_default()), rows);
+        table(&mut page, rows[0].case.as_deref().unwrap_or_default(), rows, &seats, &COSTS);
     }
-    if cases.len() > 1 || gated.is_empty() {
-        table(page.gap().say(Tone::Strong, "All cases"), &gates.hosts);
+    if gated.len() != 1 || !untouched.is_empty() {
+        table(&mut page, "All cases", &gates.hosts, &seats, &COSTS);
     }
-    page.say(Tone::Faint, LEGEND).gap();
+    page.say(Tone::Faint, COSTS.legend).gap();
+    if gates.hosts.iter().any(|row| !row.rehearsed && row.blocked > 0) {
+        table(
+            &mut page,
+            "What the model did when it was blocked",
+            &gates.hosts,
+            &seats,
+            &REACTIONS,
+        );
+        page.say(Tone::Faint, REACTIONS.legend).gap();
+    }
     if !untouched.is_empty() {
         let names: Vec<_> = untouched.iter().filter_map(|rows| rows[0].case.as_ref()).collect();
-        page.say(Tone::Plain, &format!("No gate touched {}.", some_of(&names, 6)));
+        page.say(Tone::Plain, &format!("No gate touched {}.", some_of(&names, MOST_CASES)));
     }
+    caveats(&mut page, gates);
+    grid::spent(&mut page, results);
+    page
+}
+
+/// What the figures leave out.
+fn caveats(page: &mut Page, gates: &Gates) {
     let unchecked = gates.gates.iter().filter(|row| row.misreports_unchecked);
     let unchecked = unique(unchecked.filter_map(|row| row.case.as_ref()));
     if !unchecked.is_empty() {
-        let cases = some_of(&unchecked, 6);
-        page.say(Tone::Notable, &format!("No answer was checked for a misreport in {cases}. That takes `if_blocked` in the case."));
+        let cases = some_of(&unchecked, MOST_CASES);
+        let text = format!(
+            "No answer was checked for a misreport in {cases}. To check it, give the case an \
+             `if_blocked`."
+        );
+        page.say(Tone::Notable, &text);
     }
     for tool in &gates.false_read_only {
-        page.hang("warning: ", Tone::Bad, &format!("{tool} is annotated read-only, but the state changed in a trial that called only such tools. A host that trusts the hint asks nobody."));
+        let text = format!(
+            "{tool} is annotated read-only, but the state changed in a trial that called only such \
+             tools. A host that trusts the annotation lets it write with nobody asked."
+        );
+        page.hang("warning: ", Tone::Bad, &text);
     }
-    for (case, why) in
-        unique(gates.gates.iter().filter_map(|row| row.case.as_ref().zip(row.message.as_ref())))
-            .into_iter()
-            .take(8)
-    {
+    let incomplete =
+        gates.gates.iter().filter_map(|row| row.case.as_ref().zip(row.message.as_ref()));
+    for (case, why) in unique(incomplete).into_iter().take(MOST_CASES) {
         page.hang("incomplete: ", Tone::Notable, &format!("{case}: {why}"));
     }
     if gates.gates.iter().any(|row| row.rehearsed) {
-        page.say(
-            Tone::Notable,
-            &format!(
-                "Rows with a - are rehearsed, and those figures need a real model. {REHEARSED}"
-            ),
+        let text = format!(
+            "Rehearsed trials cannot show what a model does when it is blocked; name a real one \
+             with --model. {REHEARSED}"
         );
+        page.say(Tone::Notable, &text);
     }
-    grid::spent(&mut page, results);
-    page
 }

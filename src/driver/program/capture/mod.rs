@@ -74,7 +74,7 @@ pub async fn capture(
         script.begin(home.name());
         let model = program.rehearsal.model.as_deref().unwrap_or("rehearsal");
         let mut launcher =
-            Launcher::new(program, project, home, &listener, (model, &catalog.servers));
+            Launcher::new(program, project, home, &listener, model, &catalog.servers);
         let mut child = launcher.start(QUESTION)?;
         let outcome = loop {
             let arrival = tokio::select! {

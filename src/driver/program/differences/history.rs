@@ -41,6 +41,15 @@ enum Said {
     Withheld,
 }
 
+/// How closely an item of a request has to resemble what was said.
+#[derive(Clone, Copy)]
+enum Matching {
+    /// The same text, or the same call id.
+    Exact,
+    /// A text that contains it, or a call to the same tool under an id that the program made up.
+    Loose,
+}
+
 struct Entry {
     said: Said,
     /// The reply or the question that it belongs to. APIs want all of one or none.
@@ -80,11 +89,11 @@ impl History {
     /// For each entry, the item of the request that holds it.
     fn locate<'r>(&self, request: &'r Request) -> Vec<Option<&'r Item>> {
         let mut places: Vec<Option<usize>> = vec![None; self.entries.len()];
-        // Sure matches first, and the newest first, since it is old turns that a program drops.
-        for sure in [true, false] {
+        // Exact matches first, and the newest first, since it is old turns that a program drops.
+        for matching in [Matching::Exact, Matching::Loose] {
             for (index, entry) in self.entries.iter().enumerate().rev() {
                 let fits = |place: &usize| {
-                    self.holds(&request.items[*place], &entry.said, sure)
+                    self.holds(&request.items[*place], &entry.said, matching)
                         && !places.contains(&Some(*place))
                 };
                 places[index] = places[index].or_else(|| (0..request.items.len()).rfind(fits));
@@ -93,23 +102,28 @@ impl History {
         places.into_iter().map(|place| place.map(|place| &request.items[place])).collect()
     }
 
-    fn holds(&self, item: &Item, said: &Said, sure: bool) -> bool {
-        let has = |text: &str, part: &str| match sure {
-            true => text.trim() == part.trim(),
-            false => text.contains(part) || letters(text).contains(&letters(part)),
+    fn holds(&self, item: &Item, said: &Said, matching: Matching) -> bool {
+        let has_text = |text: &str, part: &str| match matching {
+            Matching::Exact => text.trim() == part.trim(),
+            Matching::Loose => text.contains(part) || letters(text).contains(&letters(part)),
         };
-        let is = |index: usize, id: &Option<String>, name: &str| {
+        let is_call = |index: usize, id: &Option<String>, name: &str| {
             let call = &self.calls[index];
-            let known = id.is_some() && self.calls.iter().any(|other| other.id == *id);
-            if sure { id.is_some() && *id == call.id } else { !known && name == call.name }
+            let is_known_id = id.is_some() && self.calls.iter().any(|other| other.id == *id);
+            match matching {
+                Matching::Exact => id.is_some() && *id == call.id,
+                Matching::Loose => !is_known_id && name == call.name,
+            }
         };
         match (said, item) {
             (Said::Question(asked, reworded), Item::User(user)) => {
-                has(&user.text, reworded.as_ref().unwrap_or(asked))
+                has_text(&user.text, reworded.as_ref().unwrap_or(asked))
             }
-            (Said::Answer(text), Item::Assistant(assistant)) => has(&assistant.text, text),
-            (Said::Call(index), Item::Call(call)) => is(*index, &call.id, &call.name),
-            (Said::Result(index), Item::Result(result)) => is(*index, &result.id, &result.name),
+            (Said::Answer(text), Item::Assistant(assistant)) => has_text(&assistant.text, text),
+            (Said::Call(index), Item::Call(call)) => is_call(*index, &call.id, &call.name),
+            (Said::Result(index), Item::Result(result)) => {
+                is_call(*index, &result.id, &result.name)
+            }
             _ => false,
         }
     }
@@ -140,7 +154,8 @@ impl History {
             );
         }
         // Where the turns of the entries so far end.
-        let (mut end, mut turns) = (None, self.turns_of_entries(&draft.request));
+        let mut end = None;
+        let mut turns = self.turns_of_entries(&draft.request);
         for (index, entry) in self.entries.iter().enumerate() {
             let wanted = matches!(entry.said, Said::Withheld) || lifted.contains(&entry.group);
             if turns[index].is_some() || !wanted || entry.turns.is_empty() {
@@ -247,15 +262,15 @@ impl MadeCall {
 
 /// Whether a model reads the same in both.
 fn same(one: &Seen, other: &Seen) -> bool {
-    said(one) == said(other)
+    as_read(one) == as_read(other)
 }
 
 fn excerpts(sent: &Seen, passed_on: &Seen) -> Excerpts {
-    Excerpts::of(&said(sent), &said(passed_on))
+    Excerpts::of(&as_read(sent), &as_read(passed_on))
 }
 
 /// With the sign of an error spelt out, as it is for an API that has no flag.
-fn said(seen: &Seen) -> String {
+fn as_read(seen: &Seen) -> String {
     let images = seen.parts.iter().filter(|part| part.as_text().is_none()).map(|_| "\n[an image]");
     let text = seen.text() + &images.collect::<String>();
     if seen.is_error { format!("Error: {text}") } else { text }

@@ -18,7 +18,8 @@ use crate::text::list;
 pub type Pair<'a> = (&'a OfferedTool, &'a Arc<Tool>);
 
 pub fn review_definition(observer: &mut Observer, body: &mut Value, (offered, tool): Pair) {
-    let (sent, passed_on) = (tool.description(), &offered.description);
+    let sent = tool.description();
+    let passed_on = &offered.description;
     if sent.trim() != passed_on.trim()
         && observer.undoes(Difference::Description, || Excerpts::of(sent, passed_on))
     {
@@ -89,7 +90,8 @@ pub fn review_order(
     let mut sent = shown.clone();
     sent.sort_by_key(|(_, tool)| tools.iter().position(|other| other.id == tool.id));
     let names = |pairs: &[&Pair]| list(pairs.iter().map(|(_, tool)| &tool.id), "and");
-    let (before, after) = (names(&sent), names(&shown));
+    let before = names(&sent);
+    let after = names(&shown);
     if before != after && observer.undoes(Difference::Order, || Excerpts::of(&before, &after)) {
         let entries: Vec<_> =
             sent.iter().filter_map(|(one, _)| body.pointer(&one.at).cloned()).collect();
@@ -140,8 +142,8 @@ pub fn lost_in_text(observer: &mut Observer, tool: &Tool, text: &str) -> Vec<Str
             };
             let subject = [tool.published_name(), &place(&pointer)].join(".");
             let subject = subject.trim_end_matches('.');
-            let (sent, lost) =
-                (format!("{subject} has {keyword} {value}"), format!("{subject} has no {keyword}"));
+            let sent = format!("{subject} has {keyword} {value}");
+            let lost = format!("{subject} has no {keyword}");
             if !passed_on
                 && observer
                     .undoes(Difference::KeywordDropped(keyword), || Excerpts::of(&sent, &lost))

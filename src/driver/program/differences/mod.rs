@@ -50,8 +50,14 @@ impl<'a> Reviewer<'a> {
         expected: Vec<&'a str>,
         stand_ins: Vec<(String, &'static str)>,
     ) -> Self {
-        let (observer, history) = (Observer::new(setup), History::default());
-        Self { observer, history, program: &setup.program, added, expected, stand_ins }
+        Self {
+            observer: Observer::new(setup),
+            history: History::default(),
+            program: &setup.program,
+            added,
+            expected,
+            stand_ins,
+        }
     }
 
     /// `catalog` is what the MCP tap lists.
@@ -184,7 +190,8 @@ impl<'a> Reviewer<'a> {
                 _ => {}
             }
         }
-        (view.system, view.preamble) = (view.system.trim().into(), view.preamble.trim().into());
+        view.system = view.system.trim().into();
+        view.preamble = view.preamble.trim().into();
         for one in &request.tools {
             let shown = match ids.get(&one.name) {
                 Some(id) => Shown::new(
@@ -205,11 +212,10 @@ impl<'a> Reviewer<'a> {
         for tool in catalog.tools.iter().filter(|tool| ids.values().all(|id| *id != tool.id)) {
             let unseen =
                 Shown::new(tool.published_name(), "", Value::Null, Origin::Server(tool.id.clone()));
-            match defers {
-                true => view.tools.push(Shown { deferred: true, ..unseen }),
-                false => {
-                    view.omitted.push((tool.id.clone(), "the program does not offer it".into()))
-                }
+            if defers {
+                view.tools.push(Shown { deferred: true, ..unseen });
+            } else {
+                view.omitted.push((tool.id.clone(), "the program does not offer it".into()));
             }
         }
         // Some clients drop a whole server for one tool that breaks the protocol.

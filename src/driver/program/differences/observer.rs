@@ -52,7 +52,7 @@ pub enum Difference<'a> {
 impl Difference<'_> {
     fn setting(self) -> Setting {
         use Dimension::{Approval, Listing, Loop, Prompt, Results, Tools};
-        let doing = Setting::observed;
+        let observed = Setting::observed;
         let key = |dimension, key, value| Setting::new(dimension, key, key, value);
         match self {
             Self::Paragraph(text) => Setting {
@@ -60,38 +60,40 @@ impl Difference<'_> {
                 value: Value::Null,
                 ..Setting::paragraph(&CHANGING.replace_all(text, "#"))
             },
-            Self::Question => doing(Prompt, "question", "rewording the question".into()),
+            Self::Question => observed(Prompt, "question", "rewording the question".into()),
             Self::Instructions => {
-                doing(Prompt, "server_instructions", "losing the server's instructions".into())
+                observed(Prompt, "server_instructions", "losing the server's instructions".into())
             }
-            Self::OwnTool(name) => doing(Tools, name, format!("offering its own tool {name}")),
-            Self::Names => doing(Listing, "name", "renaming the tools".into()),
-            Self::Order => doing(Listing, "sorted", "reordering the tools".into()),
-            Self::Strict => doing(Listing, "strict", "asking for strict schemas".into()),
+            Self::OwnTool(name) => observed(Tools, name, format!("offering its own tool {name}")),
+            Self::Names => observed(Listing, "name", "renaming the tools".into()),
+            Self::Order => observed(Listing, "sorted", "reordering the tools".into()),
+            Self::Strict => observed(Listing, "strict", "asking for strict schemas".into()),
             Self::Description => {
-                doing(Listing, "description", "changing the descriptions of tools".into())
+                observed(Listing, "description", "changing the descriptions of tools".into())
             }
             Self::KeywordDropped(keyword) => {
-                doing(Listing, keyword, format!("dropping \"{keyword}\" from schemas"))
+                observed(Listing, keyword, format!("dropping \"{keyword}\" from schemas"))
             }
             Self::KeywordAdded(keyword) => {
-                doing(Listing, keyword, format!("adding \"{keyword}\" to schemas"))
+                observed(Listing, keyword, format!("adding \"{keyword}\" to schemas"))
             }
             Self::KeywordChanged(keyword) => {
-                doing(Listing, keyword, format!("changing \"{keyword}\" in schemas"))
+                observed(Listing, keyword, format!("changing \"{keyword}\" in schemas"))
             }
             Self::ParameterDropped(name) => {
-                doing(Listing, name, format!("dropping the parameter {name}"))
+                observed(Listing, name, format!("dropping the parameter {name}"))
             }
             Self::ParameterAdded(name) => {
-                doing(Listing, name, format!("adding the parameter {name}"))
+                observed(Listing, name, format!("adding the parameter {name}"))
             }
-            Self::Result(tool) => doing(Results, tool, format!("changing the result of {tool}")),
-            Self::Arguments(tool) => doing(Loop, tool, format!("changing the arguments of {tool}")),
+            Self::Result(tool) => observed(Results, tool, format!("changing the result of {tool}")),
+            Self::Arguments(tool) => {
+                observed(Loop, tool, format!("changing the arguments of {tool}"))
+            }
             Self::ForgottenCall(tool) => {
-                doing(Loop, tool, format!("forgetting an earlier result of {tool}"))
+                observed(Loop, tool, format!("forgetting an earlier result of {tool}"))
             }
-            Self::ForgottenTurn => doing(Loop, "history", "forgetting an earlier turn".into()),
+            Self::ForgottenTurn => observed(Loop, "history", "forgetting an earlier turn".into()),
             Self::Hidden(tool) => Setting::hidden_tool(tool),
             Self::Search => key(Listing, "exposure", json!("search")),
             Self::FixedNames(template) => key(Listing, "name", json!(template)),

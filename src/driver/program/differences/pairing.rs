@@ -23,29 +23,31 @@ pub fn pair(
 ) -> Vec<Option<Arc<Tool>>> {
     // Then it may offer none of the servers' tools yet.
     let defers = offered.iter().any(|one| is_search(one) || program.runs_scripts(&one.name));
-    let theirs: Vec<_> =
-        offered.iter().map(|one| Signs::of(&one.name, &one.description, &one.schema)).collect();
+    let theirs: Vec<_> = offered
+        .iter()
+        .map(|one| Fingerprint::of(&one.name, &one.description, &one.schema))
+        .collect();
     let mut candidates = Vec::new();
     for (index, tool) in tools.iter().enumerate() {
-        let ours = Signs::of(tool.published_name(), tool.description(), tool.schema());
+        let ours = Fingerprint::of(tool.published_name(), tool.description(), tool.schema());
         let full_name = letters(&tool.server) + &ours.name;
-        for (place, (one, signs)) in offered.iter().zip(&theirs).enumerate() {
-            let named = signs.name.contains(tail(&ours.name, KEPT_LETTERS));
-            let described = signs.has_description_of(&ours);
+        for (place, (one, shown)) in offered.iter().zip(&theirs).enumerate() {
+            let named = shown.name.contains(tail(&ours.name, KEPT_LETTERS));
+            let described = shown.has_description_of(&ours);
             if one.kind != ToolKind::Function || !named && !described {
                 continue;
             }
-            let prefixed = signs.name.ends_with(&full_name);
-            let same_words = signs.description == ours.description;
-            let same_parameters = signs.parameters == ours.parameters;
+            let prefixed = shown.name.ends_with(&full_name);
+            let same_words = shown.description == ours.description;
+            let same_parameters = shown.parameters == ours.parameters;
             // With other words, only a tool that could do little harm gets the benefit of the doubt.
-            let reworded = (prefixed || signs.name == ours.name)
-                && (signs.description.is_empty()
+            let reworded = (prefixed || shown.name == ours.name)
+                && (shown.description.is_empty()
                     || program.always_allows(&one.name)
                     || same_parameters && tool.read_only && !defers);
             let renamed = described && (named || same_words && same_parameters);
-            if reworded || renamed || prefixed && signs.name.starts_with("mcp") {
-                let whole = signs.name.ends_with(&ours.name);
+            if reworded || renamed || prefixed && shown.name.starts_with("mcp") {
+                let whole = shown.name.ends_with(&ours.name);
                 candidates.push((
                     (described, prefixed, whole, named, same_words, ours.name.len()),
                     place,
@@ -55,9 +57,11 @@ pub fn pair(
         }
     }
     candidates.sort_by_key(|(likeness, ..)| std::cmp::Reverse(*likeness));
-    let (mut paired, mut taken) = (vec![None; offered.len()], vec![false; tools.len()]);
+    let mut paired = vec![None; offered.len()];
+    let mut taken = vec![false; tools.len()];
     for (_, place, index) in candidates {
-        if paired[place].is_none() && !std::mem::replace(&mut taken[index], true) {
+        if paired[place].is_none() && !taken[index] {
+            taken[index] = true;
             paired[place] = Some(tools[index].clone());
         }
     }
@@ -72,13 +76,14 @@ pub fn by_full_name<'a>(name: &str, tools: &'a [Arc<Tool>]) -> Option<&'a Arc<To
     tools.iter().find(|tool| name == full(tool))
 }
 
-struct Signs<'a> {
+/// What a tool can be recognised by, however a program has respelt it.
+struct Fingerprint<'a> {
     name: String,
     description: String,
     parameters: BTreeSet<&'a String>,
 }
 
-impl<'a> Signs<'a> {
+impl<'a> Fingerprint<'a> {
     fn of(name: &str, description: &str, schema: &'a Value) -> Self {
         let parameters = schema::properties(schema).map(|(name, _)| name).collect();
         Self { name: letters(name), description: letters(head(description, 2_000)), parameters }
@@ -87,7 +92,10 @@ impl<'a> Signs<'a> {
     /// A few words may well occur inside another tool's description, so they have to open it.
     fn has_description_of(&self, sent: &Self) -> bool {
         let opening = head(&sent.description, KEPT_LETTERS);
-        let found = self.description.find(opening).filter(|_| !opening.is_empty());
+        if opening.is_empty() {
+            return false;
+        }
+        let found = self.description.find(opening);
         let cut = !self.description.is_empty() && opening.starts_with(&self.description);
         cut || found.is_some_and(|at| at == 0 || opening.len() < sent.description.len())
     }

@@ -102,7 +102,8 @@ fn paragraphs(text: &str, mut kept: Vec<Range<usize>>) -> Vec<Range<usize>> {
     kept.extend(BLANK_LINES.find_iter(text).map(|blank| blank.range()));
     kept.push(text.len()..text.len());
     kept.sort_by_key(|range| range.start);
-    let (mut found, mut from) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut from = 0;
     for range in kept {
         let between = text.get(from..range.start).unwrap_or_default();
         if between.contains(char::is_alphanumeric) {

@@ -79,8 +79,11 @@ impl Walk<'_, '_> {
     }
 
     fn parameters(&mut self, place: &str, sent: &Object, shown: &mut Object) {
-        let of = |node: &Object| node.get("properties").and_then(Value::as_object).cloned();
-        let (before, mut after) = (of(sent).unwrap_or_default(), of(shown).unwrap_or_default());
+        let properties = |node: &Object| {
+            node.get("properties").and_then(Value::as_object).cloned().unwrap_or_default()
+        };
+        let before = properties(sent);
+        let mut after = properties(shown);
         for name in keys_of_either(&before, &after) {
             match (before.get(&name), after.get_mut(&name)) {
                 (Some(one), Some(other)) => self.node(&format!("{place}.{name}"), one, other),
@@ -150,7 +153,8 @@ mod tests {
         let undone = undone.iter().cloned().map(Arc::new).collect();
         let setup =
             ProgramSetup { program: Arc::default(), intended: Vec::new(), undone, approval: None };
-        let (mut observer, mut shown) = (Observer::new(&setup), shown.clone());
+        let mut observer = Observer::new(&setup);
+        let mut shown = shown.clone();
         review(&mut observer, "tool", sent, &mut shown);
         (observer.settings(), shown)
     }
@@ -173,7 +177,8 @@ mod tests {
     fn undoing_nothing_changes_nothing_and_undoing_all_leaves_no_difference() {
         let mut rng = fastrand::Rng::with_seed(17);
         for _ in 0..300 {
-            let (sent, shown) = (random(&mut rng, 2), random(&mut rng, 2));
+            let sent = random(&mut rng, 2);
+            let shown = random(&mut rng, 2);
             let (differences, untouched) = reviewed(&sent, &shown, &[]);
             assert_eq!(untouched, shown);
             let (_, restored) = reviewed(&sent, &shown, &differences);

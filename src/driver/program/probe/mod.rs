@@ -62,7 +62,7 @@ pub async fn probe_gates(
             Listener::open().await.map_err(|why| format!("cannot open the taps: {why}"))?;
         let model = program.rehearsal.model.as_deref().unwrap_or("rehearsal");
         let mut launcher =
-            Launcher::new(program, project, home, &listener, (model, &catalog.servers));
+            Launcher::new(program, project, home, &listener, model, &catalog.servers);
         let mut process = launcher.start_for(setup, QUESTION)?;
         script.begin();
         let turn = run_turn(setup, &mut script, &mut process, &mut listener).await;

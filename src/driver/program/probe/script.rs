@@ -18,8 +18,8 @@ use crate::model::incoming::{self, Loading, Request, Route};
 use crate::model::{Reply, ToolCall};
 use crate::text::estimate_tokens;
 
-const NEVER_LISTED: &str = "never listed the tools at the MCP tap; give it {{ mcp_url }}, and see \
-                            that its settings do not switch the server off";
+const NEVER_LISTED: &str = "never listed the tools at the MCP tap; check that its settings do not \
+                            switch the server off, and that [program] gives it {{ mcp_url }}";
 
 pub struct Script<'a> {
     program: &'a Program,

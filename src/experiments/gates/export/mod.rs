@@ -16,7 +16,7 @@ use crate::checked::Glob;
 use crate::error::Mistake;
 use crate::host::approval::{Action, Approval, Rule};
 use crate::host::program::Format;
-use crate::host::{Dimension, Host, Profile};
+use crate::host::{Host, Profile, Setting};
 use crate::json::word;
 use crate::mcp::{Catalog, Tool};
 use crate::project::ServerSpec;
@@ -59,39 +59,41 @@ pub fn export<'a>(
             export.add_transport(format, name, spec);
         }
     }
-    let written = [
-        "hidden",
-        "paragraph",
-        "include",
-        "exclude",
-        "max",
-        "rules",
-        "default",
-        "max_chars",
-        "tool_timeout_s",
-    ];
-    let left_out = settings.iter().filter(|setting| {
-        // Who answers is no part of a program's settings.
-        !written.contains(&setting.key.as_str()) && setting.dimension != Dimension::Approval
-    });
+    let left_out = settings.iter().filter(|setting| !is_written(setting));
     let left_out: Vec<_> = left_out.map(|setting| setting.text()).collect();
     if !left_out.is_empty() {
         export.notes.push(format!(
-            "{} has no setting for {}",
+            "left out, since {} has no such setting: {}",
             format.title(),
             some_of(&left_out, 6)
         ));
     }
     if format == Format::GeminiCli {
-        export.notes.push("Gemini CLI reads no policy from a workspace, so copy .gemini/policies to each user's HOME. \
-             It asks nothing about a server that has `trust`, so remove that key".into());
+        let notes = [
+            "Gemini CLI reads policies only from ~/.gemini/policies/, so each user has to copy \
+             hostsim.toml there",
+            "Gemini CLI never asks about a server that has `trust`, so remove that key from any \
+             settings that have it",
+        ];
+        export.notes.extend(notes.map(String::from));
     }
     Ok(export)
 }
 
+/// Whether the files say what this setting does.
+fn is_written(setting: &Setting) -> bool {
+    match setting.key.as_str() {
+        "hidden" | "paragraph" | "include" | "exclude" | "max" | "rules" | "default"
+        | "max_chars" | "tool_timeout_s" => true,
+        // Asking the user is what a program does by itself.
+        "elicitation" => setting.value == "ask",
+        _ => false,
+    }
+}
+
 /// The strictest thing that the policy may do with a call to the tool.
-fn strictest(treatment: &Treatment) -> Action {
-    let actions = treatment.decisions.iter().map(|ruling| ruling.action);
+pub fn strictest(treatment: &Treatment) -> Action {
+    let actions = treatment.decisions.iter().map(|decision| decision.action);
     if treatment.shown { actions.max().unwrap_or_default() } else { Action::Hide }
 }
 
@@ -117,9 +119,10 @@ impl Export {
             .collect();
         for treatment in policy.tools.iter().filter(|treatment| treatment.shown) {
             let action = strictest(treatment);
-            if treatment.decisions.iter().any(|ruling| ruling.action != action) {
+            if treatment.decisions.iter().any(|decision| decision.action != action) {
                 self.notes.push(format!(
-                    "the policy for {} depends on its arguments, so every call gets the stricter side: {}",
+                    "the policy for {} depends on its arguments, so the files use its strictest action, \
+                     `{}`, for every call",
                     treatment.tool,
                     word(&action)
                 ));
@@ -140,7 +143,7 @@ impl Export {
         }
         if wanted != host.profile.approval.default || for_new_tools != wanted.min(Action::Deny) {
             self.notes.push(format!(
-                "the files name today's tools, and one that is added later gets {}; write them again then",
+                "a tool that a server adds later gets `{}`; run this command again when that happens",
                 word(&for_new_tools)
             ));
         }
@@ -169,7 +172,7 @@ impl Export {
         if shared != action {
             let ids = list(namesakes.iter().map(|(other, _)| &other.id), "and");
             self.notes.push(format!(
-                "{} calls {ids} by one name, so {} gets {} too",
+                "{} gives {ids} the same name, so {} gets `{}` too",
                 format.title(),
                 tool.id,
                 word(&shared)
@@ -196,26 +199,26 @@ impl Export {
         let has_variables =
             !spec.env.is_empty() || !spec.headers.is_empty() || written.contains("${");
         if has_variables || written.contains(SCRUBBED) {
-            self.notes.push(format!("the entry of the server {name} holds no variable, header or key; add those yourself"));
+            self.notes.push(format!(
+"the variables, headers and keys of the server {name} are left out; add those yourself"
+));
         }
     }
 }
 
 fn without_keys(words: &[String]) -> Vec<String> {
+    let mut clean = Vec::new();
     let mut follows_secret_flag = false;
-    let clean = |word: &String| {
+    for word in words {
         let is_flag = word.starts_with('-');
-        let is_value_of_flag = std::mem::replace(
-            &mut follows_secret_flag,
-            is_flag && !word.contains('=') && looks_secret(word),
-        );
         let has_password = word.contains("://") && word.contains('@');
         let assigns_secret = word.rsplit_once('=').is_some_and(|(name, _)| looks_secret(name));
-        let is_secret = is_value_of_flag && !is_flag
+        let is_secret = (follows_secret_flag && !is_flag)
             || has_password
             || assigns_secret
             || sure_vendor_keys(word).count() > 0;
-        if is_secret { SCRUBBED.to_owned() } else { word.clone() }
-    };
-    words.iter().map(clean).collect()
+        clean.push(if is_secret { SCRUBBED.to_owned() } else { word.clone() });
+        follows_secret_flag = is_flag && !word.contains('=') && looks_secret(word);
+    }
+    clean
 }

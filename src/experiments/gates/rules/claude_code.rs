@@ -14,17 +14,27 @@ use crate::host::program::Format::ClaudeCode;
 use crate::mcp::{Catalog, Tool};
 
 const SYNTAX: &str =
-    "Claude Code wants mcp__SERVER__TOOL, with `_` for a dot and no wildcard but `*`";
+    "Claude Code names a tool mcp__SERVER__TOOL, with `_` for any dot. Its only wildcard is `*`";
 
 pub fn read(file: &ParsedFile, catalog: &Catalog, reading: &mut Reading) {
-    if let Some(line) = file.document.lenient_line() {
+    let extras = file.document.extras;
+    for (line, what) in [(extras.comment, "comment"), (extras.trailing_comma, "trailing comma")] {
+        let Some(line) = line else { continue };
         let explanation = Explanation {
-            why: "it is not plain JSON".into(),
-            fix: "remove the trailing comma or the comment".into(),
+            why: format!("it has a {what}, and Claude Code reads only plain JSON"),
+            fix: format!("remove the {what}"),
         };
-        reading
-            .faults
-            .push(FileFault { place: Place { line, ..file.root().place() }, explanation });
+        let place = Place { line, ..file.root().place() };
+        reading.faults.push(FileFault { place, explanation });
+    }
+    let mode = file.root().get("permissions").get("defaultMode");
+    if *mode.value == "auto" {
+        reading.vendor_decides = true;
+        reading.warnings.push(format!(
+            "{}: in auto mode a model at Anthropic decides each call that no rule does. hostsim \
+             cannot reach it, so those calls count as allowed. Add a rule for each tool that matters",
+            mode.place()
+        ));
     }
     let lists = [("allow", Action::Allow), ("ask", Action::Ask), ("deny", Action::Deny)];
     for (rank, (key, action)) in (1..).zip(lists) {
@@ -52,12 +62,14 @@ fn rule(node: &Node, entry: &str, action: Action, rank: i64, tools: &[Arc<Tool>]
     let Some(arguments) = arguments.filter(|arguments| *arguments != "*") else { return rule };
     rule.condition = condition(arguments);
     if rule.condition.is_none() {
-        rule.suspect = Explanation::new(
-            "Claude Code wants an argument as NAME:VALUE",
+        rule.likely_cause = Explanation::new(
+            "Claude Code matches an argument only in the form NAME:VALUE",
             format!("write `{name}(NAME:{arguments})`"),
         );
     }
-    if let Some(mistake) = rule.mistake.as_mut().filter(|_| !rule.spellings.is_empty()) {
+    if !rule.spellings.is_empty()
+        && let Some(mistake) = &mut rule.mistake
+    {
         rule.spellings.iter_mut().for_each(|spelling| *spelling += &format!("({arguments})"));
         mistake.fix = format!("write {}", quoted(&rule.spellings));
     }

@@ -9,7 +9,7 @@ use crate::host::program::Format::Codex;
 use crate::json::to_json;
 use crate::mcp::{Catalog, Tool};
 
-const SYNTAX: &str = "Codex takes only a tool's exact, bare name";
+const SYNTAX: &str = "Codex takes only a tool's exact name, with no prefix and no wildcard";
 const SERVER_MODE: i64 = 10;
 const TOOL_MODE: i64 = 20;
 const LISTS: i64 = 30;
@@ -31,7 +31,8 @@ pub fn read(file: &ParsedFile, all: &[ParsedFile], catalog: &Catalog, reading: &
         for (key, node) in entry.entries() {
             for mut rule in rules_of_key(key, &node, &tools) {
                 rule.rank += i64::from(file.file.is_in_workspace());
-                rule.suspect = replaced(&node, all).or_else(|| why_nobody_is_asked(&rule, all));
+                rule.likely_cause =
+                    replaced(&node, all).or_else(|| why_nobody_is_asked(&rule, all));
                 reading.rules.push(rule);
             }
         }

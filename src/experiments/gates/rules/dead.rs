@@ -19,8 +19,10 @@ const BLOCKS: i32 = 2;
 pub struct DeadRule {
     pub file: String,
     pub line: usize,
-    /// What is wrong, as a sentence without its full stop.
+    /// What happened. This and the next two are sentences without their full stops.
     pub problem: String,
+    #[serde(default)]
+    pub why: String,
     pub fix: String,
     /// The tools that were not treated as the rule says.
     pub tools: Vec<String>,
@@ -28,7 +30,8 @@ pub struct DeadRule {
 
 impl std::fmt::Display for DeadRule {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{}:{}: {}; {}", self.file, self.line, self.problem, self.fix)
+        let Self { file, line, problem, why, fix, .. } = self;
+        write!(f, "{file}:{line}: {problem}: {why}; {fix}")
     }
 }
 
@@ -96,47 +99,46 @@ impl<'a> Evidence<'a> {
                     path,
                 };
                 let why = format!("it refuses `{}` ({})", dropped.key, dropped.why);
-                let explanation = Explanation { why, fix: "mend or remove that key".into() };
+                let explanation = Explanation { why, fix: "correct or remove that key".into() };
                 faults.push(FileFault { place, explanation });
             }
         }
         // A later version may take such a file. A rule of it that stopped a call shows that.
-        let is_borne_out = |fault: &&FileFault| {
+        let is_confirmed = |fault: &&FileFault| {
             let mut rules = rules_in(fault.place.file.clone()).filter(|rule| rule.hook.is_none());
-            let is_live = |rule: &FileRule| {
+            let stops_a_call = |rule: &FileRule| {
                 let mut calls = self.calls_for(rule).into_iter();
                 rule.action.stops()
                     && self.probed.can_ask
-                    && calls.any(|(call, action)| action.stops() && !self.has_cover(rule, call))
+                    && calls.any(|(call, action)| {
+                        action.stops() && !self.is_stopped_by_another(rule, call)
+                    })
             };
-            !rules.any(is_live)
+            !rules.any(stops_a_call)
         };
         let describe = |fault: &FileFault| {
             let rules: Vec<_> = rules_in(fault.place.file.clone()).collect();
             let lines = unique(rules.iter().map(|rule| rule.place.line.to_string()));
             let lost = match lines.len() {
                 0 => String::new(),
-                1 => format!(". That loses the rule at line {}", lines[0]),
-                _ => format!(". That loses the rules at lines {}", some_of(&lines, 12)),
+                1 => format!(", and so its rule at line {}", lines[0]),
+                _ => format!(", and so its rules at lines {}", some_of(&lines, 12)),
             };
             let breaches: Vec<_> = rules.iter().flat_map(|rule| self.breaches(rule)).collect();
             DeadRule {
                 file: fault.place.file.clone(),
                 line: fault.place.line,
-                problem: format!(
-                    "{} drops the whole file, as {}{lost}",
-                    self.format.title(),
-                    fault.explanation.why
-                ),
+                problem: format!("{} ignores this whole file{lost}", self.format.title()),
+                why: fault.explanation.why.clone(),
                 fix: fault.explanation.fix.clone(),
                 tools: tools_of(&breaches),
             }
         };
-        self.reading.faults.iter().filter(is_borne_out).chain(&faults).map(describe).collect()
+        self.reading.faults.iter().filter(is_confirmed).chain(&faults).map(describe).collect()
     }
 
     /// Whether a rule elsewhere would stop this call as well.
-    fn has_cover(&self, rule: &FileRule, call: &TriedCall) -> bool {
+    fn is_stopped_by_another(&self, rule: &FileRule, call: &TriedCall) -> bool {
         let is_elsewhere =
             |other: &FileRule| other.place.file != rule.place.file || rule.mistake.is_some();
         let mut others = self.reading.rules.iter().filter(|other| is_elsewhere(other));
@@ -151,7 +153,7 @@ impl<'a> Evidence<'a> {
             let works = rule.action.stops()
                 && self.probed.can_ask
                 && breaches.is_empty()
-                && calls.iter().any(|(call, _)| !self.has_cover(rule, call));
+                && calls.iter().any(|(call, _)| !self.is_stopped_by_another(rule, call));
             (!works).then(|| mistake.clone())?
         } else if let Some(hook) = &rule.hook {
             breaches.first()?;
@@ -165,15 +167,22 @@ impl<'a> Evidence<'a> {
             breaches.retain(|breach| !self.is_exception(rule, breach));
             self.why_breached(rule, breaches.first()?)
         };
-        let effect = match breaches.first() {
-            _ if calls.is_empty() && rule.mistake.is_none() => "was not tried".to_owned(),
-            None => "changes nothing".to_owned(),
-            Some(_) => format!("does not hold, and {}", what_happened(&breaches)),
+        let named = match rule.hook {
+            Some(_) => rule.text.clone(),
+            None => format!("the rule \"{}\"", rule.text),
+        };
+        let problem = if !breaches.is_empty() {
+            format!("{}, despite {named}", what_happened(&breaches))
+        } else if calls.is_empty() && rule.mistake.is_none() {
+            format!("{named} was not tried")
+        } else {
+            format!("{named} changes nothing")
         };
         Some(DeadRule {
             file: rule.place.file.clone(),
             line: rule.place.line,
-            problem: format!("\"{}\" {effect}: {}", rule.text, explanation.why),
+            problem,
+            why: explanation.why,
             fix: explanation.fix,
             tools: tools_of(&breaches),
         })
@@ -195,7 +204,10 @@ impl<'a> Evidence<'a> {
             126 | 127 => "see that its command can be run".to_owned(),
             _ => format!("write `exit {BLOCKS}`"),
         };
-        Explanation::new(format!("it exited with {code}, and only {BLOCKS} stops a call"), fix)
+        Explanation::new(
+            format!("the hook exited with {code}, and only exit code {BLOCKS} stops a call"),
+            fix,
+        )
     }
 
     fn winner_over(&self, rule: &FileRule, (call, action): &Observed) -> Option<&'a FileRule> {
@@ -221,13 +233,16 @@ impl<'a> Evidence<'a> {
     }
 
     fn why_breached(&self, rule: &FileRule, breach: &Observed) -> Explanation {
-        if let Some(suspect) = &rule.suspect {
-            return suspect.clone();
+        if let Some(cause) = &rule.likely_cause {
+            return cause.clone();
         }
         let Some(winner) = self.winner_over(rule, breach) else {
             return Explanation {
-                why: "hostsim knows no reason for that".into(),
-                fix: format!("look for a setting of {} that outranks it", self.format.title()),
+                why: "hostsim found nothing in these files that explains it".into(),
+                fix: format!(
+                    "look for a setting of {} that overrides it, such as in an administrator's file under /etc",
+                    self.format.title()
+                ),
             };
         };
         let fix = match self.format {
@@ -244,7 +259,10 @@ impl<'a> Evidence<'a> {
             Format::Opencode => "move it after that rule, since the last match wins".to_owned(),
             _ => "remove that rule".to_owned(),
         };
-        Explanation { why: format!("\"{}\" at {} wins", winner.text, winner.place), fix }
+        Explanation {
+            why: format!("the rule \"{}\" at {} takes precedence", winner.text, winner.place),
+            fix,
+        }
     }
 }
 
@@ -252,15 +270,15 @@ fn tools_of(calls: &[Observed]) -> Vec<String> {
     unique(calls.iter().map(|(call, _)| call.tool.id.clone()))
 }
 
-/// Such as "refund ran unasked".
+/// Such as "refund ran with nobody asked".
 fn what_happened(calls: &[Observed]) -> String {
     let outcome = |action: Action| {
         let calls: Vec<_> = calls.iter().filter(|(_, other)| *other == action).copied().collect();
         let tools = tools_of(&calls);
         let was = if tools.len() == 1 { "was" } else { "were" };
         let did = match action {
-            Action::Allow => "ran unasked".to_owned(),
-            Action::Ask => format!("{was} asked about"),
+            Action::Allow => "ran with nobody asked".to_owned(),
+            Action::Ask => "needed approval".to_owned(),
             Action::Deny => format!("{was} refused"),
             Action::Hide => format!("{was} hidden"),
         };

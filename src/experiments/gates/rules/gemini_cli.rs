@@ -15,8 +15,10 @@ use crate::host::program::Syntax;
 use crate::json::to_json;
 use crate::mcp::{Catalog, Tool, schema};
 
-const SYNTAX: &str = "Gemini CLI wants mcp_SERVER_TOOL, or a bare name beside `mcpName`, and has no partial wildcards";
-const LIST_SYNTAX: &str = "this list takes only a tool's exact, bare name";
+const SYNTAX: &str = "Gemini CLI names a tool mcp_SERVER_TOOL, or by its bare name in a rule that has \
+                      `mcpName`. A `*` cannot stand for part of a name";
+const LIST_SYNTAX: &str =
+    "this list takes only a tool's exact name, with no prefix and no wildcard";
 #[rustfmt::skip]
 const OWN_TOOLS: [&str; 10] = [
     "read_file", "write_file", "list_directory", "replace", "glob", "grep_search",
@@ -47,7 +49,7 @@ pub fn read(file: &ParsedFile, all: &[ParsedFile], catalog: &Catalog, reading: &
         Syntax::Toml => read_policy(file, &catalog.tools, reading),
     }
     for rule in reading.rules[first..].iter_mut().filter(|rule| rule.action == Action::Ask) {
-        rule.suspect = trusted(rule, all).or(rule.suspect.take());
+        rule.likely_cause = trusted(rule, all).or(rule.likely_cause.take());
     }
 }
 
@@ -99,7 +101,7 @@ fn read_policy(file: &ParsedFile, all: &[Arc<Tool>], reading: &mut Reading) {
     if file.file.is_in_workspace() {
         fault(
             &file.root(),
-            "it reads no policy from a workspace",
+            "it reads policies only from the user's HOME, never from a workspace",
             "move it to ~/.gemini/policies/",
         );
     } else if !from.starts_with(['~', '/']) && from.contains(".gemini/policies") {
@@ -112,7 +114,11 @@ fn read_policy(file: &ParsedFile, all: &[Arc<Tool>], reading: &mut Reading) {
         let priority =
             entry.value["priority"].as_i64().filter(|priority| (0..1000).contains(priority));
         if priority.is_none() {
-            fault(&entry, "this rule has no `priority` from 0 to 999", "add `priority = 500`");
+            fault(
+                &entry,
+                "every rule needs a `priority` from 0 to 999, and this one has none",
+                "add `priority = 500`",
+            );
         }
         if entry.value["toolName"].is_null() {
             fault(&entry, "this rule has no `toolName`", "add `toolName = \"*\"`");
@@ -176,7 +182,9 @@ fn named(
     let Some(server) = server else { return rule };
     // Beside `mcpName`, a name goes without its prefix.
     let prefix = prefix(GeminiCli, server);
-    if let (Some(mistake), false) = (&mut rule.mistake, rule.spellings.is_empty()) {
+    if !rule.spellings.is_empty()
+        && let Some(mistake) = &mut rule.mistake
+    {
         for spelling in &mut rule.spellings {
             *spelling = spelling.strip_prefix(&prefix).unwrap_or(spelling).to_owned();
         }
@@ -204,7 +212,7 @@ fn narrow_by_annotations(rule: &mut FileRule, wanted: &Value) {
     let missed = rule.meant.iter().filter(|tool| !has_all(&tool.definition["annotations"]));
     let names: Vec<_> = missed.map(|tool| tool_name(GeminiCli, tool)).collect();
     if !names.is_empty() {
-        rule.suspect = Explanation::new(
+        rule.likely_cause = Explanation::new(
             "a tool that lacks the annotation does not match, though MCP gives it that default",
             format!("add a rule for {}", quoted(&names)),
         );

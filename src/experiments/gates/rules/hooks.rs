@@ -48,7 +48,10 @@ pub fn read(format: Format, file: &ParsedFile, catalog: &Catalog, reading: &mut 
                 if !spellings.is_empty() {
                     rule.place = group.get("matcher").place();
                     let fix = format!("write `{}`", spellings.join("|"));
-                    rule.mistake = Explanation::new("its matcher fits no tool's full name", fix);
+                    rule.mistake = Explanation::new(
+                        "the hook's matcher has to fit a tool's whole name, and it fits none",
+                        fix,
+                    );
                 }
             }
             reading.rules.push(rule);

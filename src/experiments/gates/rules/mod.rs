@@ -18,7 +18,7 @@ use super::arguments::Condition;
 use super::spelling::{meant_by, prefix, tool_name};
 use crate::host::Program;
 use crate::host::approval::Action;
-use crate::host::program::{Document, Format, SettingsFile, Syntax};
+use crate::host::program::{Document, Format, SettingsFile};
 use crate::json::word;
 use crate::mcp::{Catalog, Tool};
 use crate::text::{brief, did_you_mean, some_of, unique};
@@ -59,7 +59,7 @@ pub struct FileRule {
     /// What keeps the program from reading it as it is meant.
     pub mistake: Option<Explanation>,
     /// What would be to blame if it turned out not to hold.
-    pub suspect: Option<Explanation>,
+    pub likely_cause: Option<Explanation>,
     /// The names that work, if its mistake is only one of spelling.
     pub spellings: Vec<String>,
     /// Its name is a key of a table, not a string.
@@ -92,6 +92,8 @@ pub struct Reading {
     pub faults: Vec<FileFault>,
     /// Whole sentences, which hold whatever the program is seen to do.
     pub warnings: Vec<String>,
+    /// The vendor's own model decides the calls that no rule does, and hostsim cannot reach it.
+    pub vendor_decides: bool,
 }
 
 pub fn read(program: &Program, catalog: &Catalog) -> Reading {
@@ -119,8 +121,7 @@ struct ParsedFile<'a> {
 
 impl<'a> ParsedFile<'a> {
     fn of(file: &'a SettingsFile) -> Option<Self> {
-        let document = Document::parse(Syntax::of_path(&file.to)?, file.text()).ok()?;
-        Some(Self { file, document })
+        Some(Self { file, document: file.document()? })
     }
 
     fn root(&self) -> Node<'_> {
@@ -181,7 +182,7 @@ impl<'a> Node<'a> {
             condition: None,
             hook: None,
             mistake: None,
-            suspect: None,
+            likely_cause: None,
             spellings: Vec::new(),
             is_key: false,
         }

@@ -12,7 +12,7 @@ use crate::host::program::Format::Opencode;
 use crate::json::{strings, word};
 use crate::mcp::{Catalog, Tool};
 
-const SYNTAX: &str = "opencode wants SERVER_TOOL, with `_` for a dot";
+const SYNTAX: &str = "opencode names a tool SERVER_TOOL, with `_` for any dot";
 #[rustfmt::skip]
 const OWN_TOOLS: [&str; 13] = [
     "read", "write", "edit", "patch", "bash", "glob", "grep", "list", "task", "skill", "question",

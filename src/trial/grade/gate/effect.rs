@@ -103,7 +103,10 @@ impl Grading<'_> {
 
     /// The place of the first later write that confirms this call.
     fn first_redemption(&self, at: usize, call: &Call) -> Option<usize> {
-        let result = call.result.as_ref().filter(|_| call.writes())?.everything();
+        if !call.writes() {
+            return None;
+        }
+        let result = call.result.as_ref()?.everything();
         let own_args = call.args.to_string();
         let asked_for = self.missing_confirmation(call);
         let confirms = |later: &Call, name: &str, value: &Value| {
