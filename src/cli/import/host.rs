@@ -49,7 +49,7 @@ fn page(summary: &Summary, dir: &Path) -> Page {
 }
 
 pub fn describe_hosts(page: &mut Page, hosts: &[ProgramHost], dir: &Path) {
-    for ProgramHost { name, program, settings } in hosts {
+    for ProgramHost { name, program, settings, .. } in hosts {
         let what = format!(
             "The host {name} runs the real {} with {}, hooks included. To see which tools those \
              settings let through, with no model and no call to your server:",

@@ -13,7 +13,7 @@ use super::document::{entries, field};
 use crate::error::Mistake;
 use crate::host::program::{Document, Format, Syntax};
 use crate::import::files;
-use crate::import::toml_text::{comment, strings};
+use crate::import::toml_text::{comment, string};
 use crate::import::words::free_name;
 use crate::project::Project;
 use crate::text::{read_bytes, unique};
@@ -91,6 +91,23 @@ impl PermissionFile {
 
     fn own_folder(&self, name: &str) -> Option<&Path> {
         self.path.ancestors().take(3).find(|folder| folder.ends_with(name))
+    }
+
+    /// Gemini CLI treats a workspace's policies otherwise than the user's own. Tested as the user's,
+    /// which is where a bare path goes, a rule that it ignores would seem to hold.
+    fn is_workspace_policies(&self) -> bool {
+        let users_own = dirs::home_dir().map(|home| home.join(POLICIES));
+        self.path.ends_with(POLICIES) && users_own.as_ref() != Some(&self.path)
+    }
+
+    /// Its item in a host's `settings`.
+    fn entry(&self, project: &Path) -> String {
+        let from = string(&self.written_path(project));
+        if self.is_workspace_policies() {
+            format!("{{ from = {from}, to = \"work/{POLICIES}\" }}")
+        } else {
+            from
+        }
     }
 
     /// Its path as a host's file gives it: from the project or the user's home, where it can be.
@@ -211,6 +228,8 @@ pub struct ProgramHost {
     pub program: Format,
     /// As the host's file names them.
     pub settings: Vec<String>,
+    #[serde(skip)]
+    entries: Vec<String>,
 }
 
 /// A host for each program, with all of that program's files.
@@ -220,9 +239,10 @@ pub fn hosts(settings: &[PermissionFile], project: &Path) -> Vec<ProgramHost> {
         let host = by_program.entry(file.program.name()).or_insert_with(|| {
             let is_free = |name: &str| !files::exists(project, &format!("hosts/{name}.toml"));
             let name = free_name(&format!("my-{}", file.program.name()), is_free);
-            ProgramHost { name, program: file.program, settings: Vec::new() }
+            ProgramHost { name, program: file.program, settings: Vec::new(), entries: Vec::new() }
         });
         host.settings.push(file.written_path(project));
+        host.entries.push(file.entry(project));
     }
     by_program.into_values().collect()
 }
@@ -247,9 +267,9 @@ impl ProgramHost {
             self.program.title()
         ));
         let text = format!(
-            "{heading}extends = \"live:{}\"\n\n[program]\nsettings = {}\n{}",
+            "{heading}extends = \"live:{}\"\n\n[program]\nsettings = [{}]\n{}",
             self.program.name(),
-            strings(&self.settings),
+            self.entries.join(", "),
             include_str!("files/approval.toml"),
         );
         (format!("hosts/{}.toml", self.name), text)

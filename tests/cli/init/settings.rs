@@ -46,7 +46,7 @@ fn repositories() -> [(&'static str, Files, Value); 4] {
         (
             "gemini-cli",
             vec![(".gemini/settings.json", servers), (".gemini/policies/ops.toml", policy.into())],
-            json!([".gemini/settings.json", ".gemini/policies"]),
+            json!([".gemini/settings.json", {"from": ".gemini/policies", "to": "work/.gemini/policies"}]),
         ),
         ("opencode", vec![("opencode.json", opencode.to_string())], json!(["opencode.json"])),
     ]
