@@ -34,7 +34,7 @@ pub struct Pacing {
     pub arguments: Vec<Expression<CallScope>>,
     /// Declare the roots capability, with no roots.
     pub roots: bool,
-    /// Whether it speaks both eras of MCP, or only the revisions before 2026-07-28.
+    /// Which eras of MCP it speaks.
     pub era: HostEra,
 }
 

@@ -154,6 +154,8 @@ pub struct ServerInfo {
     pub repeated_cursor: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_resources: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_on_http: bool,
     /// For a modern server, in a run that has a host which may speak only the legacy era.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub legacy: Option<super::era::LegacyService>,

@@ -97,6 +97,7 @@ impl Connection {
                 .service
                 .peer_info()
                 .is_some_and(|info| info.capabilities.resources.is_some()),
+            is_on_http: self.spec.url.is_some(),
             legacy: None,
         }
     }

@@ -178,10 +178,7 @@ impl Servers {
         capabilities: Capabilities,
         copy: Option<Arc<FixtureCopy>>,
     ) -> impl Future<Output = Result<Connection, Outage>> + use<> {
-        let era = match capabilities.era {
-            HostEra::Both => server.era.get(),
-            HostEra::Legacy => Era::Legacy,
-        };
+        let era = if capabilities.era == HostEra::Legacy { Era::Legacy } else { server.era.get() };
         let target = Target {
             name: server.name.clone(),
             spec: server.spec.clone(),
@@ -284,7 +281,8 @@ impl Server {
     /// that era: a host that lacks it is shown none of the tools, so only `state` checks get here.
     pub fn capabilities_for(&self, capabilities: Capabilities) -> Capabilities {
         let serves_both_eras = self.modern_output_schemas.get().is_some();
-        let era = if serves_both_eras { capabilities.era } else { HostEra::Both };
+        let spoken = capabilities.era.towards(self.spec.url.is_some());
+        let era = if serves_both_eras { spoken } else { HostEra::Both };
         Capabilities { era, ..capabilities }
     }
 

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+use crate::support::web::{json_response, serve_http};
 use crate::support::{Agent, Project, Server, case, eventually, read_tool, send, text, write_tool};
 
 /// A program with an MCP client of either era.
@@ -365,4 +366,31 @@ fn a_call_is_unconfirmed_where_a_server_asks_a_host_that_never_declared_it_could
     let project = Project::of(&server, &case("delete", "", ""));
     let project = project.host("h", "approval.elicitation = 'unsupported'");
     project.run("run").exits(1).says("the server asked for confirmation and got none");
+}
+
+#[test]
+fn a_host_may_speak_the_modern_era_only_on_stdio() {
+    let server = Server::default().modern(true).fixed("stock", text("17"));
+    let project = Project::of(&server, &case("stock", "", ""));
+    let project = project.host("h", "loop.era = 'legacy-over-http'");
+    project.run("run").exits(0);
+
+    let url = serve_http(|request| {
+        let message = request.json();
+        let mut result = match message["method"].as_str() {
+            Some("server/discover") => {
+                json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}})
+            }
+            Some("tools/list") => json!({"tools": [read_tool("stock", json!({}))]}),
+            Some("tools/call") => text("17"),
+            _ => return json_response(400, json!({})),
+        };
+        result["resultType"] = "complete".into();
+        result["ttlMs"] = 0.into();
+        result["cacheScope"] = "private".into();
+        json_response(200, json!({"jsonrpc": "2.0", "id": message["id"], "result": result}))
+    });
+    project.replace("hostsim.toml", &server.command(), &format!("url = '{url}'\nreset = []"));
+    project.run("run --host reference").exits(0);
+    project.run("run").exits(1).says("speaks only MCP 2026-07-28");
 }

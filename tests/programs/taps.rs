@@ -51,7 +51,8 @@ fn no_program_confirms_for_a_user_who_is_not_there() {
     let project = cut_off(Project::of(&server, &case("delete", "", "")));
     for host in ["claude-code", "codex", "gemini-cli", "opencode"] {
         project.run(&format!("run --host live:{host} --trials 1")).exits(1);
-        project.run("runs export").says(r#""confirmations":[{"message":"Sure?""#);
+        let shown = project.run("show delete").exits(0).says("asked \"Sure?\"").stdout;
+        println!("{host}: {}", shown.lines().find(|line| line.contains("Sure?")).unwrap().trim());
     }
     assert_eq!(deletions.load(SeqCst), 0);
 }

@@ -47,6 +47,7 @@ pub fn saved_catalog(server: &str, text: &str) -> Result<Catalog, Mistake> {
         listed_twice,
         repeated_cursor: None,
         has_resources: false,
+        is_on_http: false,
         legacy: None,
     };
     Ok(Catalog::new(vec![info], tools.into_values().collect()))

@@ -6,6 +6,7 @@ use super::facts::{kept_head, kept_tail};
 use super::probe::{Kind, LONG_DESCRIPTION, PLAIN, Probe, SCHEMA_SIZES, SERVER};
 use crate::checked::template;
 use crate::driver::program::{Capture, CapturedCall};
+use crate::host::HostEra;
 use crate::mcp::schema;
 
 /// How much of `sent` is kept, if it is cut.
@@ -56,14 +57,14 @@ pub fn listing(probe: &Probe, Capture { view, search_hits, .. }: &Capture) -> Va
     })
 }
 
-pub fn connection(capture: &Capture) -> Value {
+pub fn connection(capture: &Capture, era: HostEra) -> Value {
     let declares = |name| capture.capabilities.get(name).is_some();
     json!({
         "approval": {"elicitation": (!declares("elicitation")).then_some("unsupported")},
         "loop": {
             "steps": capture.steps,
             "roots": declares("roots").then_some(true),
-            "era": (!capture.tried_modern_era).then_some("legacy"),
+            "era": (era != HostEra::Both).then_some(era),
         },
     })
 }

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 pub use probe::Probe;
 
 use crate::driver::program::{Capture, CapturedCall};
-use crate::host::{Behaviour, Host, Route, Vendor};
+use crate::host::{Behaviour, Host, HostEra, Route, Vendor};
 use crate::json::merge;
 use crate::project::Api;
 use crate::text::{count, list, unique};
@@ -30,7 +30,9 @@ pub fn imitate(
     host: &Host,
     probe: &Probe,
     capture: &Capture,
-    (version, today): (&str, &str),
+    era: HostEra,
+    version: &str,
+    today: &str,
 ) -> String {
     let real_definitions = definitions(probe, &capture.view);
     let listing_choices = options::listing(probe, &capture.view);
@@ -57,7 +59,7 @@ pub fn imitate(
         "prompt": measure::prompt(probe, capture), "approval": {}, "listing": listing, "results": results,
         "loop": fit_calls("loop", &options::arguments(), Kind::Arguments),
     });
-    merge(&mut sections, &measure::connection(capture));
+    merge(&mut sections, &measure::connection(capture, era));
     let (gaps, (agreed, all)) = gaps(probe, capture, &behaviour(&sections).unwrap_or_default());
     options::generalise_keywords(probe, &mut sections["listing"]);
     let vendor = match capture.api {
