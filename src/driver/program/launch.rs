@@ -9,13 +9,14 @@ use tempfile::TempDir;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::listener::Listener;
-use super::placing::Placing;
+use super::placing::{Placing, TappedServer};
 use super::process::Process;
 use super::protocol::{self, Workspace};
 use crate::checked::template::Template;
 use crate::error::Outage;
 use crate::host::{LaunchScope, Program, ProgramSetup};
 use crate::mcp::ServerInfo;
+use crate::mcp::era::is_modern;
 use crate::server::{Child, Launch};
 use crate::text::brief;
 
@@ -78,8 +79,7 @@ pub struct Launcher<'a> {
     project: &'a Path,
     pub home: Home,
     variables: Value,
-    /// The name of each server, and its address at the MCP tap.
-    taps: Vec<(String, String)>,
+    taps: Vec<TappedServer>,
     started: bool,
 }
 
@@ -97,14 +97,19 @@ impl<'a> Launcher<'a> {
             .ok()
             .filter(|path| path.file_stem().is_some_and(|stem| stem == "hostsim"));
         let hostsim = hostsim.unwrap_or_else(|| "hostsim".into());
-        let names = servers.iter().map(|server| server.name.clone());
-        let taps: Vec<_> = names.zip((0..).map(|index| listener.mcp_url(index))).collect();
-        let servers = taps.iter().map(|(name, url)| {
-            json!({"name": name, "url": url, "command": [hostsim.to_string_lossy(), "relay", url]})
-        });
+        let tapped = |(index, server): (usize, &ServerInfo)| {
+            let url = listener.mcp_url(index);
+            TappedServer {
+                name: server.name.clone(),
+                command: vec![hostsim.to_string_lossy().into(), "relay".into(), url.clone()],
+                url,
+                modern_stdio: is_modern(&server.protocol) && !server.is_on_http,
+            }
+        };
+        let taps: Vec<_> = servers.iter().enumerate().map(tapped).collect();
         let variables = json!({
             "home": home.path, "model_url": listener.url, "key": listener.secret, "model": model,
-            "mcp_url": listener.mcp_url(0), "servers": servers.collect::<Value>(),
+            "mcp_url": listener.mcp_url(0), "servers": taps,
             "has_rules": program.has_rules(),
         });
         Self { program, project, home, variables, taps, started: false }

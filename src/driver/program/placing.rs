@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::host::Program;
@@ -40,11 +41,21 @@ pub fn hook_name(file: &SettingsFile, command: &str) -> String {
     crate::json::fingerprint(&(&file.to, command))
 }
 
+/// How a program reaches one server at the MCP tap.
+#[derive(Default, Serialize)]
+pub struct TappedServer {
+    pub name: String,
+    pub url: String,
+    /// A stdio server that relays to `url`.
+    pub command: Vec<String>,
+    /// The real server is modern and on stdio. Codex speaks that era over stdio alone.
+    pub modern_stdio: bool,
+}
+
 /// What the files of one start of a program are made for.
 pub struct Placing<'a> {
     pub program: &'a Program,
-    /// The name of each server, and its address at the MCP tap.
-    pub servers: &'a [(String, String)],
+    pub servers: &'a [TappedServer],
     pub home: &'a str,
     /// The user's own HOME, for hooks.
     pub real_home: Option<String>,
@@ -145,14 +156,18 @@ impl Placing<'_> {
     /// A server that the project does not have is left out, so the program never starts it.
     fn point_at_taps(&self, servers: &mut Object) {
         servers.retain(|name, entry| {
-            let tap = self.servers.iter().find(|(server, _)| server == name);
-            let (Some((_, url)), Some(keys)) = (tap, entry.as_object_mut()) else { return false };
+            let tap = self.servers.iter().find(|server| server.name == *name);
+            let (Some(tap), Some(keys)) = (tap, entry.as_object_mut()) else { return false };
             keys.retain(|key, _| !TRANSPORT.contains(&key.as_str()));
             self.clean(entry);
+            let url = &tap.url;
             let address = match self.program.settings_format {
                 Some(Format::ClaudeCode) => json!({"type": "http", "url": url}),
                 Some(Format::GeminiCli) => json!({"httpUrl": url}),
                 Some(Format::Opencode) => json!({"type": "remote", "url": url, "oauth": false}),
+                Some(Format::Codex) if tap.modern_stdio => {
+                    json!({"command": tap.command[0], "args": tap.command[1..]})
+                }
                 Some(Format::Codex) | None => json!({"url": url}),
             };
             merge(entry, &address);
@@ -212,7 +227,11 @@ mod tests {
             settings_format: Some(format),
             ..Program::default()
         };
-        let servers = [("ops".to_owned(), "http://tap".to_owned())];
+        let servers = [TappedServer {
+            name: "ops".into(),
+            url: "http://tap".into(),
+            ..TappedServer::default()
+        }];
         let mut files = own.iter().map(|own| (to.to_owned(), (*own).to_owned())).collect();
         Placing { program: &program, servers: &servers, home: "/h", real_home: None }
             .add_to(&mut files);
