@@ -1,9 +1,11 @@
 use std::sync::{Arc, OnceLock};
 
+use jsonschema::error::ValidationErrorKind as Kind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::checked::Glob;
+use crate::text::{brief, some_of};
 
 /// One tool of one server.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -107,7 +109,6 @@ impl Tool {
 
     /// The first way in which `args` break the schema. With `partial`, arguments may be left out.
     pub fn fault_in(&self, args: &Value, partial: bool) -> Option<String> {
-        use jsonschema::error::ValidationErrorKind as Kind;
         let build = || super::schema::compile(self.schema()).map(Arc::new);
         let validator = self.validator.get_or_init(build).as_ref()?;
         // A union may fail for nothing but a missing argument.
@@ -127,7 +128,17 @@ impl Tool {
         let options = || jsonschema::options().offline().should_validate_formats(false);
         let build = || options().build(&self.definition["outputSchema"]).ok().map(Arc::new);
         let validator = self.output_validator.get_or_init(build).as_ref()?;
-        validator.validate(structured).err().map(|fault| tell(&fault))
+        let fault = validator.validate(structured).err()?;
+        let Kind::AdditionalProperties { unexpected } = fault.kind() else {
+            return Some(tell(&fault));
+        };
+        let fields: Vec<_> =
+            unexpected.iter().map(|name| format!("`{}`", brief(name, 40))).collect();
+        let fields = some_of(&fields, 3);
+        Some(match fault.instance_path().to_string().strip_prefix('/') {
+            Some(place) => format!("it returns {fields} in {place}, which the schema forbids"),
+            None => format!("it returns {fields}, which the schema forbids"),
+        })
     }
 }
 
@@ -137,7 +148,7 @@ fn tell(fault: &jsonschema::ValidationError) -> String {
     // The message starts with the value, and a long one would push the reason out.
     let message =
         if whole.len() > 160 { fault.masked_with("the value").to_string() } else { whole };
-    let message = crate::text::brief(&message, 160);
+    let message = brief(&message, 160);
     if place.is_empty() { message } else { format!("{}: {message}", &place[1..]) }
 }
 

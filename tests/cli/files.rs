@@ -82,7 +82,7 @@ fn files_past_a_limit_are_refused() {
         .run("run")
         .exits(2)
         .says("hosts/loop.toml:1")
-        .says("fuel");
+        .says("the limit of 1,000,000 instructions");
 }
 
 #[test]

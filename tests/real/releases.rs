@@ -120,9 +120,8 @@ fn a_probe_finds_a_result_that_breaks_its_schema_with_no_case() {
     };
     probe("2025.11.25")
         .exits(1)
-        .says("read_graph (its `structuredContent`")
-        .says("'type' was unexpected");
-    probe("2026.1.26").exits(0).never_says("breaks the protocol");
+        .says("read_graph (it returns `type` in entities/0, which the schema forbids)");
+    probe("2026.1.26").exits(0).never_says("clients refuse");
 }
 
 #[test]

@@ -152,7 +152,7 @@ fn errors(catalog: &Catalog, tool: &Tool) -> Vec<Finding> {
         );
         add(
             Severity::Error,
-            &format!("the API of {vendors} refuses the tool as it is published"),
+            &format!("the tool, as it is published, would be refused by {vendors}"),
             fault.clone(),
         );
     }

@@ -5,11 +5,13 @@ use serde_json::Value;
 use super::arguments::{BadCall, Flaw, listed_values};
 use crate::experiments::inspect::{Finding, Severity};
 use crate::host::results::Results;
-use crate::mcp::protocol::result_breaches;
+use crate::mcp::protocol::{Breach, ResultRule, result_breaches};
 use crate::mcp::{Catalog, Tool, ToolResult, schema};
 use crate::project::secrets::SCRUBBED;
 use crate::text::{brief, count, has_fact, has_word, seems_to_object, states_error};
 
+const MISFIT: &str = "a result does not fit the tool's `outputSchema`, so many real clients refuse \
+                      it. Change the result, or the schema";
 const UNFLAGGED: &str = "an error comes without `isError`, so hosts pass it on as a good result";
 
 /// Such as `{"id":"A-1"} gets: no such order`.
@@ -19,11 +21,19 @@ pub fn exchange(args: &Value, answer: &str) -> String {
 }
 
 pub fn breaches(catalog: &Catalog, tool: &Tool, result: &ToolResult) -> Vec<Finding> {
-    let gist = "a result breaks the protocol, and many real clients refuse it";
     let breaches = result_breaches(catalog, tool, result).into_iter();
     // The server is not held to a value that hostsim has altered.
     let own = breaches.filter(|breach| !breach.text.contains(SCRUBBED));
-    own.map(|breach| Finding::new(Severity::Error, Some(&tool.id), gist, breach.text)).collect()
+    let finding = |breach: Breach<ResultRule>| {
+        let structured = result.structured_content.as_ref();
+        let misfit = structured.and_then(|structured| tool.fault_in_output(structured));
+        let (gist, detail) = match misfit {
+            Some(misfit) if breach.rule == ResultRule::OutputSchema => (MISFIT, misfit),
+            _ => ("a result breaks the protocol, so many real clients refuse it", breach.text),
+        };
+        Finding::new(Severity::Error, Some(&tool.id), gist, detail)
+    };
+    own.map(finding).collect()
 }
 
 pub fn of_ordinary_call(tool: &Tool, args: &Value, result: &ToolResult) -> Option<Finding> {
