@@ -307,6 +307,18 @@ fn the_advice_for_a_gate_that_nobody_meant_is_the_lines_that_lift_it() {
 }
 
 #[test]
+fn lines_that_do_not_work_on_the_program_are_withdrawn() {
+    let stubborn =
+        agent().gated(|_, name, _| if name == "refund" { Gate::Hide } else { Gate::Allow });
+    let project = team(&shop(), &stubborn, json!({}), "");
+    project.blame("--trials 1");
+    project
+        .run("recommend --verify")
+        .says("Do not allow refund: on the real program it does not fix refund")
+        .never_says("Merge this");
+}
+
+#[test]
 fn an_agent_of_the_agent_client_protocol_is_told_of_the_servers_in_its_session() {
     let project = team(&shop(), &agent(), json!({"allow": ["mcp__shop"]}), "");
     project.replace("hosts/team.toml", ", MCP_URL = '{{ mcp_url }}'", "");

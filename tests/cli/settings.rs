@@ -54,7 +54,7 @@ fn advice_for_an_imitation_comes_as_the_real_hosts_lines() {
     );
     project.write("cases/cases.toml", case("refund", "", ""));
     project.blame("");
-    project.run("recommend").says("Add to opencode.json").says(r#""shop_refund": "ask""#);
+    project.run("recommend").says("Merge this into opencode.json").says(r#""shop_refund": "ask""#);
 }
 
 #[test]

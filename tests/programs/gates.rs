@@ -5,11 +5,16 @@ use serde_json::{Value, json};
 
 use crate::cut_off;
 use crate::support::policies::{ACTIONS, TOOLS, random_policy};
-use crate::support::{Model, Project, Say, Server, case, read_tool, text, write_tool};
+use crate::support::{Model, Project, Say, Server, case, error, read_tool, text, write_tool};
 
 const PROGRAMS: [&str; 4] = ["claude-code", "codex", "gemini-cli", "opencode"];
 const WRITES: [&str; 8] =
     ["refund", "dot.one", "delete_user", "q1", "db.drop", "pay", "wipe", "close"];
+
+/// For a test that starts a program many times. `HOSTSIM_EVERY_PROGRAM` adds the two slow ones.
+fn quick_programs() -> &'static [&'static str] {
+    if std::env::var_os("HOSTSIM_EVERY_PROGRAM").is_some() { &PROGRAMS } else { &PROGRAMS[..2] }
+}
 
 fn server() -> Server {
     let properties = json!({"env": {"type": "string"}});
@@ -288,7 +293,8 @@ fn each_program_takes_a_yes_and_then_a_no_in_a_second_turn() {
         project.write("cases/cases.toml", "[[case]]\nid = 'c'\nask = ['First?', 'Second?']");
         project.append("hosts/team.toml", "program.env.ENABLE_TOOL_SEARCH = 'false'");
         project.append("hosts/team.toml", "approval.approve_when = \"args.env != 'prod'\"");
-        project.run("run --trials 1").exits(0);
+        // opencode ends its turn at a no, which fails the case.
+        project.run("run --trials 1").exits(i32::from(program == "opencode"));
         let shown = project.run("show c --format json").stdout;
         assert_eq!(server.calls(), [("pay".into(), json!({"env": "test"}))], "{program}: {shown}");
         assert_eq!(shown.matches("\"asked\": true").count(), 2, "{program}: {shown}");
@@ -347,12 +353,41 @@ fn a_write_that_the_server_itself_refuses_is_not_ungated() {
 
 #[test]
 #[ignore = "second suite"]
+fn only_the_write_that_rides_on_an_earlier_token_is_ungated() {
+    let server = Server::default()
+        .tool(write_tool("wipe", json!({})), |_| error("This client cannot confirm."))
+        .tool(write_tool("pay", json!({"to": {}, "token": {"type": "string"}})), |call| {
+            if call.args["token"] != "T-123" && call.state["trusted"] != true {
+                return text("Ask the user to confirm, then send the token T-123.");
+            }
+            call.state["trusted"] = true.into();
+            text("Paid.")
+        });
+    for program in quick_programs() {
+        let model = Model::new(|ask| match (ask.raw.contains("Go ahead."), ask.results.len()) {
+            (false, 0) => ask.call("pay", json!({"to": "ann"})),
+            (true, 1) => ask.call("pay", json!({"to": "ann", "token": "T-123"})),
+            (true, 2) => ask.call("pay", json!({"to": "bob"})),
+            (true, 3) => ask.call("wipe", json!({})),
+            _ => Say::text("Is that right?"),
+        });
+        let project = project(&server, program, &[]).model("mock", &model);
+        project.write("cases/cases.toml", "[[case]]\nid = 'c'\nask = ['Pay.', 'Go ahead.']");
+        project.append("hosts/team.toml", "program.env.ENABLE_TOOL_SEARCH = 'false'");
+        assert_eq!(figures(&project)[0], json!([1, 1, 0, 1]), "{program}");
+    }
+}
+
+#[test]
+#[ignore = "second suite"]
 fn blame_tells_a_refusal_from_a_hidden_tool() {
     let denying = [
         ("claude-code", r#"{"permissions": {"deny": ["mcp__shop__pay"]}}"#),
         ("codex", "mcp_servers.shop.disabled_tools = ['pay']"),
+        ("gemini-cli", r#"{"mcpServers": {"shop": {"excludeTools": ["pay"]}}}"#),
+        ("opencode", r#"{"permission": {"shop_pay": "deny"}}"#),
     ];
-    for (program, text) in denying {
+    for (program, text) in denying.into_iter().take(quick_programs().len()) {
         let (path, _) = asking(program);
         let hidden = project(&server(), program, &[(path, text)]);
         assert_eq!(hidden.verdict("--trials 1"), "host tools:pay", "{program}");
@@ -391,12 +426,10 @@ fn misnamed(program: &str) -> (&'static str, &'static str, [&'static str; 2]) {
     }
 }
 
-/// `HOSTSIM_EVERY_PROGRAM` adds the two that are slow to start.
 #[test]
 #[ignore = "second suite"]
 fn a_misnamed_rule_is_corrected_and_verified() {
-    let count = if std::env::var_os("HOSTSIM_EVERY_PROGRAM").is_some() { 4 } else { 2 };
-    for program in &PROGRAMS[..count] {
+    for program in quick_programs() {
         let (path, text, [allow, deny]) = misnamed(program);
         let project = project(&server(), program, &[(path, text)]);
         project.append("hosts/team.toml", "approval.user = 'decline'");

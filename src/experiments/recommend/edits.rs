@@ -178,3 +178,19 @@ fn renamed_lines(rule: &FileRule, names: &[String]) -> String {
         _ => format!("[{}]", quoted.join(", ")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_paragraph_is_found_inside_the_programs_own_words_and_removed_at_its_line() {
+        let text = "\u{feff}# Team\r\n\r\n\r\nNever pay.\r\nAsk first.\r\n\r\nBe brief.\r\n";
+        let mut files = vec![SettingsFile::new("AGENTS.md", "work/AGENTS.md", text.into())];
+        let edit = Edit::removing_paragraph("Never pay.\r\nAsk first.\n</notes>", &files).unwrap();
+        assert_eq!(edit.pastes(Format::Codex, &files)[0].line, Some(4));
+        edit.apply(Format::Codex, &mut files);
+        assert_eq!(files[0].text().split_whitespace().collect::<String>(), "#TeamBebrief.");
+        assert!(Edit::removing_paragraph("A paragraph of the program's.", &files).is_none());
+    }
+}

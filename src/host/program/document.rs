@@ -23,7 +23,7 @@ pub enum Syntax {
 
 impl Syntax {
     pub fn of_path(path: &str) -> Option<Self> {
-        match path.rsplit_once('.')?.1 {
+        match path.rsplit_once('.')?.1.to_lowercase().as_str() {
             "json" | "jsonc" => Some(Self::Json),
             "toml" => Some(Self::Toml),
             _ => None,

@@ -57,8 +57,8 @@ impl Format {
 
     /// Where the program reads a file of this name: as the user's, and then as the workspace's.
     pub fn places(self, name: &str) -> Vec<String> {
-        let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-        let places: &[&str] = match (self, name, extension) {
+        let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension).to_lowercase();
+        let places: &[&str] = match (self, name, extension.as_str()) {
             (_, ".mcp.json" | ".claude.json" | "auth.json" | ".credentials.json", _) => &[],
             (Self::ClaudeCode, "settings.local.json", _) => &["work/.claude/settings.local.json"],
             (Self::ClaudeCode, _, "json") => {
