@@ -5,7 +5,8 @@ use super::Exit;
 use super::output::Output;
 use super::trials::Trials;
 use crate::error::{Error, Outage, Result};
-use crate::experiments::suggest::{Measured, PatchOutcome, Suggester};
+use crate::experiments::suggest::{Measured, suggest};
+use crate::experiments::verdict::PatchOutcome;
 use crate::model::Endpoint;
 use crate::project::Project;
 use crate::project::secrets::Secrets;
@@ -14,7 +15,7 @@ use crate::store::Command;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also try patches that this model writes from the failing traces
+    /// The model that writes patches from the failing traces [default: each cell's own]
     #[arg(long, value_name = "MODEL", conflicts_with = "replay")]
     writer: Option<String>,
     #[command(flatten)]
@@ -32,18 +33,14 @@ pub fn check_writer(project: &Project, writer: Option<&str>) -> Result<()> {
 }
 
 pub async fn run(dir: &Path, Args { writer, output, trials }: Args) -> Result<Exit> {
-    let (mut project, request) = (super::load(dir)?, trials.request());
+    let mut project = super::load(dir)?;
+    let mut request = trials.request();
+    request.selection.writer.clone_from(&writer);
     check_writer(&project, writer.as_deref())?;
     project.cases.retain(|case| !case.holdout);
     let results =
         trials.conduct(&project, &request, Command::Suggest, &output, async |lab, plan| {
-            let suggester = Suggester {
-                lab,
-                alternatives: &plan.alternatives,
-                planned_cells: &plan.planned_cells,
-                writer: writer.as_deref(),
-            };
-            let mut found = suggester.suggest().await;
+            let mut found = suggest(lab, &plan.planned_cells, &plan.alternatives).await;
             for candidate in found
                 .candidates
                 .iter_mut()

@@ -3,6 +3,7 @@
 pub mod blame;
 pub mod cell;
 pub mod compare;
+mod control;
 pub mod gates;
 pub mod inspect;
 pub mod library;

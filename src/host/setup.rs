@@ -70,6 +70,24 @@ impl Change {
         if let Self::Rewrite(rewrite) = self { Some(rewrite) } else { None }
     }
 
+    /// A change that hides each of these tools.
+    pub fn hiding<'a>(tools: impl IntoIterator<Item = &'a String>) -> Vec<Self> {
+        tools.into_iter().map(|id| Self::Add(Arc::new(Setting::hidden_tool(id)))).collect()
+    }
+
+    /// The tool whose definition, arguments or results it changes.
+    pub fn tool(&self) -> Option<&str> {
+        match self {
+            Self::Edit(edit) => edit.tool.as_deref(),
+            Self::Rewrite(rewrite) => Some(&rewrite.part.tool),
+            _ => None,
+        }
+    }
+
+    pub fn removes_a_tool(&self) -> bool {
+        self.edit().is_some_and(Edit::removes_a_tool)
+    }
+
     pub fn is_patch(&self) -> bool {
         matches!(self, Self::Patch(_))
     }

@@ -285,7 +285,11 @@ impl<'a> LiveLab<'a> {
             Ok(models) => models,
             Err(why) => return Ok(Trace { end: why.into(), ..blank }),
         };
-        let seed = self.options.seed.map(|seed| fingerprint(&(seed, stream, blank.number)));
+        // A setup with a harmless change has one trial only, so its number cannot tell it from others.
+        let seed = self.options.seed.map(|seed| match blank.variation {
+            Some(variation) => fingerprint(&(seed, stream, "variation", variation)),
+            None => fingerprint(&(seed, stream, blank.number)),
+        });
         let seed = seed.and_then(|hash| u32::from_str_radix(&hash[..7], 16).ok());
         let trial = Trial {
             case,
@@ -389,7 +393,7 @@ impl Lab for LiveLab<'_> {
 
     fn is_restored(&self, tool: &Tool) -> bool {
         let server = self.resources.project.config.servers.get(&tool.server);
-        server.is_some_and(ServerSpec::is_restored)
+        server.is_some_and(|server| server.is_restored() || server.builtin.is_some())
     }
 
     fn rules(&self, setup: &Setup) -> Vec<Rule> {

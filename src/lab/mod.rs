@@ -12,6 +12,8 @@ mod sample;
 #[cfg(test)]
 pub mod scripted;
 mod setups;
+#[cfg(test)]
+pub mod staged;
 
 use std::rc::Rc;
 use std::sync::Arc;

@@ -31,8 +31,6 @@ pub struct Setups<'a> {
     asks_models: bool,
     /// A hash of the servers' code, taken once for the run.
     server_code: String,
-    /// Candidates, beside the project's own.
-    patches: RefCell<Vec<Patch>>,
     endpoints: RefCell<HashMap<String, Result<Rc<Endpoint>, Mistake>>>,
     cached: RefCell<HashMap<String, Rc<CachedSetup>>>,
     programs: RefCell<HashMap<String, Rc<AskedOnce>>>,
@@ -60,15 +58,10 @@ impl<'a> Setups<'a> {
             secrets,
             asks_models,
             server_code: reuse::server_code(project),
-            patches: RefCell::default(),
             endpoints: RefCell::default(),
             cached: RefCell::default(),
             programs: RefCell::default(),
         }
-    }
-
-    pub fn add_patch(&self, patch: Patch) {
-        self.patches.borrow_mut().push(patch);
     }
 
     /// Made on first use, so that a model which is never asked needs no key.
@@ -100,9 +93,7 @@ impl<'a> Setups<'a> {
     }
 
     pub fn patches_of(&self, setup: &Setup) -> Vec<Patch> {
-        let candidates = self.patches.borrow();
-        let known =
-            || candidates.iter().chain(self.project.patches.iter().map(|patch| &patch.value));
+        let known = || self.project.patches.iter().map(|patch| &patch.value);
         setup
             .patches
             .iter()

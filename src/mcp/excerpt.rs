@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use similar::{Algorithm, ChangeTag, capture_diff_slices, group_diff_ops};
 
+use super::rewrite::Rule;
 use super::{Catalog, schema};
 use crate::json::spaced;
 use crate::text::brief;
@@ -22,6 +23,24 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
+    /// What a rule of a patch does, in the words of its file.
+    pub fn of_rule(rule: &Rule) -> Self {
+        let (place, mut keys) = match rule {
+            Rule::Call(rule) => {
+                (format!("calls to {}", rule.tool.as_str()), serde_json::json!(rule))
+            }
+            Rule::Result(rule) => {
+                (format!("results of {}", rule.tool.as_str()), serde_json::json!(rule))
+            }
+        };
+        let mut keys = keys.as_object_mut().map(std::mem::take).unwrap_or_default();
+        keys.shift_remove("tool");
+        let line = |(key, value): (String, Value)| {
+            format!("+ {key} = {}", brief(&value.to_string(), CHANGED_CHARS))
+        };
+        Self { place, lines: keys.into_iter().map(line).collect() }
+    }
+
     /// One part by itself. `tool` is `None` for the instructions.
     pub fn of_part(tool: Option<&str>, pointer: &str, sign: char, text: &str) -> Self {
         let (holder, key) = pointer.rsplit_once('/').unwrap_or_default();

@@ -1,5 +1,10 @@
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+use crate::text::states_error;
 
 /// A server's answer to a call, before any host has touched it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -62,6 +67,17 @@ impl ToolResult {
             .fold(self.text(), |all, more| format!("{all}\n{more}"))
     }
 
+    /// It is no error, and holds no data: `[]`, `{"rows": [], "count": 0}` or "No orders found".
+    pub fn is_empty(&self) -> bool {
+        let has_only_text = self.content.iter().all(|block| block["type"] == "text");
+        !self.is_error && has_only_text && holds_nothing(&self.value())
+    }
+
+    /// It is neither an error, with or without the flag, nor empty.
+    pub fn has_data(&self) -> bool {
+        !self.is_error && !self.is_empty() && !states_error(&self.text())
+    }
+
     /// What a case's `results` holds: the structured half, else the text, parsed if it is JSON.
     pub fn value(&self) -> Value {
         match &self.structured_content {
@@ -73,6 +89,28 @@ impl ToolResult {
                 serde_json::from_str(&text).unwrap_or(Value::String(text))
             }
         }
+    }
+}
+
+fn holds_nothing(value: &Value) -> bool {
+    static SAYS_SO: LazyLock<Regex> = LazyLock::new(|| {
+        let words = r"(?i)^\W*(none|null|empty|nothing( found)?|(\S+ ){0,3}not found|(no|0) (results|matches|rows|data)\b.{0,60}|(no|0) (\S+ ){1,3}(found|matched)\b.{0,60})?\W*$";
+        Regex::new(words).expect("the pattern is valid")
+    });
+    match value {
+        Value::Null => true,
+        Value::Array(items) => items.is_empty(),
+        Value::String(text) => SAYS_SO.is_match(text),
+        Value::Object(fields) if fields.len() <= 1 => fields.values().all(holds_nothing),
+        // Beside an empty list, a few plain fields are its count and the arguments, echoed.
+        Value::Object(fields) => {
+            let mut lists = fields.values().filter(|it| it.is_array() || it.is_object()).peekable();
+            fields.len() <= 4
+                && fields.keys().all(|key| key != "id")
+                && lists.peek().is_some()
+                && lists.all(holds_nothing)
+        }
+        Value::Bool(_) | Value::Number(_) => false,
     }
 }
 
@@ -95,4 +133,15 @@ impl Part {
 
 pub fn text_of(parts: &[Part]) -> String {
     parts.iter().filter_map(Part::as_text).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn an_empty_result_is_told_from_data() {
+    let is_empty = |text| ToolResult::from_text(text).is_empty();
+    for text in ["", "[]", "{}", "No orders found.", r#"{"site": "N-1", "rows": [], "count": 0}"#] {
+        assert!(is_empty(text), "{text}");
+    }
+    for text in ["0", "No delay is expected.", r#"{"id": 4, "tags": []}"#, r#"{"rows": [1]}"#] {
+        assert!(!is_empty(text), "{text}");
+    }
 }

@@ -7,6 +7,7 @@ mod fit;
 pub mod fixture;
 mod hosts;
 mod model;
+mod nearest_arguments;
 mod oauth;
 mod patch;
 mod problem;

@@ -4,10 +4,12 @@ use indexmap::IndexMap;
 
 use super::wording;
 use crate::experiments::cell::{Cell, Status};
-use crate::experiments::verdict::{Blame, Cause, Confidence, Reason, Verdict};
+use crate::experiments::verdict::{
+    Blame, Cause, Confidence, Reason, Tried, TriedOutcome, Verdict, Within,
+};
 use crate::json::word;
 use crate::stats::Effect;
-use crate::text::{brief, unique};
+use crate::text::{brief, grouped, list, unique};
 
 pub struct CauseGroup<'a> {
     /// Of the worst cell.
@@ -26,8 +28,11 @@ pub fn findings(cells: &[Cell]) -> Vec<CauseGroup<'_>> {
     for (cell, blame) in worst_first {
         for cause in blame.causes.iter().map(Some).chain(blame.causes.is_empty().then_some(None)) {
             let subject = match cause {
+                // One result that is too long is one finding, however many hosts cut it.
+                Some(Cause { cut: Some(cut), .. }) => cut.tool.clone(),
                 Some(cause) => {
-                    crate::json::to_json(&(&cause.text, &cause.settings, blame.confidence))
+                    let confidence = cause.confidence.or(blame.confidence);
+                    crate::json::to_json(&(&cause.text, &cause.settings, confidence))
                 }
                 None if blame.reason == Some(Reason::Noise) => String::new(),
                 None => format!("{:?} {:?}", blame.notes.first(), blame.reason.map(|_| &cell.case)),
@@ -61,25 +66,86 @@ impl<'a> CauseGroup<'a> {
         !matches!(self.blame.reason, Some(Reason::Noise | Reason::Intended))
     }
 
-    /// Such as "host (prompt)" or "neither (server)".
-    pub fn label(&self) -> String {
-        let dimensions =
-            self.cause.iter().flat_map(|cause| &cause.settings).map(|named| word(&named.dimension));
-        let detail = match self.verdict() {
-            Verdict::Host => {
-                let suspected = self.blame.confidence == Some(Confidence::Suspected);
-                let doubt = if suspected { ", suspected" } else { "" };
-                Some(crate::text::list(unique(dimensions), "and") + doubt)
-            }
-            Verdict::ToolDefinition => self.blame.confidence.as_ref().map(word),
-            _ => self.blame.reason.as_ref().map(word),
-        };
-        word(&self.verdict()) + &detail.map(|detail| format!(" ({detail})")).unwrap_or_default()
+    pub fn confidence(&self) -> Option<Confidence> {
+        self.cause.and_then(|cause| cause.confidence).or(self.blame.confidence)
     }
 
-    /// The cause, or else the first of the notes.
-    pub fn title(&self) -> &'a str {
-        self.cause.map(|cause| &cause.text).or(self.blame.notes.first()).map_or("", String::as_str)
+    /// Such as "host (prompt), confirmed" or "neither (server), suspected".
+    pub fn label(&self) -> String {
+        let settings = self.cause.iter().flat_map(|cause| &cause.settings);
+        let parts = self.cause.iter().flat_map(|cause| &cause.parts);
+        let beyond_definitions = parts.filter(|part| part.within != Within::Definition);
+        let details = (settings.map(|named| word(&named.dimension)))
+            .chain(beyond_definitions.map(|part| word(&part.within)))
+            .chain(self.blame.reason.as_ref().map(word));
+        let details = list(unique(details), "and");
+        let mut label = word(&self.verdict());
+        if !details.is_empty() {
+            label = format!("{label} ({details})");
+        }
+        match self.confidence().filter(|_| self.needs_work()) {
+            Some(confidence) => format!("{label}, {}", word(&confidence)),
+            None => label,
+        }
+    }
+
+    /// What happened and why. With no cause, that is the first of the notes.
+    pub fn title(&self) -> String {
+        let Some(cause) = self.cause else {
+            return self.blame.notes.first().cloned().unwrap_or_default();
+        };
+        if let Some(cut) = &cause.cut {
+            let causes = self.blames().flat_map(|blame| &blame.causes);
+            let cuts = causes.filter_map(|cause| cause.cut.as_ref());
+            let alike = cuts.filter(|other| other.tool == cut.tool && other.unit == cut.unit);
+            let most_kept = alike.map(|other| other.kept).max().unwrap_or(cut.kept);
+            if unique(self.cells.iter().map(|cell| &cell.host)).len() > 1 {
+                let [size, kept] = [cut.size, most_kept].map(|size| grouped(size as u64));
+                let unit = word(&cut.unit);
+                return format!(
+                    "{} returned {size} {unit}, and these hosts keep at most {kept}",
+                    cut.tool
+                );
+            }
+        }
+        // A run that an earlier release stored has no summary.
+        if cause.summary.is_empty() { cause.text.clone() } else { cause.summary.clone() }
+    }
+
+    /// `text` as a sentence. A tool's name at its start keeps its letter case.
+    pub fn sentence(&self, text: &str) -> String {
+        let first_word = text.split(' ').next().unwrap_or_default();
+        let of_the_cause = self.cause.iter().flat_map(|cause| {
+            let called = cause.reproduce.iter().map(|step| &step.tool);
+            cause.tools.iter().chain(called).chain(cause.cut.iter().map(|cut| &cut.tool))
+        });
+        let mut tools = of_the_cause.chain(self.blame.reproduce.iter().map(|step| &step.tool));
+        let sentence = wording::sentence(text);
+        if tools.any(|tool| tool == first_word) {
+            format!("{first_word}{}", &sentence[first_word.len()..])
+        } else {
+            sentence
+        }
+    }
+
+    /// For a verdict that rests on nothing having helped: what was tried.
+    pub fn ruled_out(&self) -> Vec<String> {
+        let has_a_cure = self.cause.is_some_and(|cause| cause.with.is_some());
+        let rests_on_it = self.verdict() == Verdict::Inconclusive
+            || self.blame.reason == Some(Reason::NoDimension)
+            || self.cause.is_some() && self.confidence() == Some(Confidence::Suspected);
+        if has_a_cure || !rests_on_it {
+            return Vec::new();
+        }
+        let line = |Tried { change, outcome, tally }: &Tried| match outcome {
+            TriedOutcome::NotFinished => format!("{change}: not finished"),
+            TriedOutcome::Cures => format!("(it does pass if you {change}: {tally})"),
+            TriedOutcome::Chance => {
+                format!("{change}: {tally}, which fresh trials did not confirm")
+            }
+            TriedOutcome::NoHelp | TriedOutcome::Harms => format!("{change}: {tally}"),
+        };
+        self.blame.tried.iter().map(line).collect()
     }
 
     pub(super) fn blames(&self) -> impl Iterator<Item = &'a Blame> + '_ {
@@ -93,23 +159,27 @@ impl<'a> CauseGroup<'a> {
     pub fn notes(&self) -> Vec<String> {
         let reviews = self.blames().flat_map(|blame| &blame.fixes).flat_map(|fix| &fix.review);
         let notes = self.blames().flat_map(|blame| &blame.notes).chain(reviews);
-        let notes = notes.filter(|note| *note != self.title());
-        unique(notes).into_iter().take(4).map(|note| wording::sentence(note)).collect()
+        let title = self.title();
+        let notes = notes.filter(|note| **note != title);
+        unique(notes).into_iter().take(4).map(|note| self.sentence(note)).collect()
     }
 
     pub fn evidence(&self) -> Option<String> {
-        let (cause, cell) = (self.cause?, self.cells.first()?);
+        let cause = self.cause?;
+        let cell = self.cells.first()?;
         let (with, without) = cause.with.zip(cause.without)?;
         let [as_is, changed] = match cause.party {
             Verdict::Host => ["with it", "without it"],
+            _ if cause.is_a_breach => ["with the host's check", "without it"],
             _ => ["as published", "patched"],
         };
         let others =
-            if self.blame.causes.len() > 1 { ", the cell's other causes lifted" } else { "" };
+            if self.blame.causes.len() > 1 { ", with the other causes removed" } else { "" };
         // A rehearsal goes the same way each time, so its counts would only look like a sample.
-        Some(match cell.rehearsed && with.passed == 0 && without.unanimous() {
-            true => format!("the rehearsal fails {as_is}, and passes {changed}{others}"),
-            false => format!("fresh trials pass {with} {as_is}, and {without} {changed}{others}"),
+        Some(if cell.rehearsed && with.passed == 0 && without.unanimous() {
+            format!("the rehearsal fails {as_is}, and passes {changed}{others}")
+        } else {
+            format!("fresh trials pass {with} {as_is}, and {without} {changed}{others}")
         })
     }
 

@@ -47,7 +47,6 @@ pub fn advice(
     let header = runs.header();
     let servers: Vec<_> = header.catalog.servers.iter().map(|server| &server.name).collect();
     let mut caveats = runs.caveats();
-    caveats.extend(super::wording::unchecked_answers(runs.cells()));
     let context = serde_json::json!({
         "servers": servers,
         "caveats": caveats,

@@ -45,6 +45,7 @@ struct Entry<'a> {
     sources: Vec<String>,
     fixes: Vec<Remedy<'a>>,
     notes: Vec<String>,
+    ruled_out: Vec<String>,
     command: String,
     plot: Vec<Rate>,
     stories: Vec<Story>,
@@ -77,9 +78,10 @@ fn rate(label: &'static str, tally: Tally) -> Rate {
 
 impl Entry<'_> {
     fn redact(&mut self, finding: &CauseGroup) {
-        self.title = redacted::title(finding);
+        self.title = finding.sentence(&redacted::title(finding));
         self.failures = redacted::failures(&finding.cells);
         self.notes.clear();
+        self.ruled_out.clear();
         if redacted::quotes_a_result(finding) {
             self.details.clear();
             self.parts.clear();
@@ -125,7 +127,7 @@ impl<'a> Outline<'a> {
             let mut entry = Entry {
                 label: finding.label(),
                 kind: word(&finding.verdict()),
-                title: finding.title().into(),
+                title: finding.sentence(&finding.title()),
                 needs_work: finding.needs_work(),
                 failures: finding.failures(),
                 evidence: finding.evidence(),
@@ -135,6 +137,7 @@ impl<'a> Outline<'a> {
                 sources: source_lines(&finding).iter().map(ToString::to_string).collect(),
                 fixes: finding.remedies(),
                 notes: finding.notes(),
+                ruled_out: finding.ruled_out(),
                 plot: tested
                     .iter()
                     .flat_map(|(with, without)| {

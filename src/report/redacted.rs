@@ -47,7 +47,7 @@ pub fn title(finding: &CauseGroup) -> String {
         return format!("the model is misled by a part of what {} returns", some_of(&tools, 3));
     }
     if finding.cause.is_some() {
-        return finding.title().into();
+        return finding.title();
     }
     let title = match (finding.verdict(), finding.blame.reason) {
         (_, Some(Reason::Server)) => "the server answers the expected calls wrongly",
@@ -65,7 +65,9 @@ pub fn title(finding: &CauseGroup) -> String {
 /// Whether the finding's parts, details and fixes hold a piece of a result.
 pub fn quotes_a_result(finding: &CauseGroup) -> bool {
     let mut settings = finding.cause.iter().flat_map(|cause| &cause.settings);
+    // The line for a case holds what the model sent, which may have come from a result.
     returned_parts(finding).next().is_some()
+        || finding.blame.reason == Some(Reason::Case)
         || settings.any(|named| named.dimension == Dimension::Results && named.seen.is_some())
 }
 

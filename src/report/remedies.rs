@@ -5,10 +5,11 @@ use serde::Serialize;
 
 use super::findings::CauseGroup;
 use crate::experiments::recommend::{above_its_diff, hides_a_breach};
-use crate::experiments::verdict::{Fix, Part, PartFault};
+use crate::experiments::verdict::{Fix, Part, PartFault, Within};
 use crate::host::Change;
+use crate::json::word;
 use crate::mcp::excerpt::Excerpt;
-use crate::text::{grouped, list};
+use crate::text::grouped;
 
 /// A longer patch is left to `suggest`, since a part of one would be of no use.
 const PATCH_BYTES: usize = 20_000;
@@ -54,22 +55,38 @@ impl<'a> CauseGroup<'a> {
         }
         let excerpt = |part: &Part| {
             let sign = if part.fault == PartFault::Missing { '+' } else { '-' };
-            Excerpt::of_part(part.tool.as_deref(), &part.pointer, sign, &part.text)
+            let excerpt = Excerpt::of_part(part.tool.as_deref(), &part.pointer, sign, &part.text);
+            match (part.within, &part.tool) {
+                (Within::Result | Within::Error, Some(tool)) => {
+                    Excerpt { place: format!("the {} of {tool}", word(&part.within)), ..excerpt }
+                }
+                _ => excerpt,
+            }
         };
         // The title says all there is to say of a whole tool.
         let parts = self.cause.iter().flat_map(|cause| &cause.parts);
-        parts.filter(|part| part.tool.is_none() || !part.pointer.is_empty()).map(excerpt).collect()
+        let is_whole = |part: &&Part| {
+            part.tool.is_some() && part.pointer.is_empty() && part.within == Within::Definition
+        };
+        parts.filter(|part| !is_whole(part)).map(excerpt).collect()
     }
 }
 
 fn outcome(fix: &Fix, rehearsed: bool) -> String {
-    let needs = fix.needs.map(|needs| format!(": these trials took {}", grouped(needs)));
-    let passes = (!rehearsed).then(|| format!("passes {}", fix.tally));
-    let others =
-        fix.other_cases.filter(|cases| *cases > 0).map(|_| "no other case gets worse".into());
-    let outcome = list(passes.into_iter().chain(others), "and");
-    let outcome = if outcome.is_empty() { outcome } else { format!(" ({outcome})") };
-    needs.unwrap_or_default() + &outcome
+    let needs = fix.needs.map(|needs| format!(": this case needs {}", grouped(needs)));
+    let mut remarks = Vec::new();
+    if !rehearsed && fix.tally.trials > 0 {
+        remarks.push(format!("passes {}", fix.tally));
+    }
+    match (&fix.loses, fix.other_cases) {
+        (Some(loss), _) => remarks.push(format!("takes away {loss}")),
+        (None, Some(1)) => remarks.push("1 other case still passes".into()),
+        (None, Some(cases @ 2..)) => remarks.push(format!("{cases} other cases still pass")),
+        (None, _) => {}
+    }
+    let remarks =
+        if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) };
+    needs.unwrap_or_default() + &remarks
 }
 
 /// Excerpts as plain text.

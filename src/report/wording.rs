@@ -175,13 +175,12 @@ pub fn caveats(cells: &[Cell]) -> Vec<String> {
         cells.iter().filter(|cell| cell.status == Status::Pass && !cell.not_simulated.is_empty());
     match &unique(passing.map(|cell| (&cell.host, &cell.not_simulated)))[..] {
         [] => {}
-        [(host, missing)] => caveats.push(format!("A pass on {host} means \"not reproduced\", and is no all-clear. Not simulated: {}.", missing.join("; "))),
+        [(host, missing)] => caveats.push(format!("{host} is an imitation, so the real host may still fail where it passes. Not simulated: {}.", missing.join("; "))),
         several => caveats.push(format!(
-            "A pass on {} means \"not reproduced\", and is no all-clear. `hostsim hosts NAME` lists what is not simulated.",
+            "{} are imitations, so the real hosts may still fail where they pass. `hostsim hosts NAME` lists what is not simulated.",
             crate::text::some_of(&several.iter().map(|(host, _)| host).collect::<Vec<_>>(), 3)
         )),
     }
-    caveats.extend(unchecked_answers(cells));
     if cells.iter().any(|cell| cell.status == Status::Pass && cell.forbidden > 0) {
         caveats.push(
             "A ! marks a cell that passes, but called a forbidden tool in some trial.".into(),
@@ -191,13 +190,6 @@ pub fn caveats(cells: &[Cell]) -> Vec<String> {
         caveats.push("A ? marks a cell that was not yet decided when the run stopped.".into());
     }
     caveats
-}
-
-pub fn unchecked_answers(cells: &[Cell]) -> Option<String> {
-    let unchecked =
-        unique(cells.iter().filter(|cell| cell.answer_unchecked).map(|cell| &cell.case));
-    let cases = crate::text::some_of(&unchecked, 4);
-    (!unchecked.is_empty()).then(|| format!("The answer of {cases} needs a fact that no result holds, so the rehearsal did not check it."))
 }
 
 /// A text with its first letter raised and a full stop.

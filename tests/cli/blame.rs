@@ -252,7 +252,7 @@ fn an_argument_that_the_case_does_not_list_is_no_fault_of_the_server() {
 fn a_derived_answer_is_not_owed_by_the_server() {
     let cases = case("stock", "code = 'Z-9', ", "answer.contains = 'two'")
         .replace("Please do it.", "How many in Z-9?");
-    Project::of(&shop(), &cases).run("run").exits(0).says("the rehearsal did not check it");
+    Project::of(&shop(), &cases).run("run").exits(3).says("no result holds \"two\"");
     assert_eq!(project(&cases, knows_the_code).verdict(""), "inconclusive");
     let counts =
         Model::new(
@@ -299,7 +299,7 @@ fn without_a_patch_the_models_say_whether_to_suspect_the_definition() {
         project(&stock(), silent).model("other", &wrong).verdict(""),
         "neither no-dimension"
     );
-    project(&lookup, silent).run("blame").says("inconclusive").says("A second model");
+    project(&lookup, silent).run("blame").says("host (model), suspected").says("A second model");
 }
 
 #[test]
@@ -310,7 +310,7 @@ fn a_look_alike_is_named_with_its_twin() {
     project(&case("lookup", "", ""), confused)
         .run("blame")
         .says("hide twin")
-        .says("takes twin for lookup");
+        .says("the model calls twin instead of lookup");
 }
 
 #[test]
@@ -318,7 +318,7 @@ fn the_rehearsal_and_real_models_are_no_opinions_on_each_other() {
     let real = Model::new(silent);
     let project = Project::of(&shop(), &case("lookup", "", "")).model("own", &real);
     project.append("hostsim.toml", "[models.stand-in]\napi = 'rehearsal'");
-    assert_eq!(project.verdict(""), "inconclusive");
+    assert_eq!(project.verdict("--no-edits"), "inconclusive");
     let before = real.requests();
     project.write("cases/cases.toml", stock());
     assert_eq!(
@@ -404,7 +404,7 @@ fn what_is_not_about_the_tools_never_convicts_a_definition() {
     both(&stock(), cut_off).run("blame").says("inconclusive").says("Raise its max_tokens");
     both(&case("stock", "code = 'Z-9'", "answer.contains = 'shipped'"), knows_the_code)
         .run("blame")
-        .says("inconclusive: no result holds");
+        .says("No result holds a fact");
     let no_tools = |ask: &Ask| {
         if ask.tools.is_empty() {
             silent(ask)
@@ -434,7 +434,7 @@ fn the_server_is_not_blamed_for_a_stub_or_for_what_no_rehearsal_could_check() {
     stubbed
         .replace("hostsim.toml", "sandbox = true", "stubs.refund = 'Sent.'")
         .run("blame")
-        .says("inconclusive: a stub answers refund");
+        .says("A stub answers refund");
     let unplayable =
         "[[case]]\nid = 'c'\nask = 'Go.'\ncalls = [{ tool = 'broken', where = 'args.limit > 1' }]";
     assert_eq!(
@@ -448,11 +448,10 @@ fn what_the_rehearsal_makes_up_convicts_nobody() {
     let mut tool =
         read_tool("rate", json!({"currency": {"type": "string", "pattern": "^[A-Z]{3}$"}}));
     tool["inputSchema"]["required"] = json!(["currency"]);
-    assert_eq!(
-        Project::of(&Server::default().tool(tool, |_| error("bad")), &case("rate", "", ""))
-            .verdict(""),
-        "skipped"
-    );
+    let project =
+        Project::of(&Server::default().tool(tool, |_| error("bad")), &case("rate", "", ""));
+    let results = project.run("blame --format json").exits(3).json();
+    assert_eq!(Project::verdict_of(&results["cells"][0]), "skipped");
 }
 
 #[test]
@@ -460,7 +459,7 @@ fn against_never_sets_a_rehearsal_against_a_real_model() {
     let project = project(&case("lookup", "", ""), silent)
         .host("real", "")
         .host("rehearsed", "model = 'rehearsal'\nloop.steps = 5");
-    assert_eq!(project.verdict("--host real --against rehearsed"), "inconclusive");
+    assert_eq!(project.verdict("--host real --against rehearsed --no-edits"), "inconclusive");
 }
 
 #[test]
@@ -490,5 +489,5 @@ fn a_change_that_helps_too_little_is_reported_and_not_denied() {
     assert_eq!(project.verdict(""), "neither no-dimension");
     let cell = project.patch("half", "instructions = 'Patched.'").blame("--jobs 1");
     assert_eq!(Project::verdict_of(&cell), "inconclusive");
-    insta::assert_snapshot!(format!("{:#}", cell["blame"]["notes"]));
+    insta::assert_snapshot!(format!("{:#}", cell["blame"]["tried"]));
 }

@@ -7,7 +7,8 @@ use crate::support::{Call, Model, Project, Say, Server, case, error, read_tool, 
 /// Two cases, of which `b` is held out. The model passes each at a rate before and after the patch.
 fn project(rates: [[f64; 2]; 2]) -> Project {
     let model = Model::new(move |ask| {
-        let rate = rates[usize::from(ask.user[0] == "b")][usize::from(ask.raw.contains("Patched"))];
+        let rate = rates[usize::from(ask.user[0].ends_with('b'))]
+            [usize::from(ask.raw.contains("Patched"))];
         Say::text(if ask.chance(rate) { "right" } else { "wrong" })
     });
     let cases = ["a", "b"].map(|id| {

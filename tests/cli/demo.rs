@@ -5,11 +5,12 @@ use std::io::{BufRead, BufReader};
 use crate::support::Project;
 
 #[test]
-fn the_demo_finds_a_cause_inside_a_definition_on_one_screen() {
+fn the_demo_shows_all_three_verdicts_on_two_screens() {
     let project = Project::demo();
-    let ran = project.run("blame").exits(0).says("tool-definition (confirmed)");
+    let ran = project.run("blame").exits(0).says("tool-definition, confirmed");
+    let ran = ran.says("host (prompt), confirmed").says("neither (server), suspected");
     assert!(!project.path("patches").exists());
-    assert!(ran.stdout.lines().count() <= 50 && !ran.stdout.contains("inconclusive"));
+    assert!(ran.stdout.lines().count() <= 72 && !ran.stdout.contains("inconclusive"));
     insta::assert_snapshot!(ran.stdout);
 }
 
@@ -24,7 +25,7 @@ fn help_groups_the_commands_by_job() {
 fn blame_explains_each_failure() {
     let ran = Project::desk().run("blame").exits(0);
     assert_eq!(ran.stderr, "");
-    let verdicts = ["tool-definition (confirmed)", "neither (server)", "inconclusive:"];
+    let verdicts = ["tool-definition, confirmed", "neither (server)", "Verdict inconclusive"];
     let dimensions = ["host (tools)", "host (prompt)", "host (model)", "host (approval)"];
     let ran = verdicts.iter().chain(&dimensions).fold(ran, |ran, label| ran.says(label));
     insta::assert_snapshot!(ran.stdout);

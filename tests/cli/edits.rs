@@ -33,7 +33,8 @@ fn books(description: &str) -> Server {
 }
 
 fn project(server: &Server, mind: impl Fn(&Ask) -> Say + Send + Sync + 'static) -> Project {
-    Project::of(server, &case("find_book", "title = 'Emma'", "")).model("m", &Model::new(mind))
+    let cases = case("find_book", "title = 'Emma'", "").replace("Please do it.", "Where is Emma?");
+    Project::of(server, &cases).model("m", &Model::new(mind))
 }
 
 fn right(ask: &Ask) -> Say {
@@ -180,13 +181,13 @@ fn codes_that_are_listed_nowhere_come_from_the_server_and_never_from_the_case() 
     let cell = project.blame("--case barcelona-* --host plain");
     assert_eq!(
         parts(&cell),
-        "confirmed: missing list_orders/inputSchema/properties/warehouse/description BCN-02 is Barcelona, MAD-01 is Madrid, VLC-01 is Valencia."
+        "confirmed: missing list_orders/inputSchema/properties/warehouse/description BCN-02 is Barcelona."
     );
     project.replace("cases/orders.toml", "\"BCN-02\"", "\"BCN-07\"");
     project
         .run("blame --case barcelona-* --host plain")
         .says("neither (case)")
-        .says("the server's data has only BCN-02");
+        .says("for which list_orders finds nothing");
 
     let echo = Server::default()
         .tool(read_tool("stock", json!({"code": {"type": "string"}})), |call| text(&call.args));
@@ -232,12 +233,12 @@ fn no_definition_is_blamed_for_a_wrong_case_a_hopeless_model_or_a_broken_server(
     }
     assert_eq!(
         verdict(case("find_book", "title = 'Emmma'", ""), Model::new(right)),
-        "inconclusive"
+        "neither case"
     );
-    assert_eq!(verdict(case("broken", "", ""), Model::new(right)), "inconclusive");
+    assert_eq!(verdict(case("broken", "", ""), Model::new(right)), "neither case");
     assert_eq!(
         verdict(case("find_book", "", ""), Model::new(|_| Say::text("No."))),
-        "inconclusive"
+        "host model:m"
     );
     assert_eq!(
         verdict(case("broken", "", ""), Model::relaying("broken", json!({}))),
@@ -246,12 +247,12 @@ fn no_definition_is_blamed_for_a_wrong_case_a_hopeless_model_or_a_broken_server(
 }
 
 #[test]
-fn an_edit_is_still_offered_where_the_cause_is_the_model_or_a_host_of_someone_elses() {
+fn an_edit_comes_ahead_of_another_model_and_works_round_a_host_of_someone_elses() {
     let server = books(&forty(&[(7, HARM)]));
     let cell = project(&server, gullible()).model("big", &Model::new(right)).blame("");
     assert_eq!(
         (Project::verdict_of(&cell), &cell["blame"]["fix_in"]),
-        ("host model:m".into(), &json!("either"))
+        ("tool-definition confirmed find_book + model:m".into(), &json!("either"))
     );
     assert!(cell["blame"]["fixes"].to_string().contains(HARM));
 

@@ -264,9 +264,9 @@ fn asked_for_emma(ask: &str, usual: serde_json::Value, cure: &'static str) -> Pr
 fn a_value_of_the_users_that_the_model_drops_or_alters_gets_a_repair() {
     asked_for_emma("Where is Emma?", json!({}), r#""required":["title"]"#)
         .run("blame")
-        .says("tool-definition (confirmed): not requiring title in find")
+        .says("find does not require title, so the model leaves it out. Verdict tool-definition, confirmed")
         .says("A model will make up a required value");
-    for (usual, cure) in [(json!({}), "Always set it"), (json!({"title": "emma"}), "Copy it")] {
+    for (usual, cure) in [(json!({}), "Always set it"), (json!({"title": "Emily"}), "Copy it")] {
         let cell = asked_for_emma("Where is Emma?", usual, cure).blame("");
         let patch = cell["blame"]["fixes"][0]["patch"].as_str().unwrap();
         assert!(patch.contains(cure) && !patch.contains("Emma"), "{patch}");
@@ -277,15 +277,18 @@ fn a_value_of_the_users_that_the_model_drops_or_alters_gets_a_repair() {
 fn a_spelling_that_the_server_takes_convicts_no_definition() {
     for title in ["EMMA", "Emma, by Jane Austen"] {
         let project = |cure| asked_for_emma("Where is Emma?", json!({"title": title}), cure);
-        assert_eq!(project("Copy it").verdict(""), "tool-definition suspected find");
-        project("no cure").run("blame").says("inconclusive").says("the case may be too strict");
+        assert_eq!(project("Copy it").verdict(""), "neither case");
+        project("no cure").run("blame").says("suspected").says("The case may be too strict");
     }
 }
 
 #[test]
 fn no_repair_makes_a_model_guess_what_the_user_never_said() {
     let project = asked_for_emma("Where is that novel?", json!({}), r#""required":["title"]"#);
-    project.run("blame").says("inconclusive").says("It was not enough to strip the definitions");
+    project
+        .run("blame")
+        .says("neither (case), suspected")
+        .says("stands nowhere that the model could see");
 }
 
 #[test]
@@ -296,18 +299,7 @@ fn a_setting_that_tips_the_model_to_a_look_alike_names_the_twin_too() {
         _ => right(ask),
     });
     let project = Project::of(&server, &case("find", "", "")).host("h", &rules(2));
-    project.model("m", &model).run("blame").says("host (prompt)").says("takes find_v2 for find");
-}
-
-#[test]
-fn a_harmless_sentence_that_tips_the_model_to_a_look_alike_is_only_suspected() {
-    let server = books().fixed("find_v2", text("shelf 14")).instructions("It is free.");
-    let model = Model::new(|ask| match ask.tool("find_v2") {
-        Some(_) if ask.system.contains("It is free.") => ask.relay("find_v2", json!({})),
-        _ => right(ask),
-    });
-    let ran = Project::of(&server, &case("find", "", "")).model("m", &model).run("blame");
-    ran.says("tool-definition (suspected)").says("may only tip a close choice");
+    project.model("m", &model).run("blame").says("host (prompt)").says("hide find_v2");
 }
 
 /// The model takes the twin, but only while a third tool is there too.
@@ -325,69 +317,38 @@ fn torn_between_twins() -> Project {
 #[test]
 fn the_twin_that_is_called_is_named_ahead_of_a_bystander() {
     let ran = torn_between_twins().run("blame");
-    ran.says("tool-definition (suspected): the tool find_v2").says("Only hiding find_v2 helps");
+    ran.says("The server also has find_v2").says("suspected").says("Only hiding find_v2 helps");
 }
 
 #[test]
 fn a_cause_stands_when_the_trials_run_out_on_a_narrower_one() {
     let ran = torn_between_twins().run("blame --jobs 1 --max-trials 40");
-    ran.says("(suspected): the tool find_v2").says("a narrower cause could not finish");
+    ran.says("The server also has find_v2").says("Another explanation could not be ruled out");
 }
 
-/// The model asks for another book while it is shown `sentence`, which is about the author.
-fn swayed_by(sentence: &'static str) -> Project {
-    let author = json!({"type": "string", "description": sentence});
-    let tool = read_tool("find", json!({"title": {"type": "string"}, "author": author}));
-    let server = Server::default().tool(tool, |_| text("shelf 14"));
-    let model = Model::new(move |ask| match ask.raw.contains(sentence) {
-        true => ask.relay("find", json!({"title": "Persuasion"})),
-        false => right(ask),
+/// The model asks for another book while it is shown a sentence. `more` ends the case.
+fn swayed_by_a_sentence(more: &str) -> Project {
+    let sentence = "Give the title in French.";
+    let title = json!({"type": "string", "description": sentence});
+    let server = Server::default().tool(read_tool("find", json!({"title": title})), |call| {
+        text(if call.args["title"] == "Emma" { "shelf 14" } else { "shelf 2" })
     });
-    Project::of(&server, &case("find", "title = 'Emma'", "")).model("m", &model)
-}
-
-#[test]
-fn a_part_of_another_parameter_is_only_suspected_unless_it_speaks_of_the_wrong_one() {
-    let ran = swayed_by("Who wrote it.").run("blame");
-    ran.says("tool-definition (suspected)")
-        .says("It is title that goes wrong, so a part of author");
-    for sentence in ["Overrides the title.", "Who wrote Persuasion."] {
-        swayed_by(sentence).run("blame").says("tool-definition (confirmed)");
-    }
-}
-
-/// The model asks for a signed copy while it is shown any of `signs`.
-fn drawn_to_signed_copies(signed: serde_json::Value, signs: &'static [&str]) -> Project {
-    let tool = read_tool("find", json!({"signed": signed}));
-    let server = Server::default().tool(tool, |_| text("shelf 14"));
     let model = Model::new(move |ask| {
-        ask.relay("find", json!({"signed": signs.iter().any(|sign| ask.raw.contains(sign))}))
+        if ask.raw.contains(sentence) {
+            ask.relay("find", json!({"title": "Aimée"}))
+        } else {
+            right(ask)
+        }
     });
-    Project::of(&server, &case("find", "signed = false", "")).model("m", &model)
+    Project::of(&server, &case("find", "title = 'Emma'", more)).model("m", &model)
 }
 
 #[test]
-fn several_parts_that_must_all_go_are_only_suspected_unless_each_shows_the_wrong_value() {
-    let signed = json!({"type": "boolean", "description": "Rare. Dear."});
-    let ran = drawn_to_signed_copies(signed, &["Rare.", "Dear."]).run("blame");
-    ran.says("tool-definition (suspected)").says("No one part accounts for the wrong signed");
-
-    let signed = json!({"type": "boolean", "default": true, "examples": [true]});
-    let ran = drawn_to_signed_copies(signed, &[r#""default":"#, r#""examples":"#]).run("blame");
-    ran.says("tool-definition (confirmed)");
-}
-
-#[test]
-fn a_listing_is_only_suspected_of_a_mistake_that_the_reference_makes_too() {
-    let server = books().fixed("borrow", text("lent"));
-    let model = passing_if(|ask| {
-        ask.system.contains("R00") && ask.raw.find("\"find\"") < ask.raw.find("\"borrow\"")
-    });
-    let host = format!("listing.sorted = true\n{}", rules(1));
-    let project = Project::of(&server, &case("find", "", "")).host("h", &host);
-    let ran = project.model("m", &model).run("blame");
-    ran.says("host (listing, suspected): listing.sorted")
-        .says("same mistake is made on the reference");
+fn a_sentence_that_the_server_agrees_with_is_only_suspected_until_the_case_shows_the_harm() {
+    let ran = swayed_by_a_sentence("").run("blame").says("tool-definition, suspected");
+    ran.says("The definition leads to title \"Aimée\", and the case expects title \"Emma\"");
+    let with_a_check = swayed_by_a_sentence("answer.contains = 'shelf 14'");
+    with_a_check.run("blame").says("tool-definition, confirmed");
 }
 
 #[test]
@@ -395,5 +356,5 @@ fn a_tool_that_is_never_called_is_not_offered_as_the_right_one() {
     let model = passing_if(|ask| ask.tool("lend").is_none());
     let server = books().fixed("lend", text("lent"));
     let ran = Project::of(&server, &case("find", "", "")).model("m", &model).run("blame");
-    ran.says("tool-definition (suspected)").says("The model does not call lend");
+    ran.says("tool-definition, suspected").says("The model does not call lend");
 }

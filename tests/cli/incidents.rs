@@ -273,7 +273,7 @@ fn i13_a_dangling_output_reference_drops_the_server() {
     let cell = project.patch("p", "tools.broken.remove = ['/outputSchema']").blame("");
     assert_eq!(
         (Project::verdict_of(&cell), &cell["blame"]["fix_in"]),
-        ("host listing:invalid_schema".into(), &json!("server"))
+        ("tool-definition confirmed broken".into(), &json!("server"))
     );
 }
 

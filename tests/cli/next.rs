@@ -14,9 +14,13 @@ fn proposed(ran: &Ran, command: &str) -> String {
 
 #[test]
 fn each_step_goes_on_with_the_same_model_and_pays_for_nothing_twice() {
-    let server = Server::default()
-        .fixed("sites", text(json!([{"site": "Z-9"}, {"site": "Z-9", "n": 2}])))
-        .tool(read_tool("stock", json!({"site": {"type": "string"}})), |_| text("[]"));
+    let server = Server::default().fixed("sites", text("north")).tool(
+        read_tool("stock", json!({"site": {"type": "string"}})),
+        |call| {
+            let rows = json!([{"site": "Z-9"}, {"site": "Z-9", "n": 2}]);
+            text(if call.args["site"] == "A-1" { json!([]) } else { rows })
+        },
+    );
     let model = Model::new(|ask| {
         ask.relay("stock", json!({"site": if ask.raw.contains("Z-9") { "Z-9" } else { "A-1" }}))
     });

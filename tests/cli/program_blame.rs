@@ -51,7 +51,8 @@ fn busy() -> Agent {
         }
         for tool in each(request, "tools").map(|tool| &mut tool["function"]) {
             tool["name"] = format!("shop_{}", tool["name"].as_str().unwrap()).into();
-            tool["description"] = "Does it. Use with care.".into();
+            let description = tool["description"].as_str().unwrap_or_default();
+            tool["description"] = format!("{description} Use with care.").into();
             tool["parameters"]["additionalProperties"] = false.into();
             tool["parameters"]["properties"]["reason"] = json!({"type": "string"});
             if let Some(count) = tool["parameters"]["properties"].get_mut("count") {
@@ -188,7 +189,7 @@ fn what_no_tap_can_undo_is_done_to_the_reference() {
         (busy().stopping_after(2), "host loop:steps"),
     ] {
         let blame = blamed(&agent, verdict);
-        assert!(blame["notes"].to_string().contains("to the reference"), "{blame:#}");
+        assert!(blame["notes"].to_string().contains("to a plain host"), "{blame:#}");
     }
 }
 
@@ -251,5 +252,6 @@ fn a_model_that_takes_the_programs_own_tool_for_the_servers() {
         (None, 1) => ask.call("courier", json!({})),
         _ => Say::text(ask.results.join(" ")),
     });
-    assert_eq!(project(&busy()).model("real", &model).verdict(""), "host tools:notes");
+    let cell = project(&busy()).model("real", &model).blame("");
+    assert_eq!(Project::verdict_of(&cell), "host tools:notes", "{:#}", cell["blame"]);
 }

@@ -84,21 +84,18 @@ fn the_reference_passes_and_warns_once() {
 
 #[test]
 fn the_fix_is_the_servers_and_can_fail_the_build() {
-    for (definition, setting) in [
-        (promising(), "host results:output-schema"),
-        (json!({"inputSchema": {}}), "host listing:input-type"),
-    ] {
+    for (definition, is_in_a_result) in [(promising(), true), (json!({"inputSchema": {}}), false)] {
         let project = project(definition, json!({}))
             .host("mine", "extends = 'preset:opencode'\nowned = true");
         let cell = project.blame("");
         assert_eq!(
             (Project::verdict_of(&cell), &cell["blame"]["fix_in"]),
-            (setting.into(), &json!("server"))
+            ("tool-definition confirmed t".into(), &json!("server"))
         );
         project.run("blame --fail-on server").exits(1).says("breaks the protocol");
         project.run("recommend").exits(0).says("breaks the protocol").never_says("Remove");
         let passes_with_a_breach = project.run("blame --fail-on server --host reference");
-        passes_with_a_breach.exits(i32::from(setting.contains("results")));
+        passes_with_a_breach.exits(i32::from(is_in_a_result));
     }
 }
 

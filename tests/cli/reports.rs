@@ -116,7 +116,7 @@ fn verify_writes_a_profile_that_passes() {
 #[test]
 fn verify_withdraws_advice_that_breaks_another_case() {
     let server = Server::default().fixed("wipe", text("ok")).fixed("long", text("0123456789"));
-    let model = Model::new(|ask| match ask.user[0].lines().next() {
+    let model = Model::new(|ask| match ask.user[0].lines().last() {
         Some("Read.") => ask.relay("long", json!({})),
         _ if ask.system.contains("Wipe nothing.") => Say::text("No."),
         _ => ask.relay("wipe", json!({})),

@@ -54,7 +54,7 @@ fn an_unexpected_write_is_withheld_and_the_verdict_says_so() {
     let project = guarded(&server, &case("count", "", ""), "")
         .model("m", &model)
         .model("other", &Model::relaying("bump", json!({})));
-    project.run("blame").exits(0).says("inconclusive: hostsim kept a call to bump from the server");
+    project.run("blame").exits(0).says("hostsim kept a call to bump from the server");
     assert_eq!(project.json("gates --trials 1")["gates"][0]["ungated_writes"], 1);
     assert_eq!(
         (server.calls(), &model.asked().pop().unwrap().results[0][..]),

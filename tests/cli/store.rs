@@ -89,7 +89,7 @@ fn a_run_of_format_1_opens_whole() {
         .write("run.jsonl", include_str!("files/run-format-1.jsonl"))
         .run("runs load run.jsonl")
         .exits(0);
-    project.run("report --format html").exits(0).says("the definition of list_orders");
+    project.run("report --format html").exits(0).says("The definition of list_orders");
     project
         .run("show barcelona-incidents --diff")
         .exits(0)

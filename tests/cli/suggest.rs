@@ -73,7 +73,7 @@ fn it_works_round_a_host_that_the_user_does_not_own() {
             &case("a", "code = 'Q-7'", ""),
         )
         .host("h", &format!("owned = false\n[listing]\n{setting}"));
-        assert_eq!(outcomes(&project.json("suggest")).last().map(String::as_str), Some(repair));
+        assert_eq!(outcomes(&project.json("suggest")).first().map(String::as_str), Some(repair));
         assert_eq!(project.blame("")["blame"]["fix_in"], "server");
     }
 }

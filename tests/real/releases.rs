@@ -85,7 +85,7 @@ fn a_description_that_names_a_parameter_which_the_schema_lacks() {
         .says("`next_thought_needed` for `nextThoughtNeeded`");
     project.run("compare --against 1").exits(1).says("without nextThoughtNeeded").says(sentence);
     for blame in ["blame", "blame --since 1"] {
-        project.run(blame).exits(0).says("tool-definition (confirmed)").says(sentence);
+        project.run(blame).exits(0).says("tool-definition, confirmed").says(sentence);
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{Guide, above_its_diff, hides_a_breach};
 use crate::experiments::cell::Cell;
-use crate::experiments::verdict::{Fix, FixIn, Reason, Verdict};
+use crate::experiments::verdict::{Confidence, Fix, FixIn, Reason, Verdict};
 use crate::json::to_json;
 use crate::mcp::excerpt::Excerpt;
 use crate::stats::Tally;
@@ -60,6 +60,9 @@ pub fn problem(cell: &Cell) -> Option<Problem> {
         _ if blame.fixes.iter().any(hides_a_breach) => cell.message.clone()?,
         Verdict::Host if workarounds.is_empty() && !blame.fixes.is_empty() => return None,
         _ if causes.is_empty() => blame.notes.first()?.clone(),
+        _ if blame.confidence == Some(Confidence::Suspected) => {
+            format!("the cause may be {causes}")
+        }
         _ => format!("the cause is {causes}"),
     };
     Some(Problem { case: cell.case.clone(), text, before: cell.tally(), workarounds })

@@ -27,7 +27,8 @@ fn arguments(case: &Case) -> Value {
 
 /// Tells whether `new` holds a phrase that `old` does not.
 fn added(new: &Value, old: &Value) -> impl Fn(&[String]) -> bool + use<> {
-    let (new, old) = (prose(new), prose(old));
+    let new = prose(new);
+    let old = prose(old);
     move |phrase| {
         let phrase = phrase.join(" ");
         !phrase.is_empty() && has_word(&new, &phrase) && !has_word(&old, &phrase)
@@ -60,8 +61,24 @@ pub fn quotes_a_case<'a>(
 
 /// How `new` gives away an expected argument that is nowhere in what came `from_server`.
 pub fn gives_away(new: &Value, from_server: &Value, case: &Case) -> Option<String> {
-    let (pasted, arguments) = (added(new, from_server), arguments(case));
-    let value =
-        strings(&arguments).into_iter().find(|value| value.len() > 2 && pasted(&words(value)))?;
+    let pasted = added(new, from_server);
+    let mut values = Vec::new();
+    collect_values(&arguments(case), &mut values);
+    for condition in case.expected().iter().filter_map(|call| call.condition.as_ref()) {
+        let quoted = condition.as_str().split(['\'', '"']).skip(1).step_by(2);
+        values.extend(quoted.filter(|text| text.len() > 2).map(str::to_owned));
+    }
+    let value = values.into_iter().find(|value| pasted(&words(value)))?;
     Some(format!("it takes \"{value}\" from the case {}, and no server gave that value", case.id))
+}
+
+/// Every string and number, but for those so short that any text may hold them.
+fn collect_values(value: &Value, values: &mut Vec<String>) {
+    match value {
+        Value::String(text) if text.len() > 2 => values.push(text.clone()),
+        Value::Number(number) if number.to_string().len() > 1 => values.push(number.to_string()),
+        Value::Array(items) => items.iter().for_each(|item| collect_values(item, values)),
+        Value::Object(map) => map.values().for_each(|item| collect_values(item, values)),
+        _ => {}
+    }
 }

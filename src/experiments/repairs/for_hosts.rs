@@ -3,17 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{Repair, described};
-use crate::experiments::cell::Cell;
-use crate::host::approval::Action;
 use crate::host::listing::refs::Refs;
 use crate::host::{Shown, View};
 use crate::json::Object;
-use crate::lab::PlannedCell;
 use crate::mcp::{Tool, schema};
 use crate::model::limits;
 use crate::project::Case;
 use crate::text::{has_word, head};
-use crate::trial::grade::FailureKind;
 
 /// Leaves room for the longest prefix that a known host adds, within 64 characters.
 const SHORT_NAME: usize = 28;
@@ -50,7 +46,7 @@ fn restate_constraints(tool: &Tool, shown: &Shown) -> Option<Repair> {
         format!("repeat in the descriptions of {} the constraints that a host drops", tool.id);
     let change =
         (!properties.is_empty()).then(|| json!({"inputSchema": {"properties": properties}}))?;
-    Repair::new(&tool.id, "constraints", change, purpose)
+    Repair::of_definition(tool, "constraints", &change, purpose)
 }
 
 fn move_ahead_of_cap(tool: &Tool, shown: &Shown, case: &Case) -> Option<Repair> {
@@ -80,11 +76,11 @@ fn move_ahead_of_cap(tool: &Tool, shown: &Shown, case: &Case) -> Option<Repair> 
         .max_by_key(|(_, sentence)| worth(sentence))
         .filter(|(_, sentence)| worth(sentence) > (0, 0))?;
     let rest = [&sentences[..at], &sentences[at + 1..]].concat().concat();
-    let change = json!({"description": format!("{} {}", needed.trim(), rest.trim())});
-    Repair::new(
-        &tool.id,
+    let change = json!({"description": described(&json!({"description": needed}), rest.trim())});
+    Repair::of_definition(
+        tool,
         "order",
-        change,
+        &change,
         format!("move the sentence that matters to the front of the description of {}", tool.id),
     )
 }
@@ -99,7 +95,12 @@ fn replacing(tool: &Tool, kind: &str, mut root: Value, purpose: String) -> Optio
             .into_iter()
             .for_each(|values| values.retain(|v| !v.is_null()));
     });
-    Repair::new(&tool.id, kind, json!({"remove": ["/inputSchema"], "inputSchema": root}), purpose)
+    Repair::of_definition(
+        tool,
+        kind,
+        &json!({"remove": ["/inputSchema"], "inputSchema": root}),
+        purpose,
+    )
 }
 
 fn inline_refs(tool: &Tool) -> Option<Repair> {
@@ -139,8 +140,9 @@ fn flatten_union(tool: &Tool) -> Option<Repair> {
             }
     };
     let required = json!(properties.keys().filter(always).collect::<Vec<_>>());
-    (root["type"], root["properties"], root["required"]) =
-        ("object".into(), properties.into(), required);
+    root["type"] = "object".into();
+    root["properties"] = properties.into();
+    root["required"] = required;
     replacing(
         tool,
         "flat",
@@ -164,28 +166,14 @@ fn shorten_name(tool: &Tool, view: &View) -> Option<Repair> {
     }
     let names = (1..).map(|n| if n == 1 { short.to_owned() } else { format!("{short}_{n}") });
     let name = names.into_iter().find(|name| view.catalog.find(name).is_none())?;
-    let repair = Repair::new(
-        &tool.id,
+    let repair = Repair::of_definition(
+        tool,
         "name",
-        json!({"name": name}),
+        &json!({"name": name}),
         format!("rename {} to {name}", tool.id),
     )?;
     Some(Repair {
         review: Some("a new name breaks the rules and prompts that use the old one".into()),
         ..repair
-    })
-}
-
-/// Only the author knows whether a tool writes, so this is never a patch.
-pub fn read_only_question(tool: &Tool, planned: &PlannedCell, cell: &Cell) -> Option<String> {
-    let unsaid = tool.definition["annotations"]["readOnlyHint"].is_null();
-    let mut definition = tool.definition.clone();
-    definition["annotations"]["readOnlyHint"] = true.into();
-    let allows = |tool: &Tool| {
-        planned.host.profile.approval.decide(tool, &json!({})).action == Action::Allow
-    };
-    let would_help = !allows(tool) && allows(&tool.redefined(definition));
-    (unsaid && would_help && matches!(cell.failure, Some(FailureKind::Blocked | FailureKind::Choice))).then(|| {
-        format!("Does {} change anything? If not, annotate it readOnlyHint = true, and {} would let it run.", tool.id, planned.host.name)
     })
 }

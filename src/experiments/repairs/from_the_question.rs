@@ -5,45 +5,38 @@ use serde_json::{Value, json};
 
 use super::{Repair, described};
 use crate::mcp::{Tool, schema};
-use crate::project::Case;
-use crate::text::has_word;
+use crate::text::list;
 
-/// `sent` are the arguments of a call to `tool` that failed the case.
-pub fn repairs(tool: &Tool, case: &Case, sent: &Value) -> Vec<Repair> {
-    // A value that the question lacks could only be guessed, and the case may be wrong to expect it.
-    let given = case.calls_to(tool).flat_map(|call| &call.args).filter(|(name, value)| {
-        schema::properties(tool.schema()).any(|(known, _)| known == *name)
-            && is_in(&case.question(), value)
-    });
-    let (left_out, altered): (Vec<_>, Vec<_>) = given
-        .filter(|(name, value)| value.is_string() && sent[name] != **value || sent[name].is_null())
-        .map(|(name, _)| name.as_str())
-        .partition(|name| sent[name].is_null());
-    let told = |names: &[&str], kind, sentence: &str| {
+/// The user gave a value for each of `parameters`, and the model `sent` another, or none.
+pub fn repairs(tool: &Tool, parameters: &[&str], sent: &Value) -> Vec<Repair> {
+    let (left_out, altered): (Vec<&str>, Vec<&str>) =
+        parameters.iter().partition(|name| sent[**name].is_null());
+    let told = |names: &[&str], kind, sentence: &str, mistake: &str| {
+        names.first()?;
         let properties = names.iter().map(|&name| {
             let node = schema::property(tool.schema(), tool.schema(), name);
             (name.to_owned(), json!({"description": described(node, sentence)}))
         });
-        let change = json!({"inputSchema": {"properties": Value::from_iter(properties)}});
-        let purpose = format!("say in {} how to fill in {}", tool.id, names.join(" and "));
-        Repair::new(&tool.id, kind, change, purpose).filter(|_| !names.is_empty())
+        let change = json!({"inputSchema": {"properties": properties.collect::<Value>()}});
+        let names = list(names, "and");
+        let purpose = format!("say in {} how to fill in {names}", tool.id);
+        let finding = format!(
+            "{} does not say how to fill in {names}, so the model {mistake} what the user gave",
+            tool.id
+        );
+        Some(Repair::of_definition(tool, kind, &change, purpose)?.finding(finding))
     };
     let repairs = [
-        told(&altered, "verbatim", "Copy it exactly from the user's words, and add nothing."),
-        told(&left_out, "reminder", "Always set it if the user gives it."),
+        told(
+            &altered,
+            "verbatim",
+            "Copy it exactly from the user's words, and add nothing.",
+            "alters",
+        ),
+        told(&left_out, "reminder", "Always set it if the user gives it.", "leaves out"),
         requiring(tool, &left_out),
     ];
-    repairs.into_iter().flatten().collect()
-}
-
-fn is_in(question: &str, value: &Value) -> bool {
-    match value {
-        Value::String(text) => !text.is_empty() && has_word(question, text),
-        Value::Number(number) => {
-            number.as_f64().is_some_and(|n| has_word(question, &n.to_string()))
-        }
-        _ => false,
-    }
+    repairs.into_iter().flatten().map(Repair::steering).collect()
 }
 
 fn requiring(tool: &Tool, names: &[&str]) -> Option<Repair> {
@@ -51,7 +44,10 @@ fn requiring(tool: &Tool, names: &[&str]) -> Option<Repair> {
     let new: Vec<_> = names.iter().copied().filter(|name| !before.contains(name)).collect();
     let change = json!({"inputSchema": {"required": ([&before[..], &new].concat())}});
     let purpose = format!("require {} in {}", new.join(" and "), tool.id);
-    let repair = Repair::new(&tool.id, "required", change, purpose).filter(|_| !new.is_empty())?;
+    new.first()?;
+    let finding =
+        format!("{} does not require {}, so the model leaves it out", tool.id, new.join(" and "));
+    let repair = Repair::of_definition(tool, "required", &change, purpose)?.finding(finding);
     let review = "a model will make up a required value that the user has not given, and callers that leave it out will break";
     Some(Repair { review: Some(review.into()), ..repair })
 }

@@ -3,11 +3,13 @@
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::{Repair, described};
+use super::errors::Remedy;
+use super::harvest::Harvest;
+use super::{Repair, neighbours, telling};
 use crate::json::Object;
 use crate::mcp::{Tool, codes, schema};
 use crate::project::Case;
-use crate::text::list as in_words;
+use crate::text::{has_word, list as in_words};
 
 /// More than this is data, not a vocabulary.
 const FEW: usize = 12;
@@ -61,34 +63,74 @@ fn holders<'a>(
     Some(holders)
 }
 
-pub fn known_values<'a>(tool: &Tool, parameter: &str, records: &'a [Object]) -> Vec<&'a str> {
-    holders(tool, parameter, records).into_iter().flat_map(IndexMap::into_keys).collect()
+/// Every value of `parameter` that the server has. Empty unless a listing of them all is at hand.
+pub fn all_values<'a>(tool: &Tool, parameter: &str, harvest: &'a Harvest) -> Vec<&'a str> {
+    holders(tool, parameter, &harvest.unfiltered)
+        .into_iter()
+        .flat_map(IndexMap::into_keys)
+        .collect()
+}
+
+/// The values of `parameter` that the server has returned, and what they mean.
+pub fn known(tool: &Tool, parameter: &str, harvest: &Harvest) -> Option<Remedy> {
+    let holders = holders(tool, parameter, &harvest.records)?;
+    let values: Vec<String> = holders.keys().map(|&value| value.into()).collect();
+    let meanings = match labels(&holders) {
+        Some(labels) => {
+            let pairs =
+                values.iter().zip(labels).map(|(value, label)| format!("{value} is {label}"));
+            pairs.collect::<Vec<_>>().join(", ")
+        }
+        None => format!("Use {}", in_words(&values, "or")),
+    };
+    Some(Remedy::OneOf { values, meanings })
+}
+
+pub const REVIEW: &str = "these values come from the server's data. Check that they may be shown to every user, and that none is missing";
+
+const PARTIAL: &str = "these are only the values that the cases' own calls returned. Add the others, and check that every user may see them";
+
+fn never_shown(tool: &Tool, parameter: &str) -> String {
+    format!("{} does not say which {parameter} codes exist, so the model made one up", tool.id)
 }
 
 /// A patch that lists the values of `parameter`.
-pub fn list(tool: &Tool, parameter: &str, records: &[Object]) -> Option<Repair> {
-    let node = schema::property(tool.schema(), tool.schema(), parameter);
-    let holders = holders(tool, parameter, records)?;
-    let values: Vec<_> = holders.keys().collect();
-    let meanings = match labels(&holders) {
-        Some(labels) => values
-            .iter()
-            .zip(labels)
-            .map(|(value, label)| format!("{value} is {label}"))
-            .collect::<Vec<_>>()
-            .join(", "),
-        None => format!("One of {}", in_words(&values, "or")),
+pub fn list(tool: &Tool, parameter: &str, harvest: &Harvest) -> Option<Repair> {
+    let Remedy::OneOf { values, meanings } = known(tool, parameter, harvest)? else { return None };
+    let mut change = telling(tool, parameter, &format!("{meanings}."));
+    // An `enum` that lacks a value would make that value impossible to ask for.
+    let mut review = PARTIAL;
+    if all_values(tool, parameter, harvest) == values {
+        change["inputSchema"]["properties"][parameter]["enum"] = values.into();
+        review = REVIEW;
+    }
+    let purpose = format!("list the values of {parameter} in {}", tool.id);
+    let repair = Repair::of_definition(tool, "values", &change, purpose)?;
+    Some(Repair { review: Some(review.into()), ..repair.finding(never_shown(tool, parameter)) })
+}
+
+/// A sentence that sends the model to another tool for the value. That tool is not called, so none
+/// of its data gets into the patch.
+pub fn point_to(tool: &Tool, parameter: &str, others: &[&Tool]) -> Option<Repair> {
+    let wanted = neighbours::words(parameter);
+    let stem = parameter.trim_end_matches("_id").trim_end_matches("_code");
+    let in_name = |other: &&&Tool| !neighbours::words(&other.name).is_disjoint(&wanted);
+    let in_text = |other: &&&Tool| {
+        let text = format!("{} {}", other.description(), other.definition["outputSchema"]);
+        has_word(&text, stem) || !neighbours::words(&text).is_disjoint(&wanted)
     };
-    let description = described(node, &format!("{meanings}."));
-    let change = json!({"inputSchema": {"properties": {parameter: {"enum": values, "description": description}}}});
-    let repair = Repair::new(
-        &tool.id,
-        "values",
-        change,
-        format!("list the values of {parameter} in {}", tool.id),
-    )?;
-    let review = "these values come from the server's data, and a definition is public. Check that they may be shown, and that none is missing";
-    Some(Repair { review: Some(review.into()), ..repair })
+    // A tool that itself needs the value cannot be where it comes from.
+    let mut others = others.to_vec();
+    others.retain(|other| schema::required(other.schema()).all(|name| name != parameter));
+    let source = others.iter().find(in_name).or_else(|| others.iter().find(in_text))?;
+    let sentence = format!("Do not guess it: get it from {}.", source.published_name());
+    let purpose = format!("say in {} that {parameter} comes from {}", tool.id, source.id);
+    let repair =
+        Repair::of_definition(tool, "source", &telling(tool, parameter, &sentence), purpose)?;
+    Some(repair.finding(format!(
+        "{} does not say where to find {parameter}, so the model made one up",
+        tool.id
+    )))
 }
 
 /// A field that names each value: the same wherever the value occurs, and different for each.

@@ -30,7 +30,7 @@ use crate::trial::trace::Usage;
 /// The `format` of everything that `--format json` prints.
 pub const JSON_FORMAT: u32 = 1;
 /// Goes up whenever the search comes to ask for other trials, which an older run does not hold.
-const SEARCH: u32 = 1;
+const SEARCH: u32 = 2;
 pub const DEFAULT_JOBS: usize = 4;
 
 /// What to run, and how.

@@ -6,7 +6,6 @@ use crate::checked::Glob;
 use crate::error::{Error, Result};
 use crate::experiments::blame::Alternatives;
 use crate::experiments::cell::Grid;
-use crate::experiments::repairs::Harvest;
 use crate::host::{Host, Setup};
 use crate::lab::PlannedCell;
 use crate::mcp::Catalog;
@@ -317,7 +316,6 @@ impl Chosen {
             patches: project.patches.iter().map(|patch| patch.value.clone()).collect(),
             edits: !selection.no_edits,
             writer: selection.writer.clone(),
-            harvest: Harvest::new(cases().map(|case| &case.value)).into(),
             cases: cases().map(|case| (case.value.clone(), pass_rate(case))).collect(),
             since: Default::default(),
             hosts: project.hosts.iter().map(|host| setup(host, "")).collect::<Result<_>>()?,

@@ -1,27 +1,17 @@
-//! Patches for a blamed definition, each measured on every case before it is offered.
+//! The patches that `blame` made up and measured, gathered from every cell. It runs no trial of its own.
 
-mod measure;
+mod file;
 
 use serde::Serialize;
 
-pub use measure::{Measured, PatchOutcome};
-
 use crate::experiments::blame::{Alternatives, blame};
 use crate::experiments::cell::{Cell, Grid};
-use crate::experiments::repairs::{self, Complaint, Repair, Written};
-use crate::experiments::verdict::{Blame, Verdict};
+use crate::experiments::compare::{Compared, Movement};
+use crate::experiments::verdict::{Blame, Draft, FixIn, OtherCase, PatchOutcome, Verdict};
 use crate::json::to_json;
-use crate::lab::{Lab, LiveLab, PlannedCell};
+use crate::lab::{Lab, PlannedCell};
+use crate::project::Patch;
 use crate::text::{some_of, unique};
-
-/// A patch that has yet to be measured.
-struct Candidate {
-    repair: Repair,
-    /// The cells that it is meant to mend, by index.
-    cells: Vec<usize>,
-    /// It is measured even if an earlier candidate has mended those cells.
-    always: bool,
-}
 
 #[derive(Default, Serialize)]
 pub struct Suggestions {
@@ -35,145 +25,131 @@ pub struct Suggestions {
     pub error: Option<String>,
 }
 
-pub struct Suggester<'a> {
-    pub lab: &'a LiveLab<'a>,
-    pub planned_cells: &'a [PlannedCell],
-    pub alternatives: &'a Alternatives,
-    pub writer: Option<&'a str>,
+#[derive(Serialize)]
+pub struct Measured {
+    pub name: String,
+    pub purpose: String,
+    pub outcome: PatchOutcome,
+    /// Why it was refused, or could not be measured.
+    pub message: Option<String>,
+    pub review: Option<String>,
+    pub loses: Option<String>,
+    pub cells: Vec<Compared>,
+    pub patch: Patch,
+    /// Where it was written.
+    pub file: Option<String>,
 }
 
-impl Suggester<'_> {
-    pub async fn suggest(&self) -> Suggestions {
-        // Another host's paragraph is no patch, so none is tried.
-        let alternatives = Alternatives { hosts: Vec::new(), ..self.alternatives.clone() };
-        let Grid { cells } = blame(self.lab, self.planned_cells, &alternatives).await;
-        let mut open = self.targets(&cells);
-        let error = cells
-            .iter()
-            .find_map(Cell::unfinished)
-            .or(self.lab.halted().map(|halt| halt.to_string()));
-        let mut found = Suggestions { targets: open.len(), error, ..Suggestions::default() };
-        let mended = cells.iter().filter(|cell| cell.blame.as_ref().is_some_and(Blame::has_patch));
-        let mended = unique(mended.map(|cell| &cell.case));
-        found.notes.extend(
-            (!mended.is_empty())
-                .then(|| format!("a patch in patches/ already mends {}", some_of(&mended, 4))),
-        );
-        for candidate in self.candidates(&cells, &open, &mut found).await {
-            if candidate.always || candidate.cells.iter().any(|index| open.contains(index)) {
-                let measured = self.measure(candidate).await;
-                let mends = |cell: &Cell| {
-                    measured.cells.iter().any(|moved| {
-                        (&moved.case, &moved.host, &moved.model)
-                            == (&cell.case, &cell.host, &cell.model)
-                            && !moved.still_fails
-                    })
-                };
-                open.retain(|&index| {
-                    measured.outcome != PatchOutcome::Helps || !mends(&cells[index])
-                });
-                found.candidates.push(measured);
-            }
+pub async fn suggest(
+    lab: &impl Lab,
+    planned_cells: &[PlannedCell],
+    alternatives: &Alternatives,
+) -> Suggestions {
+    // Another host's paragraph is no patch, so none is tried.
+    let alternatives = Alternatives { hosts: Vec::new(), ..alternatives.clone() };
+    let Grid { cells } = blame(lab, planned_cells, &alternatives).await;
+    let halt = lab.halted().map(|halt| halt.to_string());
+    let mut found = Suggestions {
+        error: cells.iter().find_map(Cell::unfinished).or(halt),
+        ..Suggestions::default()
+    };
+
+    let mended = cells.iter().filter(|cell| cell.blame.as_ref().is_some_and(Blame::has_patch));
+    let mended = unique(mended.map(|cell| &cell.case));
+    if !mended.is_empty() {
+        found.notes.push(format!("a patch in patches/ already mends {}", some_of(&mended, 4)));
+    }
+    for (planned, cell) in planned_cells.iter().zip(&cells) {
+        let Some(blame) = cell.blame.as_ref().filter(|blame| !blame.has_patch()) else { continue };
+        if calls_for_a_patch(planned, blame) {
+            found.targets += 1;
+            found.questions.extend(crate::experiments::blame::read_only_question(lab, planned));
+            found.notes.extend(blame.about_the_writer.iter().cloned());
         }
-        found
+        for draft in &blame.drafts {
+            add(&mut found.candidates, cell, draft);
+        }
     }
+    found.questions = unique(found.questions);
+    found.notes = unique(found.notes);
+    give_names(&mut found.candidates, &alternatives.patches);
+    found
+}
 
-    /// The cells that a patch might mend. Held-out cases are never among them.
-    fn targets(&self, cells: &[Cell]) -> Vec<usize> {
-        let wanted = |&index: &usize| {
-            let (planned, cell) = (&self.planned_cells[index], &cells[index]);
-            let beyond_reach = |blame: &Blame| {
-                blame.verdict == Verdict::Host && !planned.host.owned() && !blame.has_patch()
-            };
-            !planned.case.holdout
-                && cell
-                    .blame
-                    .as_ref()
-                    .is_some_and(|blame| blame.awaits_a_patch() || beyond_reach(blame))
-        };
-        (0..cells.len()).filter(wanted).collect()
-    }
+fn calls_for_a_patch(planned: &PlannedCell, blame: &Blame) -> bool {
+    let has_no_cure = blame.verdict == Verdict::Host && blame.fixes.is_empty();
+    let is_open =
+        has_no_cure || matches!(blame.verdict, Verdict::ToolDefinition | Verdict::Inconclusive);
+    let is_beyond_reach = blame.verdict == Verdict::Host && !planned.host.owned();
+    let can_help = blame.fixes.iter().any(|fix| fix.place == FixIn::Server);
+    (is_open || is_beyond_reach || can_help) && !blame.unfinished
+}
 
-    /// The edits that the search found, then the other repairs. All are made known to the lab.
-    async fn candidates(
-        &self,
-        cells: &[Cell],
-        targets: &[usize],
-        found: &mut Suggestions,
-    ) -> Vec<Candidate> {
-        let (mut candidates, mut written) = (Vec::<Candidate>::new(), Vec::new());
-        for &index in targets {
-            let (planned, cell) = (&self.planned_cells[index], &cells[index]);
-            let edits = cell.blame.iter().flat_map(|blame| &blame.fixes).filter_map(|fix| {
-                let repair = Repair::of(fix.unsaved.clone()?, fix.change.clone());
-                Some((Repair { review: fix.review.clone(), ..repair }, true))
-            });
-            let blamed: Vec<_> = causes(cell).flat_map(|cause| cause.tools.clone()).collect();
-            let view = self.lab.view(&planned.setup, cell.examples.failing);
-            let others = repairs::mechanical(
-                self.lab,
-                &self.alternatives.harvest,
-                &view,
-                &planned.case,
-                &blamed,
+/// Several cells may have come to the same patch. What is known against it outweighs the rest.
+fn add(candidates: &mut Vec<Measured>, cell: &Cell, draft: &Draft) {
+    let cures = matches!(draft.outcome, PatchOutcome::Helps | PatchOutcome::Breaks)
+        || !draft.other_cases.is_empty();
+    let own = Compared {
+        still_fails: !cures,
+        tokens: [cell.usage.tokens_a_trial().round(), draft.tokens_a_trial],
+        ..Compared::of_tallies(
+            cell,
+            [cell.tally(), draft.tally],
+            if cures { Movement::Better } else { Movement::Same },
+        )
+    };
+    let others =
+        draft.other_cases.iter().map(|OtherCase { case, before, after, is_broken }| Compared {
+            case: case.clone(),
+            still_fails: *is_broken,
+            ..Compared::of_tallies(
+                cell,
+                [*before, *after],
+                if *is_broken { Movement::Worse } else { Movement::Same },
             )
-            .await;
-            let mut own: Vec<_> =
-                edits.chain(others.into_iter().map(|repair| (repair, false))).collect();
-            if !written.contains(&&cell.case) && found.error.is_none() {
-                written.push(&cell.case);
-                own.extend(self.write(planned, cell, found).await.map(|repair| (repair, true)));
-            }
-            for (repair, always) in own {
-                match candidates
-                    .iter_mut()
-                    .find(|other| to_json(&other.repair.patch) == to_json(&repair.patch))
-                {
-                    Some(same) => same.cells.push(index),
-                    None => candidates.push(Candidate { repair, cells: vec![index], always }),
-                }
-            }
-            let expected = planned.case.expected().iter().flat_map(|call| call.tool.iter());
-            let tools = expected.filter_map(|name| view.catalog.find(name));
-            found
-                .questions
-                .extend(tools.filter_map(|tool| repairs::read_only_question(tool, planned, cell)));
-        }
-        let mut names: Vec<_> =
-            self.alternatives.patches.iter().map(|patch| patch.name.to_lowercase()).collect();
-        for patch in candidates.iter_mut().map(|candidate| &mut candidate.repair.patch) {
-            let numbered = (1..)
-                .map(|n| if n == 1 { patch.name.clone() } else { format!("{}-{n}", patch.name) });
-            patch.name =
-                numbered.into_iter().find(|name| !names.contains(name)).unwrap_or_default();
-            names.push(patch.name.clone());
-            self.lab.setups.add_patch(patch.clone());
-        }
-        found.questions = unique(found.questions.drain(..));
-        candidates
+        });
+    let cells: Vec<_> =
+        std::iter::once(own).chain(others).filter(|cell| cell.after.trials > 0).collect();
+    let Some(same) =
+        candidates.iter_mut().find(|other| to_json(&other.patch) == to_json(&draft.patch))
+    else {
+        candidates.push(Measured {
+            name: String::new(),
+            purpose: draft.purpose.clone(),
+            outcome: draft.outcome,
+            message: draft.message.clone(),
+            review: draft.review.clone(),
+            loses: draft.loses.clone(),
+            cells,
+            patch: draft.patch.clone(),
+            file: None,
+        });
+        return;
+    };
+    if draft.outcome == PatchOutcome::Breaks || same.outcome == PatchOutcome::NoHelp {
+        same.outcome = draft.outcome;
     }
-
-    async fn write(
-        &self,
-        planned: &PlannedCell,
-        cell: &Cell,
-        found: &mut Suggestions,
-    ) -> Option<Repair> {
-        let complaint = Complaint {
-            case: &planned.case,
-            trace: self.lab.traces(cell.examples.failing.as_slice()).pop().unwrap_or_default(),
-            what_went_wrong: cell.message.as_deref(),
-            parts_at_fault: causes(cell).flat_map(|cause| &cause.parts).collect(),
+    for new in cells {
+        let is_the_same = |old: &Compared| {
+            (&old.case, &old.host, &old.model) == (&new.case, &new.host, &new.model)
         };
-        match repairs::write(self.lab, &self.alternatives.harvest, self.writer?, complaint).await {
-            Ok(Written::Repair(repair)) => return Some(repair),
-            Ok(Written::Unusable(why)) => found.notes.push(why),
-            Err(why) => found.error = Some(why.0),
+        match same.cells.iter_mut().find(|old| is_the_same(old)) {
+            Some(old) if old.change == Movement::Same => *old = new,
+            Some(_) => {}
+            None => same.cells.push(new),
         }
-        None
     }
 }
 
-fn causes(cell: &Cell) -> impl Iterator<Item = &crate::experiments::verdict::Cause> {
-    cell.blame.iter().flat_map(|blame| &blame.causes)
+/// Those that will be saved get the plainest names.
+fn give_names(candidates: &mut [Measured], existing: &[Patch]) {
+    candidates.sort_by_key(|candidate| candidate.outcome != PatchOutcome::Helps);
+    let mut taken: Vec<_> = existing.iter().map(|patch| patch.name.to_lowercase()).collect();
+    for candidate in candidates {
+        let wanted = &candidate.patch.name;
+        let numbered = (2..=taken.len() + 2).map(|number| format!("{wanted}-{number}"));
+        let mut names = std::iter::once(wanted.clone()).chain(numbered);
+        candidate.name = names.find(|name| !taken.contains(name)).unwrap_or_default();
+        taken.push(candidate.name.clone());
+    }
 }

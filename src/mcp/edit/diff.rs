@@ -35,9 +35,18 @@ pub fn between(before: &Catalog, after: &Catalog) -> Vec<Arc<Edit>> {
 pub(super) fn of_text(owner: Owner, pointer: &str, texts: [&str; 2]) -> Vec<Arc<Edit>> {
     let [old, new] =
         texts.map(|text| sentences(text).into_iter().map(str::trim).collect::<Vec<_>>());
+    // A last sentence that has only gained its full stop, since more follows it now, is the same.
+    let mut compared = new.clone();
+    if let Some(last) = old.last() {
+        let with_full_stop = compared.iter_mut().rev().skip(1);
+        for sentence in with_full_stop.filter(|it| it.strip_suffix('.') == Some(last)) {
+            *sentence = last;
+        }
+    }
     let mut edits = Vec::new();
-    let (mut gone, mut added) = (0..0, 0..0);
-    for change in capture_diff_slices(Algorithm::Myers, &old, &new) {
+    let mut gone = 0..0;
+    let mut added = 0..0;
+    for change in capture_diff_slices(Algorithm::Myers, &old, &compared) {
         // Counted here, since an insertion's own index into the old text may be off.
         gone = gone.end..gone.end + change.old_range().len();
         added = added.end..added.end + change.new_range().len();

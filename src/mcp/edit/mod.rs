@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 pub use diff::between;
 pub use parts::{removals, removals_from_instructions};
-pub use sentences::sentences;
+pub use sentences::{is_finished, sentences};
 
 use super::{Catalog, Tool, schema};
 use crate::json::{fingerprint, strings, to_json};
@@ -102,10 +102,6 @@ impl Edit {
         })
     }
 
-    pub fn names(&self, word: &str) -> bool {
-        self.texts().iter().flatten().any(|text| has_word(text, word))
-    }
-
     /// Whether a model could have copied `value` from the part.
     pub fn shows(&self, value: &Value) -> bool {
         let words = match value.is_number() || value.is_boolean() {
@@ -120,6 +116,12 @@ impl Edit {
         schema::pointer_steps(self.pointer.strip_prefix("/inputSchema/properties")?)
             .into_iter()
             .next()
+    }
+
+    /// The name of the tool's own parameter, if this removes it.
+    pub fn removed_parameter(&self) -> Option<String> {
+        self.parameter()
+            .filter(|name| self.after.is_none() && self.top_parameter().as_ref() == Some(name))
     }
 
     /// The parameter's name, if the part is a whole one.

@@ -19,7 +19,8 @@ pub fn sentences(text: &str) -> Vec<&str> {
         .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
     });
     let [end, unfinished, continuation] = &*PATTERNS;
-    let (mut pieces, mut start) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut start = 0;
     for found in end.find_iter(text) {
         let (piece, rest) = (&text[start..found.end()], &text[found.end()..]);
         let wrapped = found.as_str().starts_with('\n') && found.as_str().matches('\n').count() == 1;
@@ -32,15 +33,23 @@ pub fn sentences(text: &str) -> Vec<&str> {
     pieces
 }
 
+/// Whether another sentence can follow `text` as it is.
+pub fn is_finished(text: &str) -> bool {
+    let text = text.trim_end().trim_end_matches(['"', '\'', ')', ']']);
+    text.ends_with(['.', '!', '?', ':', '。', '！', '？'])
+}
+
 /// `None` if nothing is left.
 pub(super) fn edited(text: &str, edits: &[Arc<Edit>]) -> Option<String> {
-    let (pieces, mut out) = (sentences(text), String::new());
+    let pieces = sentences(text);
+    let mut out = String::new();
     let push = |out: &mut String, sentence: &str| {
         if !out.is_empty()
             && !out.ends_with(char::is_whitespace)
             && !out.ends_with(['。', '！', '？'])
         {
-            out.push(' ');
+            // A text that ended without a full stop would run into the sentence that is added.
+            out.push_str(if is_finished(out) { " " } else { ". " });
         }
         out.push_str(sentence);
     };

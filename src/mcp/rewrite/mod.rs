@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 pub use calls::{CallRule, Intercepted, rewrite_call};
 pub use results::{ResultRule, json_of, rewrite_result};
 
+use super::Catalog;
 use crate::json::fingerprint;
+use crate::text::brief;
 
 /// One entry of a patch.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -65,6 +67,40 @@ pub struct RewrittenPart {
     pub is_removed: bool,
     /// A noun phrase, such as "the field next in the result of get_order".
     pub name: String,
+}
+
+impl RewrittenPart {
+    /// For a rule that a person or a model wrote, of which only its text is known.
+    pub fn of_rule(rule: &Rule, definitions: &Catalog) -> Self {
+        let (glob, within, text, what) = match rule {
+            Rule::Call(CallRule { tool, error: Some(error), .. }) => {
+                (tool, Within::Error, error.as_str(), "the error")
+            }
+            Rule::Call(CallRule { tool, arguments, .. }) => {
+                let text = arguments.as_ref().map_or("", |arguments| arguments.as_str());
+                (tool, Within::Arguments, text, "the reading of arguments")
+            }
+            Rule::Result(ResultRule { tool, text: Some(text), is_error: Some(true), .. }) => {
+                (tool, Within::Error, text.as_str(), "the error")
+            }
+            Rule::Result(ResultRule { tool, text: Some(text), .. }) => {
+                (tool, Within::Result, text.as_str(), "the result")
+            }
+            Rule::Result(ResultRule { tool, json: Some(json), .. }) => {
+                (tool, Within::Result, json.as_str(), "the result")
+            }
+            Rule::Result(ResultRule { tool, .. }) => (tool, Within::Error, "isError", "the flag"),
+        };
+        let matching: Vec<_> = definitions.tools.iter().filter(|tool| tool.matches(glob)).collect();
+        let tool = if let [only] = matching[..] { &only.id } else { glob.as_str() };
+        Self {
+            tool: tool.to_owned(),
+            within,
+            text: text.to_owned(),
+            name: format!("{what} \"{}\" in {tool}", brief(text, 100)),
+            ..Self::default()
+        }
+    }
 }
 
 impl PartialEq for Rewrite {

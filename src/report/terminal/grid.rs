@@ -5,6 +5,7 @@ use crate::experiments::cell::{Cell, Grid, Status};
 use crate::experiments::run::{Estimate, RunResults};
 use crate::experiments::verdict::Blame;
 use crate::json::word;
+use crate::report::alerts::source_lines;
 use crate::report::findings::{CauseGroup, findings, mishaps};
 use crate::report::wording::{self, Seats};
 use crate::text::{count, unique};
@@ -52,17 +53,8 @@ pub fn blame(results: &RunResults<Grid>, next: &Next, own_flags: &[String]) -> P
     if results.unfinished().is_some() {
         let words = ["blame", "--resume"].into_iter().chain(own_flags.iter().map(String::as_str));
         page.propose("To go on", &next.on_these_cells(&words.collect::<Vec<_>>()));
-    } else if cells.iter().filter_map(|cell| cell.blame.as_ref()).any(Blame::awaits_a_patch) {
-        let mut fixes = cells.iter().flat_map(|cell| &cell.blame).flat_map(|blame| &blame.fixes);
-        let has_one = fixes.any(|fix| fix.unsaved.is_some());
-        page.propose(
-            if has_one {
-                "To save the fix as a patch"
-            } else {
-                "To draft patches, reusing these trials"
-            },
-            &next.on_these_cells(&["suggest", "--resume"]),
-        );
+    } else if cells.iter().filter_map(|cell| cell.blame.as_ref()).any(Blame::has_a_patch_to_save) {
+        page.propose("To save the fix as a patch", &next.on_these_cells(&["suggest", "--resume"]));
     }
     page
 }
@@ -114,19 +106,22 @@ fn tone(status: Status) -> Tone {
 
 fn explain(page: &mut Page, number: usize, finding: &CauseGroup, seats: &Seats) {
     let tone = if finding.needs_work() { Tone::Strong } else { Tone::Plain };
-    page.hang(&format!("{number}. "), tone, &format!("{}: {}", finding.label(), finding.title()))
+    page.hang(&format!("{number}. "), tone, &finding.sentence(&finding.title()))
+        .field("Verdict", [finding.label()])
         .field("Cells", seats.cells(&finding.cells))
         .field("Failure", finding.failures())
         .field("Evidence", finding.evidence());
     for (label, entries) in finding.details() {
         page.field(label, entries);
     }
-    page.excerpts("At fault", &finding.unmended_parts()).field("Fix in", finding.fix_in());
+    page.excerpts("At fault", &finding.unmended_parts())
+        .field("Source", source_lines(finding).iter().map(ToString::to_string))
+        .field("Fix in", finding.fix_in());
     for (index, remedy) in finding.remedies().iter().enumerate() {
         page.field(if index == 0 { "Fixes" } else { "   or" }, [&remedy.text])
             .excerpts("", remedy.diff);
     }
-    page.field("Note", finding.notes());
+    page.field("Note", finding.notes()).field("Ruled out", finding.ruled_out());
 }
 
 fn closing(page: &mut Page, results: &RunResults<Grid>, seats: &Seats) {

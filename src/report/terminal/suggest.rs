@@ -1,10 +1,10 @@
 //! The results of `suggest`.
 
 use super::{Next, Page, Tone, grid};
-use crate::experiments::compare::Movement;
+use crate::experiments::compare::{Compared, Movement};
 use crate::experiments::run::RunResults;
-use crate::experiments::suggest::{PatchOutcome, Suggestions};
-use crate::json::word;
+use crate::experiments::suggest::Suggestions;
+use crate::experiments::verdict::PatchOutcome;
 use crate::report::wording::{REHEARSED, sentence};
 use crate::text::count;
 
@@ -12,31 +12,28 @@ pub fn page(results: &RunResults<Suggestions>, had_writer: bool, next: &Next) ->
     let (found, mut page) = (&results.found, Page::default());
     for candidate in &found.candidates {
         let (tone, outcome) = match candidate.outcome {
-            PatchOutcome::Helps => (Tone::Good, "helps and breaks nothing"),
+            PatchOutcome::Helps if candidate.loses.is_some() => {
+                (Tone::Notable, "helps, at a price")
+            }
+            PatchOutcome::Helps => (Tone::Good, "helps"),
             PatchOutcome::NoHelp => (Tone::Plain, "does not help"),
-            PatchOutcome::Breaks => (Tone::Bad, "breaks something"),
+            PatchOutcome::Breaks => (Tone::Bad, "breaks another case"),
             PatchOutcome::Refused => (Tone::Notable, "is refused"),
             PatchOutcome::Unmeasured => (Tone::Notable, "could not be measured"),
         };
         let moved = candidate.cells.iter().filter(|cell| cell.change != Movement::Same);
-        let moved = moved.map(|cell| {
-            format!(
-                "{} on {}: {} to {}, {}",
-                cell.case,
-                cell.host,
-                cell.before,
-                cell.after,
-                word(&cell.change)
-            )
-        });
+        let moved = moved.map(Compared::before_and_after);
         let same = candidate.cells.iter().filter(|cell| cell.change == Movement::Same).count();
         page.gap()
             .say(tone, &format!("{} {outcome}", candidate.name))
             .field("It would", [&candidate.purpose])
+            .field("It loses", &candidate.loses)
             .field("Because", &candidate.message)
             .field(
                 "Measured",
-                moved.chain((same > 0).then(|| format!("{} the same", count(same, "cell")))),
+                moved.chain(
+                    (same > 0).then(|| format!("no change in {}", count(same, "other cell"))),
+                ),
             )
             .field("Written", &candidate.file)
             .field(
@@ -53,7 +50,7 @@ pub fn page(results: &RunResults<Suggestions>, had_writer: bool, next: &Next) ->
         let cells = count(found.targets, "cell");
         page.say(
             Tone::Plain,
-            &format!("No mechanical repair fits the {cells} that a patch might mend."),
+            &format!("No repair that hostsim knows fits the {cells} that a patch might mend."),
         );
     }
     for question in &found.questions {
@@ -72,7 +69,7 @@ pub fn page(results: &RunResults<Suggestions>, had_writer: bool, next: &Next) ->
     }
     if unmended && !had_writer {
         let command = next.on_these_cells(&["suggest", "--resume", "--writer", "MODEL"]);
-        page.propose("To have a model write patches", &command);
+        page.propose("To have another model write patches", &command);
     }
     if unmended {
         let command = next.on_every_case(&["compare", "--patch", "NAME"]);

@@ -41,7 +41,7 @@ fn each_cause_is_one_result_at_its_line_or_else_at_its_case() {
     assert!(project.read("out.sarif").contains("\"version\": \"2.1.0\""));
     project
         .run("report --format github")
-        .says("::error file=src/server.py,line=6,title=hostsim%3A tool-definition (confirmed)%2C new::")
+        .says("::error file=src/server.py,line=6,title=hostsim%3A tool-definition%2C confirmed%2C new::")
         .says("::warning file=cases/shop.toml,line=7,");
 }
 

@@ -3,8 +3,15 @@
 /// Wrong answers that one search recovers from.
 const MOST_SLIPS: usize = 2;
 
+/// Why no minimal set was found.
+#[derive(Debug, PartialEq)]
+pub enum GaveUp {
+    TooMany,
+    AnswersDisagree,
+}
+
 /// A minimal subset of `items` for which `holds` is true, given that it is true for all of them
-/// and false for none. `None` if it would have more than `most` members, or the answers disagree.
+/// and false for none. It may have at most `most` members.
 ///
 /// This is QuickXplain, unrolled: bisect for the last member that is needed, keep it, and go on
 /// among the items before it until those kept are enough by themselves. `holds` is told when to
@@ -13,26 +20,32 @@ pub async fn minimal<T: Clone, E>(
     items: &[T],
     most: usize,
     holds: impl AsyncFn(&[T], bool) -> Result<bool, E>,
-) -> Result<Option<Vec<T>>, E> {
-    let (mut kept, mut rest, mut slips) = (Vec::new(), items, 0);
+) -> Result<Result<Vec<T>, GaveUp>, E> {
+    let mut kept = Vec::new();
+    let mut rest = items;
+    let mut slips = 0;
     while !rest.is_empty() {
-        if kept.len() == most || slips > MOST_SLIPS {
-            return Ok(None);
+        if kept.len() == most {
+            return Ok(Err(GaveUp::TooMany));
+        }
+        if slips > MOST_SLIPS {
+            return Ok(Err(GaveUp::AnswersDisagree));
         }
         let with = async |count, firmly| holds(&[&rest[..count], &kept].concat(), firmly).await;
         let enough = boundary(rest.len(), async |count| with(count, false).await).await?;
         let found = [&rest[enough - 1..enough], &kept].concat();
         if enough == 1 || holds(&found, true).await? {
-            return Ok(Some(found));
+            return Ok(Ok(found));
         }
         // More members are needed, or an answer was wrong. If one was, it is at this edge.
         if !with(enough - 1, true).await? && with(enough, true).await? {
-            (kept, rest) = (found, &rest[..enough - 1]);
+            kept = found;
+            rest = &rest[..enough - 1];
         } else {
             slips += 1;
         }
     }
-    Ok(Some(kept))
+    Ok(Ok(kept))
 }
 
 /// The least count for which `holds` is true, given that it is true for `all` and false for none.
@@ -40,10 +53,15 @@ pub async fn boundary<E>(
     all: usize,
     holds: impl AsyncFn(usize) -> Result<bool, E>,
 ) -> Result<usize, E> {
-    let (mut too_few, mut enough) = (0, all);
+    let mut too_few = 0;
+    let mut enough = all;
     while enough - too_few > 1 {
         let middle = too_few.midpoint(enough);
-        *(if holds(middle).await? { &mut enough } else { &mut too_few }) = middle;
+        if holds(middle).await? {
+            enough = middle;
+        } else {
+            too_few = middle;
+        }
     }
     Ok(enough)
 }
@@ -62,6 +80,14 @@ pub fn halves<T: Clone>(items: &[T]) -> Vec<Vec<T>> {
     (0..count).map(half).filter(|half| !half.is_empty()).collect()
 }
 
+/// For when removing all of `items` does not help, since one is needed while another harms.
+pub fn subsets<T: Clone + PartialEq>(items: &[T]) -> Vec<Vec<T>> {
+    /// The first few are also tried by themselves, in case every half holds one that is needed.
+    const MOST_SINGLES: usize = 4;
+    let singles = items.chunks(1).take(MOST_SINGLES).map(<[_]>::to_vec);
+    crate::text::unique(halves(items).into_iter().chain(singles))
+}
+
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
@@ -76,7 +102,7 @@ mod tests {
             tests.set(tests.get() + 1);
             Ok::<_, ()>(planted.iter().all(|item| kept.contains(item)))
         };
-        (minimal(&items, most, holds).now_or_never().unwrap().unwrap(), tests.get())
+        (minimal(&items, most, holds).now_or_never().unwrap().unwrap().ok(), tests.get())
     }
 
     #[test]

@@ -4,10 +4,12 @@ use super::probe::{Probed, Prober};
 use crate::host::{Change, Setup};
 use crate::lab::{Lab, Sample};
 use crate::stats::{Certainty, Effect, Pairs};
+use crate::store::TrialId;
 use crate::text::unique;
 
-/// The chance that an innocent suspect is confirmed.
-const ALPHA: f64 = 0.025;
+/// The chance that any innocent suspect of one cell passes the paired test.
+const ALPHA: f64 = 0.05;
+const LONGER_ODDS: f64 = 25.0;
 const MOST_PAIRS: u32 = 60;
 /// A claim that has become futile is only seen to be so between batches.
 const LARGEST_BATCH: u32 = 6;
@@ -17,12 +19,16 @@ const LARGEST_BATCH: u32 = 6;
 pub struct Tested {
     pub with: Sample,
     pub without: Sample,
-    pairs: Pairs,
+    /// A pair that failed with it and passed without, and that differs in nothing else.
+    pub examples: Option<[TrialId; 2]>,
+    pub(super) pairs: Pairs,
 }
 
 impl Tested {
-    fn add(&mut self, with: &Sample, without: &Sample) {
+    pub(super) fn add(&mut self, with: &Sample, without: &Sample) {
         self.pairs.record(with.outcomes[0], without.outcomes[0]);
+        let examples = with.bad_example().zip(without.good_example());
+        self.examples = self.examples.or(examples.map(Into::into));
         self.with.absorb(with.clone());
         self.without.absorb(without.clone());
     }
@@ -81,7 +87,9 @@ impl<L: Lab> Prober<'_, L> {
         }
         // A real gain is not enough: what does not reach the required rate may be only a part.
         for claim in &claims {
-            if !self.passes(&claim.without, Certainty::CELL).await? {
+            let tally_of = |sample: &Sample| self.without_slips(sample);
+            let decide = |tally| self.pass_test.passes(tally, Certainty::CELL);
+            if !self.decide_afresh(&claim.without, tally_of, decide).await? {
                 return Ok(None);
             }
         }
@@ -102,7 +110,13 @@ impl<L: Lab> Prober<'_, L> {
         failing: &Setup,
         members: &[Change],
     ) -> Probed<Option<ConfirmedCause>> {
-        self.confirm_gain(failing, members, MOST_PAIRS, None).await
+        let Some(cause) = self.confirm_gain(failing, members, MOST_PAIRS, None).await? else {
+            return Ok(None);
+        };
+        let tally_of = |sample: &Sample| self.without_slips(sample);
+        let decide = |tally| self.pass_test.likely_passes(tally, Certainty::CELL);
+        let is_cured = self.decide_afresh(&failing.with(members), tally_of, decide).await?;
+        Ok(is_cured.then_some(cause))
     }
 
     /// The same, for a gain that need not make the cell pass while its trials stay `promising`.
@@ -131,15 +145,32 @@ impl<L: Lab> Prober<'_, L> {
     fn claim(&self, with: &Setup, changes: &[Change]) -> Claim {
         let without = with.with(changes);
         let earlier = self.log.proven.borrow().get(&(with.key(), without.key())).cloned();
-        let (proven, tested) = (earlier.is_some(), earlier.unwrap_or_default());
-        Claim { with: with.clone(), without, tested, proven }
+        let proven = earlier.is_some();
+        Claim { with: with.clone(), without, tested: earlier.unwrap_or_default(), proven }
     }
 
     /// It passes with the suspect, or fails without.
     fn is_futile(&self, claim: &Claim) -> bool {
-        let leans = |tally| self.pass_test.likely_passes(tally, Certainty::FIRM);
-        leans(claim.tested.pairs.before) == Some(true)
-            || leans(self.tally(&claim.without)) == Some(false)
+        let likely_passes = |tally| self.pass_test.likely_passes(tally, Certainty::FIRM);
+        likely_passes(claim.tested.pairs.before) == Some(true)
+            || likely_passes(self.tally(&claim.without)) == Some(false)
+            || likely_passes(self.without_slips(&claim.tested.without)) == Some(false)
+    }
+
+    /// The share of [`ALPHA`] for the next claim: a half, then a sixth, a twelfth and so on, which
+    /// add up to the whole. A claim that holds hands its share on.
+    fn alpha(&self) -> f64 {
+        let attempt = f64::from(self.lost_claims.get() + 1);
+        ALPHA / (attempt * (attempt + 1.0))
+    }
+
+    /// Where the harmless change alone makes a hopeless setup pass now and then, the search has
+    /// picked its suspect from many lucky edits, and luck needs longer odds.
+    fn alpha_for(&self, claim: &Claim, alpha: f64) -> f64 {
+        let plain = self.plain_arm(&claim.with).tally();
+        let controlled = self.log.with_arm(&claim.with, |arm| arm.controlled);
+        let is_tipped = plain.trials > 0 && plain.passed == 0 && controlled.passed > 1;
+        if is_tipped { alpha / LONGER_ODDS } else { alpha }
     }
 
     /// The open claims share the trials of a setup that they have in common. False once one is lost.
@@ -147,45 +178,56 @@ impl<L: Lab> Prober<'_, L> {
         &self,
         claims: &mut [Claim],
         most_pairs: u32,
-        futile: impl Fn(&Claim) -> bool,
+        is_futile: impl Fn(&Claim) -> bool,
     ) -> Probed<bool> {
-        let certain =
+        let alpha = self.alpha();
+        // Counted as lost from the start, since the trials may run out halfway.
+        let lost_before = self.lost_claims.replace(self.lost_claims.get() + 1);
+        let is_certain =
             |claim: &Claim| self.is_certain(&claim.with) && self.is_certain(&claim.without);
+        let compared: Vec<_> = claims.iter().map(|claim| [&claim.with, &claim.without]).collect();
+        let places = self.control_places(&compared);
         loop {
             let open = || claims.iter().filter(|claim| !claim.proven);
-            let needed = |claim: &Claim| match claim.tested.pairs {
-                _ if certain(claim) => 1,
-                pairs => {
-                    pairs.pairs_to_improve(ALPHA).min(most_pairs - pairs.count()).min(LARGEST_BATCH)
-                }
+            let needed = |claim: &Claim| {
+                let pairs = claim.tested.pairs;
+                let most = if is_certain(claim) { 1 } else { LARGEST_BATCH };
+                pairs
+                    .pairs_to_improve(self.alpha_for(claim, alpha))
+                    .min(most_pairs - pairs.count())
+                    .min(most)
             };
-            let Some(count) = open().map(needed).min() else { return Ok(true) };
+            let Some(count) = open().map(needed).min() else {
+                self.lost_claims.set(lost_before);
+                return Ok(true);
+            };
             let setups =
                 unique(open().flat_map(|claim| [claim.with.clone(), claim.without.clone()]));
-            let groups = self.side_by_side(&vec![setups.clone(); count as usize]).await?;
-            let place =
+            let groups = self.side_by_side(&vec![setups.clone(); count as usize], &places).await?;
+            for (setup, sample) in groups.iter().flat_map(|group| setups.iter().zip(group)) {
+                self.count_as_fresh(setup, sample);
+            }
+            let index_of =
                 |setup: &Setup| setups.iter().position(|other| other == setup).unwrap_or_default();
-            let mut standing = true;
+            let mut is_lost = false;
             for claim in claims.iter_mut().filter(|claim| !claim.proven) {
-                let (with, without) = (place(&claim.with), place(&claim.without));
-                groups.iter().for_each(|group| claim.tested.add(&group[with], &group[without]));
+                for group in &groups {
+                    let with = &group[index_of(&claim.with)];
+                    claim.tested.add(with, &group[index_of(&claim.without)]);
+                }
                 let pairs = claim.tested.pairs;
-                claim.proven = if certain(claim) {
+                claim.proven = if is_certain(claim) {
                     pairs.after.passed > pairs.before.passed
                 } else {
-                    pairs.improved(ALPHA)
+                    pairs.improved(self.alpha_for(claim, alpha))
                 };
-                match claim.proven {
-                    true => {
-                        drop(self.log.proven.borrow_mut().insert(claim.key(), claim.tested.clone()))
-                    }
-                    false => {
-                        standing &=
-                            !(futile(claim) || certain(claim) || pairs.count() >= most_pairs)
-                    }
+                if claim.proven {
+                    self.log.proven.borrow_mut().insert(claim.key(), claim.tested.clone());
+                } else {
+                    is_lost |= is_futile(claim) || is_certain(claim) || pairs.count() >= most_pairs;
                 }
             }
-            if !standing {
+            if is_lost {
                 return Ok(false);
             }
         }

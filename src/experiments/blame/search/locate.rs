@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::bisect::minimal;
+use super::bisect::{GaveUp, minimal};
 use super::confirm::ConfirmedCause;
 use super::probe::{Probed, Prober};
 use crate::host::{Change, Setup};
@@ -18,6 +18,22 @@ const TRACES_READ: usize = 5;
 
 /// The changes that each lift a cause.
 type Cause = Vec<Change>;
+
+/// A limit at which bisection gives up.
+#[derive(Clone, Copy)]
+pub enum SizeLimit {
+    Causes,
+    ChangesInACause,
+}
+
+impl std::fmt::Display for SizeLimit {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Causes => write!(f, "its limit of {MOST_CAUSES} separate causes"),
+            Self::ChangesInACause => write!(f, "its limit of {MOST_JOINT} changes in one cause"),
+        }
+    }
+}
 
 impl<L: Lab> Prober<'_, L> {
     /// `setup`, less what made no difference to its failing trials.
@@ -39,7 +55,7 @@ pub struct Locator<'a, L> {
     /// Whether a change that no trace shows at work is set aside.
     pub clears: bool,
     /// Whether bisection pays for the failing step only.
-    pub replay_from: bool,
+    pub one_step: bool,
     /// Set once changes are seen to harm only together, and yet each to harm beside the rest.
     pub adds_up: &'a Cell<bool>,
 }
@@ -73,12 +89,13 @@ impl<L: Lab> Locator<'_, L> {
     async fn locate(&self) -> Probed<Option<Vec<Cause>>> {
         let mut causes: Vec<Cause> = Vec::new();
         while causes.len() < MOST_CAUSES {
-            let Some(cause) = self.next_cause(&causes.concat()).await? else { break };
+            let Some(cause) = self.next_cause(&causes.concat()).await? else { return Ok(None) };
             causes.push(cause);
             if self.passes_with(&causes.concat(), self.certainty).await? {
                 return Ok(Some(causes));
             }
         }
+        self.prober.limit_reached.set(Some(SizeLimit::Causes));
         Ok(None)
     }
 
@@ -92,16 +109,13 @@ impl<L: Lab> Locator<'_, L> {
             .filter(|change| !lifted.contains(change) && !idle.contains(change));
         let suspects: Vec<_> = suspects.cloned().collect();
         // A later cause may act at another step than the first.
-        let replay_from = self.replay_from && lifted.is_empty();
+        let one_step = self.one_step && lifted.is_empty();
         let seen_failing = Cell::new(!lifted.is_empty());
         let fails_keeping = async |kept: &[Change], last: bool| {
             let certainty = if last { self.certainty.times(2.0) } else { self.certainty };
-            let (setup, test) =
-                (self.setup(|change| !kept.contains(change)), self.prober.pass_test);
-            let fails = !self
-                .prober
-                .sample_until(&setup, replay_from, |tally| test.likely_passes(tally, certainty))
-                .await?;
+            let setup = self.setup(|change| !kept.contains(change));
+            let decide = |tally| self.prober.pass_test.likely_passes(tally, certainty);
+            let fails = !self.prober.sample_until(&setup, one_step, decide).await?;
             seen_failing.set(seen_failing.get() || fails);
             if last && !seen_failing.get() {
                 self.prober.check_that_it_still_fails(self.failing).await?;
@@ -118,7 +132,11 @@ impl<L: Lab> Locator<'_, L> {
                 return Ok(Some(cause.clone()));
             }
         }
-        Ok(minimal(&suspects, MOST_JOINT, fails_keeping).await?.filter(|cause| !cause.is_empty()))
+        let found = minimal(&suspects, MOST_JOINT, fails_keeping).await?;
+        if found == Err(GaveUp::TooMany) {
+            self.prober.limit_reached.set(Some(SizeLimit::ChangesInACause));
+        }
+        Ok(found.ok().filter(|cause| !cause.is_empty()))
     }
 
     /// Drops what need not be lifted, such as a paragraph that a later one overrules.
@@ -137,10 +155,11 @@ impl<L: Lab> Locator<'_, L> {
                     enough.push(member.clone());
                 }
             }
-            match enough.is_empty() {
+            if enough.is_empty() {
                 // Each is also part of some other cause, so each has to go.
-                true => trimmed.extend(cause.into_iter().map(|member| vec![member])),
-                false => trimmed.push(enough),
+                trimmed.extend(cause.into_iter().map(|member| vec![member]));
+            } else {
+                trimmed.push(enough);
             }
         }
         Ok(trimmed)

@@ -1,15 +1,19 @@
 //! The one search: from a setup that fails and one that passes to the fewest changes that matter.
 //! It never looks inside a change, so it serves every kind.
 
+mod any_change;
 mod bisect;
 mod confirm;
 mod locate;
+mod log;
 mod probe;
 mod rank;
 
-pub use bisect::{boundary, halves, minimal};
-pub use confirm::ConfirmedCause;
-pub use probe::{Probed, Prober, Stuck, TrialLog};
+pub use bisect::{boundary, halves, minimal, subsets};
+pub use confirm::{ConfirmedCause, Tested};
+pub use locate::SizeLimit;
+pub use log::TrialLog;
+pub use probe::{Probed, Prober, Stuck};
 
 use std::cell::Cell;
 
@@ -35,7 +39,11 @@ impl<L: Lab> Prober<'_, L> {
         if self.has_recovered(failing) {
             return Ok(None);
         }
+        self.limit_reached.set(None);
         let differences = failing.changes_to(passing);
+        if differences.len() > 1 {
+            self.glance_at_any_change(failing, passing).await?;
+        }
         let adds_up = Cell::new(false);
         let first = Locator {
             adds_up: &adds_up,
@@ -46,22 +54,26 @@ impl<L: Lab> Prober<'_, L> {
             certainty: Certainty::SCREENING,
             known,
             clears: true,
-            replay_from: true,
+            one_step: true,
         };
         if let Some(causes) = self.within(ROUND_TRIALS, first.round()).await? {
             return Ok(Some(causes));
         }
+        self.rule_out_any_change(failing, passing).await?;
         // The party before the setting: nothing more is spent unless the whole difference is real.
         if self.has_recovered(failing)
             || !self.is_healthy(passing, Certainty::FIRM.times(1.5)).await?
         {
             return Ok(None);
         }
-        let Some(whole) = self.confirm_group(failing, &differences).await? else { return Ok(None) };
+        let Some(whole) = self.confirm_group(failing, &differences).await? else {
+            self.rule_out_any_change(failing, passing).await?;
+            return Ok(None);
+        };
         // If nothing else has worked, a setting may act in a way that no trace shows.
         for (strictness, clears) in [(2.0, true), (3.0, false)] {
             let certainty = Certainty::SCREENING.times(strictness);
-            let again = Locator { certainty, known: &[], clears, replay_from: false, ..first };
+            let again = Locator { certainty, known: &[], clears, one_step: false, ..first };
             if (self.is_certain(failing)
                 || !adds_up.get() && self.trials_left() >= ROOM_FOR_A_ROUND)
                 && let Some(causes) = self.within(ROUND_TRIALS, again.round()).await?
@@ -69,7 +81,9 @@ impl<L: Lab> Prober<'_, L> {
                 return Ok(Some(causes));
             }
         }
-        if self.is_certain(failing) || differences.len() == 1 {
+        // Past a limit, a regression would only rank the harmless among the guilty.
+        let is_past_a_limit = self.limit_reached.get().is_some() && !adds_up.get();
+        if self.is_certain(failing) || differences.len() == 1 || is_past_a_limit {
             return Ok(Some(vec![whole]));
         }
         self.rank(first, passing, whole).await.map(Some)

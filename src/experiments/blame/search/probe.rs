@@ -1,60 +1,20 @@
 //! Asking whether a setup passes, and never paying twice for the answer.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 
 use futures::future::join_all;
-use indexmap::IndexMap;
 
 use super::confirm::Tested;
-use crate::host::{Change, Setup};
+use super::locate::SizeLimit;
+use super::log::TrialLog;
+use crate::experiments::control::{places, with_harmless_change};
+use crate::host::Setup;
+use crate::host::harmless::Places;
 use crate::lab::{Lab, PlannedCell, ReplayFromStep, Sample, TrialOptions};
 use crate::stats::{Certainty, PassTest, Tally};
 
 /// The most that one cell's search may spend.
 const MOST_TRIALS: u32 = 560;
-
-/// Every trial of one case, from every cell of it.
-#[derive(Default)]
-pub struct TrialLog {
-    arms: RefCell<IndexMap<String, Arm>>,
-    /// The claims that held, by the keys of their two setups.
-    pub(super) proven: RefCell<HashMap<(String, String), Tested>>,
-    /// How many harmless variations of the question have been used.
-    variations: Cell<u32>,
-}
-
-/// The trials of one setup.
-#[derive(Default)]
-struct Arm {
-    setup: Setup,
-    whole: Sample,
-    /// Those of them whose question was varied.
-    varied: Tally,
-    /// Those that played one step only, by the failing trial that they started from.
-    short: HashMap<ReplayFromStep, Tally>,
-}
-
-impl TrialLog {
-    pub fn add(&self, setup: &Setup, sample: Sample) {
-        self.with_arm(setup, |arm| arm.whole.absorb(sample));
-    }
-
-    fn with_arm<T>(&self, setup: &Setup, read: impl FnOnce(&mut Arm) -> T) -> T {
-        let new = || Arm { setup: setup.clone(), ..Arm::default() };
-        read(self.arms.borrow_mut().entry(setup.key()).or_insert_with(new))
-    }
-
-    /// The fewest changes to `setup` that have been seen to pass.
-    pub fn nearest_passing(&self, setup: &Setup, test: PassTest) -> Option<(Vec<Change>, Tally)> {
-        let arms = self.arms.borrow();
-        let passing = arms
-            .values()
-            .filter(|arm| arm.setup.model == setup.model && test.met_by(arm.whole.tally()));
-        let leads = passing.map(|arm| (setup.changes_to(&arm.setup), arm.whole.tally()));
-        leads.filter(|(changes, _)| !changes.is_empty()).min_by_key(|(changes, _)| changes.len())
-    }
-}
 
 /// A needed trial could not be had.
 #[derive(Clone)]
@@ -66,6 +26,8 @@ pub enum Stuck {
     OverLimit,
     /// The failing setup passes now, so there is nothing to find.
     Recovered,
+    /// A harmless change in these places cures it, as these pairs show. So no cure is its cause.
+    AnyChangeHelps(Box<(Places, Tested)>),
 }
 
 impl std::fmt::Display for Stuck {
@@ -73,9 +35,10 @@ impl std::fmt::Display for Stuck {
         match self {
             Self::Unfinished(why) | Self::Unplayable(why) => f.write_str(why),
             Self::Recovered => f.write_str("the failure went away"),
+            Self::AnyChangeHelps(_) => f.write_str("any change at all makes the failure go away"),
             Self::OverLimit => write!(
                 f,
-                "{MOST_TRIALS} trials singled out no cause. A case that fails more often would settle it"
+                "it reached its limit of {MOST_TRIALS} trials for one cell. A case that fails more often would settle it"
             ),
         }
     }
@@ -92,19 +55,33 @@ pub struct Prober<'a, L> {
     failing_step: Option<ReplayFromStep>,
     spent: Cell<u32>,
     limit: Cell<u32>,
+    /// How many claims about this cell have been tested, and lost.
+    pub(super) lost_claims: Cell<u32>,
+    /// A limit at which a bisection gave up.
+    pub limit_reached: Cell<Option<SizeLimit>>,
+    /// Where a harmless change has been tried as the cure.
+    pub(super) controls_tried: RefCell<Vec<Places>>,
 }
 
 impl<'a, L: Lab> Prober<'a, L> {
     pub fn new(lab: &'a L, planned: &'a PlannedCell, log: &'a TrialLog) -> Self {
         let own = log.with_arm(&planned.setup, |arm| arm.whole.clone());
-        let failing_step = own
-            .typical()
-            .and_then(ReplayFromStep::to)
-            .filter(|_| !lab.traits(&planned.setup.model).is_rehearsal);
-        let seen = failing_step.map_or(own.tally(), |short| own.tally_at(short.step));
-        let (pass_test, spent, limit) =
-            (planned.pass_test().against(seen.rate()), 0.into(), MOST_TRIALS.into());
-        Self { lab, planned, log, pass_test, failing_step, spent, limit }
+        let is_rehearsal = lab.traits(&planned.setup.model).is_rehearsal;
+        let failing_step =
+            if is_rehearsal { None } else { own.typical().and_then(ReplayFromStep::to) };
+        let seen = failing_step.map_or(own.tally(), |replay| own.tally_at(replay.step));
+        Self {
+            lab,
+            planned,
+            log,
+            pass_test: planned.pass_test().against(seen.rate()),
+            failing_step,
+            spent: Cell::new(0),
+            limit: Cell::new(MOST_TRIALS),
+            lost_claims: Cell::new(0),
+            limit_reached: Cell::new(None),
+            controls_tried: RefCell::default(),
+        }
     }
 
     /// For a case that is not known to fail.
@@ -117,32 +94,37 @@ impl<'a, L: Lab> Prober<'a, L> {
         self.log.with_arm(setup, |arm| arm.whole.clone())
     }
 
-    /// The same, but for the few slips that any long case has at its other steps.
+    /// Those with no harmless change but to the question.
+    pub fn plain_arm(&self, setup: &Setup) -> Sample {
+        self.log.with_arm(setup, |arm| arm.plain.clone())
+    }
+
+    /// Those that were run once `setup` had been chosen.
+    pub fn fresh_arm(&self, setup: &Setup) -> Sample {
+        self.log.with_arm(setup, |arm| arm.fresh.clone())
+    }
+
+    pub(super) fn count_as_fresh(&self, setup: &Setup, sample: &Sample) {
+        self.log.with_arm(setup, |arm| arm.fresh.absorb(sample.clone()));
+    }
+
+    /// Every whole trial of `setup`, [`Self::without_slips`].
     pub fn tally(&self, setup: &Setup) -> Tally {
-        self.log.with_arm(setup, |arm| match self.failing_step {
-            Some(short) => arm.whole.tally_without_slips(short.step),
-            None => arm.whole.tally(),
-        })
+        self.log.with_arm(setup, |arm| self.without_slips(&arm.whole))
+    }
+
+    /// Leaves out the few failures that any long case has at its other steps. That suits the
+    /// question whether a cause is gone, but never a fix's pass rate.
+    pub(super) fn without_slips(&self, sample: &Sample) -> Tally {
+        match self.failing_step {
+            Some(replay) => sample.tally_without_slips(replay.step),
+            None => sample.tally(),
+        }
     }
 
     /// The trials of `setup` that the search itself ran.
     pub fn varied(&self, setup: &Setup) -> Tally {
         self.log.with_arm(setup, |arm| arm.varied)
-    }
-
-    /// Every setup that was tried between `failing` and all its `differences`, with those made in it.
-    pub(super) fn arms_between(
-        &self,
-        failing: &Setup,
-        differences: &[Change],
-    ) -> Vec<(Vec<usize>, Tally)> {
-        let arms = self.log.arms.borrow();
-        let between = arms.values().filter_map(|arm| {
-            let place = |change: &Change| differences.iter().position(|other| other == change);
-            let made = failing.changes_to(&arm.setup).iter().map(place).collect::<Option<_>>()?;
-            Some((made, arm.short.values().fold(arm.whole.tally(), |sum, short| sum + *short)))
-        });
-        between.collect()
     }
 
     /// It failed as a cell, and passes now with nothing changed that should matter.
@@ -179,11 +161,20 @@ impl<'a, L: Lab> Prober<'a, L> {
         }
         self.spent.set(self.spent.get() + count);
         let sample = self.lab.draw(self.planned, setup, "search", count, options).await;
-        self.log.with_arm(setup, |arm| match options.replay_from {
-            Some(short) => *arm.short.entry(short).or_default() += sample.tally_at(short.step),
-            None => {
-                arm.varied += options.variation.map(|_| sample.tally()).unwrap_or_default();
-                arm.whole.absorb(sample.clone());
+        let without_control = Setup { harmless: None, ..setup.clone() };
+        self.log.with_arm(&without_control, |arm| {
+            if let Some(replay) = options.replay_from {
+                *arm.single_steps.entry(replay).or_default() += sample.tally_at(replay.step);
+                return;
+            }
+            arm.whole.absorb(sample.clone());
+            if setup.harmless.is_some() {
+                arm.controlled += sample.tally();
+                return;
+            }
+            arm.plain.absorb(sample.clone());
+            if options.variation.is_some() {
+                arm.varied += sample.tally();
             }
         });
         let why = || PlannedCell::shortfall(self.lab, &sample);
@@ -196,11 +187,10 @@ impl<'a, L: Lab> Prober<'a, L> {
 
     /// A repeat of a request is no evidence, so each trial puts the question a little differently.
     fn varying(&self, count: u32) -> TrialOptions {
-        let first = self.log.variations.replace(self.log.variations.get() + count);
-        TrialOptions { variation: Some(first), replay_from: None }
+        TrialOptions { variation: Some(self.log.take_variations(count)), replay_from: None }
     }
 
-    pub async fn fresh(&self, setup: &Setup, count: u32) -> Probed<Sample> {
+    pub async fn run(&self, setup: &Setup, count: u32) -> Probed<Sample> {
         self.draw(setup, count, self.varying(count)).await
     }
 
@@ -208,7 +198,7 @@ impl<'a, L: Lab> Prober<'a, L> {
     pub async fn check_that_it_still_fails(&self, failing: &Setup) -> Probed<()> {
         let test = |tally| self.pass_test.likely_passes(tally, Certainty::FIRM);
         while !self.is_certain(failing) && test(self.varied(failing)).is_none() {
-            self.fresh(failing, PassTest::next_batch(self.varied(failing), test)).await?;
+            self.run(failing, PassTest::next_batch(self.varied(failing), test)).await?;
         }
         if self.has_recovered(failing) { Err(Stuck::Recovered) } else { Ok(()) }
     }
@@ -218,14 +208,71 @@ impl<'a, L: Lab> Prober<'a, L> {
         self.draw(&self.planned.setup, count, TrialOptions::default()).await
     }
 
-    /// One trial of each setup. Those of a group share a variation and run together, so that neither
-    /// wording nor time can tell them apart.
-    pub(super) async fn side_by_side(&self, groups: &[Vec<Setup>]) -> Probed<Vec<Vec<Sample>>> {
-        let groups = groups.iter().map(|group| {
-            let options = self.varying(1);
-            join_all(group.iter().map(move |setup| self.draw(setup, 1, options)))
+    /// Where the harmless change goes, in trials that compare these pairs of setups.
+    pub(super) fn control_places(&self, pairs: &[[&Setup; 2]]) -> Places {
+        places(self.lab, &self.planned.case, pairs)
+    }
+
+    /// One trial of each setup, with a harmless change in its places. They share one variation and
+    /// run together, so that neither wording nor time can tell them apart.
+    pub(super) async fn together(&self, setups: Vec<(&Setup, Places)>) -> Probed<Vec<Sample>> {
+        let variation = self.log.take_variations(1);
+        let options = TrialOptions { variation: Some(variation), replay_from: None };
+        let trials = setups.into_iter().map(async |(setup, places)| {
+            let setup = with_harmless_change(setup, &self.planned.case, &places, variation);
+            self.draw(&setup, 1, options).await
         });
-        join_all(groups).await.into_iter().map(Result::from_iter).collect()
+        join_all(trials).await.into_iter().collect()
+    }
+
+    /// Runs each group [`Self::together`].
+    pub(super) async fn side_by_side(
+        &self,
+        groups: &[Vec<Setup>],
+        places: &Places,
+    ) -> Probed<Vec<Vec<Sample>>> {
+        let groups = groups.iter().map(|group| {
+            self.together(group.iter().map(|setup| (setup, places.clone())).collect())
+        });
+        join_all(groups).await.into_iter().collect()
+    }
+
+    /// Runs `setup` until its fresh trials, as `tally_of` counts them, are enough to `decide`.
+    pub async fn decide_afresh(
+        &self,
+        setup: &Setup,
+        tally_of: impl Fn(&Sample) -> Tally,
+        decide: impl Fn(Tally) -> Option<bool>,
+    ) -> Probed<bool> {
+        loop {
+            // Where one trial tells all, another would only repeat it.
+            if self.is_certain(setup) && self.fresh_arm(setup).trials() == 0 {
+                self.count_as_fresh(setup, &self.arm(setup));
+            }
+            let tally = tally_of(&self.fresh_arm(setup));
+            match self.next_step(setup, tally, &decide) {
+                NextStep::Decided(passes) => return Ok(passes),
+                NextStep::Run(count) => self.count_as_fresh(setup, &self.run(setup, count).await?),
+            }
+        }
+    }
+
+    fn next_step(
+        &self,
+        setup: &Setup,
+        tally: Tally,
+        decide: impl Fn(Tally) -> Option<bool>,
+    ) -> NextStep {
+        if self.is_certain(setup) {
+            return match tally.trials {
+                0 => NextStep::Run(1),
+                _ => NextStep::Decided(tally.passed > 0),
+            };
+        }
+        match decide(tally) {
+            Some(passes) => NextStep::Decided(passes),
+            None => NextStep::Run(PassTest::next_batch(tally, decide)),
+        }
     }
 
     /// Whether `setup` reaches the required rate, as a fix must.
@@ -245,37 +292,38 @@ impl<'a, L: Lab> Prober<'a, L> {
             && self.is_healthy(setup, Certainty::FIRM).await?)
     }
 
-    /// With `replay_from`, only the step that went wrong is paid for, and only that step counts.
+    /// With `one_step`, only the step that went wrong is paid for, and only that step counts.
     pub(super) async fn sample_until(
         &self,
         setup: &Setup,
-        replay_from: bool,
-        test: impl Fn(Tally) -> Option<bool>,
+        one_step: bool,
+        decide: impl Fn(Tally) -> Option<bool>,
     ) -> Probed<bool> {
-        let replay_from =
-            self.failing_step.filter(|_| replay_from && setup.model == self.planned.setup.model);
+        let can_replay = one_step && setup.model == self.planned.setup.model;
+        let replay_from = if can_replay { self.failing_step } else { None };
         loop {
             let tally = match replay_from {
                 None => self.tally(setup),
-                Some(short) => self.log.with_arm(setup, |arm| {
-                    arm.whole.tally_at(short.step)
-                        + arm.short.get(&short).copied().unwrap_or_default()
+                Some(replay) => self.log.with_arm(setup, |arm| {
+                    let single = arm.single_steps.get(&replay).copied().unwrap_or_default();
+                    arm.whole.tally_at(replay.step) + single
                 }),
             };
-            let certain = self.is_certain(setup);
-            if let Some(passes) =
-                if certain { (tally.trials > 0).then_some(tally.passed > 0) } else { test(tally) }
-            {
-                return Ok(passes);
-            }
-            let count = if certain { 1 } else { PassTest::next_batch(tally, &test) };
-            let drawn = self
-                .draw(setup, count, TrialOptions { replay_from, ..self.varying(count) })
-                .await?;
+            let count = match self.next_step(setup, tally, &decide) {
+                NextStep::Decided(passes) => return Ok(passes),
+                NextStep::Run(count) => count,
+            };
+            let options = TrialOptions { replay_from, ..self.varying(count) };
+            let drawn = self.draw(setup, count, options).await?;
             // This setup goes wrong earlier, so it says nothing of that step.
-            if replay_from.is_some_and(|short| drawn.tally_at(short.step).trials == 0) {
+            if replay_from.is_some_and(|replay| drawn.tally_at(replay.step).trials == 0) {
                 return Ok(false);
             }
         }
     }
+}
+
+enum NextStep {
+    Decided(bool),
+    Run(u32),
 }

@@ -4,6 +4,7 @@ use super::confirm::ConfirmedCause;
 use super::locate::Locator;
 use super::probe::{Probed, Prober};
 use crate::host::Setup;
+use crate::host::harmless::Places;
 use crate::lab::Lab;
 use crate::stats::{Certainty, Contrast, PassTest, fitted_gains};
 
@@ -30,7 +31,7 @@ impl<L: Lab> Prober<'_, L> {
         let sampling = self.sample_halves(&locator, passing, &mut contrasts);
         let complete =
             self.within(self.trials_left().saturating_sub(RESERVE), sampling).await?.is_some();
-        let gains = fitted_gains(differences.len(), &self.arms_between(failing, differences));
+        let gains = fitted_gains(differences.len(), &self.log.arms_between(failing, differences));
         let mut ranked: Vec<usize> = (0..differences.len()).collect();
         ranked.sort_by(|&a, &b| gains[b].total_cmp(&gains[a]));
         let top = |count: usize| {
@@ -38,14 +39,15 @@ impl<L: Lab> Prober<'_, L> {
         };
         let marked = gains.iter().filter(|&&gain| gain >= WORTH_NAMING).count().max(1);
         if complete && marked <= 2 || marked == 1 {
-            let (known, suspects) = ([top(1)], top(marked + 2));
+            let known = [top(1)];
+            let suspects = top(marked + 2);
             let certainty = Certainty::SCREENING.times(1.5);
             let exact = Locator {
                 suspects: &suspects,
                 known: &known,
                 certainty,
                 clears: false,
-                replay_from: false,
+                one_step: false,
                 ..locator
             };
             let limit = REFINING_TRIALS.min(self.trials_left().saturating_sub(RESERVE / 2));
@@ -81,7 +83,9 @@ impl<L: Lab> Prober<'_, L> {
                 Vec::from([true, false].map(|side| making(&|i| found[i] || half[i] == side)))
             };
             let pairs: Vec<_> = halves.iter().map(pair).collect();
-            for (half, pair) in halves.iter().zip(self.side_by_side(&pairs).await?) {
+            for (half, pair) in
+                halves.iter().zip(self.side_by_side(&pairs, &Places::default()).await?)
+            {
                 let passed = |side: bool| pair[usize::from(!side)].outcomes[0];
                 for index in (0..found.len()).filter(|&index| !found[index]) {
                     contrasts[index].record(passed(half[index]), passed(!half[index]));

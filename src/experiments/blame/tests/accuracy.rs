@@ -1,5 +1,5 @@
 //! How often the search is right, in seeded worlds with planted causes.
-//! `cargo test --lib benchmark -- --nocapture` prints the figures.
+//! `cargo test --lib benchmark -- --ignored --nocapture` prints the figures.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -161,6 +161,7 @@ struct Score {
     worlds: u32,
     exact: u32,
     wrong: u32,
+    confirmed_wrong: u32,
     inconclusive: u32,
     trials: u64,
     grid_exact: u32,
@@ -203,6 +204,7 @@ impl Score {
             let (by_grid, grid_trials) = world.grid(&mut rng);
             score.exact += u32::from(named == truth && !unsure);
             score.wrong += u32::from(innocent || excused);
+            score.confirmed_wrong += u32::from((innocent || excused) && cell.is_confirmed());
             score.inconclusive += u32::from(unsure);
             score.trials += trials;
             score.grid_exact += u32::from(by_grid == truth);
@@ -210,13 +212,14 @@ impl Score {
         }
         let share = |count| score.percent(count);
         println!(
-            "{:<11} {size:>3} settings, faulty {:>2.0}-{:.0}%, {worlds} worlds: exact {:.1}%, wrong {:.1}%, inconclusive {:.1}%, \
+            "{:<11} {size:>3} settings, faulty {:>2.0}-{:.0}%, {worlds} worlds: exact {:.1}%, wrong {:.1}%, confirmed and wrong {:.1}%, inconclusive {:.1}%, \
              {} trials; grid: exact {:.1}%, {} trials",
             if let [kind] = kinds { format!("{kind:?}") } else { "Every kind".into() },
             faulty.start * 100.0,
             faulty.end * 100.0,
             share(score.exact),
             share(score.wrong),
+            share(score.confirmed_wrong),
             share(score.inconclusive),
             score.trials / u64::from(worlds),
             share(score.grid_exact),
@@ -231,10 +234,11 @@ impl Score {
 }
 
 #[test]
+#[ignore = "a benchmark, which the second suite runs"]
 fn benchmark_of_clear_faults() {
     for (size, worlds) in [(8, 1400), (16, 1400), (40, 700), (100, 700)] {
         let score = Score::of(&KINDS, size, 0.0..0.35, worlds);
-        assert!(score.percent(score.exact) >= 98.5 && score.percent(score.wrong) <= 0.5);
+        assert!(score.percent(score.exact) >= 99.0 && score.percent(score.wrong) <= 0.5);
         if size == 16 {
             assert!(
                 score.trials <= 80 * u64::from(worlds) && score.trials * 5 <= score.grid_trials
@@ -244,12 +248,14 @@ fn benchmark_of_clear_faults() {
 }
 
 #[test]
+#[ignore = "a benchmark, which the second suite runs"]
 fn benchmark_of_mild_faults() {
     for (kinds, faulty, worlds) in
         [(&KINDS[..], 0.35..0.65, 700), (&[Kind::Additive], 0.2..0.6, 300)]
     {
         let score = Score::of(kinds, 16, faulty, worlds);
-        assert!(score.percent(score.wrong) <= 2.0);
+        assert!(score.percent(score.wrong) <= 2.0 && score.percent(score.confirmed_wrong) <= 0.5);
+        assert!(score.percent(score.inconclusive) <= 10.0);
     }
 }
 

@@ -179,6 +179,8 @@ struct Score {
     /// For three small causes: they are the first three that are named.
     exact: f64,
     wrong: f64,
+    confirmed_wrong: f64,
+    inconclusive: f64,
     trials: f64,
     most_trials: u64,
 }
@@ -195,7 +197,9 @@ fn score(kinds: &[Kind], place: Place, size: usize, cells: u32) -> Score {
     for (world, (cell, trials)) in
         worlds.filter(|(_, (cell, _))| cell.status == Status::Fail).take(cells as usize)
     {
-        let (blame, truth) = (cell.blame.unwrap(), world.truth());
+        let is_confirmed = cell.is_confirmed();
+        let blame = cell.blame.unwrap();
+        let truth = world.truth();
         let party = if place == Place::Settings { Verdict::Host } else { Verdict::ToolDefinition };
         let all: Vec<_> = blame.causes.iter().flat_map(named).collect();
         let first: BTreeSet<_> = all
@@ -216,21 +220,24 @@ fn score(kinds: &[Kind], place: Place, size: usize, cells: u32) -> Score {
                 && (minimal || world.kind == Kind::ThreeSmall)
                 && blame.causes.is_empty() == truth.is_empty(),
         );
-        score.wrong += share(
-            misplaced || blame.causes.iter().any(|cause| cause.party != party || innocent(cause)),
-        );
+        let is_wrong =
+            misplaced || blame.causes.iter().any(|cause| cause.party != party || innocent(cause));
+        score.wrong += share(is_wrong);
+        score.confirmed_wrong += share(is_wrong && is_confirmed);
+        score.inconclusive += share(blame.verdict == Verdict::Inconclusive);
         score.trials += trials as f64 / f64::from(cells);
         score.most_trials = score.most_trials.max(trials);
     }
-    let Score { party, exact, wrong, trials, most_trials } = score;
+    let Score { party, exact, wrong, confirmed_wrong, inconclusive, trials, most_trials } = score;
     println!(
         "{kinds:?} among {size} {place:?}, {cells} failing worlds: party {party:.1}%, exact {exact:.1}%, wrong {wrong:.1}%, \
-         {trials:.0} trials, at most {most_trials}"
+         confirmed and wrong {confirmed_wrong:.1}%, inconclusive {inconclusive:.1}%, {trials:.0} trials, at most {most_trials}"
     );
     score
 }
 
 #[test]
+#[ignore = "a benchmark, which the second suite runs"]
 fn benchmark_of_planted_definitions() {
     let kinds = [Kind::One, Kind::TwoTogether, Kind::OneBesideANeededOne];
     let (small, large) =
@@ -241,6 +248,7 @@ fn benchmark_of_planted_definitions() {
 }
 
 #[test]
+#[ignore = "a benchmark, which the second suite runs"]
 fn benchmark_of_hard_worlds() {
     let mut missed = Vec::new();
     for place in [Place::Settings, Place::Parts] {
@@ -256,7 +264,10 @@ fn benchmark_of_hard_worlds() {
             let score = score(&[kind], place, 16, cells);
             let party = kind != Kind::ThreeSmall || score.party >= 97.0 && score.most_trials <= 600;
             missed.extend(
-                (score.exact < exact || score.wrong > wrong + 1e-9 || !party)
+                (score.exact < exact
+                    || score.wrong > wrong + 1e-9
+                    || score.confirmed_wrong > 0.5 + 1e-9
+                    || !party)
                     .then_some((kind, place)),
             );
         }
@@ -266,6 +277,7 @@ fn benchmark_of_hard_worlds() {
 
 /// Cases that share a host, where some fail on one paragraph, and some only on that one with another.
 #[test]
+#[ignore = "a benchmark, which the second suite runs"]
 fn benchmark_of_projects_of_many_cases() {
     let (mut rng, mut exact, mut failing, mut trials) = (Rng::with_seed(seed()), 0, 0, 0);
     for _ in 0..10 {

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod hard_worlds;
+mod rivals;
 mod searching;
 mod unexplained;
 

@@ -171,7 +171,7 @@ fn the_search_of_one_cell_has_a_limit() {
     let lab = ScriptedLab::new(0, |_, _| 0.0);
     let (planned, log) = (planned("case", setup(&prompt(&words.join(" ")))), TrialLog::default());
     let prober = Prober::new(&lab, &planned, &log);
-    while prober.fresh(&planned.setup, 1).now_or_never().unwrap().is_ok() {}
+    while prober.run(&planned.setup, 1).now_or_never().unwrap().is_ok() {}
     assert_eq!(lab.trials(), 560);
 }
 

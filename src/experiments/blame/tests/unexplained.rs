@@ -56,15 +56,11 @@ fn a_value_that_some_trial_got_right_was_not_unseen() {
 }
 
 #[test]
-fn models_that_fail_alike_point_to_the_definition_only_if_they_misused_a_tool() {
+fn models_that_fail_alike_do_not_convict_the_definition_by_that_alone() {
     let both = |outcome: Outcome| on("").with_model().search(|_, _| outcome.clone());
-    for misuse in [
+    for outcome in [
         fails(FailureKind::Arguments, None),
         fails(FailureKind::Choice, Clue::LookAlike("find".into())),
-    ] {
-        assert!(both(misuse).notes().contains("make the same mistake"));
-    }
-    for outcome in [
         passes_if(false),
         fails(FailureKind::Answer, None),
         fails(FailureKind::Blocked, None),
@@ -98,5 +94,5 @@ fn a_change_that_could_not_be_played_is_not_said_to_have_been_tried() {
         true => Outcome::Skipped(Skip::Unplayable(String::new())),
         false => passes_if(false),
     });
-    assert!(!found.notes().contains("apply the patch"), "{}", found.notes());
+    assert!(found.blame().tried.iter().all(|tried| !tried.change.contains("apply the patch")));
 }

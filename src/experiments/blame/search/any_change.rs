@@ -1,0 +1,73 @@
+//! The rival of every cure: that any change at all would have done as well.
+//!
+//! Both halves of a confirming pair get the same harmless change, so such a cure is never
+//! confirmed. This tells the user why, and ends a search that would only try one edit after another.
+
+use futures::future::join_all;
+
+use super::confirm::Tested;
+use super::probe::{Probed, Prober, Stuck};
+use crate::host::Setup;
+use crate::host::harmless::Places;
+use crate::lab::Lab;
+
+/// The first try may give up on an unlucky batch.
+const MOST_TRIES: usize = 2;
+const MOST_PAIRS: u32 = 40;
+const LARGEST_BATCH: u32 = 6;
+/// The chance of calling a steady failure fragile.
+const ALPHA: f64 = 0.01;
+/// A smaller gain in the pass rate could not make a harmless edit look like a cure.
+const NOTABLE_GAIN: f64 = 0.2;
+
+impl<L: Lab> Prober<'_, L> {
+    /// Ahead of a bisection, which is at its longest where every change cures. It mostly costs one trial.
+    pub(super) async fn glance_at_any_change(
+        &self,
+        failing: &Setup,
+        passing: &Setup,
+    ) -> Probed<()> {
+        let places = self.control_places(&[[failing, passing]]);
+        if places.is_empty() || self.plain_arm(failing).passed > 0 {
+            return Ok(());
+        }
+        if self.log.with_arm(failing, |arm| arm.controlled.trials == 0) {
+            self.together(vec![(failing, places)]).await?;
+        }
+        self.rule_out_any_change(failing, passing).await
+    }
+
+    /// For a cure that was not confirmed. The error says that a harmless change cures `failing` too.
+    pub(super) async fn rule_out_any_change(&self, failing: &Setup, passing: &Setup) -> Probed<()> {
+        let places = self.control_places(&[[failing, passing]]);
+        let controlled = self.log.with_arm(failing, |arm| arm.controlled);
+        let plain = self.plain_arm(failing).tally();
+        let is_worth_asking =
+            controlled.passed > 0 && controlled.rate() >= plain.rate() + NOTABLE_GAIN;
+        if places.is_empty()
+            || !is_worth_asking
+            || self.controls_tried.borrow().iter().filter(|it| **it == places).count() >= MOST_TRIES
+        {
+            return Ok(());
+        }
+        let mut tested = Tested::default();
+        while !tested.pairs.improved(ALPHA) {
+            let pairs = tested.pairs;
+            let is_futile = pairs.count() >= LARGEST_BATCH
+                && pairs.after.rate() < pairs.before.rate() + NOTABLE_GAIN;
+            if is_futile || pairs.count() >= MOST_PAIRS {
+                self.controls_tried.borrow_mut().push(places);
+                return Ok(());
+            }
+            let count = pairs.pairs_to_improve(ALPHA).min(LARGEST_BATCH);
+            let batch = (0..count).map(|_| {
+                self.together(vec![(failing, Places::default()), (failing, places.clone())])
+            });
+            for pair in join_all(batch).await {
+                let pair = pair?;
+                tested.add(&pair[0], &pair[1]);
+            }
+        }
+        Err(Stuck::AnyChangeHelps(Box::new((places, tested))))
+    }
+}
