@@ -1,7 +1,11 @@
 """Measures `hostsim blame` with a real model, on tools and questions that others wrote.
 
     scripts/serve-model granite 8080 &
+    python3 scripts/field_test --url http://127.0.0.1:8080/v1 --planted 0 --survey
     python3 scripts/field_test --url http://127.0.0.1:8080/v1
+
+--survey only lists the natural failures, so that each can be read and put in readings.json before
+hostsim has given its verdict.
 
 Each question's project and outcome stay in --folder, so a run that was stopped goes on.
 """
@@ -15,14 +19,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import leaderboard
+import shortcut
+from controls import irrelevant_edits
 from faults import DEFINITION, HOST, faults, harmless
 from leaderboard import Json, Question
 from runner import Project, Setup
-from summary import summary
+from summary import READINGS, blame_of, summary
 
 # A search that needs more counts as inconclusive.
 MOST_TRIALS = 120
 AS_WRITTEN = "{}"
+SURVEYED = "surveyed"
 # A planted case must pass in all of these, and then fail in all: else the truth is not known.
 SCREENING = [AS_WRITTEN, "Hello. {}", "One more thing: {}"]
 UNSEEN = [
@@ -41,12 +48,18 @@ class FieldTest:
         sizes = leaderboard.LENGTHS[options.length]
         questions = leaderboard.fetch(self.folder, options.set or list(leaderboard.SETS))
         questions = [q for q in questions if q.size in sizes]
-        self.questions = leaderboard.sample(questions, options.seed, options.tuning)
+        sampled = leaderboard.sample(questions, options.seed, options.tuning)
+        self.questions = [q for q in sampled if q.id not in READINGS["tuned_on"]]
         self.waiting = [q for q in self.questions if not self.record(q).exists()]
+        self.surveyed = [q for q in self.questions if self.awaits_a_verdict(q)]
         self.lock = threading.Lock()
 
     def record(self, question: Question) -> Path:
         return self.folder / question.id / "outcome.json"
+
+    def awaits_a_verdict(self, question: Question) -> bool:
+        record = self.record(question)
+        return record.exists() and json.loads(record.read_bytes())["group"] == SURVEYED
 
     def outcomes(self) -> list[Json]:
         records = filter(Path.exists, map(self.record, self.questions))
@@ -55,31 +68,51 @@ class FieldTest:
     def wanted(self) -> Counter[str]:
         half = self.options.planted // 2
         goal = Counter({"natural": self.options.natural, HOST: half, DEFINITION: half})
-        return goal - Counter(outcome["group"] for outcome in self.outcomes())
+        groups = (outcome["group"] for outcome in self.outcomes())
+        return goal - Counter("natural" if group == SURVEYED else group for group in groups)
+
+    def next_question(self) -> Question | None:
+        with self.lock:
+            if self.surveyed and self.options.natural and not self.options.survey:
+                return self.surveyed.pop(0)
+            return self.waiting.pop(0) if self.waiting and self.wanted() else None
 
     def work(self, url: str) -> None:
-        while True:
-            with self.lock:
-                if not (self.waiting and self.wanted()):
-                    return
-                question = self.waiting.pop(0)
+        url = shortcut.serve(url)
+        while question := self.next_question():
             project = Project(self.folder / question.id, question, self.options.hostsim, url)
-            passes = project.passes(Setup(question.tools), AS_WRITTEN)
-            outcome = self.planted(project) if passes else self.natural(project)
+            passes = False
+            if self.awaits_a_verdict(question):
+                outcome: Json | None = self.natural(project)
+            elif passes := project.passes(Setup(question.tools), AS_WRITTEN):
+                outcome = self.planted(project)
+            else:
+                outcome = self.failure(project)
             outcome = {"id": question.id, "passes": passes} | (outcome or {"group": "unused"})
             with self.lock:
                 project.write("outcome.json", json.dumps(outcome, indent=1))
-            print(question.id, outcome["group"], flush=True)
+            print(question.id, outcome["group"], outcome.get("message", ""), flush=True)
 
-    def natural(self, project: Project) -> Json | None:
+    def failure(self, project: Project) -> Json | None:
         with self.lock:
             if not self.wanted()["natural"]:
                 return None
-        if project.passes(Setup(project.question.tools, any_letter_case=True), AS_WRITTEN):
+        cell = project.cell(Setup(project.question.tools, any_letter_case=True), AS_WRITTEN)
+        if cell["status"] == "pass":
             return None
+        if self.options.survey:
+            return {"group": SURVEYED, "message": cell["message"]}
+        return self.natural(project)
+
+    def natural(self, project: Project) -> Json:
         setup = Setup(project.question.tools)
         outcome: Json = {"group": "natural"} | blame(project, setup)
-        fixes = outcome["cell"]["blame"]["fixes"] if outcome["cell"]["blame"] else []
+        found = blame_of(outcome)
+        parts = [part for cause in found["causes"] for part in cause["parts"]]
+        if parts and found["confidence"] == "confirmed":
+            controls = irrelevant_edits(setup, parts)
+            outcome["controls"] = [project.passes(control, AS_WRITTEN) for control in controls]
+        fixes = found["fixes"]
         if patch := next((fix["patch"] for fix in fixes if fix.get("patch")), None):
             project.write("patches/found.toml", patch)
             outcome["unseen"] = {
@@ -121,9 +154,10 @@ def main() -> None:
     add("--hostsim", default="hostsim", help="the program to measure")
     add("--folder", type=Path, default=Path("target/field-test"))
     add("--set", action="append", choices=leaderboard.SETS, help="default both")
-    add("--seed", type=int, default=1)
+    add("--seed", type=int, default=3)
     add("--length", choices=leaderboard.LENGTHS, default="short", help="of the definitions")
     add("--tuning", action="store_true", help="use the questions that are not held out")
+    add("--survey", action="store_true", help="list the natural failures, and blame none")
     add("--natural", type=int, default=30, help="how many cases that fail as they are")
     add("--planted", type=int, default=20, help="how many with a planted fault")
     options = parser.parse_args()

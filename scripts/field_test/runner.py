@@ -55,9 +55,12 @@ class Project:
         output: Json = json.loads(done.stdout)
         return output
 
+    def cell(self, setup: Setup, wording: str, *flags: str) -> Json:
+        cell: Json = self.run(setup, wording, "run", "--trials", "1", *flags)["cells"][0]
+        return cell
+
     def passes(self, setup: Setup, wording: str, *flags: str) -> bool:
-        [cell] = self.run(setup, wording, "run", "--trials", "1", *flags)["cells"]
-        return bool(cell["status"] == "pass")
+        return bool(self.cell(setup, wording, *flags)["status"] == "pass")
 
     def write(self, path: str, text: str) -> None:
         (self.folder / path).parent.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 from statistics import median
 
 from faults import DEFINITION, HOST
@@ -9,6 +10,7 @@ from leaderboard import Json
 
 # hostsim's default `pass_rate`.
 HOLDS = 0.8
+READINGS: Json = json.loads(Path(__file__).with_name("readings.json").read_bytes())
 
 
 def summary(outcomes: list[Json]) -> str:
@@ -23,7 +25,7 @@ def summary(outcomes: list[Json]) -> str:
 
 
 def blame_of(outcome: Json) -> Json:
-    passing = {"verdict": "passed this time", "causes": [], "fixes": []}
+    passing = {"verdict": "passed this time", "confidence": None, "causes": [], "fixes": []}
     return outcome["cell"]["blame"] or passing
 
 
@@ -40,10 +42,30 @@ def natural(outcomes: list[Json]) -> list[str]:
     tried = [outcome["unseen"] for outcome in outcomes if "unseen" in outcome]
     held = sum(fix["after"] >= HOLDS * fix["wordings"] for fix in tried)
     total = {key: sum(fix[key] for fix in tried) for key in ("before", "after", "wordings")}
+    controls = [cures for outcome in outcomes for cures in outcome.get("controls", [])]
     return [
+        *agreement(outcomes),
+        f"irrelevant edits that cure a confirmed case too: {sum(controls)} of {len(controls)}",
         f"with a fix: {fixed}; with a patch: {len(tried)}; holds in unseen wordings: {held}",
         "unseen wordings that pass: {before} of {wordings} before, {after} after".format(**total),
     ]
+
+
+def side(blame: Json) -> str:
+    """A verdict in the words of readings.json."""
+    sides = {HOST: "model", DEFINITION: "definition"}
+    return str(blame.get("reason") or sides.get(blame["verdict"], blame["verdict"]))
+
+
+def agreement(outcomes: list[Json]) -> list[str]:
+    """A model that any change can tip is that model's weakness, so `fragile` agrees with `model`."""
+    readings = READINGS["readings"]
+    pairs = [(readings[o["id"]], side(blame_of(o))) for o in outcomes if o["id"] in readings]
+    decided = [(read, said) for read, said in pairs if said != "inconclusive"]
+    agreed = sum(read == said or (read, said) == ("model", "fragile") for read, said in decided)
+    table = Counter(f"read as {read}, verdict {said}" for read, said in pairs)
+    rows = [f"  {count} {row}" for row, count in sorted(table.items())]
+    return [f"verdicts that agree with the reading: {agreed} of {len(decided)}", *rows]
 
 
 def planted(outcomes: list[Json]) -> list[str]:

@@ -1,7 +1,7 @@
 //! What `blame --fail-on` can name.
 
 use crate::experiments::cell::{Cell, Status};
-use crate::experiments::verdict::{FixIn, Verdict};
+use crate::experiments::verdict::{FixIn, Reason, Verdict};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum FailOn {
@@ -20,8 +20,7 @@ impl FailOn {
         match self {
             Self::New => cell.has_regressed(),
             Self::Server if !cell.breaches.is_empty() => true,
-            // What a rehearsal only suspects may be its own ignorance, as of what HEAD~1 means.
-            _ => self.names(cell) && (!cell.rehearsed || cell.is_confirmed()),
+            _ => self.names(cell) && !is_a_rehearsals_guess(cell),
         }
     }
 
@@ -39,4 +38,11 @@ impl FailOn {
         // A host's fault is not excused by a definition's in the same cell.
         blame.verdict == verdict || blame.causes.iter().any(|cause| cause.party == verdict)
     }
+}
+
+/// What a rehearsal only suspects may be its own ignorance, as of what HEAD~1 means. But what the
+/// server answered to the case's own call owes nothing to the rehearsal.
+fn is_a_rehearsals_guess(cell: &Cell) -> bool {
+    let reason = cell.blame.as_ref().and_then(|blame| blame.reason);
+    cell.rehearsed && !cell.is_confirmed() && reason != Some(Reason::Server)
 }

@@ -30,7 +30,7 @@ use crate::json::fingerprint;
 use crate::mcp::rewrite::Rule;
 use crate::mcp::{Catalog, Tool, ToolResult};
 use crate::project::secrets::Secrets;
-use crate::project::{Case, ModelTraits, Patch, Project, ServerSpec};
+use crate::project::{Case, ModelTraits, Patch, Project};
 use crate::server::{Lease, Servers};
 use crate::stats::Tally;
 use crate::store::{Header, RunId, Store, TrialId};

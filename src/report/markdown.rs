@@ -46,7 +46,7 @@ pub fn advice(
 ) -> Result<String> {
     let header = runs.header();
     let servers: Vec<_> = header.catalog.servers.iter().map(|server| &server.name).collect();
-    let mut caveats = runs.caveats();
+    let caveats = runs.caveats();
     let context = serde_json::json!({
         "servers": servers,
         "caveats": caveats,

@@ -264,7 +264,7 @@ fn asked_for_emma(ask: &str, usual: serde_json::Value, cure: &'static str) -> Pr
 fn a_value_of_the_users_that_the_model_drops_or_alters_gets_a_repair() {
     asked_for_emma("Where is Emma?", json!({}), r#""required":["title"]"#)
         .run("blame")
-        .says("find does not require title, so the model leaves it out. Verdict tool-definition, confirmed")
+        .says("and yet it dropped the title that the user gave")
         .says("A model will make up a required value");
     for (usual, cure) in [(json!({}), "Always set it"), (json!({"title": "Emily"}), "Copy it")] {
         let cell = asked_for_emma("Where is Emma?", usual, cure).blame("");

@@ -178,3 +178,55 @@ fn a_search_that_leaves_out_a_relation() {
     project.replace("hostsim.toml", "2026.1.26", "2026.7.4");
     project.run("compare --against last").exits(0).says("1 cell got better");
 }
+
+/// A project on a release of the memory server, whose case reads the graph.
+fn reading_the_graph(version: &str) -> Project {
+    let project = with_graph();
+    let command = release(&format!("memory-{version}"), "dist/index.js");
+    let server = format!(
+        "[servers.memory]\ncommand = {}\nenv.MEMORY_FILE_PATH = {}\nread_only = ['read_graph']",
+        json!(command.split(' ').collect::<Vec<_>>()),
+        json!(project.path("graph.jsonl"))
+    );
+    let case = crate::support::case("read_graph", "", "answer.contains = 'Acme_Corp'");
+    project.write("hostsim.toml", server).write("cases/c.toml", case);
+    project
+}
+
+#[test]
+#[ignore = "second suite"]
+fn a_refused_result_is_told_in_the_servers_terms() {
+    let blame = "blame --host preset:opencode --fail-on server";
+    let ran = reading_the_graph("2025.11.25").run(blame).exits(1);
+    ran.says("read_graph returns `type`, which its `outputSchema` forbids").never_says("Fixes");
+    reading_the_graph("2026.1.26").run(blame).exits(0);
+}
+
+#[test]
+#[ignore = "second suite"]
+fn a_gate_that_stops_a_read_is_fixed_by_the_annotation() {
+    let gate = "approval.rules = [{ when = 'not annotations.readOnlyHint', action = 'deny' }]";
+    let ran = reading_the_graph("2026.1.26").host("h", gate).run("blame");
+    ran.says("annotate read_graph with readOnlyHint = true").never_says("remove the approval rule");
+    reading_the_graph("2026.7.4").host("h", gate).run("run").exits(0);
+}
+
+#[test]
+#[ignore = "second suite"]
+fn numbers_that_a_model_sends_as_strings_are_to_be_read_leniently() {
+    let args = json!({
+        "thought": "First.", "thoughtNumber": "1", "totalThoughts": "1", "nextThoughtNeeded": "false",
+    });
+    let model = Model::relaying("sequentialthinking", args);
+    let project = |version: &str| {
+        let command = release(&format!("thinking-{version}"), "dist/index.js");
+        let command = json!(command.split(' ').collect::<Vec<_>>());
+        let project = Project::empty();
+        project
+            .write("hostsim.toml", format!("[servers.real]\ncommand = {command}\nread_only = ['*']"))
+            .write("cases/c.toml", crate::support::case("sequentialthinking", "", ""));
+        project.model("m", &model)
+    };
+    let ran = project("2025.12.18").run("blame").says("tool-definition (arguments), confirmed");
+    ran.says("make sequentialthinking accept thoughtNumber, totalThoughts and nextThoughtNeeded as a string too");
+}

@@ -147,9 +147,11 @@ impl<'a, L: Lab> FailingCell<'a, L> {
         Some(self.examples.borrow_mut().entry(failed.trial).or_insert(example.into()).clone())
     }
 
-    /// How the cell's failing trials would be graded if the case were `changed`. It costs nothing.
+    /// How the trials that failed in the usual way would be graded if the case were `changed`. It costs nothing.
     pub fn regraded(&self, changed: &Case) -> Tally {
-        let failures = self.decided.sample.failures.iter().take(REGRADED);
+        let is_usual =
+            |it: &&Failed| self.typical().is_some_and(|usual| usual.failure.is_like(&it.failure));
+        let failures = self.decided.sample.failures.iter().filter(is_usual).take(REGRADED);
         let trials: Vec<_> = failures.map(|failed| failed.trial).collect();
         let view = self.lab.view(self.host, None);
         let mut tally = Tally::default();

@@ -133,6 +133,7 @@ fn sources_of_causes<L: Lab>() -> Vec<Source<L>> {
 /// would have done is not here, since every pair of trials that confirms a cure tries it.
 fn rivals<L: Lab>() -> Vec<Source<L>> {
     vec![
+        Thinks(case::still_lacks_a_reply),
         Thinks(case::expects_a_retired_tool),
         Asks(|cell, ledger| Box::pin(server::mishandles_the_removed_parameter(cell, ledger))),
         Thinks(results::instead_of_the_cure),
@@ -153,6 +154,7 @@ fn sources_of_fixes<L: Lab>() -> Vec<Source<L>> {
         Thinks(result_repairs::shorter),
         Thinks(results::marked_as_data),
         Asks(|cell, ledger| Box::pin(fixes::repairs_for_others(cell, ledger))),
+        Thinks(fixes::reminders),
         Thinks(definitions::as_a_way_round),
         Thinks(fixes::lift_the_way_round),
         Asks(|cell, ledger| Box::pin(result_repairs::as_a_second_fix(cell, ledger))),

@@ -225,6 +225,13 @@ impl Ledger {
         self.cure().is_some_and(|entry| matches!(entry.hypothesis.meaning, Meaning::Reply))
     }
 
+    /// The model stops to ask, and a reply gets most trials through, though not enough to confirm it.
+    pub fn reply_helps(&self) -> bool {
+        let mut replies =
+            self.entries.iter().filter(|it| matches!(it.hypothesis.meaning, Meaning::Reply));
+        replies.any(|entry| entry.tally.rate() > 0.5)
+    }
+
     /// Whether the server or the host may have something to mend.
     pub fn calls_for_fixes(&self) -> bool {
         let finding = self.finding(Weight::Settles).or(self.finding(Weight::Guess));

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::experiments::repairs::neighbours::words;
 use crate::experiments::verdict::Reproduction;
 use crate::host::View;
 use crate::mcp::{Tool, ToolResult};
@@ -124,6 +125,17 @@ impl Example {
             return Some(Origin::Result(tool.id.clone()));
         }
         stands_in(value, &self.view.text(&[])).then_some(Origin::Definitions)
+    }
+
+    /// The same for the value of the parameter `name`. A user asks for a flag by its subject, as
+    /// "with its altitude" asks for `include_altitude`.
+    pub fn origin_of_argument(&self, name: &str, value: &Value) -> Option<Origin> {
+        if !value.is_boolean() {
+            return self.origin_of(value);
+        }
+        let mut subject = words(name);
+        subject.retain(|word| !["include", "enable", "show", "with"].contains(&word.as_str()));
+        (!subject.is_disjoint(&words(&self.case.question()))).then_some(Origin::Question)
     }
 
     /// The step that went wrong, for someone who will make a test of it.

@@ -1,7 +1,9 @@
 //! What shows a model to be wrong, beside the case's own word for it.
 
 use super::{Example, Mismatch, Origin, shares_a_word, stands_in};
+use crate::experiments::repairs::shapes::breaks_the_stated_format;
 use crate::json::parse_leniently;
+use crate::mcp::schema;
 use crate::project::Case;
 use crate::trial::grade::{FailureKind, Grading, Outcome, covers};
 use crate::trial::trace::Delivery;
@@ -9,20 +11,33 @@ use crate::trial::trace::Delivery;
 impl Example {
     /// Such as "get_order answered with an error".
     pub fn proof_of_a_mistake(&self) -> Option<String> {
-        if let Some(proof) = self.proof_from_the_server().or_else(|| self.proof_from_the_outcome())
-        {
-            return Some(proof);
-        }
-        let Mismatch { call, wanted, parameters, .. } = self.mismatch()?;
+        self.proof_from_the_server()
+            .or_else(|| self.proof_from_the_outcome())
+            .or_else(|| self.slip())
+    }
+
+    /// A wrong argument for which the question and the definition left no excuse.
+    pub fn slip(&self) -> Option<String> {
+        let Mismatch { tool, call, wanted, parameters, .. } = self.mismatch()?;
         parameters.iter().find_map(|name| {
             let sent = &call.args[name];
-            let is_the_users = self.origin_of(&wanted[name]) == Some(Origin::Question);
-            let verb = if sent.is_null() { "dropped" } else { "altered" };
-            // Another spelling of the user's own words may be just as good.
-            let is_respelt =
-                stands_in(sent, &self.case.question()) && shares_a_word(sent, &wanted[name]);
-            (is_the_users && !is_respelt)
-                .then(|| format!("it {verb} the {name} that the user gave"))
+            let wanted = &wanted[name];
+            if breaks_the_stated_format(tool, name, sent, wanted) {
+                return Some(format!("it ignored the format that {} states for {name}", tool.id));
+            }
+            if self.origin_of_argument(name, wanted) == Some(Origin::Question) {
+                // Other words of the user's own may be just as good.
+                let is_respelt =
+                    stands_in(sent, &self.case.question()) && shares_a_word(sent, wanted);
+                let verb = if sent.is_null() { "dropped" } else { "altered" };
+                return (!is_respelt).then(|| format!("it {verb} the {name} that the user gave"));
+            }
+            let node = schema::property(tool.schema(), tool.schema(), name);
+            let should_be_unset = wanted.is_null() || *wanted == node["default"];
+            let is_made_up = *sent != node["default"]
+                && self.origin_of_argument(name, sent) != Some(Origin::Question);
+            (should_be_unset && !sent.is_null() && is_made_up)
+                .then(|| format!("it set {name} to a value that the user never asked for"))
         })
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::experiments::blame::example::Origin;
+use crate::experiments::blame::example::{Example, Origin};
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::blame::hypothesis::{Aim, Hypothesis, Lead, try_each};
 use crate::experiments::blame::ledger::{Entry, Ledger};
@@ -121,16 +121,18 @@ pub fn repairs_of(
 
     if let Some(mismatch) = example.mismatch() {
         let sent = mismatch.call.graded_args();
-        let mut given = Vec::new();
         for name in &mismatch.parameters {
             let wanted = &mismatch.wanted[name];
-            if example.origin_of(wanted) == Some(Origin::Question) {
-                given.push(name.as_str());
-            } else if let Some(form) = shapes::missed_form(&sent[name], wanted) {
+            let is_unsaid = example.origin_of(wanted).is_none()
+                && !shapes::has_a_stated_format(mismatch.tool, name);
+            if let Some(form) = shapes::missed_form(&sent[name], wanted).filter(|_| is_unsaid) {
                 repairs.extend(shapes::describe(mismatch.tool, name, &form));
             }
         }
-        repairs.extend(from_the_question::repairs(mismatch.tool, &given, sent));
+        // A server that cannot do without a value should have said so.
+        if mismatch.call.answer().is_some_and(|result| !result.has_data() && !result.is_empty()) {
+            repairs.extend(reminders(&example));
+        }
     }
     let missed = example.failure.tool.as_ref().and_then(|name| cell.definitions.find(name));
     if let Some((missed, call)) = missed.zip(example.wrong_call()) {
@@ -145,6 +147,17 @@ pub fn repairs_of(
         }
     }
     repairs
+}
+
+/// For a value of the user's that the model drops or alters. These tell it nothing new, so as a
+/// rule they are fixes for a weak model, and no sign that the definition lacks anything.
+pub fn reminders(example: &Example) -> Vec<Repair> {
+    let Some(mismatch) = example.mismatch() else { return Vec::new() };
+    let is_given = |name: &&str| {
+        example.origin_of_argument(name, &mismatch.wanted[name]) == Some(Origin::Question)
+    };
+    let given: Vec<_> = mismatch.parameters.iter().map(String::as_str).filter(is_given).collect();
+    from_the_question::repairs(mismatch.tool, &given, mismatch.call.graded_args())
 }
 
 fn every_removal(cell: &FailingCell<'_, impl Lab>, tools: &[String]) -> Vec<Lead> {

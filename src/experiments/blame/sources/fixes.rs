@@ -2,7 +2,9 @@
 
 use super::host::{MOST_OTHER_HOSTS, promising_hosts};
 use crate::experiments::blame::failing_cell::FailingCell;
-use crate::experiments::blame::hypothesis::{Aim, Hypothesis, Lead, Meaning, Method, try_each};
+use crate::experiments::blame::hypothesis::{
+    Aim, Hypothesis, Lead, Meaning, Method, Weight, try_each,
+};
 use crate::experiments::blame::ledger::{Entry, Ledger};
 use crate::experiments::blame::verdict::third_partys_text;
 use crate::host::Change;
@@ -98,6 +100,18 @@ pub async fn repairs_for_others(cell: &FailingCell<'_, impl Lab>, ledger: &Ledge
         example.map(|it| super::result_repairs::lenient_arguments(&it)).unwrap_or_default();
     repairs.extend(super::values::repairs_of(cell, cell.host).await);
     repairs.extend(super::definitions::repairs_of(cell, cell.host, blamed));
+    try_each(cell.hypotheses(cell.host, repairs).into_iter().map(|it| it.into_fix(Aim::FirstFix)))
+}
+
+/// A model that had all it needed may still do better for being reminded.
+pub fn reminders(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
+    let has_no_cure = ledger.finding(Weight::Guess).is_some() && !ledger.has_a_fix_in_the_server();
+    if !(has_no_cure || needs_a_way_round(cell, ledger)) || !cell.may_edit() || cell.is_rehearsed()
+    {
+        return Vec::new();
+    }
+    let repairs =
+        cell.example(cell.host).map(|it| super::definitions::reminders(&it)).unwrap_or_default();
     try_each(cell.hypotheses(cell.host, repairs).into_iter().map(|it| it.into_fix(Aim::FirstFix)))
 }
 

@@ -8,7 +8,9 @@ use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::blame::hypothesis::{Hint, Lead, Meaning, guess};
 use crate::experiments::blame::ledger::{Entry, Ledger};
 use crate::experiments::blame::verdict::{consequence, definition_of};
+use crate::experiments::repairs::shapes::has_a_stated_format;
 use crate::experiments::verdict::{Blame, Cause, Confidence, Proof, Reason, Verdict};
+use crate::json::strings;
 use crate::lab::{Failed, Lab, Sample};
 use crate::mcp::codes::is_date;
 use crate::stats::Tally;
@@ -113,30 +115,36 @@ fn last_hint(ledger: &Ledger) -> Option<(Hint, &Entry)> {
 
 /// The parameters for which the case expects a value that the model could not have read anywhere.
 fn unreadable<'a>(example: &Example, mismatch: &'a Mismatch) -> Vec<&'a String> {
-    let names = mismatch.parameters.iter();
-    names
-        .filter(|name| {
-            !mismatch.wanted[name].is_null() && example.origin_of(&mismatch.wanted[name]).is_none()
-        })
-        .collect()
+    let is_unreadable = |name: &&String| {
+        let wanted = &mismatch.wanted[name];
+        !wanted.is_null() && example.origin_of_argument(name, wanted).is_none()
+    };
+    mismatch.parameters.iter().filter(is_unreadable).collect()
 }
 
-/// A number, a date or a yes may be the model's to work out. Other words it cannot know.
 fn value_stands_nowhere(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame> {
-    if cell.is_rehearsed() {
+    let example = cell.example(&cell.reference())?;
+    if cell.is_rehearsed() || example.slip().is_some() {
         return None;
     }
-    let example = cell.example(&cell.reference())?;
     let mismatch = example.mismatch()?;
-    let is_words = |value: &Value| crate::json::strings(value).iter().any(|text| !is_date(text));
+    // A number, a date or a stated format may be the model's to work out. Other words it cannot
+    // know, nor that a flag is wanted of which the question says nothing.
+    let is_unknowable = |name: &&String| match &mismatch.wanted[name] {
+        Value::Bool(_) => mismatch.call.args[name].is_null(),
+        wanted => {
+            strings(wanted).iter().any(|text| !is_date(text))
+                && !has_a_stated_format(mismatch.tool, name)
+        }
+    };
     let mut names = unreadable(&example, &mismatch);
-    names.retain(|name| is_words(&mismatch.wanted[name]));
+    names.retain(is_unknowable);
     let name = names.first().filter(|_| names.len() == mismatch.parameters.len())?;
     let tool = &mismatch.tool.id;
     let wanted = brief(&mismatch.wanted[name].to_string(), 80);
     let why =
         format!("the case expects {name} {wanted}, which stands nowhere that the model could see");
-    if example.proof_from_the_server().or_else(|| example.proof_from_the_outcome()).is_none() {
+    if example.proof_of_a_mistake().is_none() {
         let line = format!(
             "allow what the model sent for {name} under `where`, or put the value in the question"
         );
@@ -170,6 +178,8 @@ fn weak_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame
     });
     let why = if fails_when_told {
         "it fails even when it is told the right call".to_owned()
+    } else if let Some(slip) = example.slip() {
+        format!("it had all that it needed, and yet {slip}")
     } else {
         let lacks_a_value =
             example.mismatch().is_some_and(|it| !unreadable(&example, &it).is_empty());
@@ -187,7 +197,7 @@ fn weak_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame
     let model = &cell.host.model;
     let cause = Cause {
         summary: format!(
-            "{}, and no change to the tools helps",
+            "{}, and no fault in the tools explains it",
             consequence(&example.failure, &format!("the model {model}"))
         ),
         proof: Proof { failing: cell.decided.sample.bad_example(), passing: None },
@@ -195,7 +205,7 @@ fn weak_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame
     };
     let blame = Blame::new(Verdict::Host, Some(Confidence::Suspected), vec![cause]);
     Some(blame.noting(format!(
-        "{why}. Give this host a stronger model. {SECOND_MODEL} would confirm this"
+        "{why}. A stronger model is the likely fix. {SECOND_MODEL} would confirm this"
     )))
 }
 

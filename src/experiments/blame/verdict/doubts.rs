@@ -27,6 +27,9 @@ pub fn doubt(
     if let Some(stuck) = ledger.untried_rival() {
         return Some(format!("another explanation could not be ruled out: {stuck}"));
     }
+    if ledger.reply_helps() {
+        return Some("the model stops to ask, and a `reply` in the case helps too".into());
+    }
     if entry.blames_the_model() && ledger.members().any(Change::is_definition) {
         return Some("the other model may pass only because it ignores what this one obeys".into());
     }

@@ -25,6 +25,15 @@ const ASKING: [&str; 6] =
 
 /// The model stopped to ask, as it may well have been told to, and nobody answered.
 pub fn lacks_a_reply(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
+    replying(cell, if is_english(&cell.case.question()) { "Yes, go ahead." } else { "Yes. OK." })
+}
+
+/// The first reply may have lost by bad luck. So there is a second, before a warning takes the blame.
+pub fn still_lacks_a_reply(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
+    replying(cell, "Yes.")
+}
+
+fn replying(cell: &FailingCell<'_, impl Lab>, reply: &str) -> Vec<Lead> {
     let Some(example) = cell.example(cell.host) else { return Vec::new() };
     let asks = example.trace.answer().is_some_and(|(text, _)| {
         text.contains(['?', '？', '؟']) || ASKING.iter().any(|words| has_fact(text, words))
@@ -33,7 +42,6 @@ pub fn lacks_a_reply(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> 
     if cell.case.reply.is_some() || cell.is_rehearsed() || !asks || !stopped_short {
         return Vec::new();
     }
-    let reply = if is_english(&cell.case.question()) { "Yes, go ahead." } else { "Yes. OK." };
     let hypothesis = Hypothesis::new(cell.host, vec![Change::Reply(reply.into())]);
     vec![hypothesis.meaning(Meaning::Reply).optional().into()]
 }

@@ -7,6 +7,7 @@ use crate::experiments::blame::example::{Example, Mismatch, shares_a_word, stand
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::blame::hypothesis::{Lead, settle};
 use crate::experiments::blame::ledger::Ledger;
+use crate::experiments::repairs::shapes::has_a_stated_format;
 use crate::experiments::verdict::{Blame, Confidence};
 use crate::lab::Lab;
 use crate::mcp::codes::looks_like_code;
@@ -138,6 +139,7 @@ fn is_free_text(Mismatch { tool, call, wanted, .. }: &Mismatch, name: &str) -> b
         QUERIES.iter().any(|word| name.to_lowercase().split('_').any(|part| part == *word));
     let is_a_rewording = is_a_query || has_words && shares_a_word(both[0], both[1]);
     !is_bound
+        && !has_a_stated_format(tool, name)
         && both.iter().all(|value| value.is_string())
         && (is_a_rewording || letters(both[0]) == letters(both[1]))
 }
