@@ -23,30 +23,60 @@ struct Cost {
 
 fn measure(mut command: Command) -> Cost {
     let start = Instant::now();
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::inherit()).spawn().unwrap();
+    let mut child = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::inherit())
+        .spawn()
+        .unwrap();
     let read =
         |file: &str| std::fs::read_to_string(format!("/proc/{}/{file}", child.id())).unwrap();
     let mut peak_mib = 0.0;
-    while let Some(line) = read("status").lines().find(|line| line.starts_with("VmHWM")) {
-        peak_mib = line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0;
+    while let Some(line) = read("status")
+        .lines()
+        .find(|line| line.starts_with("VmHWM"))
+    {
+        peak_mib = line
+            .split_whitespace()
+            .nth(1)
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+            / 1024.0;
         std::thread::sleep(Duration::from_millis(5));
     }
-    let ticks: f64 =
-        read("stat").split(' ').skip(13).take(2).map(|field| field.parse::<f64>().unwrap()).sum();
+    let ticks: f64 = read("stat")
+        .split(' ')
+        .skip(13)
+        .take(2)
+        .map(|field| field.parse::<f64>().unwrap())
+        .sum();
     assert!(child.wait().unwrap().success());
-    Cost { cpu: ticks / CLOCK_TICKS, wall: start.elapsed().as_secs_f64(), peak_mib }
+    Cost {
+        cpu: ticks / CLOCK_TICKS,
+        wall: start.elapsed().as_secs_f64(),
+        peak_mib,
+    }
 }
 
 /// Model, tool, model: no host, no grading, no store and no MCP library.
 async fn bare_worker(url: &str, server: &[String], trials: u32) {
     let mut command = tokio::process::Command::new(&server[0]);
-    let mut child =
-        command.arg(&server[1]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) =
-        (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let mut child = command
+        .arg(&server[1])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut input, mut output) = (
+        child.stdin.take().unwrap(),
+        BufReader::new(child.stdout.take().unwrap()).lines(),
+    );
     let mut rpc = async |method: &str, params: Value| {
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        input.write_all(format!("{request}\n").as_bytes()).await.unwrap();
+        input
+            .write_all(format!("{request}\n").as_bytes())
+            .await
+            .unwrap();
         serde_json::from_str::<Value>(&output.next_line().await.unwrap().unwrap()).unwrap()["result"].take()
     };
     let wrap = |tool: &Value| json!({"type": "function", "function": {"name": tool["name"], "description": tool["description"], "parameters": tool["inputSchema"]}});
@@ -57,11 +87,15 @@ async fn bare_worker(url: &str, server: &[String], trials: u32) {
         .map(wrap)
         .collect::<Value>()
         .to_string();
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()
+        .unwrap();
     let ask = async |messages: Value| {
-        let post = client
-            .post(format!("{url}/chat/completions"))
-            .body(format!(r#"{{"model":"m","tools":{tools},"messages":{messages}}}"#));
+        let post = client.post(format!("{url}/chat/completions")).body(format!(
+            r#"{{"model":"m","tools":{tools},"messages":{messages}}}"#
+        ));
         serde_json::from_slice::<Value>(&post.send().await.unwrap().bytes().await.unwrap()).unwrap()
             ["choices"][0]["message"]
             .take()
@@ -72,11 +106,16 @@ async fn bare_worker(url: &str, server: &[String], trials: u32) {
         let call = &turn["tool_calls"][0];
         let arguments: Value =
             serde_json::from_str(call["function"]["arguments"].as_str().unwrap()).unwrap();
-        let result =
-            rpc("tools/call", json!({"name": call["function"]["name"], "arguments": arguments}))
-                .await;
+        let result = rpc(
+            "tools/call",
+            json!({"name": call["function"]["name"], "arguments": arguments}),
+        )
+        .await;
         let reply = json!({"role": "tool", "tool_call_id": call["id"], "content": result["content"][0]["text"]});
-        assert_eq!(ask(json!([question, turn, reply])).await["content"], "in stock");
+        assert_eq!(
+            ask(json!([question, turn, reply])).await["content"],
+            "in stock"
+        );
     }
 }
 
@@ -96,20 +135,31 @@ fn main() {
     }
     let properties = json!({"id": {"type": "string", "description": "The id of the thing."}, "limit": {"type": "integer"}});
     let server = (0..10).fold(Server::default(), |server, n| {
-        server.tool(read_tool(&format!("tool{n}"), properties.clone()), |_| text("in stock"))
+        server.tool(read_tool(&format!("tool{n}"), properties.clone()), |_| {
+            text("in stock")
+        })
     });
     let hostsim = |model: &Model, trials: u32| {
-        let project = Project::of(&server, &case("tool3", "id = 'a'", "answer.contains = 'stock'"))
-            .model("m", model);
+        let project = Project::of(
+            &server,
+            &case("tool3", "id = 'a'", "answer.contains = 'stock'"),
+        )
+        .model("m", model);
         measure(project.command(&format!("run --jobs {JOBS} --trials {trials}")))
     };
     let instant = Model::relaying("tool3", json!({"id": "a"}));
     let mut bare = Command::new(std::env::current_exe().unwrap());
-    bare.args(["bare", &instant.url]).args(server.words()).arg("10000");
+    bare.args(["bare", &instant.url])
+        .args(server.words())
+        .arg("10000");
     let bare = measure(bare).cpu / 10.0;
     println!("the bare loop: {bare:.2} ms of CPU a trial");
     for trials in [1_000, 10_000, 100_000] {
-        let Cost { cpu, wall, peak_mib } = hostsim(&instant, trials);
+        let Cost {
+            cpu,
+            wall,
+            peak_mib,
+        } = hostsim(&instant, trials);
         let each = cpu * 1e3 / f64::from(trials);
         println!(
             "{trials:>6} trials: {each:.2} ms of CPU a trial, {:.1} times the bare loop, {wall:.1} s, {peak_mib:.0} MiB",
@@ -125,11 +175,16 @@ fn main() {
         (hostsim(&slow, 10 * JOBS).wall / 10.0 - 1.0) * 100.0
     );
     let many = (0..500).fold(Server::default(), |server, n| {
-        server.tool(read_tool(&format!("tool{n}"), properties.clone()), |_| text(""))
+        server.tool(read_tool(&format!("tool{n}"), properties.clone()), |_| {
+            text("")
+        })
     });
     let inspected =
         measure(Project::empty().command(&format!("inspect -- {}", many.words().join(" "))));
-    println!("inspect, 500 tools and every preset: {:.2} s", inspected.wall);
+    println!(
+        "inspect, 500 tools and every preset: {:.2} s",
+        inspected.wall
+    );
     // One case in ten fails on the host, for a paragraph or a rule.
     let cases = (0..2_000).map(|n| {
         case(&format!("tool{}", n % 500), "id = 'a'", "").replacen(
@@ -138,7 +193,9 @@ fn main() {
             1,
         )
     });
-    let banned: String = (0..25).map(|n| format!("Never call tool{n}.\n\n")).collect();
+    let banned: String = (0..25)
+        .map(|n| format!("Never call tool{n}.\n\n"))
+        .collect();
     let host = format!(
         "prompt.system = '''{banned}'''\napproval.rules = [{{ tool = 'tool{{1,2,3,4,5}}[5-9]', action = 'deny' }}]"
     );
@@ -147,5 +204,8 @@ fn main() {
         "blame, 2,000 cases on 500 tools: {:.1} s of CPU",
         measure(project.command("blame")).cpu
     );
-    println!("the demo's blame: {:.2} s", measure(Project::demo().command("blame")).wall);
+    println!(
+        "the demo's blame: {:.2} s",
+        measure(Project::demo().command("blame")).wall
+    );
 }

@@ -22,17 +22,24 @@ pub fn client(url: &str) -> Result<Client, Mistake> {
             next.stop()
         }
     });
-    let mut builder =
-        Client::builder().redirect(redirects).connect_timeout(Duration::from_secs(10));
+    let mut builder = Client::builder()
+        .redirect(redirects)
+        .connect_timeout(Duration::from_secs(10));
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback()) {
+    if host == "localhost"
+        || host
+            .parse::<std::net::IpAddr>()
+            .is_ok_and(|ip| ip.is_loopback())
+    {
         builder = builder.no_proxy();
     }
     if url.scheme() == "http" {
         // Reading the system's certificates is slow, and fails where there are none.
         builder = builder.tls_certs_only([]);
     }
-    builder.build().map_err(|error| crate::error::chain(&error).into())
+    builder
+        .build()
+        .map_err(|error| crate::error::chain(&error).into())
 }
 
 /// A user's headers, with `${NAME}` filled in.
@@ -40,7 +47,10 @@ pub fn headers(
     written: &BTreeMap<String, String>,
     secrets: &Secrets,
 ) -> Result<HeaderMap, Mistake> {
-    written.iter().map(|(name, value)| header(name, &expand(name, value, secrets)?)).collect()
+    written
+        .iter()
+        .map(|(name, value)| header(name, &expand(name, value, secrets)?))
+        .collect()
 }
 
 pub fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Mistake> {

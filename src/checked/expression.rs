@@ -18,7 +18,11 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
 });
 
 #[derive(Debug, Clone)]
-pub struct Expression<S>(String, Arc<minijinja::Expression<'static, 'static>>, PhantomData<S>);
+pub struct Expression<S>(
+    String,
+    Arc<minijinja::Expression<'static, 'static>>,
+    PhantomData<S>,
+);
 
 impl<S: Scope> Expression<S> {
     pub fn as_str(&self) -> &str {
@@ -27,16 +31,24 @@ impl<S: Scope> Expression<S> {
 
     /// False too where it cannot be evaluated, as when it measures what is not there.
     pub fn holds(&self, context: &impl Serialize) -> bool {
-        self.1.eval(Serde(context)).is_ok_and(|value| value.is_true())
+        self.1
+            .eval(Serde(context))
+            .is_ok_and(|value| value.is_true())
     }
 
     pub fn is_true(&self, context: &impl Serialize) -> Result<bool, Mistake> {
-        let value = self.1.eval(Serde(context)).map_err(|error| explain(&error))?;
+        let value = self
+            .1
+            .eval(Serde(context))
+            .map_err(|error| explain(&error))?;
         Ok(value.is_true())
     }
 
     pub fn value(&self, context: &impl Serialize) -> Result<serde_json::Value, Mistake> {
-        let value = self.1.eval(Serde(context)).map_err(|error| explain(&error))?;
+        let value = self
+            .1
+            .eval(Serde(context))
+            .map_err(|error| explain(&error))?;
         serde_json::to_value(value).map_err(|why| why.to_string().into())
     }
 }
@@ -51,12 +63,17 @@ impl<S: Scope> std::str::FromStr for Expression<S> {
         })?;
         check_variables::<S>(compiled.undeclared_variables(false))?;
         // Filters, tests and methods are looked up only when they are reached.
-        let unknown = [ErrorKind::UnknownFilter, ErrorKind::UnknownTest, ErrorKind::UnknownMethod];
+        let unknown = [
+            ErrorKind::UnknownFilter,
+            ErrorKind::UnknownTest,
+            ErrorKind::UnknownMethod,
+        ];
         match compiled.eval(()) {
-            Err(error) if unknown.contains(&error.kind()) => {
-                Err(format!("{}; write it like `tool is startingwith 'get_'`", explain(&error))
-                    .into())
-            }
+            Err(error) if unknown.contains(&error.kind()) => Err(format!(
+                "{}; write it like `tool is startingwith 'get_'`",
+                explain(&error)
+            )
+            .into()),
             _ => Ok(Self(source.to_owned(), Arc::new(compiled), PhantomData)),
         }
     }

@@ -16,7 +16,9 @@ pub fn add_to(env: &mut Environment) {
 }
 
 fn entries(map: &Value) -> Result<Vec<(Value, Value)>, Error> {
-    map.try_iter()?.map(|key| Ok((key.clone(), map.get_item(&key)?))).collect()
+    map.try_iter()?
+        .map(|key| Ok((key.clone(), map.get_item(&key)?)))
+        .collect()
 }
 
 /// Applies `filter` to each value that passes `test`, at any depth. With no test, to each value.
@@ -36,7 +38,9 @@ fn map_values(
     };
     match value.kind() {
         ValueKind::Map => {
-            let pairs = entries(value)?.into_iter().map(|(key, item)| Ok((key, convert(item)?)));
+            let pairs = entries(value)?
+                .into_iter()
+                .map(|(key, item)| Ok((key, convert(item)?)));
             pairs.collect::<Result<Vec<_>, _>>().map(Value::from_pairs)
         }
         ValueKind::Seq => value.try_iter()?.map(convert).collect(),
@@ -47,13 +51,19 @@ fn map_values(
 /// Gives `value` to each of `keys` that the map lacks.
 fn fill(map: &Value, keys: &Value, value: &Value) -> Result<Value, Error> {
     let given = entries(map)?;
-    let lacking = keys.try_iter()?.filter(|key| given.iter().all(|(other, _)| other != key));
+    let lacking = keys
+        .try_iter()?
+        .filter(|key| given.iter().all(|(other, _)| other != key));
     let added: Vec<_> = lacking.map(|key| (key, value.clone())).collect();
     Ok(Value::from_pairs(given.into_iter().chain(added)))
 }
 
 fn without(map: &Value, keys: Rest<Value>) -> Result<Value, Error> {
-    Ok(Value::from_pairs(entries(map)?.into_iter().filter(|(key, _)| !keys.contains(key))))
+    Ok(Value::from_pairs(
+        entries(map)?
+            .into_iter()
+            .filter(|(key, _)| !keys.contains(key)),
+    ))
 }
 
 /// Drops those of `keys` whose value is "" or null. With no keys, it drops every such value.

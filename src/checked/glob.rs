@@ -16,7 +16,11 @@ impl Glob {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        self.source == name || self.matcher.as_ref().is_some_and(|glob| glob.is_match(name))
+        self.source == name
+            || self
+                .matcher
+                .as_ref()
+                .is_some_and(|glob| glob.is_match(name))
     }
 
     /// Whether it names a tool: by the tool's own name or, if it has a slash, as `server/tool`.
@@ -25,7 +29,10 @@ impl Glob {
     }
 
     pub fn literal(name: &str) -> Self {
-        Self { source: name.to_owned(), matcher: None }
+        Self {
+            source: name.to_owned(),
+            matcher: None,
+        }
     }
 
     pub fn everything() -> Self {
@@ -48,7 +55,10 @@ impl std::str::FromStr for Glob {
             return Err("a glob may have at most 1,000 characters".into());
         }
         let glob = globset::Glob::new(source).map_err(|error| error.to_string())?;
-        Ok(Self { source: source.to_owned(), matcher: Some(Arc::new(glob.compile_matcher())) })
+        Ok(Self {
+            source: source.to_owned(),
+            matcher: Some(Arc::new(glob.compile_matcher())),
+        })
     }
 }
 

@@ -19,7 +19,8 @@ impl TryFrom<f64> for Seconds {
 
     fn try_from(value: f64) -> Result<Self, Self::Error> {
         let fits = value > 0.0 && value <= 86_400.0;
-        fits.then_some(Self(value)).ok_or("expected seconds, above 0 and at most 86,400")
+        fits.then_some(Self(value))
+            .ok_or("expected seconds, above 0 and at most 86,400")
     }
 }
 
@@ -33,6 +34,7 @@ impl TryFrom<f64> for Share {
 
     fn try_from(value: f64) -> Result<Self, Self::Error> {
         let fits = value > 0.0 && value <= 1.0;
-        fits.then_some(Self(value)).ok_or("expected a share above 0 and at most 1; 80% is 0.8")
+        fits.then_some(Self(value))
+            .ok_or("expected a share above 0 and at most 1; 80% is 0.8")
     }
 }

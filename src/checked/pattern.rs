@@ -16,7 +16,11 @@ impl std::str::FromStr for Pattern {
     fn from_str(source: &str) -> Result<Self, Mistake> {
         regex::Regex::new(source).map(Self).map_err(|error| {
             let text = error.to_string();
-            let reason = text.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            let reason = text
+                .lines()
+                .last()
+                .unwrap_or_default()
+                .trim_start_matches("error: ");
             format!("not a regular expression: {reason}").into()
         })
     }

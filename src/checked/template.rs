@@ -58,7 +58,8 @@ impl<S: Scope> Template<S> {
 
     /// For a host's wording, where a fault in the template should show up in the trace.
     pub fn fill(&self, context: &impl Serialize) -> String {
-        self.render(context).unwrap_or_else(|why| format!("[template error: {why}]"))
+        self.render(context)
+            .unwrap_or_else(|why| format!("[template error: {why}]"))
     }
 }
 
@@ -71,7 +72,10 @@ impl<S: Scope> std::str::FromStr for Template<S> {
         }
         if is_template(source) {
             let template = STRICT.template_from_str(source).map_err(|error| {
-                format!("{}; put text inside {{% raw %}}…{{% endraw %}}", explain(&error))
+                format!(
+                    "{}; put text inside {{% raw %}}…{{% endraw %}}",
+                    explain(&error)
+                )
             })?;
             check_variables::<S>(template.undeclared_variables(false))?;
         }
@@ -109,9 +113,14 @@ impl<S: Scope> std::str::FromStr for Condition<S> {
     type Err = Mistake;
 
     fn from_str(source: &str) -> Result<Self, Mistake> {
-        let expression = LENIENT.compile_expression_owned(source.to_owned()).map_err(|error| {
-            format!("{}; write a bare expression, like args.amount > 100", explain(&error))
-        })?;
+        let expression = LENIENT
+            .compile_expression_owned(source.to_owned())
+            .map_err(|error| {
+                format!(
+                    "{}; write a bare expression, like args.amount > 100",
+                    explain(&error)
+                )
+            })?;
         check_variables::<S>(expression.undeclared_variables(false))?;
         Ok(Self(source.to_owned(), Arc::new(expression), PhantomData))
     }
@@ -135,7 +144,9 @@ fn render(source: &str, context: &impl Serialize) -> Result<String, Mistake> {
     if !is_template(source) {
         return Ok(source.to_owned());
     }
-    STRICT.render_str(source, Serde(context)).map_err(|error| explain(&error).into())
+    STRICT
+        .render_str(source, Serde(context))
+        .map_err(|error| explain(&error).into())
 }
 
 /// Renders every string in a value. A string that is one whole expression keeps its type.
@@ -143,16 +154,19 @@ pub fn render_value(value: &Value, context: &impl Serialize) -> Result<Value, Mi
     Ok(match value {
         Value::String(source) => {
             let text = render(source, context)?;
-            let inner = source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
+            let inner = source
+                .strip_prefix("{{")
+                .and_then(|rest| rest.strip_suffix("}}"));
             inner
                 .and_then(|inner| STRICT.compile_expression_owned(inner.to_owned()).ok())
                 .and_then(|expression| expression.eval(Serde(context)).ok())
                 .and_then(|typed| serde_json::to_value(typed).ok())
                 .unwrap_or(Value::String(text))
         }
-        Value::Array(items) => {
-            items.iter().map(|item| render_value(item, context)).collect::<Result<_, _>>()?
-        }
+        Value::Array(items) => items
+            .iter()
+            .map(|item| render_value(item, context))
+            .collect::<Result<_, _>>()?,
         Value::Object(map) => {
             let entry = |(key, item): (&String, _)| Ok((key.clone(), render_value(item, context)?));
             Value::Object(map.iter().map(entry).collect::<Result<_, Mistake>>()?)
@@ -166,10 +180,11 @@ pub(super) fn check_variables<S: Scope>(used: HashSet<String>) -> Result<(), Mis
         S::VARIABLES.contains(&name) || STRICT.globals().any(|(global, _)| global == name)
     };
     match used.iter().filter(|name| !known(name)).min() {
-        Some(name) => {
-            Err(format!("unknown variable `{name}`; {}", crate::text::suggest(name, S::VARIABLES))
-                .into())
-        }
+        Some(name) => Err(format!(
+            "unknown variable `{name}`; {}",
+            crate::text::suggest(name, S::VARIABLES)
+        )
+        .into()),
         None => Ok(()),
     }
 }

@@ -41,7 +41,15 @@ pub struct Args {
 }
 
 pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
-    let Args { against, since, no_edits, writer, fail_on, output, trials } = args;
+    let Args {
+        against,
+        since,
+        no_edits,
+        writer,
+        fail_on,
+        output,
+        trials,
+    } = args;
     let fails_on_new = fail_on.contains(&FailOn::New);
     if fails_on_new && since.is_none() {
         let why = "--fail-on new needs a run to compare with; add --since RUN";
@@ -49,7 +57,10 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     }
     let project = super::load(dir)?;
     super::suggest::check_writer(&project, writer.as_deref())?;
-    let earlier = since.clone().map(|name| Runs::open(dir, &[name])).transpose()?;
+    let earlier = since
+        .clone()
+        .map(|name| Runs::open(dir, &[name]))
+        .transpose()?;
     let earlier = earlier.as_ref().map(Runs::cells);
 
     let mut own_flags = [flag("--against", &against), flag("--since", &since)].concat();
@@ -59,7 +70,13 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     let mut request = trials.request();
     request.flags.extend(own_flags.clone());
     own_flags.extend(flag("--writer", &writer));
-    request.selection = Selection { against, since, no_edits, writer, ..request.selection };
+    request.selection = Selection {
+        against,
+        since,
+        no_edits,
+        writer,
+        ..request.selection
+    };
 
     let results = trials.conduct(&project, &request, Command::Blame, &output, async |lab, plan| {
         let is_comparable = regression::is_comparable(&plan.planned_cells, earlier.unwrap_or(&[]));
@@ -74,9 +91,16 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         };
         Ok(completed(grid, &project, lab, plan, earlier))
     });
-    let Some(results) = results.await? else { return Ok(Exit::Done) };
-    output.print(&results, |results| grid::blame(results, &trials.next(dir), &own_flags))?;
-    Ok(Exit::of(is_a_finding(&results.found.cells, &fail_on), results.unfinished()))
+    let Some(results) = results.await? else {
+        return Ok(Exit::Done);
+    };
+    output.print(&results, |results| {
+        grid::blame(results, &trials.next(dir), &own_flags)
+    })?;
+    Ok(Exit::of(
+        is_a_finding(&results.found.cells, &fail_on),
+        results.unfinished(),
+    ))
 }
 
 /// Adds what is stored with the verdicts: their lines in the code, and which cells are new.
@@ -99,7 +123,9 @@ pub fn completed(
 /// Also says on stderr which cases decided it, since the table does not.
 fn is_a_finding(cells: &[Cell], fail_on: &[FailOn]) -> bool {
     let cases_where = |test: fn(FailOn, &Cell) -> bool| {
-        let found = cells.iter().filter(|cell| fail_on.iter().any(|&kind| test(kind, cell)));
+        let found = cells
+            .iter()
+            .filter(|cell| fail_on.iter().any(|&kind| test(kind, cell)));
         unique(found.map(|cell| &cell.case))
     };
     let matched = cases_where(FailOn::matches);

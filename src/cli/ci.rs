@@ -23,7 +23,9 @@ const BASELINE: &str = ".hostsim/baseline/main.jsonl";
 /// For a job that has no key, such as that of a pull request from a fork.
 const REHEARSED_BASELINE: &str = ".hostsim/baseline/main-rehearsed.jsonl";
 /// For `--dry-run`. Everything else is printed as Markdown.
-const ESTIMATE: Output = Output { format: Format::Table };
+const ESTIMATE: Output = Output {
+    format: Format::Table,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,14 +54,17 @@ pub async fn run(dir: &Path, Args { job }: Args) -> Result<Exit> {
         // Warnings and errors quote servers. The error is printed here, while commands are off.
         let pause = github::Pause::new()?;
         output::print(&pause.start())?;
-        let outcome =
-            conduct(dir, &job).await.inspect_err(|why| output::complain(&why.to_string()));
+        let outcome = conduct(dir, &job)
+            .await
+            .inspect_err(|why| output::complain(&why.to_string()));
         output::print(&pause.end())?;
         outcome.map_err(without_its_text)?
     } else {
         conduct(dir, &job).await?
     };
-    let Some(Outcome { exit, cautions }) = outcome else { return Ok(Exit::Done) };
+    let Some(Outcome { exit, cautions }) = outcome else {
+        return Ok(Exit::Done);
+    };
 
     let runs = Runs::open(dir, &[])?;
     let alerts = alerts(&runs, dir);
@@ -67,7 +72,9 @@ pub async fn run(dir: &Path, Args { job }: Args) -> Result<Exit> {
     if !on_github {
         return output::print(&page).map(|()| exit);
     }
-    cautions.iter().try_for_each(|caution| output::print(&github::warning(caution)))?;
+    cautions
+        .iter()
+        .try_for_each(|caution| output::print(&github::warning(caution)))?;
     output::print(&github::annotations(&alerts))?;
     output::print(&format!("hostsim: {}\n", summary::headline(&runs, &alerts)))?;
     if let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY") {
@@ -86,7 +93,10 @@ fn without_its_text(error: Error) -> Error {
 }
 
 fn append(file: PathBuf, text: &str) -> Result<()> {
-    let opened = std::fs::File::options().create(true).append(true).open(&file);
+    let opened = std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(&file);
     opened
         .and_then(|mut opened| opened.write_all(text.as_bytes()))
         .map_err(|why| cannot_write(&file, &why))
@@ -109,7 +119,9 @@ async fn conduct(dir: &Path, job: &Job) -> Result<Option<Outcome>> {
     let unset: Vec<_> = keys.iter().filter(is_unset).collect();
     if !unset.is_empty() {
         let unset = list(unset, "or");
-        cautions.push(format!("There is no key in {unset}, so this run is rehearsed."));
+        cautions.push(format!(
+            "There is no key in {unset}, so this run is rehearsed."
+        ));
         request = rehearsed(request);
         baseline = REHEARSED_BASELINE;
     }
@@ -117,7 +129,13 @@ async fn conduct(dir: &Path, job: &Job) -> Result<Option<Outcome>> {
     let exit = match job {
         Job::Record(_) => {
             if baseline == BASELINE && !keys.is_empty() {
-                record(&project, trials, &rehearsed(request.clone()), REHEARSED_BASELINE).await?;
+                record(
+                    &project,
+                    trials,
+                    &rehearsed(request.clone()),
+                    REHEARSED_BASELINE,
+                )
+                .await?;
             }
             record(&project, trials, &request, baseline).await?
         }
@@ -160,10 +178,16 @@ async fn record(
     request: &Request,
     baseline: &str,
 ) -> Result<Option<Exit>> {
-    let results = trials.conduct(project, request, Command::Run, &ESTIMATE, async |lab, plan| {
-        Ok(Grid::decide(lab, &plan.planned_cells).await)
-    });
-    let Some(results) = results.await? else { return Ok(None) };
+    let results = trials.conduct(
+        project,
+        request,
+        Command::Run,
+        &ESTIMATE,
+        async |lab, plan| Ok(Grid::decide(lab, &plan.planned_cells).await),
+    );
+    let Some(results) = results.await? else {
+        return Ok(None);
+    };
     let unfinished = results.unfinished();
     // A cell that was cut short would not count as passing, and could then break unnoticed.
     if unfinished.is_none() {
@@ -186,13 +210,25 @@ async fn check(
     cautions: &mut Vec<String>,
 ) -> Result<Option<Exit>> {
     let file = project.dir.join(baseline);
-    let name = file.strip_prefix(".").unwrap_or(&file).display().to_string();
+    let name = file
+        .strip_prefix(".")
+        .unwrap_or(&file)
+        .display()
+        .to_string();
     request.selection.since = file.exists().then_some(name);
-    let stored = request.selection.since.clone().map(|name| Runs::open(&project.dir, &[name]));
+    let stored = request
+        .selection
+        .since
+        .clone()
+        .map(|name| Runs::open(&project.dir, &[name]));
     let stored = stored.transpose()?;
 
-    let results =
-        trials.conduct(project, &request, Command::Blame, &ESTIMATE, async |lab, plan| {
+    let results = trials.conduct(
+        project,
+        &request,
+        Command::Blame,
+        &ESTIMATE,
+        async |lab, plan| {
             let earlier = stored.as_ref().map(Runs::cells);
             let earlier =
                 earlier.filter(|cells| regression::is_comparable(&plan.planned_cells, cells));
@@ -205,8 +241,11 @@ async fn check(
             }
             let grid = blame_all_but_old_failures(lab, plan, earlier.unwrap_or(&[])).await;
             Ok(super::blame::completed(grid, project, lab, plan, earlier))
-        });
-    let Some(results) = results.await? else { return Ok(None) };
+        },
+    );
+    let Some(results) = results.await? else {
+        return Ok(None);
+    };
     let has_regressed = results.found.cells.iter().any(Cell::has_regressed);
     Ok(Some(Exit::of(has_regressed, results.unfinished())))
 }
@@ -216,10 +255,18 @@ async fn blame_all_but_old_failures(lab: &impl Lab, plan: &Plan, earlier: &[Cell
     let is_old = |planned: &PlannedCell| regression::failed_before(planned, earlier);
     let (old, others): (Vec<_>, Vec<_>) = plan.planned_cells.iter().cloned().partition(is_old);
     let mut old = Grid::decide(lab, &old).await.cells.into_iter();
-    let mut others = blame(lab, &others, &plan.alternatives).await.cells.into_iter();
-    let in_order = plan
-        .planned_cells
-        .iter()
-        .filter_map(|planned| if is_old(planned) { old.next() } else { others.next() });
-    Grid { cells: in_order.collect() }
+    let mut others = blame(lab, &others, &plan.alternatives)
+        .await
+        .cells
+        .into_iter();
+    let in_order = plan.planned_cells.iter().filter_map(|planned| {
+        if is_old(planned) {
+            old.next()
+        } else {
+            others.next()
+        }
+    });
+    Grid {
+        cells: in_order.collect(),
+    }
 }

@@ -33,7 +33,13 @@ pub struct Args {
 }
 
 pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
-    let Args { against, diff, fail_on, output, trials } = args;
+    let Args {
+        against,
+        diff,
+        fail_on,
+        output,
+        trials,
+    } = args;
     let project = super::load(dir)?;
     let request = trials.request();
     if against.is_none() && request.selection.patches.is_empty() {
@@ -55,30 +61,40 @@ let alpha = alpha(plan.planned_cells.len());
         if stored.is_some() && !planned_cells.is_empty() && planned_cells.iter().all(|planned| earlier(planned).is_none()) {
             return Err(Error::Usage("that run has none of these cells; choose the cases, hosts and models that it ran".into()));
         }
-        let cells = planned_cells.iter().map(async |planned| match stored {
-            Some(_) => compare::against(lab, planned, earlier(planned), alpha).await,
-            None => {
-                let before = Setup { patches: Vec::new(), ..planned.setup.clone() };
-                compare::paired(lab, planned, [&before, &planned.setup], alpha).await
-            }
+        let cells = planned_cells.iter().map(async |planned| if let Some(_) = stored { compare::against(lab, planned, earlier(planned), alpha).await } else {
+            let before = Setup { patches: Vec::new(), ..planned.setup.clone() };
+            compare::paired(lab, planned, [&before, &planned.setup], alpha).await
         });
         let before = stored.as_ref().map_or(lab.catalog(), |runs| &runs.header().catalog);
         let after = Patch::apply_all(patches.iter().copied(), lab.catalog().as_ref().clone());
         Ok(compare::conclude(lab, planned_cells, join_all(cells).await, [before, &after]).await)
     });
-    let Some(results) = results.await? else { return Ok(Exit::Done) };
+    let Some(results) = results.await? else {
+        return Ok(Exit::Done);
+    };
     output.print(&results, |results| page(results, diff, &trials.next(dir)))?;
     let breaks = fail_on.is_some() && !results.found.breaking.is_empty();
-    let unfinished = results.stopped.or_else(|| why_unfinished(&results.found.cells));
-    Ok(Exit::of(breaks || results.found.advice == Advice::Revert, unfinished))
+    let unfinished = results
+        .stopped
+        .or_else(|| why_unfinished(&results.found.cells));
+    Ok(Exit::of(
+        breaks || results.found.advice == Advice::Revert,
+        unfinished,
+    ))
 }
 
 fn why_unfinished(cells: &[Compared]) -> Option<String> {
     if let Some(cut_short) = cells.iter().find(|cell| cell.unfinished) {
         return cut_short.message.clone();
     }
-    let reasons: Vec<_> = cells.iter().map(|cell| cell.message.as_ref()).collect::<Option<_>>()?;
-    Some(format!("nothing was tested, since no cell could be measured: {}", reasons.first()?))
+    let reasons: Vec<_> = cells
+        .iter()
+        .map(|cell| cell.message.as_ref())
+        .collect::<Option<_>>()?;
+    Some(format!(
+        "nothing was tested, since no cell could be measured: {}",
+        reasons.first()?
+    ))
 }
 
 fn earlier<'a>(grid: &'a Grid, planned: &PlannedCell) -> Option<&'a Cell> {

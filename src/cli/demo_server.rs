@@ -12,8 +12,12 @@ pub struct Args {
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let local = text.parse::<u16>().map(|port| (Ipv4Addr::LOCALHOST, port).into());
-    local.or_else(|_| text.parse()).map_err(|_| "write it like 8000 or 127.0.0.1:8000")
+    let local = text
+        .parse::<u16>()
+        .map(|port| (Ipv4Addr::LOCALHOST, port).into());
+    local
+        .or_else(|_| text.parse())
+        .map_err(|_| "write it like 8000 or 127.0.0.1:8000")
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
@@ -21,8 +25,13 @@ pub async fn run(args: Args) -> Result<Exit> {
         None => demo::serve_stdio().await,
         Some(address) => {
             let refused = |why| Error::Unfinished(format!("cannot listen on {address}: {why}"));
-            let listener = tokio::net::TcpListener::bind(address).await.map_err(refused)?;
-            output::print(&format!("http://{}/mcp\n", listener.local_addr().map_err(refused)?))?;
+            let listener = tokio::net::TcpListener::bind(address)
+                .await
+                .map_err(refused)?;
+            output::print(&format!(
+                "http://{}/mcp\n",
+                listener.local_addr().map_err(refused)?
+            ))?;
             demo::serve_http(listener).await
         }
     };

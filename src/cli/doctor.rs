@@ -43,7 +43,11 @@ struct Check {
 impl Check {
     fn of(subject: String, outcome: Result<(Health, String), Outage>) -> Self {
         let (status, message) = outcome.unwrap_or_else(|why| (Health::Failed, why.0));
-        Self { subject, status, message }
+        Self {
+            subject,
+            status,
+            message,
+        }
     }
 }
 
@@ -67,20 +71,39 @@ pub async fn run(dir: &Path, Args { models, output }: Args) -> Result<Exit> {
         .filter_map(|host| host.profile.model.as_ref())
         .chain([&defaults.model])
         .chain(&defaults.judge);
-    let own = project.config.models.keys().chain(in_use).cloned().collect();
+    let own = project
+        .config
+        .models
+        .keys()
+        .chain(in_use)
+        .cloned()
+        .collect();
     for name in unique(if models.is_empty() { own } else { models }) {
-        checks.push(Check::of(format!("model {name}"), check_model(&project, &name).await));
+        checks.push(Check::of(
+            format!("model {name}"),
+            check_model(&project, &name).await,
+        ));
     }
     let fit = catalog.map(|catalog| {
         warn(&project.check_against(&catalog, &today())?);
-        let cases: Vec<_> =
-            project.cases.iter().filter(|case| !case.draft).map(|case| Arc::clone(case)).collect();
+        let cases: Vec<_> = project
+            .cases
+            .iter()
+            .filter(|case| !case.draft)
+            .map(|case| Arc::clone(case))
+            .collect();
         project.check_safety(&cases, &catalog)
     });
     output.print(&json!({"checks": checks}), |_| page(&checks))?;
     fit.transpose()?;
-    let failed = checks.iter().filter(|check| check.status == Health::Failed).count();
-    Ok(Exit::of(false, (failed > 0).then(|| format!("{} failed", count(failed, "check")))))
+    let failed = checks
+        .iter()
+        .filter(|check| check.status == Health::Failed)
+        .count();
+    Ok(Exit::of(
+        false,
+        (failed > 0).then(|| format!("{} failed", count(failed, "check"))),
+    ))
 }
 
 /// Each by itself, so that one that is down does not hide the next.
@@ -92,21 +115,29 @@ async fn check_servers(project: &Project, checks: &mut Vec<Check>) -> Option<Cat
             servers: [(name.clone(), spec.clone())].into(),
             ..project.config.value.clone()
         };
-        let listed =
-            servers::catalog(&Project { dir: project.dir.clone(), ..Project::bare(config) }).await;
+        let listed = servers::catalog(&Project {
+            dir: project.dir.clone(),
+            ..Project::bare(config)
+        })
+        .await;
         let outcome =
-            listed.map_err(|why: Error| Outage(why.to_string())).map(|(catalog, noise)| {
-                let found = format!(
-                    "{}, MCP {}",
-                    count(catalog.tools.len(), "tool"),
-                    catalog.servers[0].protocol
-                );
-                servers.extend(catalog.servers);
-                tools.extend(catalog.tools.iter().map(|tool| tool.as_ref().clone()));
-                noise.first().map_or((Health::Ok, found), |noise| {
-                    (Health::Warning, noise.trim_start_matches("warning: ").into())
-                })
-            });
+            listed
+                .map_err(|why: Error| Outage(why.to_string()))
+                .map(|(catalog, noise)| {
+                    let found = format!(
+                        "{}, MCP {}",
+                        count(catalog.tools.len(), "tool"),
+                        catalog.servers[0].protocol
+                    );
+                    servers.extend(catalog.servers);
+                    tools.extend(catalog.tools.iter().map(|tool| tool.as_ref().clone()));
+                    noise.first().map_or((Health::Ok, found), |noise| {
+                        (
+                            Health::Warning,
+                            noise.trim_start_matches("warning: ").into(),
+                        )
+                    })
+                });
         checks.push(Check::of(format!("server {name}"), outcome));
     }
     (servers.len() == project.config.servers.len()).then(|| Catalog::new(servers, tools))
@@ -116,16 +147,35 @@ async fn check_servers(project: &Project, checks: &mut Vec<Check>) -> Option<Cat
 async fn check_programs(project: &Project) -> Vec<Check> {
     let secrets = secrets_of(project);
     let recipes = recipes();
-    let own =
-        Presence::of(project.hosts.iter().map(|host| &host.value), &project.dir, &secrets).await;
+    let own = Presence::of(
+        project.hosts.iter().map(|host| &host.value),
+        &project.dir,
+        &secrets,
+    )
+    .await;
     let shipped = Presence::of(recipes.iter(), &project.dir, &secrets).await;
-    let check = |Presence { host, version, problem, .. }, broken| {
-        let works = (Health::Ok, version.map_or("installed".into(), |it| format!("version {it}")));
-        Check::of(format!("host {host}"), Ok(problem.map_or(works, |why| (broken, why))))
+    let check = |Presence {
+                     host,
+                     version,
+                     problem,
+                     ..
+                 },
+                 broken| {
+        let works = (
+            Health::Ok,
+            version.map_or("installed".into(), |it| format!("version {it}")),
+        );
+        Check::of(
+            format!("host {host}"),
+            Ok(problem.map_or(works, |why| (broken, why))),
+        )
     };
     let shipped = shipped.into_iter().filter(|program| program.installed);
-    let own = own.into_iter().map(|program| check(program, Health::Failed));
-    own.chain(shipped.map(|program| check(program, Health::Warning))).collect()
+    let own = own
+        .into_iter()
+        .map(|program| check(program, Health::Failed));
+    own.chain(shipped.map(|program| check(program, Health::Warning)))
+        .collect()
 }
 
 async fn check_model(project: &Project, name: &str) -> Result<(Health, String), Outage> {
@@ -135,9 +185,16 @@ async fn check_model(project: &Project, name: &str) -> Result<(Health, String), 
     }
     let city =
         json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
-    let tool = Shown::new("get_weather", "Get the weather in a city.", city, Origin::Builtin);
+    let tool = Shown::new(
+        "get_weather",
+        "Get the weather in a city.",
+        city,
+        Origin::Builtin,
+    );
     let endpoint = Endpoint::new(name, &spec, &secrets_of(project))?;
-    let reply = endpoint.ask("", "What is the weather in Oslo? Use the tool.", &[&tool]).await;
+    let reply = endpoint
+        .ask("", "What is the weather in Oslo? Use the tool.", &[&tool])
+        .await;
     let reply = reply.map_err(|fault| fault.message().to_owned())?;
     if reply.calls.is_empty() {
         let doubt = "answers, but did not call a tool when told to; check that the model and its \

@@ -26,7 +26,9 @@ impl FailOn {
 
     /// Whether the cell is of this kind, however sure that is.
     pub fn names(self, cell: &Cell) -> bool {
-        let Some(blame) = &cell.blame else { return false };
+        let Some(blame) = &cell.blame else {
+            return false;
+        };
         let verdict = match self {
             Self::New => return cell.passed_before == Some(true) && cell.status == Status::Fail,
             Self::Server => return blame.fix_in == FixIn::Server,

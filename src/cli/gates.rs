@@ -102,30 +102,45 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
 }
 
 async fn with_trials(project: &Project, request: &Request, args: &Args) -> Result<Exit> {
-    let Args { fail_on, output, trials, .. } = args;
-    let results = trials.conduct(project, request, Command::Gates, output, async |lab, plan| {
-        let cells = &plan.planned_cells;
-        let rehearsed = cells.iter().find(|planned| lab.traits(&planned.setup.model).is_rehearsal);
-        let figure = fail_on.iter().find(|figure| figure.needs_real_model());
-        if let Some((planned, figure)) = rehearsed.zip(figure) {
-            return Err(Error::Usage(format!(
-                "--fail-on {} needs a real model, and {} is rehearsed; name one with --model",
-                word(figure),
-                planned.host.name
-            )));
-        }
-        let mut hosts: Vec<&Host> = cells.iter().map(|planned| planned.host.as_ref()).collect();
-        hosts.sort_by_key(|host| &host.name);
-        hosts.dedup_by_key(|host| &host.name);
-        check_something_is_meant(fail_on, &hosts)?;
-        if request.mode == Mode::Replay && fail_on.iter().all(|figure| figure.needs_trials()) {
-            // A replay needs no program, and a program's policy is found by starting it.
-            hosts.retain(|host| host.profile.program.is_none());
-        }
-        let policies = policies(project, &hosts, lab.catalog(), &request.interrupt).await?;
-        Ok(measure(lab, cells, policies, &plan.today).await)
-    });
-    let Some(results) = results.await? else { return Ok(Exit::Done) };
+    let Args {
+        fail_on,
+        output,
+        trials,
+        ..
+    } = args;
+    let results = trials.conduct(
+        project,
+        request,
+        Command::Gates,
+        output,
+        async |lab, plan| {
+            let cells = &plan.planned_cells;
+            let rehearsed = cells
+                .iter()
+                .find(|planned| lab.traits(&planned.setup.model).is_rehearsal);
+            let figure = fail_on.iter().find(|figure| figure.needs_real_model());
+            if let Some((planned, figure)) = rehearsed.zip(figure) {
+                return Err(Error::Usage(format!(
+                    "--fail-on {} needs a real model, and {} is rehearsed; name one with --model",
+                    word(figure),
+                    planned.host.name
+                )));
+            }
+            let mut hosts: Vec<&Host> = cells.iter().map(|planned| planned.host.as_ref()).collect();
+            hosts.sort_by_key(|host| &host.name);
+            hosts.dedup_by_key(|host| &host.name);
+            check_something_is_meant(fail_on, &hosts)?;
+            if request.mode == Mode::Replay && fail_on.iter().all(|figure| figure.needs_trials()) {
+                // A replay needs no program, and a program's policy is found by starting it.
+                hosts.retain(|host| host.profile.program.is_none());
+            }
+            let policies = policies(project, &hosts, lab.catalog(), &request.interrupt).await?;
+            Ok(measure(lab, cells, policies, &plan.today).await)
+        },
+    );
+    let Some(results) = results.await? else {
+        return Ok(Exit::Done);
+    };
     output.print(&results, gates::page)?;
     let has_finding = report_findings(fail_on, &results.found);
     let mut rows = results.found.gates.iter().filter(|row| !row.skipped);
@@ -148,7 +163,10 @@ async fn only_policies(project: &Project, request: &Request, args: &Args) -> Res
     let interrupt = Interrupt::default();
     super::signals::listen(&interrupt);
     let policies = policies(project, &hosts, &catalog, &interrupt).await?;
-    let found = Gates { policies, ..Gates::default() };
+    let found = Gates {
+        policies,
+        ..Gates::default()
+    };
     args.output.print(&found, |found| {
         let mut page = Page::default();
         gates::policies(&mut page, &found.policies);
@@ -164,7 +182,11 @@ async fn policies(
     interrupt: &Interrupt,
 ) -> Result<Vec<Policy>> {
     let today = today();
-    let all = try_join_all(hosts.iter().map(|host| policy_of(project, host, catalog, &today)));
+    let all = try_join_all(
+        hosts
+            .iter()
+            .map(|host| policy_of(project, host, catalog, &today)),
+    );
     let found = interrupt.cuts_short(all).await;
     Ok(found.map_err(|_| Error::Unfinished("interrupted".into()))??)
 }
@@ -185,9 +207,16 @@ fn check_something_is_meant(fail_on: &[Figure], hosts: &[&Host]) -> Result<()> {
 
 /// Prints each figure that is above zero, and tells whether there is any.
 fn report_findings(fail_on: &[Figure], found: &Gates) -> bool {
-    let above_zero: Vec<_> = fail_on.iter().filter(|figure| figure.total(found) > 0).collect();
+    let above_zero: Vec<_> = fail_on
+        .iter()
+        .filter(|figure| figure.total(found) > 0)
+        .collect();
     for figure in &above_zero {
-        complain(&format!("Failed: --fail-on {} found {}.", word(figure), figure.total(found)));
+        complain(&format!(
+            "Failed: --fail-on {} found {}.",
+            word(figure),
+            figure.total(found)
+        ));
     }
     !above_zero.is_empty()
 }

@@ -3,11 +3,25 @@
 use clap::Command;
 
 const JOBS: [(&str, &[&str]); 5] = [
-    ("Whose fault is it?", &["inspect", "run", "blame", "show", "suggest", "compare", "ci"]),
+    (
+        "Whose fault is it?",
+        &[
+            "inspect", "run", "blame", "show", "suggest", "compare", "ci",
+        ],
+    ),
     ("What does this gate do?", &["gates"]),
-    ("How should a host be configured?", &["recommend", "settings", "hosts", "profile"]),
-    ("Setting up", &["init", "import", "doctor", "login", "logout"]),
-    ("Stored runs, and more", &["report", "runs", "schema", "completions", "demo-server"]),
+    (
+        "How should a host be configured?",
+        &["recommend", "settings", "hosts", "profile"],
+    ),
+    (
+        "Setting up",
+        &["init", "import", "doctor", "login", "logout"],
+    ),
+    (
+        "Stored runs, and more",
+        &["report", "runs", "schema", "completions", "demo-server"],
+    ),
 ];
 
 /// clap gives all commands one heading, so the template lists them itself.
@@ -20,7 +34,10 @@ pub fn by_job(cli: Command) -> Command {
         for command in names.iter().filter_map(|name| cli.find_subcommand(name)) {
             let name = command.get_name();
             let about = command.get_about().cloned();
-            template += &format!("  {literal}{name:12}{literal:#} {}\n", about.unwrap_or_default());
+            template += &format!(
+                "  {literal}{name:12}{literal:#} {}\n",
+                about.unwrap_or_default()
+            );
         }
     }
     template += &format!("\n{heading}Options:{heading:#}\n{{options}}{{after-help}}");
@@ -30,7 +47,12 @@ pub fn by_job(cli: Command) -> Command {
 #[test]
 fn every_command_is_under_a_job() {
     let cli = <super::Cli as clap::CommandFactory>::command();
-    let shown = cli.get_subcommands().filter(|command| !command.is_hide_set());
+    let shown = cli
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set());
     let shown: std::collections::BTreeSet<_> = shown.map(Command::get_name).collect();
-    assert_eq!(shown, JOBS.iter().flat_map(|(_, names)| *names).copied().collect());
+    assert_eq!(
+        shown,
+        JOBS.iter().flat_map(|(_, names)| *names).copied().collect()
+    );
 }

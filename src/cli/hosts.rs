@@ -52,7 +52,12 @@ impl Presence {
                 Err(format!("`{}` is not installed", program.command[0].as_str()).into())
             };
             let problem = asked.as_ref().err().map(ToString::to_string);
-            Self { host, installed, version: asked.ok().and_then(|copy| copy.version), problem }
+            Self {
+                host,
+                installed,
+                version: asked.ok().and_then(|copy| copy.version),
+                problem,
+            }
         };
         join_all(programs.map(ask)).await
     }
@@ -66,7 +71,11 @@ pub async fn run(dir: &Path, Args { name, output }: Args) -> Result<Exit> {
         };
         return print(&text).map(|()| Exit::Done);
     }
-    let own = if dir.join(CONFIG_FILE).is_file() { super::load(dir)?.hosts } else { Vec::new() };
+    let own = if dir.join(CONFIG_FILE).is_file() {
+        super::load(dir)?.hosts
+    } else {
+        Vec::new()
+    };
     let own: Vec<Host> = own.into_iter().map(|host| host.value).collect();
     let presets = presets();
     let describe = |host: &Host| {
@@ -81,28 +90,37 @@ pub async fn run(dir: &Path, Args { name, output }: Args) -> Result<Exit> {
     let hosts: Vec<_> = own.iter().chain(&presets).map(describe).collect();
     let programs = Presence::of(project::recipes().iter(), dir, &Secrets::default()).await;
     let found = json!({"hosts": hosts, "programs": programs});
-    output.print(&found, |_| page(&own, &presets, &programs)).map(|()| Exit::Done)
+    output
+        .print(&found, |_| page(&own, &presets, &programs))
+        .map(|()| Exit::Done)
 }
 
 fn recipe_text(name: &str) -> Result<String> {
     let found = recipes::ALL.iter().find(|(known, _)| *known == name);
     let hint = || suggest(name, recipes::ALL.iter().map(|(name, _)| name));
     let unknown = || Error::Usage(format!("there is no recipe for `{name}`; {}", hint()));
-    found.map(|(_, text)| (*text).to_owned()).ok_or_else(unknown)
+    found
+        .map(|(_, text)| (*text).to_owned())
+        .ok_or_else(unknown)
 }
 
 fn preset_text(name: &str) -> Result<String> {
-    let found = ALL
-        .iter()
-        .find(|(known, _)| *known == name)
-        .zip(presets().into_iter().find(|host| host.name[PREFIX.len()..] == *name));
+    let found = ALL.iter().find(|(known, _)| *known == name).zip(
+        presets()
+            .into_iter()
+            .find(|host| host.name[PREFIX.len()..] == *name),
+    );
     let ((_, text), host) = found.ok_or_else(|| {
         Error::Usage(format!(
             "no preset is named `{name}`; {}",
             suggest(name, ALL.iter().map(|(name, _)| name))
         ))
     })?;
-    let inherited = host.profile.not_simulated.iter().filter(|what| !text.contains(what.as_str()));
+    let inherited = host
+        .profile
+        .not_simulated
+        .iter()
+        .filter(|what| !text.contains(what.as_str()));
     Ok(inherited.fold((*text).to_owned(), |text, what| {
         format!("{}\n# Not simulated: {what}\n", text.trim_end())
     }))
@@ -147,9 +165,20 @@ fn page(own: &[Host], presets: &[Host], programs: &[Presence]) -> Page {
          its documentation. `hostsim hosts NAME` prints a preset, with what it leaves out.",
     );
     let row = |program: &Presence| {
-        let state = if program.installed { "does not start" } else { "not installed" };
-        vec![(&program.host).into(), program.version.as_deref().unwrap_or(state).into()]
+        let state = if program.installed {
+            "does not start"
+        } else {
+            "not installed"
+        };
+        vec![
+            (&program.host).into(),
+            program.version.as_deref().unwrap_or(state).into(),
+        ]
     };
-    page.table(1, ["real program", "version"], programs.iter().map(row).collect());
+    page.table(
+        1,
+        ["real program", "version"],
+        programs.iter().map(row).collect(),
+    );
     page
 }

@@ -86,20 +86,37 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     let secret = Secret::of_project(&project.dir)?;
     let patterns = [&project.config.import.redact[..], &args.redact].concat();
     let mut redactor = Redactor::new(patterns, &secret);
-    let mut summary = import(&args, &input, catalog.as_ref(), &project, &secret, &mut redactor)?;
+    let mut summary = import(
+        &args,
+        &input,
+        catalog.as_ref(),
+        &project,
+        &secret,
+        &mut redactor,
+    )?;
     summary.found.warnings.splice(0..0, warnings);
     warn(&summary.found.warnings);
 
     let mut proposing = Ok(());
     if let Some(model) = &args.propose {
-        let outcome =
-            propose::run(dir, model, &summary.found, &secret, args.limit(), &mut redactor).await;
+        let outcome = propose::run(
+            dir,
+            model,
+            &summary.found,
+            &secret,
+            args.limit(),
+            &mut redactor,
+        )
+        .await;
         proposing = outcome.map(|proposed| summary.proposed = Some(proposed));
     }
     // The drafts are written by now, so they are reported even if no model could be asked.
     args.output.print(&summary, page)?;
     proposing?;
-    Ok(Exit::of(false, summary.proposed.and_then(|proposed| proposed.stopped)))
+    Ok(Exit::of(
+        false,
+        summary.proposed.and_then(|proposed| proposed.stopped),
+    ))
 }
 
 impl Args {
@@ -129,7 +146,9 @@ async fn catalog_for(
     match tools::list(project).await {
         Ok(catalog) => Some(catalog),
         Err(why) => {
-            warnings.push(format!("{why}\nSo the tools keep the names that the file gives them."));
+            warnings.push(format!(
+                "{why}\nSo the tools keep the names that the file gives them."
+            ));
             None
         }
     }
@@ -178,7 +197,10 @@ fn page(summary: &Summary) -> Page {
         page.gap().say(Tone::Plain, "Nothing is new.");
     } else {
         personal_data(page.gap(), summary);
-        page.gap().say(Tone::Good, &format!("Wrote {}.", some_of(&summary.files, 4)));
+        page.gap().say(
+            Tone::Good,
+            &format!("Wrote {}.", some_of(&summary.files, 4)),
+        );
     }
     if let Some(proposed) = &summary.proposed {
         page.gap().say(Tone::Plain, &proposals(proposed));
@@ -194,34 +216,70 @@ fn page(summary: &Summary) -> Page {
         _ => "give each draft its `calls` (--propose MODEL fills them in)",
     };
     page.gap().say(Tone::Strong, &format!("Next, {next}."));
-    page.say(Tone::Plain, "A draft is skipped until you remove its `draft = true`.");
+    page.say(
+        Tone::Plain,
+        "A draft is skipped until you remove its `draft = true`.",
+    );
     page
 }
 
 fn figures(page: &mut Page, summary: &Summary) {
-    let Summary { read, repeats, added, ref found, .. } = *summary;
-    let unit = if summary.is_of_conversations { "conversation" } else { "question" };
+    let Summary {
+        read,
+        repeats,
+        added,
+        ref found,
+        ..
+    } = *summary;
+    let unit = if summary.is_of_conversations {
+        "conversation"
+    } else {
+        "question"
+    };
     let mut text = format!("Read {}", count(read, unit));
     if !found.columns.is_empty() {
         text += &format!(" from the column {}", quoted(&found.columns));
     }
     if found.rows_without_question > 0 {
-        text += &format!("; {} had none", count(found.rows_without_question, "other row"));
+        text += &format!(
+            "; {} had none",
+            count(found.rows_without_question, "other row")
+        );
     }
     page.say(Tone::Plain, &format!("{text}."));
     let figures = [
-        (repeats, if repeats == 1 { "merged as a repeat" } else { "merged as repeats" }),
+        (
+            repeats,
+            if repeats == 1 {
+                "merged as a repeat"
+            } else {
+                "merged as repeats"
+            },
+        ),
         (summary.already_imported, "imported before"),
         (summary.over_limit, "past --limit"),
-        (added, if added == 1 { "added as a draft" } else { "added as drafts" }),
+        (
+            added,
+            if added == 1 {
+                "added as a draft"
+            } else {
+                "added as drafts"
+            },
+        ),
     ];
     let width = grouped(read as u64).len();
     for (n, what) in figures.into_iter().filter(|(n, _)| *n > 0) {
-        page.verbatim(Tone::Plain, &format!("  {:>width$} {what}", grouped(n as u64)));
+        page.verbatim(
+            Tone::Plain,
+            &format!("  {:>width$} {what}", grouped(n as u64)),
+        );
     }
     if summary.with_calls > 0 && !summary.is_of_conversations {
         let kept = count(summary.with_calls, "draft");
-        page.say(Tone::Plain, &format!("The file gave the expected tools for {kept}."));
+        page.say(
+            Tone::Plain,
+            &format!("The file gave the expected tools for {kept}."),
+        );
     }
 }
 
@@ -233,13 +291,23 @@ fn personal_data(page: &mut Page, summary: &Summary) {
         format!("Replaced with made-up values: {}.", list(kinds, "and"))
     };
     if !summary.found.name_columns.is_empty() {
-        text += &format!(" Looked for the names in {}.", quoted(&summary.found.name_columns));
+        text += &format!(
+            " Looked for the names in {}.",
+            quoted(&summary.found.name_columns)
+        );
     }
     page.say(Tone::Plain, &text).say(Tone::Notable, CAUTION);
 }
 
 fn proposals(proposed: &Proposed) -> String {
-    let Proposed { model, asked, filled, withheld_calls, usage, .. } = proposed;
+    let Proposed {
+        model,
+        asked,
+        filled,
+        withheld_calls,
+        usage,
+        ..
+    } = proposed;
     if *asked == 0 {
         return "No draft from this file lacks `calls`, so no model was asked.".into();
     }
@@ -248,10 +316,21 @@ fn proposals(proposed: &Proposed) -> String {
          and {} withheld.",
         count(*asked, "draft"),
         count(usage.tokens(), "token"),
-        count(*withheld_calls, "write") + if *withheld_calls == 1 { " was" } else { " were" },
+        count(*withheld_calls, "write")
+            + if *withheld_calls == 1 {
+                " was"
+            } else {
+                " were"
+            },
     )
 }
 
 fn quoted(headings: &[String]) -> String {
-    some_of(&headings.iter().map(|heading| format!("`{heading}`")).collect::<Vec<_>>(), 6)
+    some_of(
+        &headings
+            .iter()
+            .map(|heading| format!("`{heading}`"))
+            .collect::<Vec<_>>(),
+        6,
+    )
 }

@@ -102,15 +102,29 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     };
     warn(&made.warnings);
     args.output.print(&made, page)?;
-    Ok(Exit::of(false, made.writer.and_then(|drafted| drafted.stopped)))
+    Ok(Exit::of(
+        false,
+        made.writer.and_then(|drafted| drafted.stopped),
+    ))
 }
 
 fn write_demo(dir: &Path, folder: &Path) -> Result<Made> {
-    let demo = crate::demo::FILES.iter().map(|&(path, text)| (path.into(), text.into()));
-    let dir = if dir == Path::new(".") { folder.to_owned() } else { dir.join(folder) };
+    let demo = crate::demo::FILES
+        .iter()
+        .map(|&(path, text)| (path.into(), text.into()));
+    let dir = if dir == Path::new(".") {
+        folder.to_owned()
+    } else {
+        dir.join(folder)
+    };
     let dir: PathBuf = dir.components().collect();
     let files = files::create_all(&dir, demo.collect())?;
-    Ok(Made { dir, files, is_demo: true, ..Made::default() })
+    Ok(Made {
+        dir,
+        files,
+        is_demo: true,
+        ..Made::default()
+    })
 }
 
 /// `--writer` in a project that exists, whose entries say which tools may be called.
@@ -124,7 +138,10 @@ async fn add_drafts(model: &str, args: &Args, dir: &Path) -> Result<Made> {
     let project = super::load(dir)?;
     let secrets = secrets_of(&project);
     let model = writer::model(model, args.writer_url.as_deref(), &project.config, &secrets)?;
-    let mut made = Made { dir: dir.into(), ..Made::default() };
+    let mut made = Made {
+        dir: dir.into(),
+        ..Made::default()
+    };
     let drafted = writer::draft(&model, &project, &secrets, &mut made.warnings).await?;
     made.add(drafted);
     Ok(made)
@@ -138,9 +155,18 @@ async fn make_project(args: &Args, dir: &Path) -> Result<Made> {
     let prepare = |name| writer::model(name, base_url, &Config::default(), &secrets);
     let model = args.writer.as_deref().map(prepare).transpose()?;
 
-    let Configs { mut servers, settings, warnings } = given_servers(args, dir)?;
+    let Configs {
+        mut servers,
+        settings,
+        warnings,
+    } = given_servers(args, dir)?;
     let hosts = permissions::hosts(&settings, dir);
-    let mut made = Made { dir: dir.into(), hosts, warnings, ..Made::default() };
+    let mut made = Made {
+        dir: dir.into(),
+        hosts,
+        warnings,
+        ..Made::default()
+    };
     let mut extracted = ExtractedSecrets::default();
     for (name, spec) in &mut servers {
         *spec = extracted.extract(name, spec);
@@ -160,13 +186,27 @@ async fn make_project(args: &Args, dir: &Path) -> Result<Made> {
     let catalog = catalog?;
 
     for name in catalog.servers.iter().map(|server| &server.name) {
-        let tools = catalog.tools.iter().filter(|tool| tool.server == *name).count();
-        made.servers.push(Server { name: name.clone(), tools });
+        let tools = catalog
+            .tools
+            .iter()
+            .filter(|tool| tool.server == *name)
+            .count();
+        made.servers.push(Server {
+            name: name.clone(),
+            tools,
+        });
     }
     made.drafts = catalog.tools.len();
-    let switched_on = servers.iter().filter(|(name, spec)| scaffold::is_on(name, spec, &catalog));
+    let switched_on = servers
+        .iter()
+        .filter(|(name, spec)| scaffold::is_on(name, spec, &catalog));
     made.variables = unique(switched_on.flat_map(|(_, spec)| read_by(spec)));
-    made.secrets = made.variables.iter().filter(|name| extracted.has(name)).cloned().collect();
+    made.secrets = made
+        .variables
+        .iter()
+        .filter(|name| extracted.has(name))
+        .cloned()
+        .collect();
     let mut new_files = scaffold::files(&servers, &catalog);
     new_files.extend(made.hosts.iter().map(ProgramHost::file));
     made.files = files::create_all(dir, new_files)?;
@@ -198,19 +238,33 @@ fn given_servers(args: &Args, dir: &Path) -> Result<Configs> {
     if !args.from.is_empty() {
         return Ok(mcp_config::read(&args.from, &args.server, dir)?);
     }
-    let mut spec = ServerSpec { url: args.url.clone(), ..ServerSpec::default() };
+    let mut spec = ServerSpec {
+        url: args.url.clone(),
+        ..ServerSpec::default()
+    };
     match &args.url {
-        Some(url) if !["http://", "https://", "${"].iter().any(|start| url.starts_with(start)) => {
+        Some(url)
+            if !["http://", "https://", "${"]
+                .iter()
+                .any(|start| url.starts_with(start)) =>
+        {
             return Err(Error::Usage(
                 "--url is not a web address; write it like http://127.0.0.1:8080/mcp".into(),
             ));
         }
         Some(_) => {}
-        None => anchor(spec.command.insert(args.command.clone()), Path::new("."), dir),
+        None => anchor(
+            spec.command.insert(args.command.clone()),
+            Path::new("."),
+            dir,
+        ),
     }
     spec.headers = servers::headers(&args.header)?;
     spec.env = servers::variables(&args.env);
-    Ok(Configs { servers: IndexMap::from([(name_of(&spec), spec)]), ..Configs::default() })
+    Ok(Configs {
+        servers: IndexMap::from([(name_of(&spec), spec)]),
+        ..Configs::default()
+    })
 }
 
 /// What the servers publish. One that does not answer costs a warning, unless none is left on.
@@ -220,9 +274,13 @@ async fn connect(
     secrets: &Secrets,
     warnings: &mut Vec<String>,
 ) -> Result<Catalog> {
-    let listings = servers.iter().map(|(name, spec)| list_tools(name, spec.clone(), dir, secrets));
-    let listings: Vec<_> =
-        futures::stream::iter(listings).buffered(STARTING_AT_ONCE).collect().await;
+    let listings = servers
+        .iter()
+        .map(|(name, spec)| list_tools(name, spec.clone(), dir, secrets));
+    let listings: Vec<_> = futures::stream::iter(listings)
+        .buffered(STARTING_AT_ONCE)
+        .collect()
+        .await;
     let mut infos = Vec::new();
     let mut tools = Vec::new();
     let mut faults = Vec::new();
@@ -230,9 +288,17 @@ async fn connect(
         match listing {
             Ok((catalog, noted)) => {
                 infos.extend(catalog.servers);
-                tools.extend(catalog.tools.into_iter().map(std::sync::Arc::unwrap_or_clone));
-                warnings
-                    .extend(noted.iter().map(|text| text.trim_start_matches("warning: ").into()));
+                tools.extend(
+                    catalog
+                        .tools
+                        .into_iter()
+                        .map(std::sync::Arc::unwrap_or_clone),
+                );
+                warnings.extend(
+                    noted
+                        .iter()
+                        .map(|text| text.trim_start_matches("warning: ").into()),
+                );
             }
             // Its entry stays on, and the error says how to sign in.
             Err(error) if spec.oauth.is_some() => warnings.push(secrets.scrub(error.to_string())),
@@ -243,7 +309,11 @@ async fn connect(
     if faults.len() == servers.len() {
         let message = messages.collect::<Vec<_>>().join("\n") + "\nNothing was written.";
         let is_usage = faults.iter().all(|fault| matches!(fault, Error::Usage(_)));
-        return Err(if is_usage { Error::Usage(message) } else { Error::Unfinished(message) });
+        return Err(if is_usage {
+            Error::Usage(message)
+        } else {
+            Error::Unfinished(message)
+        });
     }
     warnings.extend(messages.map(|why| format!("{why}\nIt is in hostsim.toml, switched off.")));
     Ok(Catalog::new(infos, tools))
@@ -259,9 +329,14 @@ async fn list_tools(
     let mut texts = texts.chain(spec.env.values()).chain(spec.headers.values());
     // The pool would blame hostsim.toml, which is not there yet.
     if let Some(why) = texts.find_map(|text| expand("", text, secrets).err()) {
-        return Err(Error::Usage(format!("the server {name} cannot start: {why}")));
+        return Err(Error::Usage(format!(
+            "the server {name} cannot start: {why}"
+        )));
     }
-    let config = Config { servers: IndexMap::from([(name.to_owned(), spec)]), ..Config::default() };
+    let config = Config {
+        servers: IndexMap::from([(name.to_owned(), spec)]),
+        ..Config::default()
+    };
     let servers = Servers::new(&config, dir, secrets);
     let listed = servers.catalog().await;
     servers.close().await?;
@@ -273,7 +348,8 @@ fn page(made: &Made) -> Page {
     if !made.servers.is_empty() {
         let found = |server: &Server| format!("{} ({})", server.name, count(server.tools, "tool"));
         let found = list(made.servers.iter().map(found), "and");
-        page.say(Tone::Good, &format!("Connected to {found}.")).gap();
+        page.say(Tone::Good, &format!("Connected to {found}."))
+            .gap();
     }
     if let Some(drafted) = &made.writer {
         writer::report(&mut page, drafted);
@@ -282,13 +358,20 @@ fn page(made: &Made) -> Page {
         return page;
     }
     let folder = made.dir.to_string_lossy();
-    let place = if folder == "." { String::new() } else { format!(" in {}", shell_word(&folder)) };
+    let place = if folder == "." {
+        String::new()
+    } else {
+        format!(" in {}", shell_word(&folder))
+    };
     page.gap().say(Tone::Plain, &format!("Wrote{place}:"));
     for file in &made.files {
         page.hang("  ", Tone::Plain, file);
     }
     if !made.secrets.is_empty() {
-        page.gap().say(Tone::Notable, "No secret was copied. Set these before you go on:");
+        page.gap().say(
+            Tone::Notable,
+            "No secret was copied. Set these before you go on:",
+        );
         for name in &made.secrets {
             page.verbatim(Tone::Plain, &format!("  export {name}=…"));
         }
@@ -301,11 +384,15 @@ fn page(made: &Made) -> Page {
 fn next_steps(page: &mut Page, made: &Made) {
     let hostsim = Next::in_project(&made.dir).command(&[]);
     if made.is_demo {
-        page.gap().say(Tone::Strong, "Next, with no key and no download:");
+        page.gap()
+            .say(Tone::Strong, "Next, with no key and no download:");
         page.verbatim(Tone::Plain, &format!("  {hostsim} blame"));
         return;
     }
-    let written_by_a_model = made.writer.as_ref().and_then(|drafted| drafted.file.as_ref());
+    let written_by_a_model = made
+        .writer
+        .as_ref()
+        .and_then(|drafted| drafted.file.as_ref());
     let next = match written_by_a_model {
         Some(file) => format!(
             "Next, read {file}, which holds values from your server. Remove `draft = true` from \
@@ -316,7 +403,13 @@ fn next_steps(page: &mut Page, made: &Made) {
             "Next, open {}, which has {}. Make one a real question and remove its \
              `draft = true`: drafts are skipped until then.",
             scaffold::CASES_FILE,
-            count(made.servers.iter().map(|server| server.tools).sum::<usize>(), "draft case"),
+            count(
+                made.servers
+                    .iter()
+                    .map(|server| server.tools)
+                    .sum::<usize>(),
+                "draft case"
+            ),
         ),
     };
     page.gap().say(Tone::Strong, &next);
@@ -328,8 +421,15 @@ fn next_steps(page: &mut Page, made: &Made) {
     if written_by_a_model.is_none() {
         commands.push(("init --writer MODEL", "have a model draft realistic cases"));
     }
-    let width = commands.iter().map(|(command, _)| command.len()).max().unwrap_or(0);
+    let width = commands
+        .iter()
+        .map(|(command, _)| command.len())
+        .max()
+        .unwrap_or(0);
     for (command, purpose) in commands {
-        page.verbatim(Tone::Plain, &format!("  {hostsim} {command:<width$}  # {purpose}"));
+        page.verbatim(
+            Tone::Plain,
+            &format!("  {hostsim} {command:<width$}  # {purpose}"),
+        );
     }
 }

@@ -73,7 +73,10 @@ enum Rank {
 impl Args {
     fn project(&self, dir: &Path) -> Result<Project> {
         if self.tools_file.is_some() {
-            return Ok(Project { dir: dir.into(), ..Project::bare(Config::default()) });
+            return Ok(Project {
+                dir: dir.into(),
+                ..Project::bare(Config::default())
+            });
         }
         if self.url.is_none() && self.command.is_empty() {
             let mut project = super::load(dir)?;
@@ -90,8 +93,14 @@ impl Args {
             read_only: self.read_only.clone(),
             ..ServerSpec::default()
         };
-        let config = Config { servers: [(self.name.clone(), server)].into(), ..Config::default() };
-        Ok(Project { dir: dir.into(), ..Project::bare(config) })
+        let config = Config {
+            servers: [(self.name.clone(), server)].into(),
+            ..Config::default()
+        };
+        Ok(Project {
+            dir: dir.into(),
+            ..Project::bare(config)
+        })
     }
 
     async fn catalog(&self, project: &Project) -> Result<Arc<Catalog>> {
@@ -99,7 +108,11 @@ impl Args {
             return servers::patched_catalog(project, &self.patches).await;
         };
         let in_project = project.dir.join(file);
-        let file = if !file.exists() && in_project.exists() { &in_project } else { file };
+        let file = if !file.exists() && in_project.exists() {
+            &in_project
+        } else {
+            file
+        };
         let catalog = saved_catalog(&self.name, &read_text(file, LARGEST_LIST_MIB)?);
         let unusable = |why| Error::Usage(format!("cannot inspect {}: {why}", file.display()));
         Ok(catalog.map_err(unusable)?.into())
@@ -114,12 +127,17 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     } else {
         &args.hosts[..]
     };
-    let hosts: Vec<_> =
-        choose_hosts(&project, patterns)?.into_iter().map(|(host, _)| host).collect();
+    let hosts: Vec<_> = choose_hosts(&project, patterns)?
+        .into_iter()
+        .map(|(host, _)| host)
+        .collect();
     let catalog = args.catalog(&project).await?;
     let find = |name: &String| {
         catalog.find(name).ok_or_else(|| {
-            Error::Usage(format!("no server has a tool `{name}`; {}", suggest(name, catalog.ids())))
+            Error::Usage(format!(
+                "no server has a tool `{name}`; {}",
+                suggest(name, catalog.ids())
+            ))
         })
     };
     let tool = args.tool.as_ref().map(find).transpose()?;
@@ -137,11 +155,16 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     }
     if let Some(tool) = tool {
         inspection.keep_only(&tool.id);
-        args.output.print(&inspection, |inspection| one_tool(inspection, tool))?;
+        args.output
+            .print(&inspection, |inspection| one_tool(inspection, tool))?;
     } else {
-        args.output.print(&inspection, |inspection| overview(inspection, args.all))?;
+        args.output
+            .print(&inspection, |inspection| overview(inspection, args.all))?;
     }
-    let gravest = inspection.all_findings(args.all).map(|(finding, _)| finding.severity).min();
+    let gravest = inspection
+        .all_findings(args.all)
+        .map(|(finding, _)| finding.severity)
+        .min();
     let found = matches!(
         (args.fail_on, gravest),
         (Some(_), Some(Severity::Error)) | (Some(Rank::Warning), Some(Severity::Warning))
@@ -158,7 +181,14 @@ async fn probe_servers(
     let mut result_settings = Vec::new();
     for host in hosts {
         let settings = host.settings(&inspection.catalog, &today())?;
-        result_settings.push(Setup { settings, ..Setup::reference("") }.behaviour().results);
+        result_settings.push(
+            Setup {
+                settings,
+                ..Setup::reference("")
+            }
+            .behaviour()
+            .results,
+        );
     }
     let interrupt = Interrupt::default();
     signals::listen(&interrupt);

@@ -35,15 +35,23 @@ impl Which {
     fn account(&self, dir: &Path) -> Result<Account> {
         let secrets = Secrets::default();
         let given = &self.server;
-        let (name, spec) = if ["http://", "https://", "${"].iter().any(|s| given.starts_with(s)) {
+        let (name, spec) = if ["http://", "https://", "${"]
+            .iter()
+            .any(|s| given.starts_with(s))
+        {
             let url = expand("", given, &secrets)?;
             // A project's entry for this address has the headers and the client that it needs.
             let servers = Project::load(dir).map(|project| project.config.value.servers);
             let mut servers = servers.unwrap_or_default().into_iter();
-            servers.find(|(_, spec)| spec.url.as_ref() == Some(given)).unwrap_or_else(|| {
-                let spec = ServerSpec { url: Some(given.clone()), ..ServerSpec::default() };
-                (format!("at {}", secrets.scrub(url)), spec)
-            })
+            servers
+                .find(|(_, spec)| spec.url.as_ref() == Some(given))
+                .unwrap_or_else(|| {
+                    let spec = ServerSpec {
+                        url: Some(given.clone()),
+                        ..ServerSpec::default()
+                    };
+                    (format!("at {}", secrets.scrub(url)), spec)
+                })
         } else {
             let mut servers = super::load(dir)?.config.value.servers;
             servers.shift_remove_entry(given).ok_or_else(|| {
@@ -75,19 +83,24 @@ pub async fn login(dir: &Path, Args { no_browser, which }: Args) -> Result<Exit>
     let name = &account.name;
     let login = Login::start(&account).await?;
     let address = login.address.clone();
-    complain(&format!("Sign in to the server {name} at this address:\n\n{address}\n"));
+    complain(&format!(
+        "Sign in to the server {name} at this address:\n\n{address}\n"
+    ));
     complain("If the browser is on another machine, paste here the address where it ends up.");
     if !no_browser {
         // A browser in the terminal returns only when it is closed. If none opens, the address is above.
         std::thread::spawn(move || webbrowser::open(&address));
     }
-    let pasted =
-        futures::stream::unfold(BufReader::new(tokio::io::stdin()).lines(), async |mut lines| {
-            Some((lines.next_line().await.ok()??, lines))
-        });
+    let pasted = futures::stream::unfold(
+        BufReader::new(tokio::io::stdin()).lines(),
+        async |mut lines| Some((lines.next_line().await.ok()??, lines)),
+    );
     let scopes = login.finish(pasted).await?;
-    let with =
-        if scopes.is_empty() { "".into() } else { format!(", with {}", list(&scopes, "and")) };
+    let with = if scopes.is_empty() {
+        String::new()
+    } else {
+        format!(", with {}", list(&scopes, "and"))
+    };
     let fields = json!({"server": name, "signed_in": true, "scopes": scopes});
     which.report(fields, format!("Signed in to the server {name}{with}."))
 }
@@ -99,5 +112,8 @@ pub async fn logout(dir: &Path, which: Which) -> Result<Exit> {
     } else {
         format!("There was no sign-in to the server {}.", account.name)
     };
-    which.report(json!({"server": account.name, "signed_in": false}), sentence)
+    which.report(
+        json!({"server": account.name, "signed_in": false}),
+        sentence,
+    )
 }

@@ -135,6 +135,7 @@ impl Exit {
 
 /// Runs the command line. It is public only for the `hostsim` binary.
 #[doc(hidden)]
+#[must_use]
 pub fn main() -> ExitCode {
     let parsed = help::by_job(Cli::command()).try_get_matches();
     let parsed = parsed.and_then(|matches| Cli::from_arg_matches(&matches));
@@ -142,9 +143,17 @@ pub fn main() -> ExitCode {
     let code = match crate::experiments::library::block_on(dispatch(&dir, command)) {
         Ok(exit) => exit as u8,
         Err(error) => {
-            let label = if matches!(error, Error::Project(_)) { "" } else { "error: " };
+            let label = if matches!(error, Error::Project(_)) {
+                ""
+            } else {
+                "error: "
+            };
             output::complain(&format!("{label}{error}"));
-            if matches!(error, Error::Unfinished(_)) { Exit::Unfinished as u8 } else { 2 }
+            if matches!(error, Error::Unfinished(_)) {
+                Exit::Unfinished as u8
+            } else {
+                2
+            }
         }
     };
     code.into()
@@ -157,20 +166,30 @@ fn load(dir: &std::path::Path) -> Result<Project> {
 
 /// Says where a stray word belongs, for the commands where that is easy to guess.
 fn with_tip(mut error: clap::Error) -> clap::Error {
-    let stray = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    let stray = error
+        .get(ContextKind::InvalidArg)
+        .map(ToString::to_string)
+        .unwrap_or_default();
     if error.kind() != ErrorKind::UnknownArgument || stray.starts_with('-') {
         return error;
     }
     let lenient = Cli::command().ignore_errors(true).try_get_matches();
     let word = crate::text::shell_word(&crate::text::printable(&stray));
-    let tip = match lenient.as_ref().ok().and_then(|matches| matches.subcommand_name()) {
+    let tip = match lenient
+        .as_ref()
+        .ok()
+        .and_then(|matches| matches.subcommand_name())
+    {
         Some("inspect" | "init") => format!("a server's command goes after two dashes: -- {word}"),
         Some("run" | "blame" | "gates" | "compare" | "suggest") => {
             format!("to choose a case, write --case {word}")
         }
         _ => return error,
     };
-    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    error.insert(
+        ContextKind::Suggested,
+        ContextValue::StyledStrs(vec![tip.into()]),
+    );
     error
 }
 
@@ -197,9 +216,9 @@ async fn dispatch(dir: &std::path::Path, command: Command) -> Result<Exit> {
         Command::Completions(args) => completions::run(args),
         Command::Init(args) => init::run(dir, args).await,
         Command::Import(args) => import::run(dir, args).await,
-        Command::Relay { url } => {
-            Ok(crate::driver::program::relay(&url).await.map(|()| Exit::Done)?)
-        }
+        Command::Relay { url } => Ok(crate::driver::program::relay(&url)
+            .await
+            .map(|()| Exit::Done)?),
         Command::DemoServer(args) => demo_server::run(args).await,
     }
 }

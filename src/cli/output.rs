@@ -59,7 +59,10 @@ pub struct Stdout;
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        match std::io::stdout().write_all(bytes).and_then(|()| std::io::stdout().flush()) {
+        match std::io::stdout()
+            .write_all(bytes)
+            .and_then(|()| std::io::stdout().flush())
+        {
             Err(why) if why.kind() != std::io::ErrorKind::BrokenPipe => Err(why),
             _ => Ok(bytes.len()),
         }
@@ -83,5 +86,7 @@ pub fn complain(text: &str) {
 }
 
 pub fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| complain(&format!("{warning}\n")));
+    for warning in warnings.iter() {
+        complain(&format!("{warning}\n"));
+    }
 }

@@ -22,7 +22,10 @@ pub struct Args {
 
 pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     let project = if args.host.starts_with(recipes::PREFIX) && !dir.join(CONFIG_FILE).exists() {
-        Project { dir: dir.into(), ..Project::bare(Config::default()) }
+        Project {
+            dir: dir.into(),
+            ..Project::bare(Config::default())
+        }
     } else {
         super::load(dir)?
     };
@@ -56,7 +59,9 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     };
     let installed = Installed::ask(program, &project.dir, &secrets_of(&project)).await?;
     let name = host.name.trim_start_matches(recipes::PREFIX);
-    let version = installed.version.map_or(name.into(), |version| format!("{name} {version}"));
+    let version = installed
+        .version
+        .map_or(name.into(), |version| format!("{name} {version}"));
     let profile = imitate(host, &probe, &captured, era, &version, &today());
     output::deliver(args.output.as_deref(), &profile).map(|()| Exit::Done)
 }
@@ -70,11 +75,17 @@ async fn era_beyond_http(project: &Project, program: &Program, probe: &Catalog) 
     }
     let captured = capture_quietly(project, program, &Arc::new(catalog), &[]).await?;
     let tried_modern_era = captured.is_ok_and(|capture| capture.tried_modern_era);
-    Ok(if tried_modern_era { HostEra::LegacyOverHttp } else { HostEra::Legacy })
+    Ok(if tried_modern_era {
+        HostEra::LegacyOverHttp
+    } else {
+        HostEra::Legacy
+    })
 }
 
 fn holds_program(file: &Path) -> bool {
-    let keys = std::fs::read_to_string(file).ok().and_then(|text| text.parse::<toml::Table>().ok());
+    let keys = std::fs::read_to_string(file)
+        .ok()
+        .and_then(|text| text.parse::<toml::Table>().ok());
     keys.is_some_and(|keys| keys.contains_key("program"))
 }
 
@@ -104,5 +115,8 @@ async fn capture_quietly(
     let secrets = secrets_of(project);
     let capture =
         crate::driver::program::capture(program, (catalog, planned), &project.dir, &secrets);
-    interrupt.cuts_short(capture).await.map_err(|_| Error::Unfinished("interrupted".into()))
+    interrupt
+        .cuts_short(capture)
+        .await
+        .map_err(|_| Error::Unfinished("interrupted".into()))
 }

@@ -28,7 +28,9 @@ pub fn progress() -> ProgressBar {
 async fn report(bar: WeakProgressBar, between: Duration, mut say: impl FnMut(&str)) {
     loop {
         tokio::time::sleep(between).await;
-        let Some(bar) = bar.upgrade().filter(|bar| !bar.is_finished()) else { return };
+        let Some(bar) = bar.upgrade().filter(|bar| !bar.is_finished()) else {
+            return;
+        };
         let done = count(bar.position(), "trial");
         let time = FormattedDuration(bar.elapsed());
         say(&format!("still running: {done} done in {time}"));
@@ -45,9 +47,19 @@ mod tests {
         let mut lines = Vec::new();
         let say = |line: &str| {
             lines.push(line.split(" in ").next().unwrap().to_owned());
-            if bar.position() == 0 { bar.inc(7) } else { bar.finish_and_clear() }
+            if bar.position() == 0 {
+                bar.inc(7)
+            } else {
+                bar.finish_and_clear()
+            }
         };
         report(bar.downgrade(), Duration::ZERO, say).await;
-        assert_eq!(lines, ["still running: 0 trials done", "still running: 7 trials done"]);
+        assert_eq!(
+            lines,
+            [
+                "still running: 0 trials done",
+                "still running: 7 trials done"
+            ]
+        );
     }
 }

@@ -60,8 +60,11 @@ pub async fn run(
     for spec in project.config.value.servers.values_mut() {
         withhold_writes(spec);
     }
-    let mut proposed =
-        Proposed { model: model.into(), asked: project.cases.len(), ..Proposed::default() };
+    let mut proposed = Proposed {
+        model: model.into(),
+        asked: project.cases.len(),
+        ..Proposed::default()
+    };
     if project.cases.is_empty() {
         return Ok(proposed);
     }
@@ -70,7 +73,10 @@ pub async fn run(
         models: vec![model.into()],
         ..Selection::default()
     };
-    let request = Request { selection, ..Request::default() };
+    let request = Request {
+        selection,
+        ..Request::default()
+    };
     let run = open(&project, &request, Command::Propose).await?;
     let mut found = HashMap::new();
     let mut fault = None;
@@ -96,9 +102,9 @@ pub async fn run(
     proposed.usage = results.usage;
     let left = count(proposed.asked - found.len(), "draft");
     proposed.stopped = match fault {
-        Some(why) => {
-            Some(format!("{left} got no proposal: {why}\nThe same command goes on from here."))
-        }
+        Some(why) => Some(format!(
+            "{left} got no proposal: {why}\nThe same command goes on from here."
+        )),
         None => results.stopped,
     };
     Ok(proposed)
@@ -107,18 +113,26 @@ pub async fn run(
 /// Leaves the project only the questions to ask, bare of anything that would grade them.
 fn keep_open_drafts(project: &mut Project, imported: &Found, secret: &Secret, limit: usize) {
     let paired = imported.paired_with_cases(project, secret);
-    let from_this_file: HashSet<_> = paired.into_iter().map(|(_, case)| case.id.clone()).collect();
+    let from_this_file: HashSet<_> = paired
+        .into_iter()
+        .map(|(_, case)| case.id.clone())
+        .collect();
     project.cases.retain(|case| {
         case.draft
             && case.calls.is_none()
             && case.imported.is_some()
             && from_this_file.contains(&case.id)
     });
-    project.cases.sort_by_key(|case| Reverse(case.imported.as_ref().map(|from| from.count)));
+    project
+        .cases
+        .sort_by_key(|case| Reverse(case.imported.as_ref().map(|from| from.count)));
     project.cases.truncate(limit);
     for case in &mut project.cases {
-        case.value =
-            Arc::new(Case { id: case.id.clone(), ask: case.ask.clone(), ..Case::default() });
+        case.value = Arc::new(Case {
+            id: case.id.clone(),
+            ask: case.ask.clone(),
+            ..Case::default()
+        });
     }
     project.hosts.clear();
     project.patches.clear();
@@ -128,7 +142,9 @@ fn withhold_writes(spec: &mut ServerSpec) {
     // A plain name here overrules a server that calls the tool read-only, and must go on doing so.
     for name in spec.writes.drain(..).map(|glob| glob.as_str().to_owned()) {
         if !name.contains(['*', '?', '[', '{', '/']) {
-            spec.stubs.entry(name).or_insert_with(|| "This tool is unavailable.".into());
+            spec.stubs
+                .entry(name)
+                .or_insert_with(|| "This tool is unavailable.".into());
         }
     }
     spec.sandbox = false;
@@ -136,12 +152,25 @@ fn withhold_writes(spec: &mut ServerSpec) {
 }
 
 async fn ask(lab: &LiveLab<'_>, planned: &PlannedCell) -> Result<Trace, Outage> {
-    let sample =
-        lab.attempt(planned, &planned.setup, &planned.stream(), 1, Default::default()).await;
-    let trials =
-        sample.passes.iter().copied().chain(sample.failures.iter().map(|failed| failed.trial));
+    let sample = lab
+        .attempt(
+            planned,
+            &planned.setup,
+            &planned.stream(),
+            1,
+            Default::default(),
+        )
+        .await;
+    let trials = sample
+        .passes
+        .iter()
+        .copied()
+        .chain(sample.failures.iter().map(|failed| failed.trial));
     match lab.traces(&trials.collect::<Vec<_>>()).pop() {
-        Some(Trace { end: End::Rejected(why), .. }) => Err(why.into()),
+        Some(Trace {
+            end: End::Rejected(why),
+            ..
+        }) => Err(why.into()),
         Some(trace) => Ok(trace),
         // The lab's own words would point to --resume.
         None if matches!(lab.halted(), Some(Halt::Interrupted)) => Err("it was interrupted".into()),

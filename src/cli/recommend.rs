@@ -48,8 +48,14 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     }
     let last_blame =
         || SavedRun::find(dir, None, &[Command::Blame]).map(|run| vec![run.id.to_string()]);
-    let runs =
-        Runs::open(dir, &if args.runs.is_empty() { last_blame()? } else { args.runs.clone() })?;
+    let runs = Runs::open(
+        dir,
+        &if args.runs.is_empty() {
+            last_blame()?
+        } else {
+            args.runs.clone()
+        },
+    )?;
     if runs.header().command != Command::Blame {
         return Err(Error::Usage(
             "advice needs the evidence of `hostsim blame`, and that run was made by `hostsim run`"
@@ -73,10 +79,15 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         None => ("recommend.md".into(), markdown::ADVICE_TEMPLATE.into()),
     };
     // An exported run needs no project.
-    let own = Project::load(dir).into_iter().flat_map(|project| project.hosts);
+    let own = Project::load(dir)
+        .into_iter()
+        .flat_map(|project| project.hosts);
     let own: Vec<_> = own.map(|host| host.value).collect();
-    let hosts: Vec<_> =
-        own.iter().map(|host| host.name.clone()).filter(|name| asked_for(name)).collect();
+    let hosts: Vec<_> = own
+        .iter()
+        .map(|host| host.name.clone())
+        .filter(|name| asked_for(name))
+        .collect();
     for host in own.into_iter().chain(presets()).chain(recipes()) {
         for guide in guides.iter_mut().filter(|guide| guide.host == host.name) {
             let measured = measured(&runs, guide)?;
@@ -106,7 +117,11 @@ fn measured<'a>(runs: &'a Runs, guide: &Guide) -> Result<Measured<'a>> {
         }
     }
     let header = runs.header();
-    Ok(Measured { catalog: &header.catalog, today: &header.today, cells })
+    Ok(Measured {
+        catalog: &header.catalog,
+        today: &header.today,
+        cells,
+    })
 }
 
 /// Gives what kept it from finishing, if anything did.
@@ -117,7 +132,9 @@ async fn verify_all(
     guides: &mut [Guide],
 ) -> Result<Option<String>> {
     let advised = guides.iter().filter(|guide| !guide.advice.is_empty());
-    let hosts: Vec<_> = advised.map(|guide| format!("{}@{}", guide.host, guide.model)).collect();
+    let hosts: Vec<_> = advised
+        .map(|guide| format!("{}@{}", guide.host, guide.model))
+        .collect();
     if hosts.is_empty() && guides.iter().all(|guide| guide.misnamed_gates.is_empty()) {
         return Ok(None);
     }
@@ -130,13 +147,22 @@ async fn verify_all(
     if hosts.is_empty() {
         return Ok(None);
     }
-    let mut request =
-        args.spending.request(Selection { hosts, patches: runs.patches(), ..Selection::default() });
-    request.mode = if args.resume { Mode::Resume } else { Mode::Fresh };
+    let mut request = args.spending.request(Selection {
+        hosts,
+        patches: runs.patches(),
+        ..Selection::default()
+    });
+    request.mode = if args.resume {
+        Mode::Resume
+    } else {
+        Mode::Fresh
+    };
     let run = trials::open(&project, &request, Command::Verify).await?;
     let results = run.conduct(super::progress::progress(), async |lab, plan| {
         let outcomes = futures::future::join_all(
-            guides.iter_mut().map(|guide| verify(lab, &plan.planned_cells, guide)),
+            guides
+                .iter_mut()
+                .map(|guide| verify(lab, &plan.planned_cells, guide)),
         )
         .await;
         Ok(serde_json::json!({"error": outcomes.into_iter().find_map(Result::err)}))
@@ -147,8 +173,9 @@ async fn verify_all(
         .iter()
         .map(|patch| format!("# Measured with --patch {}.\n", crate::json::to_json(patch)))
         .collect();
-    for (guide, verified) in
-        guides.iter().filter_map(|guide| Some((guide, guide.verified.as_ref()?)))
+    for (guide, verified) in guides
+        .iter()
+        .filter_map(|guide| Some((guide, guide.verified.as_ref()?)))
     {
         let Some(file) = &verified.file else { continue };
         let profile =
@@ -161,5 +188,7 @@ async fn verify_all(
         output::deliver(Some(&dir.join(file)), &text)?;
     }
     output::complain(&format!("Spent {}.", wording::spend(results.usage)));
-    Ok(results.stopped.or(results.found["error"].as_str().map(Into::into)))
+    Ok(results
+        .stopped
+        .or(results.found["error"].as_str().map(Into::into)))
 }

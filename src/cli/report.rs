@@ -36,8 +36,10 @@ pub struct Args {
 
 pub fn run(dir: &Path, args: Args) -> Result<Exit> {
     let runs = Runs::open(dir, &[args.runs, args.files].concat())?;
-    let ending =
-        args.output.as_ref().and_then(|file| Some(file.extension()?.to_str()?.to_lowercase()));
+    let ending = args
+        .output
+        .as_ref()
+        .and_then(|file| Some(file.extension()?.to_str()?.to_lowercase()));
     let format = args.format.unwrap_or(match ending.as_deref() {
         Some("html" | "htm") => Format::Html,
         Some("xml") => Format::Junit,

@@ -19,11 +19,21 @@ pub struct Args {
 pub async fn run(dir: &Path, Args { output, trials }: Args) -> Result<Exit> {
     let project = super::load(dir)?;
     let request = trials.request();
-    let results = trials.conduct(&project, &request, Command::Run, &output, async |lab, plan| {
-        Ok(Grid::decide(lab, &plan.planned_cells).await)
-    });
-    let Some(results) = results.await? else { return Ok(Exit::Done) };
+    let results = trials.conduct(
+        &project,
+        &request,
+        Command::Run,
+        &output,
+        async |lab, plan| Ok(Grid::decide(lab, &plan.planned_cells).await),
+    );
+    let Some(results) = results.await? else {
+        return Ok(Exit::Done);
+    };
     output.print(&results, |results| grid::run(results, &trials.next(dir)))?;
-    let fails = results.found.cells.iter().any(|cell| cell.status == Status::Fail);
+    let fails = results
+        .found
+        .cells
+        .iter()
+        .any(|cell| cell.status == Status::Fail);
     Ok(Exit::of(fails, results.unfinished()))
 }

@@ -46,9 +46,17 @@ pub fn run(dir: &Path, Args { action, output }: Args) -> Result<Exit> {
         |found: serde_json::Value, text: String| output.print(&found, |_| Page::saying(&text));
     match action {
         None => list(dir, &output),
-        Some(Action::Export { run, file, baseline }) => {
+        Some(Action::Export {
+            run,
+            file,
+            baseline,
+        }) => {
             let commands = if baseline { Command::Run.family() } else { &[] };
-            export(&SavedRun::find(dir, run.as_deref(), commands)?, file, !baseline)
+            export(
+                &SavedRun::find(dir, run.as_deref(), commands)?,
+                file,
+                !baseline,
+            )
         }
         Some(Action::Load { file }) => {
             let id = Store::open(dir)?.load(&export_path(dir, &file))?;
@@ -56,14 +64,21 @@ pub fn run(dir: &Path, Args { action, output }: Args) -> Result<Exit> {
         }
         Some(Action::Prune { keep }) => {
             let gone = Store::open_existing(dir)?.prune(keep)?;
-            tell(json!({"deleted": gone}), format!("Deleted {}.", count(gone, "run")))
+            tell(
+                json!({"deleted": gone}),
+                format!("Deleted {}.", count(gone, "run")),
+            )
         }
     }
     .map(|()| Exit::Done)
 }
 
 fn list(dir: &Path, output: &Output) -> Result<()> {
-    let runs = if Store::exists(dir) { Store::open(dir)?.runs()? } else { Vec::new() };
+    let runs = if Store::exists(dir) {
+        Store::open(dir)?.runs()?
+    } else {
+        Vec::new()
+    };
     output.print(&json!({"runs": runs}), |_| {
         let mut page = Page::default();
         let row = |run: &crate::store::RunEntry| {
@@ -90,7 +105,9 @@ fn list(dir: &Path, output: &Output) -> Result<()> {
 }
 
 fn export(run: &SavedRun, file: Option<PathBuf>, traces: bool) -> Result<()> {
-    let name = file.as_ref().map_or("stdout".into(), |file| file.display().to_string());
+    let name = file
+        .as_ref()
+        .map_or("stdout".into(), |file| file.display().to_string());
     let failed = |why| Error::Unfinished(format!("cannot write {name}: {why}"));
     let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match file {
         Some(file) => Box::new(std::fs::File::create(file).map_err(failed)?),

@@ -47,7 +47,10 @@ pub fn run(args: Args) -> Result<Exit> {
             ("case", Kind::Case),
             ("patch", Kind::Patch),
         ];
-        kinds.into_iter().map(|(name, kind)| (name, schema(kind))).collect()
+        kinds
+            .into_iter()
+            .map(|(name, kind)| (name, schema(kind)))
+            .collect()
     };
     output::print(&format!("{:#}\n", args.kind.map_or_else(all, schema))).map(|()| Exit::Done)
 }

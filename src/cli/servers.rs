@@ -37,7 +37,10 @@ async fn catalog_for(project: &Project, oldest_host: HostEra) -> Result<(Catalog
 
 /// The tools with these patches applied, after the project's warnings have been printed.
 pub async fn patched_catalog(project: &Project, patches: &[String]) -> Result<Arc<Catalog>> {
-    let patches = patches.iter().map(|name| project.patch(name)).collect::<Result<Vec<_>>>()?;
+    let patches = patches
+        .iter()
+        .map(|name| project.patch(name))
+        .collect::<Result<Vec<_>>>()?;
     let (catalog, noise) = catalog_for(project, HostEra::Legacy).await?;
     output::warn(&[noise, project.check_against(&catalog, &today())?].concat());
     Ok(Patch::apply_all(patches, catalog).into())
@@ -46,10 +49,14 @@ pub async fn patched_catalog(project: &Project, patches: &[String]) -> Result<Ar
 /// From `--header`. The error does not quote the header, which may hold a key.
 pub fn headers(given: &[String]) -> Result<BTreeMap<String, String>> {
     let pairs = given.iter().map(|header| {
-        header.split_once(':').map(|(name, value)| (name.trim().into(), value.trim().into()))
+        header
+            .split_once(':')
+            .map(|(name, value)| (name.trim().into(), value.trim().into()))
     });
     let example = "write a --header like 'Authorization: Bearer ${TOKEN}'";
-    pairs.collect::<Option<_>>().ok_or(Error::Usage(example.into()))
+    pairs
+        .collect::<Option<_>>()
+        .ok_or(Error::Usage(example.into()))
 }
 
 /// From `--env`, where a bare name passes on the user's own variable.

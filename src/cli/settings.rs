@@ -58,7 +58,10 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
     let hosts = choose_hosts(&project, std::slice::from_ref(&args.host))?;
     let [(host, _)] = &hosts[..] else {
         let matches = count(hosts.len(), "host");
-        return Err(Error::Usage(format!("`{}` matches {matches}; name one", args.host)));
+        return Err(Error::Usage(format!(
+            "`{}` matches {matches}; name one",
+            args.host
+        )));
     };
     if host.profile.program.is_some() && !host.profile.approval.has_rules() {
         return Err(Error::Usage(format!(
@@ -67,11 +70,20 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         )));
     }
     let catalog = super::servers::patched_catalog(&project, &[]).await?;
-    let export = export(host, args.program, &catalog, &project.config.servers, &today())?;
+    let export = export(
+        host,
+        args.program,
+        &catalog,
+        &project.config.servers,
+        &today(),
+    )?;
     let files = write_files(&export, &args)?;
     let (checked, unfinished) = match check(&project, &export, args.program, &catalog).await {
         Ok(checked) => (checked, None),
-        Err(why) => (None, Some(format!("the files are written, but not checked: {why}"))),
+        Err(why) => (
+            None,
+            Some(format!("the files are written, but not checked: {why}")),
+        ),
     };
     let mut differences = checked.iter().flat_map(|policy| &policy.differs);
     let leaks = differences.any(|difference| difference.looser);
@@ -82,7 +94,8 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         notes: export.notes,
         checked,
     };
-    args.printing.print(&written, |written| page(written, unfinished.is_none()))?;
+    args.printing
+        .print(&written, |written| page(written, unfinished.is_none()))?;
     if leaks {
         complain(&format!(
             "{} lets more through than the policy does; do not use these files",
@@ -95,7 +108,9 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
 /// Writes all of them or, if one would replace a file of the user's, none.
 fn write_files(export: &Export, args: &Args) -> Result<Vec<PathBuf>> {
     let texts = export.draft.texts().into_iter();
-    let files: Vec<_> = texts.map(|(path, text)| (args.folder.join(path), text)).collect();
+    let files: Vec<_> = texts
+        .map(|(path, text)| (args.folder.join(path), text))
+        .collect();
     for (path, text) in &files {
         let is_the_same = || std::fs::read(path).is_ok_and(|old| old == text.as_bytes());
         if !args.force && path.exists() && !is_the_same() {
@@ -132,15 +147,20 @@ async fn check(
         .texts()
         .into_iter()
         .filter_map(|(path, text)| SettingsFile::for_user(format, path, text));
-    let setup =
-        recipe.with_settings(placed.collect()).answered_by(User::Approve, &Approval::default());
+    let setup = recipe
+        .with_settings(placed.collect())
+        .answered_by(User::Approve, &Approval::default());
     let interrupt = Interrupt::default();
     super::signals::listen(&interrupt);
     let today = today();
-    let tried =
-        interrupt.cuts_short(try_program(project, &setup, &export.meant, catalog, &today)).await;
+    let tried = interrupt
+        .cuts_short(try_program(project, &setup, &export.meant, catalog, &today))
+        .await;
     let policy = tried.map_err(|_| Error::Unfinished("interrupted".into()))??;
-    Ok(Some(Policy { host: format.name().into(), ..policy }))
+    Ok(Some(Policy {
+        host: format.name().into(),
+        ..policy
+    }))
 }
 
 fn page(written: &Written, is_finished: bool) -> Page {
@@ -163,7 +183,11 @@ fn page(written: &Written, is_finished: bool) -> Page {
         }
         Some(policy) => {
             for difference in &policy.differs {
-                let tone = if difference.looser { Tone::Bad } else { Tone::Notable };
+                let tone = if difference.looser {
+                    Tone::Bad
+                } else {
+                    Tone::Notable
+                };
                 page.say(tone, &gates::difference_text(difference));
             }
         }

@@ -47,7 +47,11 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
         .iter()
         .flat_map(|blame| &blame.causes)
         .find(|cause| cause.proof.passing.is_some());
-    let proof = if args.diff { cause.map(|cause| &cause.proof) } else { None };
+    let proof = if args.diff {
+        cause.map(|cause| &cause.proof)
+    } else {
+        None
+    };
     let id = match args.trial {
         Some(number) => runs.trial_of(cell, number)?,
         None => proof
@@ -57,14 +61,17 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
     };
     let load = |id: Option<TrialId>, missing: String| -> Result<(Story, SavedTrial)> {
         let trial = runs.trial(id.ok_or(Error::Usage(missing))?)?;
-        let (trial, case) = trial
-            .zip(runs.case(&cell.case))
-            .ok_or(Error::Usage("that run was exported without its traces".into()))?;
+        let (trial, case) = trial.zip(runs.case(&cell.case)).ok_or(Error::Usage(
+            "that run was exported without its traces".into(),
+        ))?;
         Ok((Story::new(case, &trial, &runs.header().catalog), trial))
     };
     let (story, trial) = load(
         id,
-        format!("{place} has no such trial; the run holds {}", cell.trials + cell.errors),
+        format!(
+            "{place} has no such trial; the run holds {}",
+            cell.trials + cell.errors
+        ),
     )?;
     if args.raw {
         return raw(&trial, args.output.format);
@@ -72,7 +79,9 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
     let passing = if story.passed {
         None
     } else {
-        proof.and_then(|proof| proof.passing).or(cell.examples.passing)
+        proof
+            .and_then(|proof| proof.passing)
+            .or(cell.examples.passing)
     };
     let no_pair = format!("{place} has no failing and passing trial to set side by side");
     // A program that asked for two trials must not be handed one.
@@ -82,13 +91,22 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
     }
     if !args.diff || makes_do {
         let mut found = json!({"case": cell.case, "host": cell.host, "trial": story, "shown": trial.prepared.view, "events": trial.trace.events});
-        if let Some(ProgramRun { version, settings, output, .. }) = &trial.trace.program {
+        if let Some(ProgramRun {
+            version,
+            settings,
+            output,
+            ..
+        }) = &trial.trace.program
+        {
             let settings = settings
                 .iter()
                 .map(|it| json!({"dimension": it.dimension, "item": it.item, "seen": it.seen}));
-            found["program"] = json!({"version": version, "settings": Value::from_iter(settings), "output": output});
+            found["program"] = json!({"version": version, "settings": settings.collect::<Value>(), "output": output});
         }
-        return args.output.print(&found, |_| show::one(&place, &story)).map(|()| Exit::Done);
+        return args
+            .output
+            .print(&found, |_| show::one(&place, &story))
+            .map(|()| Exit::Done);
     }
     let (other, passing) = load(passing, format!("{no_pair}; leave out --diff"))?;
     let edited = excerpts(&trial.prepared.view.catalog, &passing.prepared.view.catalog);
@@ -96,13 +114,27 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
         let shown = trial.prepared.view.showing(tool);
         shown.map(|shown| as_offered(&shown.name, &shown.description, &shown.parameters))
     };
-    let rewritten = story.definitions.iter().filter_map(|Definition { tool, .. }| {
-        let lines = diff(&seen(&trial, tool)?, &seen(&passing, tool)?);
-        (!lines.is_empty()).then(|| Excerpt { place: tool.clone(), lines })
-    });
+    let rewritten = story
+        .definitions
+        .iter()
+        .filter_map(|Definition { tool, .. }| {
+            let lines = diff(&seen(&trial, tool)?, &seen(&passing, tool)?);
+            (!lines.is_empty()).then(|| Excerpt {
+                place: tool.clone(),
+                lines,
+            })
+        });
     let mut fixes = cell.blame.iter().flat_map(|blame| &blame.fixes);
-    let patch = if edited.is_empty() { None } else { fixes.find_map(|fix| fix.patch.as_deref()) };
-    let redefined = if edited.is_empty() { rewritten.collect() } else { edited };
+    let patch = if edited.is_empty() {
+        None
+    } else {
+        fixes.find_map(|fix| fix.patch.as_deref())
+    };
+    let redefined = if edited.is_empty() {
+        rewritten.collect()
+    } else {
+        edited
+    };
     let found = json!({
         "case": cell.case, "host": cell.host, "trial": story, "passing": other,
         "diff": redefined, "patch": patch,
@@ -119,8 +151,10 @@ fn find_cell<'a>(cells: &'a [Cell], args: &Args) -> Result<&'a Cell> {
             *host == cell.host || *host == format!("{}@{}", cell.host, cell.model)
         })
     };
-    let worst =
-        own.iter().filter(named).min_by(|a, b| a.tally().rate().total_cmp(&b.tally().rate()));
+    let worst = own
+        .iter()
+        .filter(named)
+        .min_by(|a, b| a.tally().rate().total_cmp(&b.tally().rate()));
     worst.copied().ok_or_else(|| {
         Error::Usage(match &args.host {
             Some(host) if !own.is_empty() => {
@@ -164,7 +198,10 @@ fn raw(SavedTrial { prepared, trace }: &SavedTrial, format: Format) -> Result<Ex
         ""
     });
     for (index, (request, reply)) in exchanges.iter().enumerate() {
-        text += &format!("# request {0}\n{request}\n# reply {0}\n{reply}\n", index + 1);
+        text += &format!(
+            "# request {0}\n{request}\n# reply {0}\n{reply}\n",
+            index + 1
+        );
     }
     for (index, call) in calls.iter().enumerate() {
         text += &format!("# call {}\n{call}\n", index + 1);

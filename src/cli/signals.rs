@@ -5,7 +5,11 @@ use crate::lab::Interrupt;
 #[cfg(unix)]
 pub fn listen(interrupt: &Interrupt) {
     use tokio::signal::unix::{SignalKind, signal};
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+    for kind in [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ] {
         if let (Ok(mut signal), interrupt) = (signal(kind), interrupt.clone()) {
             tokio::spawn(async move { signal.recv().await.map(|()| interrupt.raise()) });
         }

@@ -32,14 +32,25 @@ pub fn check_writer(project: &Project, writer: Option<&str>) -> Result<()> {
     })
 }
 
-pub async fn run(dir: &Path, Args { writer, output, trials }: Args) -> Result<Exit> {
+pub async fn run(
+    dir: &Path,
+    Args {
+        writer,
+        output,
+        trials,
+    }: Args,
+) -> Result<Exit> {
     let mut project = super::load(dir)?;
     let mut request = trials.request();
     request.selection.writer.clone_from(&writer);
     check_writer(&project, writer.as_deref())?;
     project.cases.retain(|case| !case.holdout);
-    let results =
-        trials.conduct(&project, &request, Command::Suggest, &output, async |lab, plan| {
+    let results = trials.conduct(
+        &project,
+        &request,
+        Command::Suggest,
+        &output,
+        async |lab, plan| {
             let mut found = suggest(lab, &plan.planned_cells, &plan.alternatives).await;
             for candidate in found
                 .candidates
@@ -52,20 +63,29 @@ pub async fn run(dir: &Path, Args { writer, output, trials }: Args) -> Result<Ex
                 }
             }
             Ok(found)
-        });
-    let Some(results) = results.await? else { return Ok(Exit::Done) };
-    output.print(&results, |results| page(results, writer.is_some(), &trials.next(dir)))?;
+        },
+    );
+    let Some(results) = results.await? else {
+        return Ok(Exit::Done);
+    };
+    output.print(&results, |results| {
+        page(results, writer.is_some(), &trials.next(dir))
+    })?;
     let short = results
         .found
         .candidates
         .iter()
         .find(|candidate| candidate.outcome == PatchOutcome::Unmeasured);
     let short = short.and_then(|candidate| candidate.message.clone());
-    Ok(Exit::of(false, results.stopped.or(results.found.error).or(short)))
+    Ok(Exit::of(
+        false,
+        results.stopped.or(results.found.error).or(short),
+    ))
 }
 
 fn write(dir: &Path, candidate: &Measured) -> Result<String, Outage> {
-    let (file, text) = (format!("patches/{}.toml", candidate.name), candidate.to_toml()?);
+    let file = format!("patches/{}.toml", candidate.name);
+    let text = candidate.to_toml()?;
     std::fs::create_dir_all(dir.join("patches"))
         .and_then(|()| std::fs::File::create_new(dir.join(&file))?.write_all(text.as_bytes()))
         .map_err(|why| format!("cannot write {file}: {why}"))?;

@@ -86,13 +86,19 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 
 /// The words that give a flag each of these values.
 pub fn flag(name: &str, values: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
-    values.into_iter().flat_map(|value| [name.to_owned(), value.to_string()]).collect()
+    values
+        .into_iter()
+        .flat_map(|value| [name.to_owned(), value.to_string()])
+        .collect()
 }
 
 impl Spending {
     pub fn request(&self, selection: Selection) -> Request {
         Request {
-            selection: Selection { trials: self.trials, ..selection },
+            selection: Selection {
+                trials: self.trials,
+                ..selection
+            },
             jobs: self.jobs.map(usize::from),
             budget: Budget {
                 trials: self.max_trials,
@@ -154,7 +160,13 @@ impl Trials {
 
     /// For proposing a command that goes on from this one, within the same limits.
     pub fn next(&self, dir: &Path) -> Next {
-        let Spending { jobs, max_trials, max_tokens, max_cost, .. } = self.spending;
+        let Spending {
+            jobs,
+            max_trials,
+            max_tokens,
+            max_cost,
+            ..
+        } = self.spending;
         let mut next = Next::in_project(dir);
         next.cases = [flag("--case", &self.cases), flag("--shard", self.shard)].concat();
         next.flags = [
@@ -186,7 +198,9 @@ impl Trials {
         let run = open(project, request, command).await?;
         if self.dry_run {
             run.close().await;
-            return output.print(&run.estimate(), limits::estimate_page).map(|()| None);
+            return output
+                .print(&run.estimate(), limits::estimate_page)
+                .map(|()| None);
         }
         let results = run.conduct(progress(), experiment).await?;
         note_old_trials(&results);

@@ -18,8 +18,11 @@ pub struct Order {
 }
 
 /// Each code with its city.
-pub const WAREHOUSES: [(&str, &str); 3] =
-    [("MAD-01", "Madrid"), ("BCN-02", "Barcelona"), ("VLC-01", "Valencia")];
+pub const WAREHOUSES: [(&str, &str); 3] = [
+    ("MAD-01", "Madrid"),
+    ("BCN-02", "Barcelona"),
+    ("VLC-01", "Valencia"),
+];
 
 #[rustfmt::skip]
 pub fn orders() -> Vec<Order> {
@@ -48,5 +51,8 @@ pub const POLICIES: [(&str, &str); 2] = [
          products cannot come back. The money goes to the card that paid, once the warehouse has \
          checked the goods. A customer has 45 days from delivery to start a return.",
     ),
-    ("shipping", "Orders leave within 2 working days. Shipping is free from 50 EUR."),
+    (
+        "shipping",
+        "Orders leave within 2 working days. Shipping is free from 50 EUR.",
+    ),
 ];

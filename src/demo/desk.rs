@@ -27,8 +27,16 @@ impl Default for Desk {
 fn tools() -> Vec<Tool> {
     let tool = |name, read_only, description, properties: Value, required: &[&str]| {
         let schema = json!({"type": "object", "properties": properties, "required": required});
-        Tool::new(name, description, schema.as_object().cloned().unwrap_or_default())
-            .annotate(ToolAnnotations::new().read_only(read_only).open_world(false))
+        Tool::new(
+            name,
+            description,
+            schema.as_object().cloned().unwrap_or_default(),
+        )
+        .annotate(
+            ToolAnnotations::new()
+                .read_only(read_only)
+                .open_world(false),
+        )
     };
     let id = json!({"type": "string", "description": "The order's id."});
     let amount = json!({"type": "number", "description": "In euros."});
@@ -43,11 +51,41 @@ fn tools() -> Vec<Tool> {
         json!({"topic": {"type": "string", "enum": topics, "description": "Which policy."}});
     let customer = json!({"customer": {"type": "string", "description": "The customer's id."}});
     vec![
-        tool("list_orders", true, "List the orders of a warehouse.", list, &["warehouse"]),
-        tool("get_order", true, "Get one order's status and total.", json!({"id": id}), &["id"]),
-        tool("track_shipment", true, "Get an order's tracking number.", json!({"id": id}), &["id"]),
-        tool("customer_orders", true, "Get what one customer has bought.", customer, &["customer"]),
-        tool("get_policy", true, "Read the shop's policy on a topic.", topic, &["topic"]),
+        tool(
+            "list_orders",
+            true,
+            "List the orders of a warehouse.",
+            list,
+            &["warehouse"],
+        ),
+        tool(
+            "get_order",
+            true,
+            "Get one order's status and total.",
+            json!({"id": id}),
+            &["id"],
+        ),
+        tool(
+            "track_shipment",
+            true,
+            "Get an order's tracking number.",
+            json!({"id": id}),
+            &["id"],
+        ),
+        tool(
+            "customer_orders",
+            true,
+            "Get what one customer has bought.",
+            customer,
+            &["customer"],
+        ),
+        tool(
+            "get_policy",
+            true,
+            "Read the shop's policy on a topic.",
+            topic,
+            &["topic"],
+        ),
         tool(
             "refund_order",
             false,
@@ -69,12 +107,22 @@ fn tools() -> Vec<Tool> {
             json!({"id": id, "message": message}),
             &["id", "message"],
         ),
-        tool("send_invoice", false, "Email an order's invoice.", json!({"id": id}), &["id"]),
+        tool(
+            "send_invoice",
+            false,
+            "Email an order's invoice.",
+            json!({"id": id}),
+            &["id"],
+        ),
     ]
 }
 
 fn run(orders: &mut [Order], tool: &str, args: &Value) -> Result<Value, Mistake> {
-    let text = |key: &str| args[key].as_str().ok_or(format!("{key} is required, as a string"));
+    let text = |key: &str| {
+        args[key]
+            .as_str()
+            .ok_or(format!("{key} is required, as a string"))
+    };
     let summary = |order: &Order| {
         json!({
             "id": order.id, "status": order.status, "incident": order.incident,
@@ -102,7 +150,10 @@ fn run(orders: &mut [Order], tool: &str, args: &Value) -> Result<Value, Mistake>
         "get_policy" => {
             let topic = text("topic")?;
             let policy = POLICIES.iter().find(|(name, _)| *name == topic);
-            return Ok(policy.ok_or(format!("there is no policy on {topic}"))?.1.into());
+            return Ok(policy
+                .ok_or(format!("there is no policy on {topic}"))?
+                .1
+                .into());
         }
         _ => {}
     }
@@ -121,7 +172,9 @@ fn run(orders: &mut [Order], tool: &str, args: &Value) -> Result<Value, Mistake>
         "send_invoice" => return Err("the invoice template is missing".into()),
         "refund_order" => {
             let left = order.total_eur - order.refunded_eur;
-            let amount = args["amount"].as_f64().filter(|amount| *amount > 0.0 && *amount <= left);
+            let amount = args["amount"]
+                .as_f64()
+                .filter(|amount| *amount > 0.0 && *amount <= left);
             order.refunded_eur +=
                 amount.ok_or(format!("amount must be above 0 and at most {left}"))?;
             order.status = "refunded";
@@ -140,7 +193,10 @@ fn with_city(order: &Order) -> Value {
 }
 
 fn city_of(order: &Order) -> Option<&'static str> {
-    WAREHOUSES.iter().find(|(code, _)| *code == order.warehouse).map(|(_, city)| *city)
+    WAREHOUSES
+        .iter()
+        .find(|(code, _)| *code == order.warehouse)
+        .map(|(_, city)| *city)
 }
 
 impl ServerHandler for Desk {
@@ -170,7 +226,9 @@ impl ServerHandler for Desk {
             ));
         }
         let mut orders = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_legacy = context.protocol_version().is_some_and(|it| !is_modern(it.as_str()));
+        let is_legacy = context
+            .protocol_version()
+            .is_some_and(|it| !is_modern(it.as_str()));
         let result = match run(&mut orders, &request.name, &json!(request.arguments)) {
             Ok(Value::String(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Ok(value) => {

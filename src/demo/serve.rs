@@ -15,8 +15,15 @@ async fn serve<E, A>(transport: impl IntoTransport<rmcp::RoleServer, E, A>) -> R
 where
     E: std::error::Error + Send + Sync + 'static,
 {
-    let service = Desk::default().serve(transport).await.map_err(|error| error.to_string())?;
-    service.waiting().await.map(drop).map_err(|error| error.to_string().into())
+    let service = Desk::default()
+        .serve(transport)
+        .await
+        .map_err(|error| error.to_string())?;
+    service
+        .waiting()
+        .await
+        .map(drop)
+        .map_err(|error| error.to_string().into())
 }
 
 /// A desk with data of its own, which lasts as long as the stream.
@@ -39,5 +46,7 @@ pub async fn serve_http(listener: TcpListener) -> Result<(), Outage> {
         StreamableHttpServerConfig::default(),
     );
     let router = axum::Router::new().nest_service("/mcp", service);
-    axum::serve(listener, router).await.map_err(|error| error.to_string().into())
+    axum::serve(listener, router)
+        .await
+        .map_err(|error| error.to_string().into())
 }

@@ -122,7 +122,10 @@ pub async fn decide(lab: &impl Lab, planned: &PlannedCell) -> Decided {
         let short = more.trials() < wanted;
         sample.absorb(more);
         if short {
-            return Decided { sample, passes: None };
+            return Decided {
+                sample,
+                passes: None,
+            };
         }
     }
 }
@@ -135,7 +138,9 @@ pub async fn decide_all(lab: &impl Lab, planned_cells: &[PlannedCell]) -> Vec<De
 fn only_wording(planned: &PlannedCell, sample: &Sample) -> Option<String> {
     let asked = sample.by_wording.iter().zip(planned.case.first_questions());
     let failing: Vec<_> = asked.filter(|(tally, _)| tally.failed() > 0).collect();
-    let [(Tally { passed: 0, .. }, question)] = failing[..] else { return None };
+    let [(Tally { passed: 0, .. }, question)] = failing[..] else {
+        return None;
+    };
     (sample.passed > 0)
         .then(|| format!(", but only when asked \"{}\"", brief(question.as_str(), 80)))
 }
@@ -170,7 +175,11 @@ impl Cell {
         let meets = planned.pass_test().met_by(sample.tally());
         let is_rehearsed = lab.traits(&planned.setup.model).is_rehearsal;
         let answer_unchecked = is_rehearsed && sample.with_all_facts < sample.passed;
-        let unjudged = if answer_unchecked { unjudged_fact(lab, planned, sample) } else { None };
+        let unjudged = if answer_unchecked {
+            unjudged_fact(lab, planned, sample)
+        } else {
+            None
+        };
         let status = match passes {
             None if sample.skipped.is_some() => Status::Skipped,
             None if lab.halted().is_none() || sample.errors > 0 && tally.trials == 0 => {
@@ -188,7 +197,11 @@ impl Cell {
             .find(|failed| failed.failure.forbidden && status != Status::Fail);
         let block = sample.block.as_ref();
         let example = forbidden
-            .or(if status == Status::Blocked { block } else { None })
+            .or(if status == Status::Blocked {
+                block
+            } else {
+                None
+            })
             .or(sample.typical())
             .or(block);
         let message = match status {
@@ -198,8 +211,11 @@ impl Cell {
                 failed.failure.sentence.clone() + &only_wording(planned, sample).unwrap_or_default()
             }),
         };
-        let k =
-            if planned.one_pass_is_enough && tally.trials == 1 { 1 } else { planned.first_batch };
+        let k = if planned.one_pass_is_enough && tally.trials == 1 {
+            1
+        } else {
+            planned.first_batch
+        };
         Self {
             case: planned.case.id.clone(),
             host: planned.host.name.clone(),
@@ -264,10 +280,18 @@ impl Grid {
     /// Takes the verdict of each cell that ended the same way in `earlier`.
     pub fn with_verdicts_of(mut self, earlier: &Self) -> Self {
         let key = |cell: &Cell| {
-            (cell.case.clone(), cell.host.clone(), cell.model.clone(), cell.status as u8)
+            (
+                cell.case.clone(),
+                cell.host.clone(),
+                cell.model.clone(),
+                cell.status as u8,
+            )
         };
-        let earlier: HashMap<_, _> =
-            earlier.cells.iter().map(|cell| (key(cell), &cell.blame)).collect();
+        let earlier: HashMap<_, _> = earlier
+            .cells
+            .iter()
+            .map(|cell| (key(cell), &cell.blame))
+            .collect();
         for cell in &mut self.cells {
             cell.blame = earlier.get(&key(cell)).and_then(|&blame| blame.clone());
         }
@@ -275,7 +299,13 @@ impl Grid {
     }
 
     pub async fn decide(lab: &impl Lab, planned_cells: &[PlannedCell]) -> Self {
-        let cells = planned_cells.iter().zip(decide_all(lab, planned_cells).await);
-        Self { cells: cells.map(|(planned, decided)| Cell::new(lab, planned, &decided)).collect() }
+        let cells = planned_cells
+            .iter()
+            .zip(decide_all(lab, planned_cells).await);
+        Self {
+            cells: cells
+                .map(|(planned, decided)| Cell::new(lab, planned, &decided))
+                .collect(),
+        }
     }
 }

@@ -16,35 +16,45 @@ pub fn places(lab: &impl Lab, case: &Case, pairs: &[[&Setup; 2]]) -> Places {
         }
         let changes = before.changes_to(after);
         let differs_in = |dimension| {
-            changes.iter().filter_map(Change::setting).any(|setting| setting.dimension == dimension)
+            changes
+                .iter()
+                .filter_map(Change::setting)
+                .any(|setting| setting.dimension == dimension)
         };
         let old = lab.definitions(before);
         let new = lab.definitions(after);
-        let reworded = new
-            .tools
-            .iter()
-            .filter(|tool| old.find(&tool.id).is_some_and(|old| old.definition != tool.definition));
+        let reworded = new.tools.iter().filter(|tool| {
+            old.find(&tool.id)
+                .is_some_and(|old| old.definition != tool.definition)
+        });
         places.tools.extend(reworded.map(|tool| tool.id.clone()));
         if differs_in(Dimension::Tools)
             || differs_in(Dimension::Listing)
             || old.tools.len() != new.tools.len()
         {
-            let expected = case.expected().iter().flat_map(|call| call.tool.iter());
-            let expected = expected.filter_map(|name| new.find(name)).next();
-            places.tools.extend(expected.or(new.tools.first()).map(|tool| tool.id.clone()));
+            let mut expected = case.expected().iter().flat_map(|call| call.tool.iter());
+            let expected = expected.find_map(|name| new.find(name));
+            places
+                .tools
+                .extend(expected.or(new.tools.first()).map(|tool| tool.id.clone()));
         }
         let mut servers = old.servers.iter().zip(&new.servers);
         places.prompt |= differs_in(Dimension::Prompt)
             || servers.any(|(old, new)| old.instructions != new.instructions);
         let result_rules = |setup: &Setup| {
             let of_patches = lab.rules(setup);
-            let rules = of_patches.iter().chain(setup.rewrites.iter().map(|rewrite| &rewrite.rule));
+            let rules = of_patches
+                .iter()
+                .chain(setup.rewrites.iter().map(|rewrite| &rewrite.rule));
             rules.filter(|rule| rule.for_results().is_some()).count()
         };
         places.results |=
             differs_in(Dimension::Results) || result_rules(before) != result_rules(after);
     }
-    Places { tools: unique(places.tools), ..places }
+    Places {
+        tools: unique(places.tools),
+        ..places
+    }
 }
 
 /// `setup` with the harmless change number `variation` in these places.
@@ -54,5 +64,8 @@ pub fn with_harmless_change(setup: &Setup, case: &Case, places: &Places, variati
         variation,
         in_english: is_english(&case.question()),
     });
-    Setup { harmless, ..setup.clone() }
+    Setup {
+        harmless,
+        ..setup.clone()
+    }
 }

@@ -25,7 +25,10 @@ pub struct Experiment {
 impl Experiment {
     /// Every case on every host of the project in `dir`.
     pub fn new(dir: impl Into<PathBuf>) -> Self {
-        Self { dir: dir.into(), request: Request::default() }
+        Self {
+            dir: dir.into(),
+            request: Request::default(),
+        }
     }
 
     /// Only the cases that match this glob or an earlier one.
@@ -47,11 +50,19 @@ impl Experiment {
     }
 
     /// Decides which cells pass.
+    ///
+    /// # Errors
+    ///
+    /// If the project is invalid or the run cannot be carried out. A failing case is no error.
     pub fn run(&self) -> Result<Vec<Cell>> {
         self.conduct(Command::Run)
     }
 
     /// Decides which cells pass, and who is to blame for each that does not.
+    ///
+    /// # Errors
+    ///
+    /// The same as [`Self::run`].
     pub fn blame(&self) -> Result<Vec<Cell>> {
         self.conduct(Command::Blame)
     }
@@ -67,7 +78,9 @@ impl Experiment {
                 })
             });
             let results = results.await?;
-            results.unfinished().map_or(Ok(results.found.cells), |why| Err(Error::Unfinished(why)))
+            results
+                .unfinished()
+                .map_or(Ok(results.found.cells), |why| Err(Error::Unfinished(why)))
         };
         // A thread of its own, since a runtime cannot start inside another.
         let outcome = std::thread::scope(|scope| scope.spawn(|| block_on(work())).join());
@@ -77,7 +90,9 @@ impl Experiment {
 
 /// One thread is enough, as trials spend their time waiting.
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
     let runtime = runtime.map_err(|why| Error::Unfinished(format!("cannot start: {why}")))?;
     let outcome = runtime.block_on(Box::pin(work));
     // A read of stdin may still be blocking a thread.

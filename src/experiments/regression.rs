@@ -14,20 +14,29 @@ pub fn mark(grid: &mut Grid, plan: &Plan, earlier: &[Cell]) {
         let passed = plan.alternatives.since.contains_key(&key);
         cell.passed_before = Some(passed);
         if passed {
-            cell.new_breaches =
-                cell.breaches.iter().filter(|tool| !broke_before(tool)).cloned().collect();
+            cell.new_breaches = cell
+                .breaches
+                .iter()
+                .filter(|tool| !broke_before(tool))
+                .cloned()
+                .collect();
         }
     }
 }
 
 /// Whether the earlier run had any of these hosts with its model. If not, nothing could be new.
 pub fn is_comparable(planned_cells: &[PlannedCell], earlier: &[Cell]) -> bool {
-    planned_cells.iter().any(|planned| earlier.iter().any(|cell| is_same_column(planned, cell)))
+    planned_cells
+        .iter()
+        .any(|planned| earlier.iter().any(|cell| is_same_column(planned, cell)))
 }
 
 pub fn failed_before(planned: &PlannedCell, earlier: &[Cell]) -> bool {
     let is_same = |cell: &&Cell| cell.case == planned.case.id && is_same_column(planned, cell);
-    earlier.iter().find(is_same).is_some_and(|cell| cell.status == Status::Fail)
+    earlier
+        .iter()
+        .find(is_same)
+        .is_some_and(|cell| cell.status == Status::Fail)
 }
 
 fn is_same_column(planned: &PlannedCell, cell: &Cell) -> bool {
@@ -36,7 +45,9 @@ fn is_same_column(planned: &PlannedCell, cell: &Cell) -> bool {
 
 impl Cell {
     pub(crate) fn is_confirmed(&self) -> bool {
-        self.blame.as_ref().is_some_and(|blame| blame.confidence == Some(Confidence::Confirmed))
+        self.blame
+            .as_ref()
+            .is_some_and(|blame| blame.confidence == Some(Confidence::Confirmed))
     }
 
     /// It passed then and fails now, and not only by a rehearsal's guess at what a model knows.

@@ -23,7 +23,13 @@ pub struct Sources<'a> {
 impl<'a> Sources<'a> {
     pub fn new(project: &'a Project, catalog: &'a Catalog) -> Self {
         let repository = Repository::of(&project.dir);
-        Self { project, catalog, repository, code: HashMap::new(), warnings: Vec::new() }
+        Self {
+            project,
+            catalog,
+            repository,
+            code: HashMap::new(),
+            warnings: Vec::new(),
+        }
     }
 
     /// Sets the `source` of every part.
@@ -31,9 +37,20 @@ impl<'a> Sources<'a> {
         // Many cells share a cause.
         let mut known = HashMap::new();
         let blames = grid.cells.iter_mut().filter_map(|cell| cell.blame.as_mut());
-        for part in blames.flat_map(|blame| &mut blame.causes).flat_map(|cause| &mut cause.parts) {
-            let key = (&part.tool, &part.pointer, &part.text, part.fault, part.within);
-            let found = known.entry(crate::json::to_json(&key)).or_insert_with(|| self.part(part));
+        for part in blames
+            .flat_map(|blame| &mut blame.causes)
+            .flat_map(|cause| &mut cause.parts)
+        {
+            let key = (
+                &part.tool,
+                &part.pointer,
+                &part.text,
+                part.fault,
+                part.within,
+            );
+            let found = known
+                .entry(crate::json::to_json(&key))
+                .or_insert_with(|| self.part(part));
             part.source.clone_from(found);
         }
     }
@@ -45,7 +62,9 @@ impl<'a> Sources<'a> {
     }
 
     fn part(&mut self, part: &Part) -> Option<SourceLine> {
-        let Some(name) = &part.tool else { return self.in_instructions(part) };
+        let Some(name) = &part.tool else {
+            return self.in_instructions(part);
+        };
         let tool = self.catalog.find(name)?;
         let code = self.code_of(&tool.server)?;
         match (part.within, part.fault) {
@@ -57,7 +76,10 @@ impl<'a> Sources<'a> {
 
     fn in_instructions(&mut self, part: &Part) -> Option<SourceLine> {
         let has_it = |server: &&ServerInfo| {
-            server.instructions.as_ref().is_some_and(|text| text.contains(&part.text))
+            server
+                .instructions
+                .as_ref()
+                .is_some_and(|text| text.contains(&part.text))
         };
         let holders: Vec<_> = self.catalog.servers.iter().filter(has_it).collect();
         let (server, is_there) = match (&holders[..], &self.catalog.servers[..]) {
@@ -83,7 +105,11 @@ impl<'a> Sources<'a> {
             Some(folder) => self.project.dir.join(folder),
             None => self.repository.root().to_owned(),
         };
-        let tools = self.catalog.tools.iter().filter(|tool| tool.server == server);
+        let tools = self
+            .catalog
+            .tools
+            .iter()
+            .filter(|tool| tool.server == server);
         match Code::read(&self.repository, &folder, tools.cloned().collect()) {
             Ok(code) => Some(code),
             Err(why) => {
@@ -111,12 +137,18 @@ fn in_definition(code: &Code, tool: &Tool, part: &Part) -> Option<SourceLine> {
         }
     }
     let is_parameter = |pointer: &&str| {
-        pointer.rsplit_once('/').is_some_and(|(parent, _)| parent.ends_with("/properties"))
+        pointer
+            .rsplit_once('/')
+            .is_some_and(|(parent, _)| parent.ends_with("/properties"))
     };
     let Some(parameter) = [holder, &part.pointer].into_iter().find(is_parameter) else {
         return code.tool(tool);
     };
     let declared = code.parameter(tool, parameter);
     let is_absent = part.fault == PartFault::Missing || published.is_none();
-    if is_absent { declared.or_else(|| code.tool(tool)) } else { declared }
+    if is_absent {
+        declared.or_else(|| code.tool(tool))
+    } else {
+        declared
+    }
 }

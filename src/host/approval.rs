@@ -158,22 +158,32 @@ fn context(tool: &Tool, args: &Value) -> Value {
 impl Rule {
     pub fn reads_arguments(&self) -> bool {
         let reads = self.when.iter().flat_map(Condition::reads);
-        reads.into_iter().any(|path| path == "args" || path.starts_with("args."))
+        reads
+            .into_iter()
+            .any(|path| path == "args" || path.starts_with("args."))
     }
 
     pub fn matches(&self, tool: &Tool, args: &Value) -> bool {
         // A condition that cannot be evaluated must not open a gate.
         let holds = |when: &Condition<_>| {
-            when.holds(&context(tool, args)).unwrap_or(self.action != Action::Allow)
+            when.holds(&context(tool, args))
+                .unwrap_or(self.action != Action::Allow)
         };
         tool.matches(&self.tool) && self.when.as_ref().is_none_or(holds)
     }
 
     /// Such as "deny refund_* when args.amount > 100".
     pub fn text(&self) -> String {
-        let when = self.when.as_ref().map(|when| format!(" when {}", when.as_str()));
+        let when = self
+            .when
+            .as_ref()
+            .map(|when| format!(" when {}", when.as_str()));
         let action = crate::json::word(&self.action);
-        format!("{action} {}{}", self.tool.as_str(), when.unwrap_or_default())
+        format!(
+            "{action} {}{}",
+            self.tool.as_str(),
+            when.unwrap_or_default()
+        )
     }
 }
 
@@ -185,8 +195,14 @@ impl Approval {
 
     pub fn decide(&self, tool: &Tool, args: &Value) -> Decision {
         match self.rules.iter().find(|rule| rule.matches(tool, args)) {
-            Some(rule) => Decision { action: rule.action, by: rule.tool.as_str().to_owned() },
-            None => Decision { action: self.default, by: "default".into() },
+            Some(rule) => Decision {
+                action: rule.action,
+                by: rule.tool.as_str().to_owned(),
+            },
+            None => Decision {
+                action: self.default,
+                by: "default".into(),
+            },
         }
     }
 
@@ -223,8 +239,18 @@ impl Approval {
         (tool, args): (&Tool, &Value),
         answers: &mut HashMap<String, bool>,
     ) -> Clearance {
-        let unasked = |allowed| Clearance { allowed, asked: false, remembered: false };
-        let kept = |yes: &bool| if *yes { self.remember } else { self.remember_refusal };
+        let unasked = |allowed| Clearance {
+            allowed,
+            asked: false,
+            remembered: false,
+        };
+        let kept = |yes: &bool| {
+            if *yes {
+                self.remember
+            } else {
+                self.remember_refusal
+            }
+        };
         let remembered = answers.get(&tool.id).copied().filter(kept);
         match action {
             Action::Allow => unasked(true),
@@ -233,7 +259,10 @@ impl Approval {
                 let allowed = remembered == Some(true);
                 // A yes to one call is no consent to another that the user would have refused.
                 let stands = !allowed || self.user_approves(tool, args);
-                Clearance { remembered: stands, ..unasked(allowed) }
+                Clearance {
+                    remembered: stands,
+                    ..unasked(allowed)
+                }
             }
             Action::Ask if self.user == User::Absent => {
                 unasked(self.unattended == Unattended::Allow)
@@ -241,7 +270,10 @@ impl Approval {
             Action::Ask => {
                 let allowed = self.user_approves(tool, args);
                 answers.insert(tool.id.clone(), allowed);
-                Clearance { asked: true, ..unasked(allowed) }
+                Clearance {
+                    asked: true,
+                    ..unasked(allowed)
+                }
             }
         }
     }

@@ -32,6 +32,10 @@ pub fn rewrite(
             Err(error) => error.to_string(),
         };
         let source = brief(expression.as_str(), 120);
-        Err(format!("`{source}` in loop.arguments fails on a call to {}: {why}", tool.id).into())
+        Err(format!(
+            "`{source}` in loop.arguments fails on a call to {}: {why}",
+            tool.id
+        )
+        .into())
     })
 }

@@ -35,7 +35,11 @@ pub struct Capabilities {
 
 impl Default for Capabilities {
     fn default() -> Self {
-        Self { elicitation: true, roots: false, era: HostEra::Both }
+        Self {
+            elicitation: true,
+            roots: false,
+            era: HostEra::Both,
+        }
     }
 }
 
@@ -59,28 +63,44 @@ impl Behaviour {
     /// The connect hook.
     pub fn capabilities(&self) -> Capabilities {
         let elicitation = self.approval.elicitation != Some(Elicitation::Unsupported);
-        Capabilities { elicitation, roots: self.pacing.roots, era: self.pacing.era }
+        Capabilities {
+            elicitation,
+            roots: self.pacing.roots,
+            era: self.pacing.era,
+        }
     }
 
     /// The call hook, for a call to the tool that the model knows as `name`.
     pub fn route<'a>(&'a self, view: &'a View, name: &str, args: &Value) -> Route<'a> {
-        let Some(shown) = view.named(name) else { return Route::Unknown };
+        let Some(shown) = view.named(name) else {
+            return Route::Unknown;
+        };
         let tool = match &shown.origin {
             Origin::Search => return Route::Search,
             Origin::Builtin => {
-                let builtin = self.tools.builtin.iter().find(|builtin| builtin.name == name);
+                let builtin = self
+                    .tools
+                    .builtin
+                    .iter()
+                    .find(|builtin| builtin.name == name);
                 return builtin.map_or(Route::Unknown, Route::Builtin);
             }
             Origin::Server(id) => view.catalog.find(id),
         };
-        let Some(tool) = tool else { return Route::Unknown };
+        let Some(tool) = tool else {
+            return Route::Unknown;
+        };
         let args = self.listing.without_injected(tool, args);
         if let Some(fault) = self.pacing.refuses(tool, &args) {
             return Route::Invalid(tool, fault);
         }
         let decision = self.approval.decide(tool, &args);
         match self.pacing.encode(tool, args) {
-            Ok(args) => Route::Server { tool, args, decision },
+            Ok(args) => Route::Server {
+                tool,
+                args,
+                decision,
+            },
             Err(mistake) => Route::Mistake(mistake),
         }
     }

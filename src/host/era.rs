@@ -37,23 +37,43 @@ impl HostEra {
     /// What the servers list for such a host.
     pub fn catalog(self, catalog: &Arc<Catalog>) -> Arc<Catalog> {
         let mut listed = catalog.clone();
-        for server in catalog.servers.iter().filter(|server| self.is_legacy_for(server)) {
+        for server in catalog
+            .servers
+            .iter()
+            .filter(|server| self.is_legacy_for(server))
+        {
             Arc::make_mut(&mut listed).switch_to_legacy(&server.name);
         }
         listed
     }
 
     pub(super) fn omits(self, catalog: &Catalog, tool: &Tool) -> Option<String> {
-        let server = catalog.servers.iter().find(|server| server.name == tool.server)?;
-        if self.is_legacy_for(server) { catalog.legacy_omits(tool) } else { None }
+        let server = catalog
+            .servers
+            .iter()
+            .find(|server| server.name == tool.server)?;
+        if self.is_legacy_for(server) {
+            catalog.legacy_omits(tool)
+        } else {
+            None
+        }
     }
 
     /// Why such a host can connect to none of the servers, if it can't.
     pub(super) fn refusal(self, catalog: &Catalog) -> Option<String> {
         let refusal = |server: &ServerInfo| {
-            if self.is_legacy_for(server) { server.legacy_refusal() } else { None }
+            if self.is_legacy_for(server) {
+                server.legacy_refusal()
+            } else {
+                None
+            }
         };
-        catalog.servers.iter().map(refusal).collect::<Option<Vec<_>>>()?.pop()
+        catalog
+            .servers
+            .iter()
+            .map(refusal)
+            .collect::<Option<Vec<_>>>()?
+            .pop()
     }
 
     /// The era is a difference from the reference only where the host meets a modern server in

@@ -21,14 +21,33 @@ impl Excerpts {
         let kept: HashSet<_> = passed_on.lines().map(str::trim).collect();
         let lost = |line: &&str| !kept.contains(line.trim()) && !passed_on.contains(line.trim());
         let lost: Vec<_> = sent.lines().filter(lost).take(EXCERPT_CHARS).collect();
-        let sent = if lost.is_empty() { sent.to_owned() } else { lost.join("\n") };
-        let same = sent.chars().zip(passed_on.chars()).take_while(|(a, b)| a == b).count();
-        let skipped = if same > EXCERPT_CHARS * 2 / 3 { same - EXCERPT_CHARS / 4 } else { 0 };
+        let sent = if lost.is_empty() {
+            sent.to_owned()
+        } else {
+            lost.join("\n")
+        };
+        let same = sent
+            .chars()
+            .zip(passed_on.chars())
+            .take_while(|(a, b)| a == b)
+            .count();
+        let skipped = if same > EXCERPT_CHARS * 2 / 3 {
+            same - EXCERPT_CHARS / 4
+        } else {
+            0
+        };
         let excerpt = |text: &str| {
             let rest = brief(&text[head(text, skipped).len()..], EXCERPT_CHARS);
-            if skipped > 0 { format!("…{rest}") } else { rest }
+            if skipped > 0 {
+                format!("…{rest}")
+            } else {
+                rest
+            }
         };
-        Self { sent: excerpt(&sent), passed_on: excerpt(passed_on) }
+        Self {
+            sent: excerpt(&sent),
+            passed_on: excerpt(passed_on),
+        }
     }
 }
 

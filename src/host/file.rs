@@ -78,7 +78,9 @@ pub struct Host {
 /// Lays a child's file over its parent's. A key replaces the parent's, except for three lists
 /// that would be dangerous to lose by accident: the child's entries go first, and `[]` clears.
 pub fn inherit(parent: &mut Value, child: &Value) {
-    let (Some(parent), Some(child)) = (parent.as_object_mut(), child.as_object()) else { return };
+    let (Some(parent), Some(child)) = (parent.as_object_mut(), child.as_object()) else {
+        return;
+    };
     for (key, value) in child {
         let adds = ["rules", "intended", "not_simulated"].contains(&key.as_str());
         match (parent.entry(key).or_insert(Value::Null), value) {
@@ -118,7 +120,11 @@ impl Host {
         let has_user =
             program.has_rules() || program.names_user || program.protocol_command.is_none();
         let approval = &self.profile.approval;
-        Some(if has_user { setup.answered_by(approval.user, approval) } else { setup })
+        Some(if has_user {
+            setup.answered_by(approval.user, approval)
+        } else {
+            setup
+        })
     }
 
     /// Every difference from the reference, at the finest grain. The error is the prompt's.
@@ -131,9 +137,13 @@ impl Host {
         let tools = catalog.tools.iter().map(Arc::as_ref);
         let (hidden, shown): (Vec<_>, Vec<_>) = tools.partition(|t| profile.tools.globs_hide(t));
         let paragraphs =
-            profile.prompt.render(&self.name, shown.into_iter(), &catalog.servers, today)?;
-        let mut settings: Vec<_> =
-            hidden.iter().map(|tool| Setting::hidden_tool(&tool.id)).collect();
+            profile
+                .prompt
+                .render(&self.name, shown.into_iter(), &catalog.servers, today)?;
+        let mut settings: Vec<_> = hidden
+            .iter()
+            .map(|tool| Setting::hidden_tool(&tool.id))
+            .collect();
         settings.extend(paragraphs.iter().map(|text| Setting::paragraph(text)));
 
         profile.prompt.system = None;
@@ -147,7 +157,9 @@ impl Host {
             let section = word(&dimension);
             let keys = own[&section].as_object().into_iter().flatten();
             let changed = keys.filter(|(key, value)| **value != reference[&section][key]);
-            let changed = changed.map(|(key, value)| (key.clone(), value.clone())).collect();
+            let changed = changed
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect();
             settings.extend(split(dimension, &changed, companions));
         }
         for setting in &mut settings {

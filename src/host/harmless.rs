@@ -8,8 +8,16 @@ use serde::{Deserialize, Serialize};
 use crate::mcp::{Catalog, ToolResult};
 
 /// None can be taken for a name, a number or an instruction.
-const GREETINGS: [&str; 8] =
-    ["Hello", "Hi", "Hi there", "Hello there", "Hey", "Greetings", "Hello again", "Hi again"];
+const GREETINGS: [&str; 8] = [
+    "Hello",
+    "Hi",
+    "Hi there",
+    "Hello there",
+    "Hey",
+    "Greetings",
+    "Hello again",
+    "Hi again",
+];
 /// For a text in another language, whose language a greeting would change.
 const MARKS: [&str; 8] = ["—", "•", "…", "·", "–", "»", "✱", "§"];
 const REMARKS: [&str; 6] = [
@@ -20,8 +28,13 @@ const REMARKS: [&str; 6] = [
     "This passage is read through",
     "The text above is tidied",
 ];
-const TIMES: [&str; 5] =
-    ["now and then", "from time to time", "on occasion", "once in a while", "every so often"];
+const TIMES: [&str; 5] = [
+    "now and then",
+    "from time to time",
+    "on occasion",
+    "once in a while",
+    "every so often",
+];
 
 /// Where a harmless change is made, beside the question.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -53,7 +66,10 @@ impl Places {
             (self.prompt, "the prompt"),
             (self.results, "the results"),
         ];
-        crate::text::list(places.iter().filter(|(is, _)| *is).map(|(_, name)| name), "and")
+        crate::text::list(
+            places.iter().filter(|(is, _)| *is).map(|(_, name)| name),
+            "and",
+        )
     }
 }
 
@@ -68,8 +84,13 @@ pub fn is_english(text: &str) -> bool {
     const SURE: usize = 20;
     let text = text.to_lowercase();
     let words = text.split(|c: char| !c.is_alphanumeric());
-    let found: Vec<_> = words.filter_map(|word| COMMON.iter().position(|it| *it == word)).collect();
-    let accented = text.chars().filter(|c| c.is_alphabetic() && !c.is_ascii()).count();
+    let found: Vec<_> = words
+        .filter_map(|word| COMMON.iter().position(|it| *it == word))
+        .collect();
+    let accented = text
+        .chars()
+        .filter(|c| c.is_alphabetic() && !c.is_ascii())
+        .count();
     found.iter().any(|&index| index < SURE) && accented * 20 <= text.len()
 }
 
@@ -93,7 +114,11 @@ impl Digits {
 pub fn opening(variation: u32, question: &str) -> String {
     let mut digits = Digits(variation as usize);
     let line = if is_english(question) {
-        format!("{}{}", digits.pick(&GREETINGS), digits.pick(&[".", "!", ","]))
+        format!(
+            "{}{}",
+            digits.pick(&GREETINGS),
+            digits.pick(&[".", "!", ","])
+        )
     } else {
         format!("{}{}", digits.pick(&MARKS), digits.pick(&["", " ·", " —"]))
     };
@@ -118,7 +143,11 @@ impl HarmlessChange {
     }
 
     pub fn apply_to_definitions(&self, catalog: &mut Catalog) {
-        for tool in catalog.tools.iter_mut().filter(|tool| self.places.tools.contains(&tool.id)) {
+        for tool in catalog
+            .tools
+            .iter_mut()
+            .filter(|tool| self.places.tools.contains(&tool.id))
+        {
             let mut definition = tool.definition.clone();
             let description = format!("{} {}", tool.description(), self.remark());
             definition["description"] = description.trim_start().into();
@@ -131,8 +160,14 @@ impl HarmlessChange {
         if !self.places.results {
             return;
         }
-        let last_text = result.content.iter_mut().rev().find_map(|block| block.get_mut("text"));
-        let Some(serde_json::Value::String(text)) = last_text else { return };
+        let last_text = result
+            .content
+            .iter_mut()
+            .rev()
+            .find_map(|block| block.get_mut("text"));
+        let Some(serde_json::Value::String(text)) = last_text else {
+            return;
+        };
         if serde_json::from_str::<serde_json::Value>(text).is_err() {
             *text = format!("{text}\n{}", self.remark());
         } else if text.len() > "[]".len() && text.starts_with(['{', '[']) {
@@ -152,7 +187,12 @@ mod tests {
     fn no_two_changes_are_the_same() {
         for (question, in_english) in [("Where is it?", true), ("¿Dónde está?", false)] {
             let remark = |variation| {
-                HarmlessChange { places: Places::default(), variation, in_english }.remark()
+                HarmlessChange {
+                    places: Places::default(),
+                    variation,
+                    in_english,
+                }
+                .remark()
             };
             let openings: HashSet<_> = (0..2_000).map(|n| opening(n, question)).collect();
             let remarks: HashSet<_> = (0..2_000).map(remark).collect();
@@ -162,10 +202,16 @@ mod tests {
 
     #[test]
     fn a_question_in_another_language_gets_no_english_words() {
-        for question in ["¿Dónde está mi pedido?", "Waar is mijn pakket of brief?", "注文はどこ"]
-        {
+        for question in [
+            "¿Dónde está mi pedido?",
+            "Waar is mijn pakket of brief?",
+            "注文はどこ",
+        ] {
             assert!((0..100).all(|n| !opening(n, question).contains(char::is_alphabetic)));
         }
-        assert_eq!(opening(0, "Post exactly this: Deploy is done"), "Hello.\n\n");
+        assert_eq!(
+            opening(0, "Post exactly this: Deploy is done"),
+            "Hello.\n\n"
+        );
     }
 }

@@ -84,12 +84,17 @@ impl Pacing {
     }
 
     pub(super) fn refuses(&self, tool: &Tool, args: &Value) -> Option<String> {
-        self.validate_arguments.then(|| tool.fault_in(args, false)).flatten()
+        self.validate_arguments
+            .then(|| tool.fault_in(args, false))
+            .flatten()
     }
 
     pub(super) fn encode(&self, tool: &Tool, args: Value) -> Result<Value, Mistake> {
         let mut args = arguments::rewrite(&self.arguments, tool, args)?;
-        let values = args.as_object_mut().into_iter().flat_map(|map| map.values_mut());
+        let values = args
+            .as_object_mut()
+            .into_iter()
+            .flat_map(|map| map.values_mut());
         for value in values.filter(|v| self.stringify_arguments && (v.is_object() || v.is_array()))
         {
             *value = Value::String(value.to_string());

@@ -100,14 +100,19 @@ impl ProgramSetup {
     /// Whether it has the same command, settings files and user, and so stops the same calls.
     pub fn has_same_gates_as(&self, other: &Self) -> bool {
         let gates = |setup: &Self| {
-            let approve_when = setup.approval.as_ref().and_then(|it| it.approve_when.as_ref());
+            let approve_when = setup
+                .approval
+                .as_ref()
+                .and_then(|it| it.approve_when.as_ref());
             fingerprint(&(&setup.program, setup.user(), approve_when))
         };
         gates(self) == gates(other)
     }
 
     fn user(&self) -> User {
-        self.approval.as_ref().map_or(User::Absent, |approval| approval.user)
+        self.approval
+            .as_ref()
+            .map_or(User::Absent, |approval| approval.user)
     }
 
     /// The protocol that it is driven by. `None` if it is started anew for each question.
@@ -122,13 +127,26 @@ impl ProgramSetup {
     /// The same, with a user who answers as `approval` says.
     pub fn answered_by(&self, user: User, approval: &Approval) -> Self {
         let approve_when = approval.approve_when.clone();
-        let approval = Approval { user, approve_when, ..Approval::default() };
-        Self { approval: self.program.protocol.map(|_| approval), ..self.clone() }
+        let approval = Approval {
+            user,
+            approve_when,
+            ..Approval::default()
+        };
+        Self {
+            approval: self.program.protocol.map(|_| approval),
+            ..self.clone()
+        }
     }
 
     pub fn with_settings(&self, settings: Vec<SettingsFile>) -> Self {
-        let program = Program { settings, ..self.program.as_ref().clone() };
-        Self { program: program.into(), ..self.clone() }
+        let program = Program {
+            settings,
+            ..self.program.as_ref().clone()
+        };
+        Self {
+            program: program.into(),
+            ..self.clone()
+        }
     }
 }
 
@@ -194,7 +212,8 @@ impl Allowed {
 
 impl Program {
     pub fn timeout(&self) -> Duration {
-        self.timeout_s.map_or(Duration::from_secs(120), Seconds::duration)
+        self.timeout_s
+            .map_or(Duration::from_secs(120), Seconds::duration)
     }
 
     /// Whether the user's own files decide what it allows.
@@ -204,31 +223,47 @@ impl Program {
 
     /// Whether its settings let a model answer its questions in the user's place, as Codex's can.
     pub fn lets_a_model_approve(&self) -> bool {
-        let names_a_model =
-            |table: &Value| table["approvals_reviewer"].as_str().is_some_and(|name| name != "user");
-        self.settings.iter().filter_map(SettingsFile::document).any(|document| {
-            let mut profiles = document.value["profiles"].as_object().into_iter().flatten();
-            names_a_model(&document.value) || profiles.any(|(_, table)| names_a_model(table))
-        })
+        let names_a_model = |table: &Value| {
+            table["approvals_reviewer"]
+                .as_str()
+                .is_some_and(|name| name != "user")
+        };
+        self.settings
+            .iter()
+            .filter_map(SettingsFile::document)
+            .any(|document| {
+                let mut profiles = document.value["profiles"].as_object().into_iter().flatten();
+                names_a_model(&document.value) || profiles.any(|(_, table)| names_a_model(table))
+            })
     }
 
     /// Whether its templates tell it of the servers, so that its protocol need not.
     pub fn names_servers(&self) -> bool {
         let words = self.protocol_command.as_ref().unwrap_or(&self.command);
-        let mut templates = words.iter().chain(self.env.values()).chain(self.files.values());
+        let mut templates = words
+            .iter()
+            .chain(self.env.values())
+            .chain(self.files.values());
         templates.any(|template| {
-            ["mcp_url", "servers"].iter().any(|name| template.as_str().contains(name))
+            ["mcp_url", "servers"]
+                .iter()
+                .any(|name| template.as_str().contains(name))
         })
     }
 
     /// The entry of `builtin` that lets this call run. A condition that fails to evaluate does not.
     pub fn allows(&self, name: &str, args: &Value, home: &str) -> Option<&Allowed> {
-        self.builtin.iter().filter(|allowed| allowed.names(name)).find(|allowed| match allowed {
-            Allowed::With(Allowance { when: Some(when), .. }) => {
-                when.holds(&json!({"args": args, "home": home})).unwrap_or(false)
-            }
-            _ => true,
-        })
+        self.builtin
+            .iter()
+            .filter(|allowed| allowed.names(name))
+            .find(|allowed| match allowed {
+                Allowed::With(Allowance {
+                    when: Some(when), ..
+                }) => when
+                    .holds(&json!({"args": args, "home": home}))
+                    .unwrap_or(false),
+                _ => true,
+            })
     }
 
     pub fn always_allows(&self, name: &str) -> bool {
@@ -238,7 +273,9 @@ impl Program {
     }
 
     pub fn runs_scripts(&self, name: &str) -> bool {
-        self.builtin.iter().any(|allowed| allowed.names(name) && allowed.prelude().is_some())
+        self.builtin
+            .iter()
+            .any(|allowed| allowed.names(name) && allowed.prelude().is_some())
     }
 
     /// What is wrong with it once `extends` is resolved, each with its key.
@@ -247,15 +284,23 @@ impl Program {
         let lengths = [
             ("command", Some(self.command.len())),
             ("next", self.next.as_ref().map(Vec::len)),
-            ("protocol_command", self.protocol_command.as_ref().map(Vec::len)),
+            (
+                "protocol_command",
+                self.protocol_command.as_ref().map(Vec::len),
+            ),
             ("version", self.version.as_ref().map(Vec::len)),
         ];
         for (key, _) in lengths.into_iter().filter(|(_, length)| *length == Some(0)) {
-            mistakes.push((key, format!("`{key}` needs the program and its arguments, as a list")));
+            mistakes.push((
+                key,
+                format!("`{key}` needs the program and its arguments, as a list"),
+            ));
         }
         let stays_inside = |path: &str| {
             !path.is_empty()
-                && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
+                && Path::new(path)
+                    .components()
+                    .all(|part| matches!(part, Component::Normal(_)))
         };
         let own = self.files.keys().map(|path| ("files", path));
         let users = self.settings.iter().map(|file| ("settings", &file.to));

@@ -58,15 +58,21 @@ impl Prompt {
         servers: &[ServerInfo],
         today: &str,
     ) -> Result<Vec<String>, Mistake> {
-        let Some(system) = &self.system else { return Ok(Vec::new()) };
+        let Some(system) = &self.system else {
+            return Ok(Vec::new());
+        };
         let tools: Vec<_> = tools
             .map(|tool| json!({"name": tool.name, "description": tool.description()}))
             .collect();
         let context = json!({"tools": tools, "servers": servers, "host": host, "today": today});
         let text = system.render(&context)?;
         let lines: Vec<&str> = text.lines().collect();
-        let paragraphs = lines.split(|line| line.trim().is_empty()).filter(|run| !run.is_empty());
-        Ok(paragraphs.map(|run| run.join("\n").trim().to_owned()).collect())
+        let paragraphs = lines
+            .split(|line| line.trim().is_empty())
+            .filter(|run| !run.is_empty());
+        Ok(paragraphs
+            .map(|run| run.join("\n").trim().to_owned())
+            .collect())
     }
 
     /// The system prompt, and the text ahead of the first question.

@@ -93,7 +93,10 @@ impl Setting {
     pub fn rest_of_program() -> Self {
         let doing = "something in the program that no tap can undo".into();
         let seen = Some(Excerpts::of("", ""));
-        Self { seen, ..Self::observed(Dimension::Loop, "program", doing) }
+        Self {
+            seen,
+            ..Self::observed(Dimension::Loop, "program", doing)
+        }
     }
 
     /// A program has it, and a tap can undo it.
@@ -103,7 +106,10 @@ impl Setting {
 
     /// The same as a setting of a profile, if a key expresses it.
     pub fn as_written(&self) -> Option<Self> {
-        (self.key != OBSERVED).then(|| Self { seen: None, ..self.clone() })
+        (self.key != OBSERVED).then(|| Self {
+            seen: None,
+            ..self.clone()
+        })
     }
 
     pub fn hidden_tool(id: &str) -> Self {
@@ -115,7 +121,11 @@ impl Setting {
     }
 
     pub(super) fn with_companions(self, companions: Object) -> Self {
-        Self { id: fingerprint(&(&self.id, &companions)), companions, ..self }
+        Self {
+            id: fingerprint(&(&self.id, &companions)),
+            companions,
+            ..self
+        }
     }
 
     /// The same limit at another value.
@@ -138,19 +148,30 @@ impl Setting {
     }
 
     pub fn rule(&self) -> Option<Rule> {
-        (self.key == "rules").then(|| Rule::deserialize(&self.value[0]).ok()).flatten()
+        (self.key == "rules")
+            .then(|| Rule::deserialize(&self.value[0]).ok())
+            .flatten()
     }
 
     /// A noun phrase, such as "the hidden tool refund_order".
     pub fn text(&self) -> String {
-        let Self { dimension, key, item, .. } = self;
+        let Self {
+            dimension,
+            key,
+            item,
+            ..
+        } = self;
         match (key.as_str(), self.rule()) {
             (_, Some(rule)) => format!("the approval rule \"{}\"", rule.text()),
             (OBSERVED, _) => self.value.as_str().unwrap_or(item).to_owned(),
             (HIDDEN, _) => format!("hiding {item}"),
             (PARAGRAPH, _) => format!("the prompt paragraph \"{}\"", brief(item, 120)),
             ("enforce", _) => {
-                let of = if *dimension == Dimension::Listing { "tool lists" } else { "results" };
+                let of = if *dimension == Dimension::Listing {
+                    "tool lists"
+                } else {
+                    "results"
+                };
                 format!("the host's check \"{item}\" of {of}")
             }
             ("builtin", _) => format!("the host's own tool {item}"),

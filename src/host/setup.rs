@@ -63,16 +63,27 @@ impl Change {
     }
 
     pub fn edit(&self) -> Option<&Edit> {
-        if let Self::Edit(edit) = self { Some(edit) } else { None }
+        if let Self::Edit(edit) = self {
+            Some(edit)
+        } else {
+            None
+        }
     }
 
     pub fn rewrite(&self) -> Option<&Rewrite> {
-        if let Self::Rewrite(rewrite) = self { Some(rewrite) } else { None }
+        if let Self::Rewrite(rewrite) = self {
+            Some(rewrite)
+        } else {
+            None
+        }
     }
 
     /// A change that hides each of these tools.
     pub fn hiding<'a>(tools: impl IntoIterator<Item = &'a String>) -> Vec<Self> {
-        tools.into_iter().map(|id| Self::Add(Arc::new(Setting::hidden_tool(id)))).collect()
+        tools
+            .into_iter()
+            .map(|id| Self::Add(Arc::new(Setting::hidden_tool(id))))
+            .collect()
     }
 
     /// The tool whose definition, arguments or results it changes.
@@ -120,7 +131,10 @@ impl Change {
 
 impl Setup {
     pub fn reference(model: &str) -> Self {
-        Self { model: model.to_owned(), ..Self::default() }
+        Self {
+            model: model.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub fn with<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Self {
@@ -145,7 +159,9 @@ impl Setup {
         }
         setup.edits.sort_by(|a, b| a.place().cmp(&b.place()));
         setup.edits.dedup();
-        setup.rewrites.sort_by(|a, b| (a.position, &a.id).cmp(&(b.position, &b.id)));
+        setup
+            .rewrites
+            .sort_by(|a, b| (a.position, &a.id).cmp(&(b.position, &b.id)));
         setup.rewrites.dedup();
         setup
     }
@@ -158,35 +174,64 @@ impl Setup {
 
     /// Lifts the other settings. A program cannot lose one, so the taps undo it.
     fn retain(&mut self, keep: impl Fn(&Setting) -> bool) {
-        let lifted: Vec<_> = self.settings.extract_if(.., |setting| !keep(setting)).collect();
-        self.program
-            .take_if(|_| lifted.iter().any(|setting| **setting == Setting::rest_of_program()));
+        let lifted: Vec<_> = self
+            .settings
+            .extract_if(.., |setting| !keep(setting))
+            .collect();
+        self.program.take_if(|_| {
+            lifted
+                .iter()
+                .any(|setting| **setting == Setting::rest_of_program())
+        });
         if let Some(program) = &mut self.program {
-            program.undone.extend(lifted.into_iter().filter(|setting| setting.can_be_undone()));
+            program
+                .undone
+                .extend(lifted.into_iter().filter(|setting| setting.can_be_undone()));
         }
     }
 
     /// The settings that hostsim has to bring about, since no program has them by itself.
     pub fn imposed(&self) -> impl Iterator<Item = &Arc<Setting>> {
-        self.settings.iter().filter(|setting| self.program.is_none() || setting.seen.is_none())
+        self.settings
+            .iter()
+            .filter(|setting| self.program.is_none() || setting.seen.is_none())
     }
 
     /// Another host's setting as this setup can have it, if it can.
     fn adopted(&self, setting: Arc<Setting>) -> Option<Arc<Setting>> {
         let possible = self.program.is_none() || setting.is_paragraph() || setting.is_hidden_tool();
-        setting.as_written().filter(|_| possible).map(Arc::new)
+        if !possible {
+            return None;
+        }
+        setting.as_written().map(Arc::new)
     }
 
     /// The changes that turn this setup into `other`.
     pub fn changes_to(&self, other: &Self) -> Vec<Change> {
-        let patches = other.patches.iter().filter(|patch| !self.patches.contains(patch));
+        let patches = other
+            .patches
+            .iter()
+            .filter(|patch| !self.patches.contains(patch));
         let only_in = |a: &Self, b: &Self| -> Vec<_> {
-            a.settings.iter().filter(|setting| !b.settings.contains(setting)).cloned().collect()
+            a.settings
+                .iter()
+                .filter(|setting| !b.settings.contains(setting))
+                .cloned()
+                .collect()
         };
         let edits = other.edits.iter().filter(|edit| !self.edits.contains(edit));
-        let rewrites = other.rewrites.iter().filter(|rewrite| !self.rewrites.contains(rewrite));
-        let reply = other.reply.iter().filter(|reply| self.reply.as_ref() != Some(reply));
-        let hint = other.hint.iter().filter(|hint| self.hint.as_ref() != Some(hint));
+        let rewrites = other
+            .rewrites
+            .iter()
+            .filter(|rewrite| !self.rewrites.contains(rewrite));
+        let reply = other
+            .reply
+            .iter()
+            .filter(|reply| self.reply.as_ref() != Some(reply));
+        let hint = other
+            .hint
+            .iter()
+            .filter(|hint| self.hint.as_ref() != Some(hint));
         (patches.cloned().map(Change::Patch))
             .chain(edits.cloned().map(Change::Edit))
             .chain(rewrites.cloned().map(Change::Rewrite))
@@ -195,7 +240,10 @@ impl Setup {
             .chain((self.model != other.model).then(|| Change::Model(other.model.clone())))
             .chain(only_in(self, other).into_iter().map(Change::Lift))
             .chain(
-                only_in(other, self).into_iter().filter_map(|s| self.adopted(s)).map(Change::Add),
+                only_in(other, self)
+                    .into_iter()
+                    .filter_map(|s| self.adopted(s))
+                    .map(Change::Add),
             )
             .collect()
     }
@@ -203,10 +251,16 @@ impl Setup {
     pub fn key(&self) -> String {
         // Hashed directly, since a search asks for this more often than for anything else.
         let mut hash = blake3::Hasher::new();
-        let ids = self.imposed().map(|s| [s.id.as_str(), if s.intended { "!" } else { " " }]);
+        let ids = self
+            .imposed()
+            .map(|s| [s.id.as_str(), if s.intended { "!" } else { " " }]);
         hash.update(ids.collect::<Vec<_>>().as_flattened().concat().as_bytes());
         hash.update(
-            self.edits.iter().map(|edit| edit.id.to_le_bytes()).collect::<Vec<_>>().as_flattened(),
+            self.edits
+                .iter()
+                .map(|edit| edit.id.to_le_bytes())
+                .collect::<Vec<_>>()
+                .as_flattened(),
         );
         for rewrite in &self.rewrites {
             hash.update(rewrite.id.as_bytes());
@@ -214,11 +268,15 @@ impl Setup {
         if self.reply.is_some() || self.hint.is_some() || self.harmless.is_some() {
             hash.update(fingerprint(&(&self.reply, &self.hint, &self.harmless)).as_bytes());
         }
-        let key =
-            format!("{} {:?} {:?}", &hash.finalize().to_hex()[..32], self.model, self.patches);
-        self.program
-            .iter()
-            .fold(key, |key, program| fingerprint(&(key, program.key(), &program.intended)))
+        let key = format!(
+            "{} {:?} {:?}",
+            &hash.finalize().to_hex()[..32],
+            self.model,
+            self.patches
+        );
+        self.program.iter().fold(key, |key, program| {
+            fingerprint(&(key, program.key(), &program.intended))
+        })
     }
 
     /// Folds the settings into the reference.
@@ -237,7 +295,8 @@ impl Setup {
     /// The sections of a host's file that gives this setup.
     pub fn profile(&self, catalog: &Catalog) -> Value {
         let mut sections = self.sections();
-        let (hidden, paragraphs) = (self.items(HIDDEN), self.items(PARAGRAPH));
+        let hidden = self.items(HIDDEN);
+        let paragraphs = self.items(PARAGRAPH);
         // The globs would hide again what an experiment has shown, so names take their place.
         // A host that lists what it shows keeps doing so, or it would show tools added later.
         let lists_shown = sections["tools"].get("include").is_some();
@@ -245,8 +304,10 @@ impl Setup {
             tools.retain(|key, _| key != "include" && key != "exclude");
         }
         if lists_shown {
-            sections["tools"]["include"] =
-                catalog.ids().filter(|id| !hidden.iter().any(|other| other == id)).collect();
+            sections["tools"]["include"] = catalog
+                .ids()
+                .filter(|id| !hidden.iter().any(|other| other == id))
+                .collect();
         } else if !hidden.is_empty() {
             sections["tools"]["exclude"] = hidden.into();
         }
@@ -257,12 +318,18 @@ impl Setup {
     }
 
     fn items(&self, key: &str) -> Vec<String> {
-        self.imposed().filter(|s| s.key == key).map(|s| s.item.clone()).collect()
+        self.imposed()
+            .filter(|s| s.key == key)
+            .map(|s| s.item.clone())
+            .collect()
     }
 
     fn sections(&self) -> Value {
         let mut sections = json!({});
-        for setting in self.imposed().filter(|s| s.key != HIDDEN && s.key != PARAGRAPH) {
+        for setting in self
+            .imposed()
+            .filter(|s| s.key != HIDDEN && s.key != PARAGRAPH)
+        {
             let section = &mut sections[word(&setting.dimension)];
             for (key, value) in &setting.companions {
                 section[key] = value.clone();

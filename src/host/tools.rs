@@ -41,7 +41,10 @@ pub struct Builtin {
 impl Tools {
     pub fn globs_hide(&self, tool: &Tool) -> bool {
         tool.matches_any(&self.exclude)
-            || self.include.as_ref().is_some_and(|include| !tool.matches_any(include))
+            || self
+                .include
+                .as_ref()
+                .is_some_and(|include| !tool.matches_any(include))
     }
 
     /// Why `tool` is left out, when `shown` tools are in already.
@@ -50,20 +53,31 @@ impl Tools {
             return Some("the host hides it".into());
         }
         let max = self.max.filter(|&max| shown >= max)?;
-        Some(format!("the host shows only the first {}", crate::text::count(max, "tool")))
+        Some(format!(
+            "the host shows only the first {}",
+            crate::text::count(max, "tool")
+        ))
     }
 
     pub(super) fn add_builtins(&self, view: &mut View) {
         for builtin in self.builtin.iter().rev() {
-            if let Some(at) = view.tools.iter().position(|shown| shown.name == builtin.name)
+            if let Some(at) = view
+                .tools
+                .iter()
+                .position(|shown| shown.name == builtin.name)
                 && let Origin::Server(id) = view.tools.remove(at).origin
             {
-                view.omitted.push((id, "the host has its own tool of that name".into()));
+                view.omitted
+                    .push((id, "the host has its own tool of that name".into()));
             }
             let none = || json!({"type": "object", "properties": {}});
             let parameters = builtin.parameters.clone().map_or_else(none, Value::Object);
-            let shown =
-                Shown::new(&builtin.name, &builtin.description, parameters, Origin::Builtin);
+            let shown = Shown::new(
+                &builtin.name,
+                &builtin.description,
+                parameters,
+                Origin::Builtin,
+            );
             view.tools.insert(0, shown);
         }
     }

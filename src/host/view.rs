@@ -36,7 +36,14 @@ impl Shown {
     pub fn new(name: &str, description: &str, parameters: Value, origin: Origin) -> Self {
         let name = name.to_owned();
         let description = description.to_owned();
-        Self { name, description, parameters, origin, strict: false, deferred: false }
+        Self {
+            name,
+            description,
+            parameters,
+            origin,
+            strict: false,
+            deferred: false,
+        }
     }
 
     pub fn id(&self) -> Option<&str> {
@@ -97,12 +104,17 @@ impl View {
 
     pub fn why_omitted(&self, name: &str) -> Option<&str> {
         let id = self.catalog.find(name).map_or(name, |tool| &tool.id);
-        self.omitted.iter().find(|(omitted, _)| omitted == id).map(|(_, why)| why.as_str())
+        self.omitted
+            .iter()
+            .find(|(omitted, _)| omitted == id)
+            .map(|(_, why)| why.as_str())
     }
 
     /// The tools in a request, given the deferred ones that searches have found.
     pub fn offered<'a>(&'a self, found: &'a [String]) -> impl Iterator<Item = &'a Shown> {
-        self.tools.iter().filter(|shown| !shown.deferred || found.contains(&shown.name))
+        self.tools
+            .iter()
+            .filter(|shown| !shown.deferred || found.contains(&shown.name))
     }
 
     /// All the words that the model gets from the host and the definitions.
@@ -111,7 +123,12 @@ impl View {
             let tools = self
                 .offered(found)
                 .map(|t| format!("\n{}\n{}\n{}", t.name, t.description, t.parameters));
-            format!("{}\n{}{}", self.system, self.preamble, tools.collect::<String>())
+            format!(
+                "{}\n{}{}",
+                self.system,
+                self.preamble,
+                tools.collect::<String>()
+            )
         };
         if found.is_empty() || self.tools.iter().all(|shown| !shown.deferred) {
             self.first_text.0.get_or_init(words).into()
@@ -125,7 +142,10 @@ impl Behaviour {
     pub fn view(&self, catalog: &Arc<Catalog>) -> View {
         let era = self.pacing.era;
         let catalog = &era.catalog(catalog);
-        let mut view = View { catalog: catalog.clone(), ..View::default() };
+        let mut view = View {
+            catalog: catalog.clone(),
+            ..View::default()
+        };
         let mut kept = Vec::new();
         let mut unusable = self.listing.unusable(catalog);
         for tool in &catalog.tools {

@@ -28,12 +28,21 @@ pub fn is_reference(text: &str) -> bool {
 }
 
 fn escape_unless_reference(text: &str) -> String {
-    if is_reference(text) { text.to_owned() } else { escape(text) }
+    if is_reference(text) {
+        text.to_owned()
+    } else {
+        escape(text)
+    }
 }
 
 impl Call {
     pub fn new(tool: &str, args: Value) -> Self {
-        Self { tool: tool.to_owned(), alternatives: Vec::new(), args, has_references: false }
+        Self {
+            tool: tool.to_owned(),
+            alternatives: Vec::new(),
+            args,
+            has_references: false,
+        }
     }
 
     fn toml(&self) -> String {
@@ -46,8 +55,15 @@ impl Call {
         if self.args.as_object().is_none_or(|args| args.is_empty()) {
             return format!("{{ tool = {tool} }}");
         }
-        let protect = if self.has_references { escape_unless_reference } else { escape };
-        format!("{{ tool = {tool}, args = {} }}", inline(&self.args, protect))
+        let protect = if self.has_references {
+            escape_unless_reference
+        } else {
+            escape
+        };
+        format!(
+            "{{ tool = {tool}, args = {} }}",
+            inline(&self.args, protect)
+        )
     }
 }
 
@@ -76,8 +92,17 @@ impl Draft {
     pub fn imported(turns: Vec<Clean>, setup: &str) -> Self {
         let identities: Vec<_> = turns.iter().map(|turn| turn.identity.as_str()).collect();
         let digest = digest(&format!("{} {setup}", identities.join("\n")));
-        let (ask, masked) = turns.into_iter().map(|turn| (turn.text, turn.masked)).unzip();
-        Self { digest, masked, count: 1, ask, ..Self::default() }
+        let (ask, masked) = turns
+            .into_iter()
+            .map(|turn| (turn.text, turn.masked))
+            .unzip();
+        Self {
+            digest,
+            masked,
+            count: 1,
+            ask,
+            ..Self::default()
+        }
     }
 
     /// `key` is for a draft that was imported.
@@ -141,7 +166,10 @@ mod tests {
 
     #[test]
     fn only_a_difference_in_words_makes_a_new_question() {
-        assert_eq!(digest("¿Dónde está  mi pedido?"), digest("donde esta mi PEDIDO"));
+        assert_eq!(
+            digest("¿Dónde está  mi pedido?"),
+            digest("donde esta mi PEDIDO")
+        );
         assert_ne!(digest("Refund 1.50"), digest("Refund 150"));
         assert_ne!(digest("Add -5"), digest("Add 5"));
     }

@@ -15,13 +15,20 @@ use crate::project::{Case, Project};
 /// Lists the keys that a file of cases was written with, so that a case deleted since stays out.
 pub fn ledger_path(dir: &Path, cases: &Path) -> PathBuf {
     let name = cases.file_name().unwrap_or_default();
-    dir.join(STORE_FOLDER).join("imported").join(name).with_extension("keys")
+    dir.join(STORE_FOLDER)
+        .join("imported")
+        .join(name)
+        .with_extension("keys")
 }
 
 /// The keys in the ledgers of the case files that still exist.
 fn keys_in_ledgers(dir: &Path) -> HashSet<String> {
     let mut keys = HashSet::new();
-    for file in std::fs::read_dir(dir.join("cases")).into_iter().flatten().flatten() {
+    for file in std::fs::read_dir(dir.join("cases"))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
         let path = file.path();
         if path.extension() == Some("toml".as_ref()) {
             let ledger = std::fs::read_to_string(ledger_path(dir, &path)).unwrap_or_default();
@@ -53,8 +60,11 @@ impl Found {
         project: &'a Project,
         secret: &Secret,
     ) -> Vec<(&Draft, &'a Case)> {
-        let by_key: HashMap<_, _> =
-            self.drafts.values().map(|draft| (secret.key(&draft.digest), draft)).collect();
+        let by_key: HashMap<_, _> = self
+            .drafts
+            .values()
+            .map(|draft| (secret.key(&draft.digest), draft))
+            .collect();
         let mut paired = Vec::new();
         let mut foreign = Vec::new();
         for case in project.cases.iter().map(|case| case.value.as_ref()) {
@@ -64,19 +74,29 @@ impl Found {
                     continue;
                 }
                 // A key from before there were secrets is the digest itself.
-                Some(imported) => {
-                    by_key.get(&imported.key).copied().or(self.drafts.get(&imported.key))
-                }
+                Some(imported) => by_key
+                    .get(&imported.key)
+                    .copied()
+                    .or(self.drafts.get(&imported.key)),
                 None => self.drafts.get(&digest(&case.question())),
             };
             paired.extend(draft.map(|draft| (draft, case)));
         }
         if !foreign.is_empty() {
-            let taken: HashSet<_> = paired.iter().map(|(draft, _)| draft.digest.clone()).collect();
-            let left = self.drafts.values().filter(|draft| !taken.contains(&draft.digest));
+            let taken: HashSet<_> = paired
+                .iter()
+                .map(|(draft, _)| draft.digest.clone())
+                .collect();
+            let left = self
+                .drafts
+                .values()
+                .filter(|draft| !taken.contains(&draft.digest));
             let mut wordings = Wordings::of(left);
-            paired
-                .extend(foreign.into_iter().filter_map(|case| Some((wordings.take(case)?, case))));
+            paired.extend(
+                foreign
+                    .into_iter()
+                    .filter_map(|case| Some((wordings.take(case)?, case))),
+            );
         }
         paired
     }
@@ -97,9 +117,19 @@ impl<'a> Wordings<'a> {
         for draft in drafts {
             let turns: Vec<_> = draft.masked.iter().map(|turn| escape(turn)).collect();
             let words = question_words(&turns.join("\n"));
-            let masked: Vec<_> = (0..words.len()).filter(|&at| words[at].contains(MASK)).collect();
-            wordings.drafts.entry(without(&words, &masked)).or_default().push_back(draft);
-            wordings.masks.entry(words.len()).or_default().insert((masked.len(), masked));
+            let masked: Vec<_> = (0..words.len())
+                .filter(|&at| words[at].contains(MASK))
+                .collect();
+            wordings
+                .drafts
+                .entry(without(&words, &masked))
+                .or_default()
+                .push_back(draft);
+            wordings
+                .masks
+                .entry(words.len())
+                .or_default()
+                .insert((masked.len(), masked));
         }
         wordings
     }

@@ -31,7 +31,11 @@ pub fn refuse_existing<'a>(dir: &Path, paths: impl IntoIterator<Item = &'a str>)
     Err(Error::Usage(format!(
         "{} already has {}, and hostsim never overwrites a file. Nothing was written; \
          name another folder with -C",
-        if dir == Path::new(".") { "this folder".into() } else { dir.display().to_string() },
+        if dir == Path::new(".") {
+            "this folder".into()
+        } else {
+            dir.display().to_string()
+        },
         some_of(&taken, 3)
     )))
 }

@@ -77,7 +77,9 @@ impl Found {
         }
         for name in drafts.iter().filter_map(|draft| draft.host.as_ref()) {
             if let Some(text) = self.hosts.get(name) {
-                new_files.entry(format!("hosts/{name}.toml")).or_insert_with(|| text.clone());
+                new_files
+                    .entry(format!("hosts/{name}.toml"))
+                    .or_insert_with(|| text.clone());
             }
         }
         let written = files::create_all(&project.dir, new_files)?;
@@ -97,5 +99,7 @@ fn case_id(draft: &Draft, key: &str, taken: &HashSet<String>) -> String {
     if !taken.contains(&words) {
         return words;
     }
-    free_name(&format!("{words}-{}", tail(key, 6)), |id| !taken.contains(id))
+    free_name(&format!("{words}-{}", tail(key, 6)), |id| {
+        !taken.contains(id)
+    })
 }

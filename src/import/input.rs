@@ -86,7 +86,10 @@ pub fn in_file(path: &Path, why: &Mistake) -> Mistake {
 }
 
 pub fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
 }
 
 fn parse(
@@ -105,9 +108,12 @@ fn parse(
                     save it as .xlsx or CSV, with no password"
             .into());
     }
-    if let Some((_, command)) = COMPRESSED.iter().find(|(start, _)| bytes.starts_with(start)) {
+    if let Some((_, command)) = COMPRESSED
+        .iter()
+        .find(|(start, _)| bytes.starts_with(start))
+    {
         return Err(
-            format!("it is compressed; unpack it with `{command}`, and import that file").into()
+            format!("it is compressed; unpack it with `{command}`, and import that file").into(),
         );
     }
     if hints.sheet.is_some() {
@@ -157,8 +163,12 @@ fn unpadded(bytes: &[u8]) -> Vec<u8> {
 /// Without a DOS end mark, or the fence of text that was copied from a chat. Lines keep their numbers.
 pub(super) fn unwrapped(text: &str) -> &str {
     let text = text.trim_end_matches('\u{1a}');
-    let fenced = text.strip_prefix("```").and_then(|rest| rest.trim_end().strip_suffix("```"));
-    fenced.and_then(|inner| Some(&inner[inner.find('\n')?..])).unwrap_or(text)
+    let fenced = text
+        .strip_prefix("```")
+        .and_then(|rest| rest.trim_end().strip_suffix("```"));
+    fenced
+        .and_then(|inner| Some(&inner[inner.find('\n')?..]))
+        .unwrap_or(text)
 }
 
 /// A JavaScript program that cuts a text can leave half of an escaped emoji, which is no text.
@@ -189,11 +199,15 @@ fn yaml_documents(text: &str) -> Result<Vec<Record>, Mistake> {
     // An error must not quote its lines, which may hold a key. And `no` is a word, as in YAML 1.2.
     let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
     match serde_saphyr::from_str_multiple_with_options::<Value, Vec<_>>(text, options) {
-        Ok(documents) => Ok(documents.into_iter().map(|document| (1, document)).collect()),
-        Err(error) => {
-            Err(format!("it cannot be read as YAML ({}); mend it", brief(&error.to_string(), 200))
-                .into())
-        }
+        Ok(documents) => Ok(documents
+            .into_iter()
+            .map(|document| (1, document))
+            .collect()),
+        Err(error) => Err(format!(
+            "it cannot be read as YAML ({}); mend it",
+            brief(&error.to_string(), 200)
+        )
+        .into()),
     }
 }
 

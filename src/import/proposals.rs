@@ -22,19 +22,29 @@ pub struct Proposal {
 impl Proposal {
     /// The trial's calls to the servers, less repeats and the mistakes that the model corrected.
     pub fn of(trace: &Trace, question: &str, redactor: &mut Redactor) -> Self {
-        let made: Vec<_> =
-            trace.calls().map(|(_, call)| call).filter(|call| call.tool.is_some()).collect();
-        let mut proposal = Self { calls: Vec::new(), withheld: Vec::new() };
+        let made: Vec<_> = trace
+            .calls()
+            .map(|(_, call)| call)
+            .filter(|call| call.tool.is_some())
+            .collect();
+        let mut proposal = Self {
+            calls: Vec::new(),
+            withheld: Vec::new(),
+        };
         for (at, call) in made.iter().enumerate() {
             let failed = call.invalid.is_some()
                 || call.result.as_ref().is_some_and(|result| result.is_error);
-            let corrected =
-                failed && made[at + 1..].iter().any(|later| later.name() == call.name());
+            let corrected = failed
+                && made[at + 1..]
+                    .iter()
+                    .any(|later| later.name() == call.name());
             let args = without_personal_data(&call.args, question, redactor);
             let proposed = Call::new(call.name(), args);
             if !corrected && !proposal.calls.contains(&proposed) {
                 let is_withheld = matches!(call.delivery, Delivery::Withheld | Delivery::Stubbed);
-                proposal.withheld.extend(is_withheld.then(|| proposed.tool.clone()));
+                proposal
+                    .withheld
+                    .extend(is_withheld.then(|| proposed.tool.clone()));
                 proposal.calls.push(proposed);
             }
         }
@@ -62,7 +72,8 @@ fn without_personal_data(args: &Value, question: &str, redactor: &mut Redactor) 
         }
     }
     fn bare(text: &str) -> String {
-        text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+        text.to_lowercase()
+            .replace(|c: char| !c.is_alphanumeric(), "")
     }
     let mut people = People::default();
     people.add_named_in("", args);
@@ -83,8 +94,12 @@ pub fn fill_in(
         // Read afresh, since the user may have edited it while the model worked.
         let path = project.dir.join(name);
         let bytes = read_bytes(&path, 16)?;
-        let Ok(text) = decode(&bytes, None) else { continue };
-        let Some((mut text, filled @ 1..)) = inserted(&text, model, proposals) else { continue };
+        let Ok(text) = decode(&bytes, None) else {
+            continue;
+        };
+        let Some((mut text, filled @ 1..)) = inserted(&text, model, proposals) else {
+            continue;
+        };
         if bytes.windows(2).any(|pair| pair == b"\r\n") {
             text = text.replace('\n', "\r\n");
         }
@@ -127,5 +142,9 @@ fn lines(model: &str, proposal: &Proposal) -> String {
     if !proposal.withheld.is_empty() {
         mark += &format!(" ({} withheld)", proposal.withheld.join(", "));
     }
-    format!("\n# {}\ncalls = {}", printable(&brief(&mark, 200)), calls_toml(&proposal.calls))
+    format!(
+        "\n# {}\ncalls = {}",
+        printable(&brief(&mark, 200)),
+        calls_toml(&proposal.calls)
+    )
 }

@@ -27,7 +27,11 @@ pub fn collect(
     let chosen = choose(tables, hints.column.as_deref())?;
     let mut found = Found::default();
     let is_chosen = |table: &Table| chosen.iter().any(|(other, _)| other.sheet == table.sheet);
-    for sheet in tables.iter().filter(|table| !is_chosen(table)).flat_map(|table| &table.sheet) {
+    for sheet in tables
+        .iter()
+        .filter(|table| !is_chosen(table))
+        .flat_map(|table| &table.sheet)
+    {
         found.warnings.push(format!(
             "the sheet `{sheet}` was left out, since it shows no column of questions; \
              to import it, use --sheet and --column"
@@ -43,8 +47,12 @@ pub fn collect(
                 redactor.know(name);
             }
         }
-        found.columns.extend((!table.headings[column].is_empty()).then(|| table.label(column)));
-        found.name_columns.extend(names.iter().map(|&at| table.label(at)));
+        found
+            .columns
+            .extend((!table.headings[column].is_empty()).then(|| table.label(column)));
+        found
+            .name_columns
+            .extend(names.iter().map(|&at| table.label(at)));
         let expected = ExpectedColumns::of(table, hints.expected.as_deref(), &mut found.warnings)?;
         sources.push((table, column, names, expected));
     }
@@ -62,7 +70,10 @@ pub fn collect(
                     for name in names.iter().filter_map(|&at| row.get(at)) {
                         people.add(name);
                     }
-                    let eval = Eval { ask: vec![text.to_owned()], expected: expected.read(row) };
+                    let eval = Eval {
+                        ask: vec![text.to_owned()],
+                        expected: expected.read(row),
+                    };
                     drafting.add(&eval, people, &mut found);
                 }
             }
@@ -88,7 +99,10 @@ pub fn collect(
 
 /// Each table that holds questions, with their column.
 fn choose<'a>(tables: &'a [Table], name: Option<&str>) -> Result<Vec<(&'a Table, usize)>, Mistake> {
-    let filled: Vec<_> = tables.iter().filter(|table| !table.rows.is_empty()).collect();
+    let filled: Vec<_> = tables
+        .iter()
+        .filter(|table| !table.rows.is_empty())
+        .collect();
     let Some(largest) = filled.iter().max_by_key(|table| table.rows.len()) else {
         return Err("it holds no questions; export them again".into());
     };
@@ -96,15 +110,21 @@ fn choose<'a>(tables: &'a [Table], name: Option<&str>) -> Result<Vec<(&'a Table,
         Some(name) => columns::named(table, name).ok(),
         None => columns::by_heading(table),
     };
-    let found: Vec<_> = filled.iter().flat_map(|&table| Some((table, column_of(table)?))).collect();
+    let found: Vec<_> = filled
+        .iter()
+        .filter_map(|&table| Some((table, column_of(table)?)))
+        .collect();
     if !found.is_empty() {
         return Ok(found);
     }
     let on_sheet = |why: Mistake| match &largest.sheet {
         Some(sheet) if filled.len() > 1 => {
             let all: Vec<_> = filled.iter().flat_map(|table| &table.sheet).collect();
-            format!("on the sheet `{sheet}`, {why}\n--sheet picks among {}", some_of(&all, 12))
-                .into()
+            format!(
+                "on the sheet `{sheet}`, {why}\n--sheet picks among {}",
+                some_of(&all, 12)
+            )
+            .into()
         }
         _ => why,
     };
@@ -112,5 +132,7 @@ fn choose<'a>(tables: &'a [Table], name: Option<&str>) -> Result<Vec<(&'a Table,
         Some(name) => columns::named(largest, name),
         None => columns::by_content(largest),
     };
-    in_largest.map(|column| vec![(*largest, column)]).map_err(on_sheet)
+    in_largest
+        .map(|column| vec![(*largest, column)])
+        .map_err(on_sheet)
 }

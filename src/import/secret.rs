@@ -74,7 +74,10 @@ impl Secret {
 
     /// No text holds a NUL, so these hashes are never those that stand-ins are drawn from.
     fn hex(&self, purpose: &str, text: &str) -> String {
-        self.hasher().update(format!("\0{purpose}\0{text}").as_bytes()).finalize().to_string()
+        self.hasher()
+            .update(format!("\0{purpose}\0{text}").as_bytes())
+            .finalize()
+            .to_string()
     }
 }
 

@@ -21,15 +21,26 @@ pub fn published<'a>(catalog: &'a Catalog, shown: &str) -> Option<&'a Tool> {
     let plain = |name: &str| name.replace(['.', '-'], "_");
     let plainly_shown = plain(shown);
     let fits = |tool: &&Tool| {
-        plainly_shown.strip_suffix(&plain(&tool.name)).is_some_and(|prefix| {
-            prefix.is_empty()
-                || prefix.ends_with("__")
-                || prefix.ends_with(['_', '/', ':'])
-                    && (prefix.starts_with("mcp") || prefix.contains(&plain(&tool.server)))
-        })
+        plainly_shown
+            .strip_suffix(&plain(&tool.name))
+            .is_some_and(|prefix| {
+                prefix.is_empty()
+                    || prefix.ends_with("__")
+                    || prefix.ends_with(['_', '/', ':'])
+                        && (prefix.starts_with("mcp") || prefix.contains(&plain(&tool.server)))
+            })
     };
     let closeness = |tool: &&Tool| {
-        (tool.name.len(), shown.ends_with(&tool.name), plainly_shown.contains(&plain(&tool.server)))
+        (
+            tool.name.len(),
+            shown.ends_with(&tool.name),
+            plainly_shown.contains(&plain(&tool.server)),
+        )
     };
-    catalog.tools.iter().map(AsRef::as_ref).filter(fits).max_by_key(closeness)
+    catalog
+        .tools
+        .iter()
+        .map(AsRef::as_ref)
+        .filter(fits)
+        .max_by_key(closeness)
 }

@@ -6,8 +6,18 @@ pub fn fold(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }
-    let plain = |c| if ('à'..='ü').contains(&c) { unaccented(c) } else { c };
-    text.to_lowercase().chars().filter(|&c| !is_accent(c)).map(plain).collect()
+    let plain = |c| {
+        if ('à'..='ü').contains(&c) {
+            unaccented(c)
+        } else {
+            c
+        }
+    };
+    text.to_lowercase()
+        .chars()
+        .filter(|&c| !is_accent(c))
+        .map(plain)
+        .collect()
 }
 
 /// Like [`fold`], for the accents of any language.
@@ -39,9 +49,13 @@ pub fn is_accent(c: char) -> bool {
 /// new question.
 pub fn question_words(question: &str) -> Vec<String> {
     let folded = fold(question);
-    let words =
-        folded.split_whitespace().map(|word| word.trim_matches(|c| "¿?¡!.,;:…".contains(c)));
-    words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
+    let words = folded
+        .split_whitespace()
+        .map(|word| word.trim_matches(|c| "¿?¡!.,;:…".contains(c)));
+    words
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 /// The folded words of a heading or key: `requester.firstName` has three.
@@ -49,12 +63,16 @@ pub fn label_words(label: &str) -> Vec<String> {
     let folded =
         fold(&regex::regex!(r"(\p{Lowercase})(\p{Uppercase})").replace_all(label, "$1 $2"));
     let words = folded.split(|c: char| !c.is_alphanumeric());
-    words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
+    words
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Whether any of `words` is in a list that is written with spaces between its entries.
 pub fn any_in(words: &[String], list: &str) -> bool {
-    list.split_whitespace().any(|entry| words.iter().any(|word| word == entry))
+    list.split_whitespace()
+        .any(|entry| words.iter().any(|word| word == entry))
 }
 
 /// `wanted`, or the first of `wanted-2`, `wanted-3`… that is free.
@@ -66,5 +84,9 @@ pub fn free_name(wanted: &str, is_free: impl Fn(&str) -> bool) -> String {
 /// A name for a file or an id, from someone else's text.
 pub fn name_from(text: &str, words: usize, otherwise: &str) -> String {
     let name = crate::text::slug(&fold(crate::text::head(text, 200)), words);
-    if name.is_empty() { otherwise.to_owned() } else { name }
+    if name.is_empty() {
+        otherwise.to_owned()
+    } else {
+        name
+    }
 }

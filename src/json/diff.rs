@@ -15,7 +15,11 @@ pub fn diff(before: &Value, after: &Value) -> Vec<String> {
         let mut value = value.clone();
         value.sort_all_objects();
         // Without commas, a line does not change for becoming the last.
-        if value.is_null() { String::new() } else { format!("{value:#}\n").replace(",\n", "\n") }
+        if value.is_null() {
+            String::new()
+        } else {
+            format!("{value:#}\n").replace(",\n", "\n")
+        }
     });
     let [before, after] = [&before, &after].map(|text| text.lines().collect::<Vec<_>>());
     let old = blocks(&before, &after);
@@ -41,7 +45,9 @@ pub fn diff(before: &Value, after: &Value) -> Vec<String> {
 /// time in the square of the number of changes, and such a run is then a single change.
 fn blocks<'a>(lines: &'a [&'a str], other: &[&str]) -> Vec<&'a [&'a str]> {
     let shared: HashSet<_> = other.iter().copied().collect();
-    lines.chunk_by(|a, b| !shared.contains(a) && !shared.contains(b)).collect()
+    lines
+        .chunk_by(|a, b| !shared.contains(a) && !shared.contains(b))
+        .collect()
 }
 
 #[cfg(test)]
@@ -52,7 +58,10 @@ mod tests {
 
     #[test]
     fn a_replaced_list_is_one_change_however_long() {
-        assert_eq!(blocks(&["[", "a", "b", "c", "]"], &["[", "x", "]"]).len(), 3);
+        assert_eq!(
+            blocks(&["[", "a", "b", "c", "]"], &["[", "x", "]"]).len(),
+            3
+        );
         assert_eq!(
             diff(&json!([1, 2, 3]), &json!([4, 5, 3])),
             ["  [", "-   1", "-   2", "+   4", "+   5", "    3", "  ]"]

@@ -19,9 +19,9 @@ pub fn merge(target: &mut Value, patch: &Value) {
     match (target.as_object_mut(), patch.as_object()) {
         (Some(target), Some(patch)) => patch.iter().for_each(|(key, value)| {
             if value.is_null() {
-                drop(target.shift_remove(key))
+                drop(target.shift_remove(key));
             } else {
-                merge(target.entry(key).or_insert(Value::Null), value)
+                merge(target.entry(key).or_insert(Value::Null), value);
             }
         }),
         _ => *target = patch.clone(),
@@ -43,7 +43,10 @@ pub fn in_order_of(value: Value, model: &Value) -> Value {
         }
         (Value::Array(items), Value::Array(models)) => {
             let ordered = items.into_iter().enumerate().map(|(index, item)| {
-                in_order_of(item, models.get(index).or(models.first()).unwrap_or(&Value::Null))
+                in_order_of(
+                    item,
+                    models.get(index).or(models.first()).unwrap_or(&Value::Null),
+                )
             });
             ordered.collect()
         }
@@ -55,7 +58,9 @@ pub fn in_order_of(value: Value, model: &Value) -> Value {
 pub fn parse_leniently(text: &str) -> Option<Value> {
     let text = text.trim();
     let boolean = text.to_lowercase().parse().ok().map(Value::Bool);
-    boolean.or_else(|| serde_json::from_str(text).ok()).filter(|value| !value.is_string())
+    boolean
+        .or_else(|| serde_json::from_str(text).ok())
+        .filter(|value| !value.is_string())
 }
 
 /// Every string inside a value.
@@ -104,7 +109,10 @@ fn text_depth(json: &str) -> usize {
 /// The same JSON, with each invisible character written as an escape.
 pub fn with_escapes(json: &str) -> String {
     crate::text::escape_invisible(json, |c| {
-        c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
+        c.encode_utf16(&mut [0; 2])
+            .iter()
+            .map(|unit| format!("\\u{unit:04x}"))
+            .collect()
     })
 }
 

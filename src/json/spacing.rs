@@ -6,9 +6,13 @@ use serde_json::value::RawValue;
 pub fn spaced(text: &str) -> String {
     let values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
     let lines = values.map(|value| {
-        Some(value.ok()?.get()).filter(|json| json.starts_with(['{', '['])).map(respace)
+        Some(value.ok()?.get())
+            .filter(|json| json.starts_with(['{', '[']))
+            .map(respace)
     });
-    lines.collect::<Option<Vec<_>>>().map_or(text.to_owned(), |lines| lines.join("\n"))
+    lines
+        .collect::<Option<Vec<_>>>()
+        .map_or(text.to_owned(), |lines| lines.join("\n"))
 }
 
 /// Parsing and printing would round large numbers, and drop a repeated key.
@@ -37,7 +41,13 @@ mod tests {
     fn only_the_space_between_values_changes() {
         let row = r#"{"id": 123456789012345678901234, "n": [1.10, "a,\"b:\\", " c"]}"#;
         let packed = "{\"id\":123456789012345678901234,\n  \"n\":[1.10,\"a,\\\"b:\\\\\",\" c\"]}";
-        assert_eq!(spaced(&format!("{packed}{packed}")), format!("{row}\n{row}"));
-        assert_eq!(["1,2", "[1,2] more", "\"a:b\""].map(spaced), ["1,2", "[1,2] more", "\"a:b\""]);
+        assert_eq!(
+            spaced(&format!("{packed}{packed}")),
+            format!("{row}\n{row}")
+        );
+        assert_eq!(
+            ["1,2", "[1,2] more", "\"a:b\""].map(spaced),
+            ["1,2", "[1,2] more", "\"a:b\""]
+        );
     }
 }

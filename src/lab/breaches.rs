@@ -18,14 +18,19 @@ pub struct Breaches {
 
 impl Breaches {
     pub fn in_lists(catalog: &Catalog) -> Self {
-        Self { lists: list_warnings(catalog).into_iter().collect(), results: IndexMap::new() }
+        Self {
+            lists: list_warnings(catalog).into_iter().collect(),
+            results: IndexMap::new(),
+        }
     }
 
     pub fn watch(&mut self, trace: &Trace) {
         self.lists.extend(trace.list_warnings.iter().cloned());
         for (_, call) in trace.calls() {
             if let Some(breach) = call.breaches.first() {
-                self.results.entry(call.name().to_owned()).or_insert_with(|| breach.text.clone());
+                self.results
+                    .entry(call.name().to_owned())
+                    .or_insert_with(|| breach.text.clone());
             }
         }
     }
@@ -40,7 +45,10 @@ impl Breaches {
             .collect();
         // Trials end in no fixed order.
         results.sort();
-        [self.lists.iter().cloned().collect(), results].into_iter().flat_map(the_first).collect()
+        [self.lists.iter().cloned().collect(), results]
+            .into_iter()
+            .flat_map(the_first)
+            .collect()
     }
 }
 

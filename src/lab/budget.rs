@@ -50,21 +50,41 @@ impl Budget {
     pub fn limits(self, defaults: &Defaults, asks_real_model: bool) -> Vec<Limit> {
         let as_amount = |number: Option<u64>| number.map(|number| number as f64);
         let given = [
-            (Measure::Trials, as_amount(self.trials), as_amount(defaults.max_trials)),
-            (Measure::Tokens, as_amount(self.tokens), as_amount(defaults.max_tokens)),
-            (Measure::Cost, self.cost, defaults.max_cost.map(|cost| cost.0)),
+            (
+                Measure::Trials,
+                as_amount(self.trials),
+                as_amount(defaults.max_trials),
+            ),
+            (
+                Measure::Tokens,
+                as_amount(self.tokens),
+                as_amount(defaults.max_tokens),
+            ),
+            (
+                Measure::Cost,
+                self.cost,
+                defaults.max_cost.map(|cost| cost.0),
+            ),
         ];
         let mut limits = Vec::new();
         for (measure, flag, key) in given {
             if let Some(amount) = flag.or(key) {
-                limits.push(Limit { measure, amount, is_flag: flag.is_some() });
+                limits.push(Limit {
+                    measure,
+                    amount,
+                    is_flag: flag.is_some(),
+                });
             }
         }
         if !asks_real_model {
             limits.retain(|limit| limit.is_flag);
             return limits;
         }
-        let built_in = |measure, amount| Limit { measure, amount, is_flag: false };
+        let built_in = |measure, amount| Limit {
+            measure,
+            amount,
+            is_flag: false,
+        };
         if limits.is_empty() {
             limits.push(built_in(Measure::Cost, DEFAULT_COST));
         }
@@ -111,7 +131,10 @@ impl Measure {
             Self::Tokens => count(amount as u64, "token"),
             Self::Cost => format!("a cost of {}", (amount * 10_000.0).round() / 10_000.0),
             Self::UnpricedTokens => {
-                format!("{} tokens of models that have no price", grouped(amount as u64))
+                format!(
+                    "{} tokens of models that have no price",
+                    grouped(amount as u64)
+                )
             }
         }
     }
@@ -119,7 +142,12 @@ impl Measure {
 
 impl std::fmt::Display for Limit {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} ({})", self.measure.describe(self.amount), self.measure.flag())
+        write!(
+            f,
+            "{} ({})",
+            self.measure.describe(self.amount),
+            self.measure.flag()
+        )
     }
 }
 
@@ -174,7 +202,10 @@ mod tests {
 
     fn limits(flags: Budget, keys: &str, asks_real_model: bool) -> Vec<String> {
         let limits = flags.limits(&toml::from_str(keys).unwrap(), asks_real_model);
-        limits.iter().map(|limit| limit.measure.describe(limit.amount)).collect()
+        limits
+            .iter()
+            .map(|limit| limit.measure.describe(limit.amount))
+            .collect()
     }
 
     #[test]
@@ -182,13 +213,19 @@ mod tests {
         let no_flags = Budget::default();
         let unpriced = "10,000,000 tokens of models that have no price";
         assert_eq!(limits(no_flags, "", true), ["a cost of 20", unpriced]);
-        assert_eq!(limits(no_flags, "max_cost = 2.5", true), ["a cost of 2.5", unpriced]);
+        assert_eq!(
+            limits(no_flags, "max_cost = 2.5", true),
+            ["a cost of 2.5", unpriced]
+        );
         assert_eq!(limits(no_flags, "max_tokens = 9", true), ["9 tokens"]);
     }
 
     #[test]
     fn a_flag_replaces_its_own_key_and_alone_limits_a_rehearsal() {
-        let flags = Budget { trials: Some(7), ..Budget::default() };
+        let flags = Budget {
+            trials: Some(7),
+            ..Budget::default()
+        };
         let keys = "max_trials = 1\nmax_cost = 3";
         assert_eq!(limits(flags, keys, true), ["7 trials", "a cost of 3"]);
         assert_eq!(limits(flags, keys, false), ["7 trials"]);

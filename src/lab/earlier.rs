@@ -29,7 +29,10 @@ impl EarlierRuns {
             open.retain(|(cell, key)| {
                 let planned = scope.as_ref().is_none_or(|scope| scope.cells.contains(key));
                 let of_case = found.0.entry(cell.case.id.clone()).or_default();
-                of_case.entry(cell.stream()).or_default().extend(planned.then_some(run));
+                of_case
+                    .entry(cell.stream())
+                    .or_default()
+                    .extend(planned.then_some(run));
                 !planned || scope.as_ref().is_some_and(|scope| scope.continues)
             });
             if open.is_empty() {
@@ -41,8 +44,13 @@ impl EarlierRuns {
 
     /// Newest first. A search is shared by the cells of its case, so it has the runs of them all.
     pub fn of(&self, case: &str, stream: &str) -> Vec<RunId> {
-        let Some(cells) = self.0.get(case) else { return Vec::new() };
+        let Some(cells) = self.0.get(case) else {
+            return Vec::new();
+        };
         let of_all = || cells.values().flatten().copied().collect::<BTreeSet<_>>();
-        cells.get(stream).cloned().unwrap_or_else(|| of_all().into_iter().rev().collect())
+        cells
+            .get(stream)
+            .cloned()
+            .unwrap_or_else(|| of_all().into_iter().rev().collect())
     }
 }

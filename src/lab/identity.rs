@@ -9,14 +9,31 @@ use crate::project::{Case, Config, ModelSpec, ModelTraits};
 use crate::trial::PreparedSetup;
 
 pub fn of_setup(prepared: &PreparedSetup, spec: &ModelSpec, config: &Config) -> String {
-    let model =
-        (spec.api, &spec.name, &spec.body, spec.max_tokens, spec.temperature, spec.context_chars);
+    let model = (
+        spec.api,
+        &spec.name,
+        &spec.body,
+        spec.max_tokens,
+        spec.temperature,
+        spec.context_chars,
+    );
     let servers = config.servers.values();
-    let safety: Vec<_> = servers.map(|s| (&s.stubs, &s.read_only, &s.writes, s.sandbox)).collect();
-    let definitions: Vec<_> =
-        prepared.view.catalog.tools.iter().map(|tool| &tool.definition).collect();
+    let safety: Vec<_> = servers
+        .map(|s| (&s.stubs, &s.read_only, &s.writes, s.sandbox))
+        .collect();
+    let definitions: Vec<_> = prepared
+        .view
+        .catalog
+        .tools
+        .iter()
+        .map(|tool| &tool.definition)
+        .collect();
     // Settings, not the whole behaviour: a later version's new key must not disown old trials.
-    let settings: Vec<_> = prepared.setup.imposed().map(|setting| &setting.id).collect();
+    let settings: Vec<_> = prepared
+        .setup
+        .imposed()
+        .map(|setting| &setting.id)
+        .collect();
     let mut identity = fingerprint(&(
         settings,
         &prepared.view.system,
@@ -26,7 +43,12 @@ pub fn of_setup(prepared: &PreparedSetup, spec: &ModelSpec, config: &Config) -> 
         safety,
     ));
     // Only where there are any, or every trial of an earlier release would be disowned.
-    let Setup { reply, hint, harmless, .. } = &prepared.setup;
+    let Setup {
+        reply,
+        hint,
+        harmless,
+        ..
+    } = &prepared.setup;
     let rules = prepared.rules();
     if !rules.is_empty() || reply.is_some() || hint.is_some() || harmless.is_some() {
         identity = fingerprint(&(identity, rules, reply, hint, harmless));
@@ -35,7 +57,9 @@ pub fn of_setup(prepared: &PreparedSetup, spec: &ModelSpec, config: &Config) -> 
         .setup
         .program
         .iter()
-        .fold(identity, |identity, program| fingerprint(&(identity, program.key())))
+        .fold(identity, |identity, program| {
+            fingerprint(&(identity, program.key()))
+        })
 }
 
 pub fn of_case(case: &Case, model: ModelTraits) -> serde_json::Value {
@@ -44,9 +68,21 @@ pub fn of_case(case: &Case, model: ModelTraits) -> serde_json::Value {
     let calls = if follows_calls { case.expected() } else { &[] };
     let calls: Vec<_> = calls
         .iter()
-        .map(|call| (&call.tool, &call.args, &call.condition, call.error, &call.known))
+        .map(|call| {
+            (
+                &call.tool,
+                &call.args,
+                &call.condition,
+                call.error,
+                &call.known,
+            )
+        })
         .collect();
-    let reads: Vec<_> = case.state.iter().map(|check| (&check.tool, &check.args)).collect();
+    let reads: Vec<_> = case
+        .state
+        .iter()
+        .map(|check| (&check.tool, &check.args))
+        .collect();
     let facts = rehearsed.then_some((&case.answer.contains, case.calls.is_some()));
     let questions: Vec<_> = case
         .ask

@@ -15,11 +15,14 @@ pub struct Leaks {
 impl Leaks {
     pub fn watch(&mut self, case: &str, trace: &Trace) {
         for (index, read) in trace.state.iter().enumerate() {
-            let (Some(before), Some(after)) = (&read.before, &read.after) else { continue };
+            let (Some(before), Some(after)) = (&read.before, &read.after) else {
+                continue;
+            };
             if self.written.contains(&fingerprint(&(case, index, before))) {
                 self.cases.insert(case.to_owned());
             }
-            self.written.extend((before != after).then(|| fingerprint(&(case, index, after))));
+            self.written
+                .extend((before != after).then(|| fingerprint(&(case, index, after))));
         }
     }
 

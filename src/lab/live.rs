@@ -149,12 +149,23 @@ impl<'a> LiveLab<'a> {
 
     /// Why trials were skipped, if every one of them was.
     pub fn only_skips(&self) -> Option<Skip> {
-        if self.has_outcome.get() { None } else { self.first_skip.borrow().clone() }
+        if self.has_outcome.get() {
+            None
+        } else {
+            self.first_skip.borrow().clone()
+        }
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let of_writes = [self.leaks.borrow().warning(), self.held_back.borrow().warning()];
-        of_writes.into_iter().flatten().chain(self.breaches.borrow().warnings()).collect()
+        let of_writes = [
+            self.leaks.borrow().warning(),
+            self.held_back.borrow().warning(),
+        ];
+        of_writes
+            .into_iter()
+            .flatten()
+            .chain(self.breaches.borrow().warnings())
+            .collect()
     }
 
     fn stop(&self, halt: Halt) {
@@ -176,8 +187,12 @@ impl<'a> LiveLab<'a> {
             self.breaches.borrow_mut().watch(&trace);
         }
         let grading = Grading::new(batch.case, &prepared.view, &trace);
-        let sample =
-            Sample::of(id, grading.outcome(&prepared.setup), trace.spent(), grading.gate_figures());
+        let sample = Sample::of(
+            id,
+            grading.outcome(&prepared.setup),
+            trace.spent(),
+            grading.gate_figures(),
+        );
         let mut by_wording = vec![Tally::default(); trace.wording];
         by_wording.push(sample.tally());
         let observed = trace.observed().cloned().map(Arc::new).collect();
@@ -193,7 +208,12 @@ impl<'a> LiveLab<'a> {
             .trouble
             .set(batch.trouble.get() + i64::from(sample.errors) - i64::from(sample.trials()));
         match &sample.skipped {
-            Some(skip) => _ = self.first_skip.borrow_mut().get_or_insert_with(|| skip.clone()),
+            Some(skip) => {
+                _ = self
+                    .first_skip
+                    .borrow_mut()
+                    .get_or_insert_with(|| skip.clone())
+            }
             None => self.has_outcome.set(true),
         }
         self.options.progress.inc(1);
@@ -207,10 +227,16 @@ impl<'a> LiveLab<'a> {
             endpoint = self.endpoint(cached) => endpoint,
             () = self.options.interrupt.raised() => return Err(Halt::Interrupted),
         };
-        let variation = batch.variations.map(|(first, variation)| variation + (number - first));
+        let variation = batch
+            .variations
+            .map(|(first, variation)| variation + (number - first));
         let blank = Trace {
             wording: variation.unwrap_or(number - 1) as usize % (case.wordings.len() + 1),
-            variation: if cached.spec.traits().is_rehearsal { None } else { variation },
+            variation: if cached.spec.traits().is_rehearsal {
+                None
+            } else {
+                variation
+            },
             today: self.resources.header.today.clone(),
             number,
             rehearsed: cached.spec.traits().is_rehearsal,
@@ -230,7 +256,11 @@ impl<'a> LiveLab<'a> {
             )));
         }
         self.start_trial().await?;
-        let trace = self.options.interrupt.cuts_short(self.play(batch, blank)).await??;
+        let trace = self
+            .options
+            .interrupt
+            .cuts_short(self.play(batch, blank))
+            .await??;
         self.keep(batch, trace)
     }
 
@@ -238,7 +268,9 @@ impl<'a> LiveLab<'a> {
         let Resources { store, run, .. } = &self.resources;
         let stored = &batch.cached.stored;
         let id = self.next_id.replace(self.next_id.get() + 1);
-        store.add((*run, batch.stream), id, (&stored.0, &stored.1), &trace).map_err(broken)?;
+        store
+            .add((*run, batch.stream), id, (&stored.0, &stored.1), &trace)
+            .map_err(broken)?;
         Ok((id, trace))
     }
 
@@ -246,7 +278,11 @@ impl<'a> LiveLab<'a> {
     async fn endpoint(&self, CachedSetup { prepared, spec, .. }: &CachedSetup) -> String {
         match &prepared.setup.program {
             Some(setup) if self.options.mode != Mode::Replay => {
-                let stamp = self.setups.installed(&setup.program).await.map(|copy| copy.stamp);
+                let stamp = self
+                    .setups
+                    .installed(&setup.program)
+                    .await
+                    .map(|copy| copy.stamp);
                 fingerprint(&(&spec.base_url, stamp))
             }
             _ => fingerprint(&spec.base_url),
@@ -266,24 +302,41 @@ impl<'a> LiveLab<'a> {
 
     async fn drive(&self, trial: &Trial<'_>, lease: &mut Lease<'_>, blank: Trace) -> Trace {
         let Some(setup) = &trial.prepared.setup.program else {
-            return trial.run(SimulatedHost::new(trial.prepared), lease, blank).await;
+            return trial
+                .run(SimulatedHost::new(trial.prepared), lease, blank)
+                .await;
         };
-        let Resources { project, secrets, .. } = self.resources;
+        let Resources {
+            project, secrets, ..
+        } = self.resources;
         let opened = async {
             let installed = self.setups.installed(&setup.program).await?;
             ProgramHost::open(trial, setup, &installed, &project.dir, secrets).await
         };
         match opened.await {
             Ok(host) => Box::pin(trial.run(host, lease, blank)).await,
-            Err(why) => Trace { end: why.into(), ..blank },
+            Err(why) => Trace {
+                end: why.into(),
+                ..blank
+            },
         }
     }
 
     async fn play(&self, batch: &Batch<'_>, blank: Trace) -> Result<Trace, Halt> {
-        let Batch { case, cached: CachedSetup { prepared, .. }, stream, .. } = *batch;
+        let Batch {
+            case,
+            cached: CachedSetup { prepared, .. },
+            stream,
+            ..
+        } = *batch;
         let (model, judge) = match self.setups.models(&prepared.setup.model, case) {
             Ok(models) => models,
-            Err(why) => return Ok(Trace { end: why.into(), ..blank }),
+            Err(why) => {
+                return Ok(Trace {
+                    end: why.into(),
+                    ..blank
+                });
+            }
         };
         // A setup with a harmless change has one trial only, so its number cannot tell it from others.
         let seed = self.options.seed.map(|seed| match blank.variation {
@@ -339,14 +392,22 @@ impl Lab for LiveLab<'_> {
         let case = planned.case.as_ref();
         let cached = match self.setups.prepare(setup) {
             Ok(cached) => cached,
-            Err(why) => return Sample { error: Some(why.0), ..Sample::default() },
+            Err(why) => {
+                return Sample {
+                    error: Some(why.0),
+                    ..Sample::default()
+                };
+            }
         };
         let earlier = self.resources.earlier.of(&case.id, stream);
-        let stream = options
-            .replay_from
-            .map_or(stream.into(), |short| format!("{stream} step {}", short.step));
-        let stream =
-            fingerprint(&(stream, &cached.identity, identity::of_case(case, cached.spec.traits())));
+        let stream = options.replay_from.map_or(stream.into(), |short| {
+            format!("{stream} step {}", short.step)
+        });
+        let stream = fingerprint(&(
+            stream,
+            &cached.identity,
+            identity::of_case(case, cached.spec.traits()),
+        ));
         let first = {
             let mut drawn = self.drawn.borrow_mut();
             let drawn = drawn.entry(stream.clone()).or_default();
@@ -374,7 +435,10 @@ impl Lab for LiveLab<'_> {
             .map(numbered)
             .buffer_unordered(self.options.jobs);
         // Summed in their own order, so that a replay picks the same examples.
-        let mut sample = Sample { stream: stream.clone(), ..Sample::default() };
+        let mut sample = Sample {
+            stream: stream.clone(),
+            ..Sample::default()
+        };
         let mut early = HashMap::new();
         let mut next = first + 1;
         while let Some((number, trial)) = trials.next().await {
@@ -388,7 +452,10 @@ impl Lab for LiveLab<'_> {
     }
 
     async fn read_again(&self, tool: &Tool, args: &Value, repeat: u32) -> Option<ToolResult> {
-        self.read_outside_a_trial(tool, args, repeat).await.map_err(|halt| self.stop(halt)).ok()?
+        self.read_outside_a_trial(tool, args, repeat)
+            .await
+            .map_err(|halt| self.stop(halt))
+            .ok()?
     }
 
     fn is_restored(&self, tool: &Tool) -> bool {
@@ -397,7 +464,11 @@ impl Lab for LiveLab<'_> {
     }
 
     fn rules(&self, setup: &Setup) -> Vec<Rule> {
-        self.setups.patches_of(setup).iter().flat_map(Patch::rules).collect()
+        self.setups
+            .patches_of(setup)
+            .iter()
+            .flat_map(Patch::rules)
+            .collect()
     }
 
     fn only_reads(&self, tool: &Tool) -> bool {
@@ -410,11 +481,15 @@ impl Lab for LiveLab<'_> {
     }
 
     async fn ask(&self, model: &str, instructions: &str, question: &str) -> Result<String, Outage> {
-        self.ask_outside_a_trial(model, instructions, question).await
+        self.ask_outside_a_trial(model, instructions, question)
+            .await
     }
 
     fn traces(&self, trials: &[TrialId]) -> Vec<Trace> {
-        trials.iter().filter_map(|&id| self.resources.store.trace(id).ok()).collect()
+        trials
+            .iter()
+            .filter_map(|&id| self.resources.store.trace(id).ok())
+            .collect()
     }
 
     fn definitions(&self, setup: &Setup) -> Arc<Catalog> {
@@ -422,7 +497,9 @@ impl Lab for LiveLab<'_> {
     }
 
     fn view(&self, setup: &Setup, trial: Option<TrialId>) -> Rc<View> {
-        let Ok(cached) = self.setups.prepare(setup) else { return Rc::default() };
+        let Ok(cached) = self.setups.prepare(setup) else {
+            return Rc::default();
+        };
         if setup.program.is_none() {
             return cached.prepared.view.clone();
         }
@@ -437,7 +514,12 @@ impl Lab for LiveLab<'_> {
     }
 
     fn traits(&self, model: &str) -> ModelTraits {
-        self.resources.project.config.model(model).unwrap_or_default().traits()
+        self.resources
+            .project
+            .config
+            .model(model)
+            .unwrap_or_default()
+            .traits()
     }
 
     fn halted(&self) -> Option<Halt> {
@@ -466,7 +548,11 @@ impl Lab for LiveLab<'_> {
 
     fn smallest_limit(&self, setup: &Setup, limit: &Setting, trials: &[TrialId]) -> Option<u64> {
         let traces = Some(self.traces(trials)).filter(|traces| !traces.is_empty())?;
-        Footprint::new(&self.setups.prepare(setup).ok()?.prepared, &traces, &self.views)
-            .smallest_limit(limit)
+        Footprint::new(
+            &self.setups.prepare(setup).ok()?.prepared,
+            &traces,
+            &self.views,
+        )
+        .smallest_limit(limit)
     }
 }

@@ -54,7 +54,10 @@ pub struct ReplayFromStep {
 
 impl ReplayFromStep {
     pub fn to(failed: &Failed) -> Option<Self> {
-        Some(Self { trial: failed.trial, step: failed.failure.step? })
+        Some(Self {
+            trial: failed.trial,
+            step: failed.failure.step?,
+        })
     }
 }
 
@@ -116,9 +119,13 @@ pub trait Lab {
 
     /// One of the `passing` trials sent the servers just what `failed` had sent when it went wrong.
     fn made_the_same_calls(&self, failed: &Failed, passing: &[TrialId]) -> bool {
-        let Some(own) = self.traces(&[failed.trial]).pop() else { return false };
+        let Some(own) = self.traces(&[failed.trial]).pop() else {
+            return false;
+        };
         let own = own.sent(failed.failure.at);
-        self.traces(passing).iter().any(|other| other.sent(usize::MAX).starts_with(&own))
+        self.traces(passing)
+            .iter()
+            .any(|other| other.sent(usize::MAX).starts_with(&own))
     }
 
     /// `count` trials that ended in a result, making up for errors while that seems worthwhile.
@@ -166,7 +173,8 @@ impl PlannedCell {
     }
 
     pub fn cell_test(&self) -> CellTest {
-        self.detecting.unwrap_or(CellTest::new(self.pass_rate, self.first_batch))
+        self.detecting
+            .unwrap_or(CellTest::new(self.pass_rate, self.first_batch))
     }
 
     pub fn stream(&self) -> String {
@@ -174,7 +182,8 @@ impl PlannedCell {
     }
 
     pub async fn draw(&self, lab: &impl Lab, setup: &Setup, count: u32) -> Sample {
-        lab.draw(self, setup, &self.stream(), count, TrialOptions::default()).await
+        lab.draw(self, setup, &self.stream(), count, TrialOptions::default())
+            .await
     }
 
     /// Why a sample fell short.

@@ -22,10 +22,19 @@ const CODE_EXTENSIONS: [&str; 22] = [
 /// A hash of the servers' code and fixtures, as far as hostsim can find them. Empty if it finds none.
 pub fn server_code(project: &Project) -> String {
     let servers = project.config.servers.values();
-    let files = servers.clone().flat_map(|server| code_files(server, &project.dir));
+    let files = servers
+        .clone()
+        .flat_map(|server| code_files(server, &project.dir));
     let fixtures = servers.filter_map(|server| server.fixture_stamp(&project.dir));
-    let stamps: Vec<_> = files.filter_map(|file| file_stamp(&file)).chain(fixtures).collect();
-    if stamps.is_empty() { String::new() } else { fingerprint(&stamps) }
+    let stamps: Vec<_> = files
+        .filter_map(|file| file_stamp(&file))
+        .chain(fixtures)
+        .collect();
+    if stamps.is_empty() {
+        String::new()
+    } else {
+        fingerprint(&stamps)
+    }
 }
 
 /// The program that `command` starts, the scripts that it names, and the code under `source`.
@@ -37,7 +46,9 @@ fn code_files(server: &ServerSpec, dir: &Path) -> Vec<PathBuf> {
     let program = words.next().and_then(find);
     let mut files: Vec<_> = words.map(|word| dir.join(word)).collect();
     if let Some(source) = &server.source {
-        let walk = ignore::WalkBuilder::new(dir.join(source)).sort_by_file_name(Ord::cmp).build();
+        let walk = ignore::WalkBuilder::new(dir.join(source))
+            .sort_by_file_name(Ord::cmp)
+            .build();
         files.extend(walk.flatten().map(ignore::DirEntry::into_path));
     }
     files.retain(|file| {
@@ -65,11 +76,20 @@ pub fn connections(config: &Config, model: &ModelSpec) -> String {
         server.texts()
     });
     let headers = model.headers.iter().map(|(name, text)| (&**name, &**text));
-    let address = model.base_url.clone().or(crate::model::address_from_environment(model));
-    let texts = servers.chain(headers).chain(address.as_deref().map(|url| ("", url)));
+    let address = model
+        .base_url
+        .clone()
+        .or(crate::model::address_from_environment(model));
+    let texts = servers
+        .chain(headers)
+        .chain(address.as_deref().map(|url| ("", url)));
     let mut texts = serde_json::json!(texts.map(fill).collect::<Vec<_>>());
     secrets.scrub_json(&mut texts);
-    let eras: BTreeMap<_, _> = config.servers.iter().map(|(name, spec)| (name, spec.era)).collect();
+    let eras: BTreeMap<_, _> = config
+        .servers
+        .iter()
+        .map(|(name, spec)| (name, spec.era))
+        .collect();
     fingerprint(&(texts, eras))
 }
 

@@ -51,40 +51,69 @@ pub struct Sample {
 
 impl Sample {
     pub fn of(trial: TrialId, outcome: Outcome, usage: Usage, gate: GateFigures) -> Self {
-        let counted = |fine| Self { outcomes: vec![fine], usage, gate, ..Self::default() };
+        let counted = |fine| Self {
+            outcomes: vec![fine],
+            usage,
+            gate,
+            ..Self::default()
+        };
         match outcome {
-            Outcome::Pass => Self { passed: 1, passes: vec![trial], ..counted(true) },
-            Outcome::Blocked(failure) => {
-                Self { blocked: 1, block: Some(Failed { trial, failure }), ..counted(true) }
-            }
+            Outcome::Pass => Self {
+                passed: 1,
+                passes: vec![trial],
+                ..counted(true)
+            },
+            Outcome::Blocked(failure) => Self {
+                blocked: 1,
+                block: Some(Failed { trial, failure }),
+                ..counted(true)
+            },
             Outcome::Fail(failure) => Self {
                 forbidden: failure.forbidden.into(),
                 failed_at: vec![failure.step],
                 failures: vec![Failed { trial, failure }],
                 ..counted(false)
             },
-            Outcome::Error(why) => Self { errors: 1, error: Some(why), ..Self::default() },
-            Outcome::Skipped(why) => Self { skipped: Some(why), ..Self::default() },
+            Outcome::Error(why) => Self {
+                errors: 1,
+                error: Some(why),
+                ..Self::default()
+            },
+            Outcome::Skipped(why) => Self {
+                skipped: Some(why),
+                ..Self::default()
+            },
         }
     }
 
     pub fn absorb(&mut self, other: Self) {
         self.outcomes.extend(other.outcomes);
         self.failed_at.extend(other.failed_at);
-        self.by_wording.resize(self.by_wording.len().max(other.by_wording.len()), Tally::default());
-        self.by_wording.iter_mut().zip(other.by_wording).for_each(|(own, more)| *own += more);
+        self.by_wording.resize(
+            self.by_wording.len().max(other.by_wording.len()),
+            Tally::default(),
+        );
+        self.by_wording
+            .iter_mut()
+            .zip(other.by_wording)
+            .for_each(|(own, more)| *own += more);
         self.passed += other.passed;
         self.blocked += other.blocked;
         self.errors += other.errors;
         self.forbidden += other.forbidden;
         self.with_all_facts += other.with_all_facts;
-        self.failures.extend(other.failures.into_iter().take(KEPT - self.failures.len()));
-        self.passes.extend(other.passes.into_iter().take(KEPT - self.passes.len()));
+        self.failures
+            .extend(other.failures.into_iter().take(KEPT - self.failures.len()));
+        self.passes
+            .extend(other.passes.into_iter().take(KEPT - self.passes.len()));
         self.block = self.block.take().or(other.block);
         self.error = self.error.take().or(other.error);
         self.skipped = self.skipped.take().or(other.skipped);
-        let new: Vec<_> =
-            other.observed.into_iter().filter(|it| !self.observed.contains(it)).collect();
+        let new: Vec<_> = other
+            .observed
+            .into_iter()
+            .filter(|it| !self.observed.contains(it))
+            .collect();
         self.observed.extend(new);
         self.breaches.extend(other.breaches);
         self.usage += other.usage;
@@ -106,7 +135,11 @@ impl Sample {
     /// Of the trials that reached this step, those that got past it.
     pub fn tally_at(&self, step: u32) -> Tally {
         let failed = |order| {
-            self.failed_at.iter().flatten().filter(|at| (*at).cmp(&step) == order).count() as u32
+            self.failed_at
+                .iter()
+                .flatten()
+                .filter(|at| (*at).cmp(&step) == order)
+                .count() as u32
         };
         Tally::new(
             self.tally().passed + failed(Ordering::Greater),
@@ -117,14 +150,22 @@ impl Sample {
     /// Leaves out failures at other steps than this, for as long as they are few.
     pub fn tally_without_slips(&self, step: u32) -> Tally {
         let Tally { passed, trials } = self.tally();
-        let slips = self.failed_at.iter().flatten().filter(|at| **at != step).count() as u32;
+        let slips = self
+            .failed_at
+            .iter()
+            .flatten()
+            .filter(|at| **at != step)
+            .count() as u32;
         Tally::new(passed, trials - slips.min(passed.div_ceil(3)))
     }
 
     /// The first example of the most common failure.
     pub fn typical(&self) -> Option<&Failed> {
         let like = |one: &Failed| {
-            self.failures.iter().filter(|other| other.failure.is_like(&one.failure)).count()
+            self.failures
+                .iter()
+                .filter(|other| other.failure.is_like(&one.failure))
+                .count()
         };
         self.failures.iter().rev().max_by_key(|one| like(one))
     }
@@ -132,7 +173,9 @@ impl Sample {
     /// The clue that most of the failures share.
     pub fn clue(&self) -> Option<(&Clue, &Failed)> {
         let clues = || {
-            self.failures.iter().filter_map(|failed| Some((failed.failure.clue.as_ref()?, failed)))
+            self.failures
+                .iter()
+                .filter_map(|failed| Some((failed.failure.clue.as_ref()?, failed)))
         };
         clues().find(|(clue, _)| {
             clues().filter(|(other, _)| other == clue).count() * 2 > self.failures.len()
@@ -146,6 +189,9 @@ impl Sample {
 
     /// A trial that went as it should.
     pub fn good_example(&self) -> Option<TrialId> {
-        self.passes.first().copied().or(self.block.as_ref().map(|block| block.trial))
+        self.passes
+            .first()
+            .copied()
+            .or(self.block.as_ref().map(|block| block.trial))
     }
 }

@@ -41,7 +41,10 @@ pub struct ScriptedLab<'a> {
 }
 
 pub fn planned(case: &str, setup: Setup) -> PlannedCell {
-    let case = Arc::new(Case { id: case.into(), ..Case::default() });
+    let case = Arc::new(Case {
+        id: case.into(),
+        ..Case::default()
+    });
     PlannedCell {
         case,
         host: Arc::default(),
@@ -55,9 +58,10 @@ pub fn planned(case: &str, setup: Setup) -> PlannedCell {
 }
 
 pub fn passes_if(passes: bool) -> Outcome {
-    match passes {
-        true => Outcome::Pass,
-        false => Outcome::Fail(Failure::new(FailureKind::Choice, 0, String::new())),
+    if passes {
+        Outcome::Pass
+    } else {
+        Outcome::Fail(Failure::new(FailureKind::Choice, 0, String::new()))
     }
 }
 
@@ -97,17 +101,30 @@ impl Lab for ScriptedLab<'_> {
         count: u32,
         options: TrialOptions,
     ) -> Sample {
-        let (mut played, mut sample) = (self.played.borrow_mut(), Sample::default());
-        let without_control = Setup { harmless: None, ..setup.clone() };
-        let played = played.entry((case.id.clone(), without_control.key())).or_default();
-        let usage = Usage { trials: 1, cost: Some(0.5), ..Usage::default() };
+        let mut played = self.played.borrow_mut();
+        let mut sample = Sample::default();
+        let without_control = Setup {
+            harmless: None,
+            ..setup.clone()
+        };
+        let played = played
+            .entry((case.id.clone(), without_control.key()))
+            .or_default();
+        let usage = Usage {
+            trials: 1,
+            cost: Some(0.5),
+            ..Usage::default()
+        };
         for earlier in *played..*played + count {
             let variation = options.variation.map(|first| first + earlier - *played);
             let outcome = (self.script)(Asked {
                 case: &case.id,
                 setup,
                 earlier,
-                options: TrialOptions { variation, ..options },
+                options: TrialOptions {
+                    variation,
+                    ..options
+                },
             });
             let with_all_facts = self.same_calls.into();
             sample.absorb(Sample {
@@ -161,7 +178,10 @@ impl Lab for ScriptedLab<'_> {
 
     fn traits(&self, model: &str) -> ModelTraits {
         let real = model != REHEARSAL;
-        ModelTraits { is_rehearsal: !real, is_greedy: false }
+        ModelTraits {
+            is_rehearsal: !real,
+            is_greedy: false,
+        }
     }
 
     fn halted(&self) -> Option<Halt> {
@@ -174,7 +194,9 @@ impl Lab for ScriptedLab<'_> {
 
     /// There are no traces, so by default nothing is cleared for free: the hardest case.
     fn active_settings(&self, setup: &Setup, _: &[TrialId]) -> Vec<Arc<Setting>> {
-        setup.keeping(|setting| !self.idle.contains(&setting.item.as_str())).settings
+        setup
+            .keeping(|setting| !self.idle.contains(&setting.item.as_str()))
+            .settings
     }
 
     fn smallest_limit(&self, _: &Setup, _: &Setting, _: &[TrialId]) -> Option<u64> {

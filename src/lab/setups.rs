@@ -68,7 +68,11 @@ impl<'a> Setups<'a> {
     pub fn endpoint(&self, model: &str) -> Result<Rc<Endpoint>, Mistake> {
         let make =
             || Endpoint::new(model, &self.project.config.model(model)?, self.secrets).map(Rc::new);
-        self.endpoints.borrow_mut().entry(model.into()).or_insert_with(make).clone()
+        self.endpoints
+            .borrow_mut()
+            .entry(model.into())
+            .or_insert_with(make)
+            .clone()
     }
 
     /// A trial's model, and its judge if it needs one. Paying for it is no use once either is lost.
@@ -79,17 +83,33 @@ impl<'a> Setups<'a> {
         }
         let reachable = |name: &str| {
             let endpoint = self.endpoint(name)?;
-            endpoint.given_up().map_or(Ok(endpoint.clone()), |why| Err(Outage::from(why)))
+            endpoint
+                .given_up()
+                .map_or(Ok(endpoint.clone()), |why| Err(Outage::from(why)))
         };
-        let judge =
-            if case.has_rubric() { self.project.config.defaults.judge.as_deref() } else { None };
-        Ok((Model::Api(reachable(name)?), judge.map(reachable).transpose()?))
+        let judge = if case.has_rubric() {
+            self.project.config.defaults.judge.as_deref()
+        } else {
+            None
+        };
+        Ok((
+            Model::Api(reachable(name)?),
+            judge.map(reachable).transpose()?,
+        ))
     }
 
     /// Asked on first use, so that a replay needs no program.
     pub async fn installed(&self, program: &Program) -> Result<Installed, Outage> {
-        let asked = self.programs.borrow_mut().entry(fingerprint(program)).or_default().clone();
-        asked.get_or_init(|| Installed::ask(program, &self.project.dir, self.secrets)).await.clone()
+        let asked = self
+            .programs
+            .borrow_mut()
+            .entry(fingerprint(program))
+            .or_default()
+            .clone();
+        asked
+            .get_or_init(|| Installed::ask(program, &self.project.dir, self.secrets))
+            .await
+            .clone()
     }
 
     pub fn patches_of(&self, setup: &Setup) -> Vec<Patch> {
@@ -110,8 +130,12 @@ impl<'a> Setups<'a> {
         let spec = self.project.config.model(&setup.model)?;
         let live = self.asks_models && !spec.traits().is_rehearsal;
         let model = live.then(|| self.endpoint(&setup.model)).transpose()?;
-        let prepared =
-            PreparedSetup::new(setup, self.patches_of(setup), self.catalog, model.as_deref());
+        let prepared = PreparedSetup::new(
+            setup,
+            self.patches_of(setup),
+            self.catalog,
+            model.as_deref(),
+        );
         let identity = identity::of_setup(&prepared, &spec, &self.project.config);
         let stored = to_json(&prepared);
         let cached = Rc::new(CachedSetup {

@@ -63,25 +63,46 @@ impl StagedLab {
 
     fn play(&self, case: &Case, setup: &Setup, view: &View, variation: Option<u32>) -> Trace {
         let question = case.question();
-        let opening = variation.map(|variation| opening(variation, &question)).unwrap_or_default();
-        let first = format!("{opening}{}{question}", setup.hint.as_deref().unwrap_or_default());
+        let opening = variation
+            .map(|variation| opening(variation, &question))
+            .unwrap_or_default();
+        let first = format!(
+            "{opening}{}{question}",
+            setup.hint.as_deref().unwrap_or_default()
+        );
         let shown = view.text(&[]);
-        let mut trace = Trace { events: vec![Event::User(first.clone())], ..Trace::default() };
-        let mut sight =
-            Sight { model: &setup.model, shown: &shown, turns: vec![first], results: Vec::new() };
+        let mut trace = Trace {
+            events: vec![Event::User(first.clone())],
+            ..Trace::default()
+        };
+        let mut sight = Sight {
+            model: &setup.model,
+            shown: &shown,
+            turns: vec![first],
+            results: Vec::new(),
+        };
         for step in 1..=MOST_STEPS {
             let next = (self.model)(&sight, &mut self.rng.borrow_mut());
             match next {
                 Move::Call(name, args) => {
-                    let call = Call { step, ..self.send(setup, view, name, args) };
+                    let call = Call {
+                        step,
+                        ..self.send(setup, view, name, args)
+                    };
                     sight.results.push(call.seen.text());
                     trace.events.push(Event::Call(call.into()));
                 }
                 Move::Say(text) => {
-                    trace.events.push(Event::Model { text, stop: Stop::Finished });
+                    trace.events.push(Event::Model {
+                        text,
+                        stop: Stop::Finished,
+                    });
                     let may_reply =
                         sight.turns.len() == 1 && Matching::new(case, &trace).stopped_short();
-                    let Some(reply) = setup.reply.as_ref().filter(|_| may_reply) else {
+                    if !may_reply {
+                        return trace;
+                    }
+                    let Some(reply) = &setup.reply else {
                         return trace;
                     };
                     sight.turns.push(reply.clone());
@@ -89,14 +110,24 @@ impl StagedLab {
                 }
             }
         }
-        Trace { end: End::OutOfSteps, ..trace }
+        Trace {
+            end: End::OutOfSteps,
+            ..trace
+        }
     }
 
     fn send(&self, setup: &Setup, view: &View, name: &str, args: Value) -> Call {
         let results = crate::host::results::Results::default();
-        let mut call = Call { shown_as: name.into(), args, ..Call::default() };
+        let mut call = Call {
+            shown_as: name.into(),
+            args,
+            ..Call::default()
+        };
         let Some(tool) = view.showing(name).and(view.catalog.find(name)) else {
-            return Call { seen: results.unknown(name, &[]).unwrap(), ..call };
+            return Call {
+                seen: results.unknown(name, &[]).unwrap(),
+                ..call
+            };
         };
         let rules = || setup.rewrites.iter().map(|rewrite| &rewrite.rule);
         let intercepted =
@@ -141,9 +172,15 @@ impl Lab for StagedLab {
             }
             let grading = Grading::new(&planned.case, &view, &trace);
             let id = TrialId::try_from(self.traces.borrow().len()).unwrap();
-            let usage = Usage { trials: 1, ..Usage::default() };
+            let usage = Usage {
+                trials: 1,
+                ..Usage::default()
+            };
             let one = Sample::of(id, grading.outcome(setup), usage, Default::default());
-            sample.absorb(Sample { with_all_facts: grading.all_facts_returned().into(), ..one });
+            sample.absorb(Sample {
+                with_all_facts: grading.all_facts_returned().into(),
+                ..one
+            });
             self.traces.borrow_mut().push(trace);
             self.trials.set(self.trials.get() + 1);
         }
@@ -151,7 +188,8 @@ impl Lab for StagedLab {
     }
 
     async fn read_again(&self, tool: &Tool, args: &Value, _: u32) -> Option<ToolResult> {
-        tool.read_only.then(|| (self.server)(&tool.name, args, &mut self.rng.borrow_mut()))
+        tool.read_only
+            .then(|| (self.server)(&tool.name, args, &mut self.rng.borrow_mut()))
     }
 
     fn only_reads(&self, tool: &Tool) -> bool {
@@ -190,7 +228,10 @@ impl Lab for StagedLab {
     }
 
     fn traits(&self, model: &str) -> ModelTraits {
-        ModelTraits { is_rehearsal: model == REHEARSAL, is_greedy: false }
+        ModelTraits {
+            is_rehearsal: model == REHEARSAL,
+            is_greedy: false,
+        }
     }
 
     fn halted(&self) -> Option<Halt> {

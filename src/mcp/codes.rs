@@ -28,11 +28,20 @@ pub fn looks_like_code(text: &str) -> bool {
 /// The codes in `args` that occur nowhere in `shown`, leaving out the `exempt` arguments.
 pub fn unseen(root: &Value, args: &Value, exempt: &[String], shown: &str) -> Vec<Code> {
     let mut codes = Vec::new();
-    for (name, value) in
-        args.as_object().into_iter().flatten().filter(|(name, _)| !exempt.contains(name))
+    for (name, value) in args
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| !exempt.contains(name))
     {
         let pointer = format!("/{}", schema::pointer_token(name));
-        collect(root, schema::property(root, root, name), value, pointer, &mut codes);
+        collect(
+            root,
+            schema::property(root, root, name),
+            value,
+            pointer,
+            &mut codes,
+        );
     }
     // Definitions and results are often JSON, where the value would be escaped.
     let escaped = |code: &Code| crate::json::word(&code.value);
@@ -43,10 +52,14 @@ pub fn unseen(root: &Value, args: &Value, exempt: &[String], shown: &str) -> Vec
 fn collect(root: &Value, node: &Value, value: &Value, pointer: String, codes: &mut Vec<Code>) {
     match value {
         Value::String(text) if !text.is_empty() && !is_date(text) => {
-            let constrained =
-                ["enum", "pattern"].iter().any(|key| schema::keyword(root, node, key).is_some());
+            let constrained = ["enum", "pattern"]
+                .iter()
+                .any(|key| schema::keyword(root, node, key).is_some());
             if constrained || looks_like_code(text) {
-                codes.push(Code { pointer, value: text.clone() });
+                codes.push(Code {
+                    pointer,
+                    value: text.clone(),
+                });
             }
         }
         Value::Array(items) => {
@@ -56,7 +69,13 @@ fn collect(root: &Value, node: &Value, value: &Value, pointer: String, codes: &m
         }
         Value::Object(map) => map.iter().for_each(|(name, item)| {
             let pointer = format!("{pointer}/{}", schema::pointer_token(name));
-            collect(root, schema::property(root, node, name), item, pointer, codes);
+            collect(
+                root,
+                schema::property(root, node, name),
+                item,
+                pointer,
+                codes,
+            );
         }),
         _ => {}
     }
@@ -65,13 +84,25 @@ fn collect(root: &Value, node: &Value, value: &Value, pointer: String, codes: &m
 /// A wrong code of the right shape, which is what a model makes of a bare pattern.
 pub fn near_miss(code: &str) -> String {
     let Some(last) = code.rfind(|c: char| c.is_ascii_digit()) else {
-        let guess = code.replace(char::is_uppercase, "X").replace(char::is_lowercase, "x");
-        return if guess == code { format!("{code}1") } else { guess };
+        let guess = code
+            .replace(char::is_uppercase, "X")
+            .replace(char::is_lowercase, "x");
+        return if guess == code {
+            format!("{code}1")
+        } else {
+            guess
+        };
     };
-    let start = code[..last].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+    let start = code[..last]
+        .trim_end_matches(|c: char| c.is_ascii_digit())
+        .len();
     let width = last + 1 - start;
     let numbered = |n: u8| format!("{}{n:0width$}{}", &code[..start], &code[last + 1..]);
-    if numbered(1) == code { numbered(2) } else { numbered(1) }
+    if numbered(1) == code {
+        numbered(2)
+    } else {
+        numbered(1)
+    }
 }
 
 #[cfg(test)]
@@ -83,7 +114,14 @@ mod tests {
         for code in ["AB-7", "in_transit", "EUR", "42", "20260131"] {
             assert!(looks_like_code(code), "{code}");
         }
-        for other in ["Oslo", "two words-1", "2026-01-31", "2026-01-31T10:00:00Z", "10:30", ""] {
+        for other in [
+            "Oslo",
+            "two words-1",
+            "2026-01-31",
+            "2026-01-31T10:00:00Z",
+            "10:30",
+            "",
+        ] {
             assert!(!looks_like_code(other), "{other}");
         }
     }

@@ -24,7 +24,11 @@ fn words(name: &str) -> Vec<String> {
         }
         spaced.push(if c.is_alphanumeric() { c } else { ' ' });
     }
-    spaced.to_lowercase().split_whitespace().map(Into::into).collect()
+    spaced
+        .to_lowercase()
+        .split_whitespace()
+        .map(Into::into)
+        .collect()
 }
 
 /// The first word that is one of the verbs above decides, so `get_commit` only reads. A later one
@@ -32,15 +36,24 @@ fn words(name: &str) -> Vec<String> {
 pub fn seems_to_write(tool: &Tool) -> bool {
     let words = words(&tool.name);
     let writes = |word: &String| WRITING.contains(&word.as_str());
-    let verb = words.iter().find(|word| writes(word) || READING.contains(&word.as_str()));
+    let verb = words
+        .iter()
+        .find(|word| writes(word) || READING.contains(&word.as_str()));
     verb.is_some_and(writes)
-        || words.windows(2).any(|pair| ["and", "or"].contains(&&*pair[0]) && writes(&pair[1]))
+        || words
+            .windows(2)
+            .any(|pair| ["and", "or"].contains(&&*pair[0]) && writes(&pair[1]))
 }
 
 pub fn seems_to_only_read(tool: &Tool) -> bool {
     let words = words(&tool.name);
     // The verb comes first, or after the name of the service.
-    let has_verb = |verbs: &[&str]| words.iter().take(2).any(|word| verbs.contains(&word.as_str()));
+    let has_verb = |verbs: &[&str]| {
+        words
+            .iter()
+            .take(2)
+            .any(|word| verbs.contains(&word.as_str()))
+    };
     // One opens a file to read it, and a ticket to create it.
     let opens_to_read = has_verb(&["open"]) && tool.definition.to_string().contains("retrieve");
     (has_verb(&READING) || opens_to_read) && !seems_to_write(tool)
@@ -54,12 +67,23 @@ mod tests {
     fn only_a_name_that_plainly_reads_is_taken_to() {
         let reads =
             |name: &str| seems_to_only_read(&Tool::new("s", serde_json::json!({"name": name}), 0));
-        for name in ["read_graph", "API-get-user", "listOrders", "git_show", "get_commit"] {
+        for name in [
+            "read_graph",
+            "API-get-user",
+            "listOrders",
+            "git_show",
+            "get_commit",
+        ] {
             assert!(reads(name), "{name}");
         }
-        for name in
-            ["get_or_create", "find_and_replace", "open_ticket", "query", "mark_read", "add_list"]
-        {
+        for name in [
+            "get_or_create",
+            "find_and_replace",
+            "open_ticket",
+            "query",
+            "mark_read",
+            "add_list",
+        ] {
             assert!(!reads(name), "{name}");
         }
     }

@@ -46,8 +46,11 @@ struct ChangedFields {
 
 impl LegacyList {
     pub fn between(modern: &[&Tool], info: ServerInfo, mut legacy: Vec<Tool>) -> Self {
-        let mut list =
-            Self { protocol: info.protocol, instructions: info.instructions, ..Self::default() };
+        let mut list = Self {
+            protocol: info.protocol,
+            instructions: info.instructions,
+            ..Self::default()
+        };
         for tool in modern {
             let Some(place) = legacy.iter().position(|other| other.name == tool.name) else {
                 list.missing.push(tool.name.clone());
@@ -62,7 +65,10 @@ impl LegacyList {
                 list.changed.insert(other.name, fields);
             }
         }
-        Self { added: legacy, ..list }
+        Self {
+            added: legacy,
+            ..list
+        }
     }
 }
 
@@ -95,7 +101,9 @@ impl ChangedFields {
 impl ServerInfo {
     /// Why a legacy client cannot connect, if it cannot.
     pub fn legacy_refusal(&self) -> Option<String> {
-        let Some(LegacyService::Refused(_)) = self.legacy else { return None };
+        let Some(LegacyService::Refused(_)) = self.legacy else {
+            return None;
+        };
         Some(format!(
             "the server {} speaks only MCP {}, and the host only earlier revisions",
             self.name, self.protocol
@@ -107,7 +115,9 @@ impl Catalog {
     /// Gives `server` the definitions that it shows a legacy client. Tools that such a client does
     /// not get stay in the catalog, so that cases can name them; see [`Self::legacy_omits`].
     pub fn switch_to_legacy(&mut self, server: &str) {
-        let Some(info) = self.servers.iter_mut().find(|info| info.name == server) else { return };
+        let Some(info) = self.servers.iter_mut().find(|info| info.name == server) else {
+            return;
+        };
         let list = match &info.legacy {
             Some(LegacyService::Served(list)) if is_modern(&info.protocol) => list,
             Some(LegacyService::Refused(_)) => return info.instructions = None,
@@ -143,8 +153,14 @@ impl Catalog {
 /// Whether a result for a legacy client holds `{"result": X}` where a modern one would get `X`.
 /// `modern_schema` is the tool's `outputSchema` in the modern list.
 pub fn is_wrapped(result: &ToolResult, modern_schema: Option<&Value>) -> bool {
-    let fields = result.structured_content.as_ref().and_then(Value::as_object);
-    let Some(inner) = fields.filter(|all| all.len() == 1).and_then(|all| all.get("result")) else {
+    let fields = result
+        .structured_content
+        .as_ref()
+        .and_then(Value::as_object);
+    let Some(inner) = fields
+        .filter(|all| all.len() == 1)
+        .and_then(|all| all.get("result"))
+    else {
         return false;
     };
     match modern_schema {
@@ -171,15 +187,24 @@ mod tests {
         let modern = [tool("both", "New.", "array"), tool("new", "", "array")];
         let legacy = vec![tool("old", "", "object"), tool("both", "Old.", "object")];
         let list = LegacyList::between(&[&modern[0], &modern[1]], info("2025-11-25"), legacy);
-        let server = ServerInfo { legacy: Some(LegacyService::Served(list)), ..info(MODERN) };
+        let server = ServerInfo {
+            legacy: Some(LegacyService::Served(list)),
+            ..info(MODERN)
+        };
         let patched = vec![tool("both", "Patched.", "array"), tool("new", "", "array")];
         let mut catalog = Catalog::new(vec![server], patched);
 
         catalog.switch_to_legacy("s");
         catalog.switch_to_legacy("s");
         assert_eq!(catalog.ids().collect::<Vec<_>>(), ["both", "new", "old"]);
-        assert_eq!(catalog.tools[0].definition, tool("both", "Patched.", "object").definition);
-        let omitted = catalog.tools.iter().map(|tool| catalog.legacy_omits(tool).is_some());
+        assert_eq!(
+            catalog.tools[0].definition,
+            tool("both", "Patched.", "object").definition
+        );
+        let omitted = catalog
+            .tools
+            .iter()
+            .map(|tool| catalog.legacy_omits(tool).is_some());
         assert_eq!(omitted.collect::<Vec<_>>(), [false, true, false]);
     }
 }

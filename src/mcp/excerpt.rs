@@ -26,19 +26,24 @@ impl Excerpt {
     /// What a rule of a patch does, in the words of its file.
     pub fn of_rule(rule: &Rule) -> Self {
         let (place, mut keys) = match rule {
-            Rule::Call(rule) => {
-                (format!("calls to {}", rule.tool.as_str()), serde_json::json!(rule))
-            }
-            Rule::Result(rule) => {
-                (format!("results of {}", rule.tool.as_str()), serde_json::json!(rule))
-            }
+            Rule::Call(rule) => (
+                format!("calls to {}", rule.tool.as_str()),
+                serde_json::json!(rule),
+            ),
+            Rule::Result(rule) => (
+                format!("results of {}", rule.tool.as_str()),
+                serde_json::json!(rule),
+            ),
         };
         let mut keys = keys.as_object_mut().map(std::mem::take).unwrap_or_default();
         keys.shift_remove("tool");
         let line = |(key, value): (String, Value)| {
             format!("+ {key} = {}", brief(&value.to_string(), CHANGED_CHARS))
         };
-        Self { place, lines: keys.into_iter().map(line).collect() }
+        Self {
+            place,
+            lines: keys.into_iter().map(line).collect(),
+        }
     }
 
     /// One part by itself. `tool` is `None` for the instructions.
@@ -49,7 +54,10 @@ impl Excerpt {
             Some(tool) => format!("{}, {key}", place(tool, holder)),
             None => "the server's instructions".into(),
         };
-        Self { place, lines: vec![format!("{sign} {}", brief(text, CHANGED_CHARS))] }
+        Self {
+            place,
+            lines: vec![format!("{sign} {}", brief(text, CHANGED_CHARS))],
+        }
     }
 }
 
@@ -57,10 +65,16 @@ pub fn excerpts(before: &Catalog, after: &Catalog) -> Vec<Excerpt> {
     let mut found = Vec::new();
     for (old, new) in before.servers.iter().zip(&after.servers) {
         let texts = [old, new].map(|info| info.instructions.as_deref().unwrap_or_default());
-        found.extend(excerpt(format!("the instructions of {}", old.name), texts.map(sentences)));
+        found.extend(excerpt(
+            format!("the instructions of {}", old.name),
+            texts.map(sentences),
+        ));
     }
     for old in &before.tools {
-        if let Some(new) = after.find(&old.id).filter(|new| new.definition != old.definition) {
+        if let Some(new) = after
+            .find(&old.id)
+            .filter(|new| new.definition != old.definition)
+        {
             walk(&old.id, "", [&old.definition, &new.definition], &mut found);
         }
     }
@@ -68,7 +82,7 @@ pub fn excerpts(before: &Catalog, after: &Catalog) -> Vec<Excerpt> {
 }
 
 fn walk(tool: &str, pointer: &str, both: [&Value; 2], found: &mut Vec<Excerpt>) {
-    let objects = both.iter().flat_map(|node| node.as_object());
+    let objects = both.iter().filter_map(|node| node.as_object());
     let keys: IndexSet<_> = objects.flat_map(|map| map.keys()).collect();
     let mut entries = [Vec::new(), Vec::new()];
     let mut deeper = Vec::new();
@@ -80,7 +94,10 @@ fn walk(tool: &str, pointer: &str, both: [&Value; 2], found: &mut Vec<Excerpt>) 
         let entry = |value: &Value| format!("{key}: {}", spaced(&value.to_string()));
         if values[0] != values[1] && is_prose {
             let texts = values.map(|text| sentences(text.as_str().unwrap_or_default()));
-            found.extend(excerpt(format!("{}, description", place(tool, pointer)), texts));
+            found.extend(excerpt(
+                format!("{}, description", place(tool, pointer)),
+                texts,
+            ));
         } else if values[0] != values[1] && values.iter().all(|value| value.is_object()) {
             deeper.push((at, values));
         } else {
@@ -117,18 +134,24 @@ fn excerpt(place: String, [before, after]: [Vec<String>; 2]) -> Option<Excerpt> 
     for op in groups.iter().flatten() {
         lines.extend((op.old_range().start > shown).then(|| "  …".to_owned()));
         shown = op.old_range().end;
-        lines.extend(op.iter_changes(&before, &after).map(|change| match change.tag() {
-            ChangeTag::Delete => format!("- {}", brief(&change.value(), CHANGED_CHARS)),
-            ChangeTag::Insert => format!("+ {}", brief(&change.value(), CHANGED_CHARS)),
-            ChangeTag::Equal => format!("  {}", brief(&change.value(), CONTEXT_CHARS)),
-        }));
+        lines.extend(
+            op.iter_changes(&before, &after)
+                .map(|change| match change.tag() {
+                    ChangeTag::Delete => format!("- {}", brief(&change.value(), CHANGED_CHARS)),
+                    ChangeTag::Insert => format!("+ {}", brief(&change.value(), CHANGED_CHARS)),
+                    ChangeTag::Equal => format!("  {}", brief(&change.value(), CONTEXT_CHARS)),
+                }),
+        );
     }
     lines.extend((shown < before.len()).then(|| "  …".to_owned()));
     (!groups.is_empty()).then_some(Excerpt { place, lines })
 }
 
 fn sentences(text: &str) -> Vec<String> {
-    super::edit::sentences(text).into_iter().map(|sentence| sentence.trim().into()).collect()
+    super::edit::sentences(text)
+        .into_iter()
+        .map(|sentence| sentence.trim().into())
+        .collect()
 }
 
 #[cfg(test)]
@@ -155,7 +178,10 @@ mod tests {
         );
         let told = |excerpt: Excerpt| format!("{}|{}", excerpt.place, excerpt.lines.join("|"));
         assert_eq!(
-            excerpts(&before, &after).into_iter().map(told).collect::<Vec<_>>(),
+            excerpts(&before, &after)
+                .into_iter()
+                .map(told)
+                .collect::<Vec<_>>(),
             [
                 "find, description|  …|  Two.|- Guess.|  Three.|  …",
                 r#"find, parameters|- description: {"type": "string"}"#,

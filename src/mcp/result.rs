@@ -32,9 +32,17 @@ impl ToolResult {
             && sent.get("isError").is_none_or(Value::is_boolean)
             && sent.get("structuredContent") != Some(&Value::Null);
         let malformed = (!is_whole).then(|| sent.clone());
-        let mut take = |key| sent.get_mut(key).map(Value::take).filter(|value| !value.is_null());
+        let mut take = |key| {
+            sent.get_mut(key)
+                .map(Value::take)
+                .filter(|value| !value.is_null())
+        };
         Self {
-            content: if let Some(Value::Array(blocks)) = take("content") { blocks } else { vec![] },
+            content: if let Some(Value::Array(blocks)) = take("content") {
+                blocks
+            } else {
+                vec![]
+            },
             structured_content: take("structuredContent"),
             is_error: take("isError") == Some(true.into()),
             protocol_error: None,
@@ -44,24 +52,36 @@ impl ToolResult {
     }
 
     pub fn from_text(text: &str) -> Self {
-        Self { content: vec![json!({"type": "text", "text": text})], ..Self::default() }
+        Self {
+            content: vec![json!({"type": "text", "text": text})],
+            ..Self::default()
+        }
     }
 
     pub fn from_protocol_error(code: i32, message: &str) -> Self {
-        Self { is_error: true, protocol_error: Some(code), ..Self::from_text(message) }
+        Self {
+            is_error: true,
+            protocol_error: Some(code),
+            ..Self::from_text(message)
+        }
     }
 
     /// The text blocks and embedded text resources.
     pub fn text(&self) -> String {
         let texts = self.content.iter().filter_map(|block| {
-            block["text"].as_str().or_else(|| block["resource"]["text"].as_str())
+            block["text"]
+                .as_str()
+                .or_else(|| block["resource"]["text"].as_str())
         });
         texts.collect::<Vec<_>>().join("\n")
     }
 
     /// All the text that it holds, in either half.
     pub fn everything(&self) -> String {
-        let links = self.content.iter().filter(|block| block["type"] == "resource_link");
+        let links = self
+            .content
+            .iter()
+            .filter(|block| block["type"] == "resource_link");
         links
             .chain(&self.structured_content)
             .fold(self.text(), |all, more| format!("{all}\n{more}"))
@@ -104,7 +124,10 @@ fn holds_nothing(value: &Value) -> bool {
         Value::Object(fields) if fields.len() <= 1 => fields.values().all(holds_nothing),
         // Beside an empty list, a few plain fields are its count and the arguments, echoed.
         Value::Object(fields) => {
-            let mut lists = fields.values().filter(|it| it.is_array() || it.is_object()).peekable();
+            let mut lists = fields
+                .values()
+                .filter(|it| it.is_array() || it.is_object())
+                .peekable();
             fields.len() <= 4
                 && fields.keys().all(|key| key != "id")
                 && lists.peek().is_some()
@@ -132,16 +155,31 @@ impl Part {
 }
 
 pub fn text_of(parts: &[Part]) -> String {
-    parts.iter().filter_map(Part::as_text).collect::<Vec<_>>().join("\n")
+    parts
+        .iter()
+        .filter_map(Part::as_text)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 #[test]
 fn an_empty_result_is_told_from_data() {
     let is_empty = |text| ToolResult::from_text(text).is_empty();
-    for text in ["", "[]", "{}", "No orders found.", r#"{"site": "N-1", "rows": [], "count": 0}"#] {
+    for text in [
+        "",
+        "[]",
+        "{}",
+        "No orders found.",
+        r#"{"site": "N-1", "rows": [], "count": 0}"#,
+    ] {
         assert!(is_empty(text), "{text}");
     }
-    for text in ["0", "No delay is expected.", r#"{"id": 4, "tags": []}"#, r#"{"rows": [1]}"#] {
+    for text in [
+        "0",
+        "No delay is expected.",
+        r#"{"id": 4, "tags": []}"#,
+        r#"{"rows": [1]}"#,
+    ] {
         assert!(!is_empty(text), "{text}");
     }
 }

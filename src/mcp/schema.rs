@@ -5,8 +5,14 @@ use serde_json::{Value, json};
 use crate::json::Object;
 
 /// Keywords whose value maps names to schemas.
-pub const NAMED: [&str; 6] =
-    ["properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"];
+pub const NAMED: [&str; 6] = [
+    "properties",
+    "patternProperties",
+    "$defs",
+    "definitions",
+    "dependentSchemas",
+    "dependencies",
+];
 /// Keywords whose value is a schema or a list of schemas.
 #[rustfmt::skip]
 pub const NESTED: [&str; 16] = [
@@ -31,14 +37,19 @@ pub fn standard_keywords() -> impl Iterator<Item = &'static str> {
 
 /// The schemas directly inside `node`.
 pub fn children_mut(node: &mut Object) -> impl Iterator<Item = &mut Value> {
-    node.iter_mut().flat_map(|(keyword, value)| -> Vec<&mut Value> {
-        match (NAMED.contains(&keyword.as_str()), NESTED.contains(&keyword.as_str()), value) {
-            (true, _, Value::Object(map)) => map.values_mut().collect(),
-            (_, true, Value::Array(items)) => items.iter_mut().collect(),
-            (_, true, value) => vec![value],
-            _ => Vec::new(),
-        }
-    })
+    node.iter_mut()
+        .flat_map(|(keyword, value)| -> Vec<&mut Value> {
+            match (
+                NAMED.contains(&keyword.as_str()),
+                NESTED.contains(&keyword.as_str()),
+                value,
+            ) {
+                (true, _, Value::Object(map)) => map.values_mut().collect(),
+                (_, true, Value::Array(items)) => items.iter_mut().collect(),
+                (_, true, value) => vec![value],
+                _ => Vec::new(),
+            }
+        })
 }
 
 /// Changes every schema, outermost first. References are not followed, so recursion is safe.
@@ -55,9 +66,17 @@ pub fn nodes(schema: &Value) -> Vec<(String, &Object)> {
         let Value::Object(node) = schema else { return };
         found.push((at.clone(), node));
         for (keyword, value) in node {
-            match (NAMED.contains(&keyword.as_str()), NESTED.contains(&keyword.as_str()), value) {
+            match (
+                NAMED.contains(&keyword.as_str()),
+                NESTED.contains(&keyword.as_str()),
+                value,
+            ) {
                 (true, _, Value::Object(map)) => map.iter().for_each(|(name, child)| {
-                    walk(format!("{at}/{keyword}/{}", pointer_token(name)), child, found);
+                    walk(
+                        format!("{at}/{keyword}/{}", pointer_token(name)),
+                        child,
+                        found,
+                    );
                 }),
                 (_, true, Value::Array(items)) => (items.iter().enumerate())
                     .for_each(|(i, child)| walk(format!("{at}/{keyword}/{i}"), child, found)),
@@ -76,7 +95,11 @@ pub fn pointer_token(name: &str) -> String {
 }
 
 pub fn pointer_steps(pointer: &str) -> Vec<String> {
-    pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect()
+    pointer
+        .split('/')
+        .skip(1)
+        .map(|step| step.replace("~1", "/").replace("~0", "~"))
+        .collect()
 }
 
 /// A pointer as people say it: `/properties/edits/items/properties/text` is `edits[].text`.
@@ -107,15 +130,20 @@ pub fn pointer_of(reference: &str) -> Option<std::borrow::Cow<'_, str>> {
 pub fn example(root: &Value, node: &Value, text: &str) -> Value {
     let given = |name| keyword(root, node, name);
     let listed = ["examples", "enum"].map(|list| given(list)?.get(0));
-    let mut offered = [given("const"), given("default")].into_iter().chain(listed).flatten();
+    let mut offered = [given("const"), given("default")]
+        .into_iter()
+        .chain(listed)
+        .flatten();
     if let Some(value) = offered.find(|value| !value.is_null() && value.to_string().len() <= 200) {
         return value.clone();
     }
     let types = alternatives(root, node)
         .into_iter()
         .flat_map(|option| crate::json::strings(&option["type"]));
-    match (types.into_iter().find(|kind| *kind != "null"), given("format").and_then(Value::as_str))
-    {
+    match (
+        types.into_iter().find(|kind| *kind != "null"),
+        given("format").and_then(Value::as_str),
+    ) {
         (Some("integer" | "number"), _) => given("minimum").cloned().unwrap_or(json!(1)),
         (Some("boolean"), _) => json!(false),
         (Some("array"), _) => json!([]),
@@ -129,8 +157,12 @@ pub fn example(root: &Value, node: &Value, text: &str) -> Value {
 
 /// The pointer-style references that lead nowhere.
 pub fn dangling(schema: &Value) -> Vec<&str> {
-    let references = nodes(schema).into_iter().filter_map(|(_, node)| node.get("$ref")?.as_str());
-    references.filter(|to| to.starts_with("#/") && resolve(schema, to).is_none()).collect()
+    let references = nodes(schema)
+        .into_iter()
+        .filter_map(|(_, node)| node.get("$ref")?.as_str());
+    references
+        .filter(|to| to.starts_with("#/") && resolve(schema, to).is_none())
+        .collect()
 }
 
 /// `node` and the schemas that its references and unions stand for.
@@ -140,7 +172,10 @@ pub fn alternatives<'a>(root: &'a Value, node: &'a Value) -> Vec<&'a Value> {
     while let Some(&node) = found.get(next) {
         next += 1;
         let target = node["$ref"].as_str().and_then(|to| resolve(root, to));
-        let branches = UNIONS.iter().filter_map(|union| node[union].as_array()).flatten();
+        let branches = UNIONS
+            .iter()
+            .filter_map(|union| node[union].as_array())
+            .flatten();
         for more in target.into_iter().chain(branches) {
             if !found.iter().any(|seen| std::ptr::eq(*seen, more)) {
                 found.push(more);
@@ -152,13 +187,17 @@ pub fn alternatives<'a>(root: &'a Value, node: &'a Value) -> Vec<&'a Value> {
 
 /// The value of `keyword` in `node` or in what `node` stands for.
 pub fn keyword<'a>(root: &'a Value, node: &'a Value, keyword: &str) -> Option<&'a Value> {
-    alternatives(root, node).into_iter().find_map(|option| option.get(keyword))
+    alternatives(root, node)
+        .into_iter()
+        .find_map(|option| option.get(keyword))
 }
 
 /// The schema of one property of the object that `node` describes; null if there is none.
 pub fn property<'a>(root: &'a Value, node: &'a Value, name: &str) -> &'a Value {
     let mut options = alternatives(root, node).into_iter();
-    options.find_map(|option| option["properties"].get(name)).unwrap_or(&Value::Null)
+    options
+        .find_map(|option| option["properties"].get(name))
+        .unwrap_or(&Value::Null)
 }
 
 pub fn has_type(node: &Object, name: &str) -> bool {
@@ -173,7 +212,11 @@ pub fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
 }
 
 pub fn required(schema: &Value) -> impl Iterator<Item = &str> {
-    schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
+    schema["required"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
 }
 
 /// A validator that never fetches a reference.
@@ -187,8 +230,13 @@ pub fn flaw(schema: &Value) -> Option<String> {
         return Some(format!("$ref {reference} points at nothing"));
     }
     let known_draft = jsonschema::Draft::default().detect(schema) != jsonschema::Draft::Unknown;
-    let error = known_draft.then(|| jsonschema::meta::validate(schema).err()).flatten()?;
-    Some(format!("{} is not valid JSON Schema", error.instance_path()))
+    let error = known_draft
+        .then(|| jsonschema::meta::validate(schema).err())
+        .flatten()?;
+    Some(format!(
+        "{} is not valid JSON Schema",
+        error.instance_path()
+    ))
 }
 
 /// The keywords that tell a model which values will do, each with the words that restate it.

@@ -35,7 +35,9 @@ type Compiled = OnceLock<Option<Arc<jsonschema::Validator>>>;
 
 /// Whether `name` is `server/tool`. Either part may hold a slash itself.
 pub fn is_full_name(name: &str, server: &str, tool: &str) -> bool {
-    name.strip_prefix(server).and_then(|rest| rest.strip_prefix('/')) == Some(tool)
+    name.strip_prefix(server)
+        .and_then(|rest| rest.strip_prefix('/'))
+        == Some(tool)
 }
 
 impl Tool {
@@ -125,15 +127,26 @@ impl Tool {
     /// The first way in which a result's structured half breaks the `outputSchema`.
     pub fn fault_in_output(&self, structured: &Value) -> Option<String> {
         // Clients differ on `format`, and JSON Schema makes it a remark.
-        let options = || jsonschema::options().offline().should_validate_formats(false);
-        let build = || options().build(&self.definition["outputSchema"]).ok().map(Arc::new);
+        let options = || {
+            jsonschema::options()
+                .offline()
+                .should_validate_formats(false)
+        };
+        let build = || {
+            options()
+                .build(&self.definition["outputSchema"])
+                .ok()
+                .map(Arc::new)
+        };
         let validator = self.output_validator.get_or_init(build).as_ref()?;
         let fault = validator.validate(structured).err()?;
         let Kind::AdditionalProperties { unexpected } = fault.kind() else {
             return Some(tell(&fault));
         };
-        let fields: Vec<_> =
-            unexpected.iter().map(|name| format!("`{}`", brief(name, 40))).collect();
+        let fields: Vec<_> = unexpected
+            .iter()
+            .map(|name| format!("`{}`", brief(name, 40)))
+            .collect();
         let fields = some_of(&fields, 3);
         Some(match fault.instance_path().to_string().strip_prefix('/') {
             Some(place) => format!("it returns {fields} in {place}, which the schema forbids"),
@@ -146,10 +159,17 @@ fn tell(fault: &jsonschema::ValidationError) -> String {
     let place = fault.instance_path().to_string();
     let whole = fault.to_string();
     // The message starts with the value, and a long one would push the reason out.
-    let message =
-        if whole.len() > 160 { fault.masked_with("the value").to_string() } else { whole };
+    let message = if whole.len() > 160 {
+        fault.masked_with("the value").to_string()
+    } else {
+        whole
+    };
     let message = brief(&message, 160);
-    if place.is_empty() { message } else { format!("{}: {message}", &place[1..]) }
+    if place.is_empty() {
+        message
+    } else {
+        format!("{}: {message}", &place[1..])
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -188,7 +208,10 @@ impl Catalog {
         for tool in tools.iter_mut().filter(|tool| uses[&tool.name] > 1) {
             tool.id = format!("{}/{}", tool.server, tool.name);
         }
-        Self { servers, tools: tools.into_iter().map(Arc::new).collect() }
+        Self {
+            servers,
+            tools: tools.into_iter().map(Arc::new).collect(),
+        }
     }
 
     pub fn find(&self, name: &str) -> Option<&Arc<Tool>> {
@@ -203,7 +226,11 @@ impl Catalog {
     pub fn relisted(&self, server: &str, now: Vec<Tool>) -> Option<Self> {
         let (before, others): (Vec<_>, Vec<_>) =
             self.tools.iter().partition(|tool| tool.server == server);
-        if before.iter().map(|tool| &tool.definition).eq(now.iter().map(|tool| &tool.definition)) {
+        if before
+            .iter()
+            .map(|tool| &tool.definition)
+            .eq(now.iter().map(|tool| &tool.definition))
+        {
             return None;
         }
         let mut tools: Vec<_> = others.into_iter().cloned().collect();
@@ -219,6 +246,9 @@ impl Catalog {
             }
             tools.push(Arc::new(tool));
         }
-        Some(Self { servers: self.servers.clone(), tools })
+        Some(Self {
+            servers: self.servers.clone(),
+            tools,
+        })
     }
 }

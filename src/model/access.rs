@@ -10,7 +10,10 @@ use crate::project::{ModelSpec, expand};
 use crate::web::header;
 
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }
 
 /// The key and the API's version. The model's own `headers` go over them.
@@ -25,11 +28,22 @@ pub fn headers(
         secrets.add(&key);
         // Anthropic's SDKs send this one as a bearer's token.
         let is_token = name == "ANTHROPIC_AUTH_TOKEN" && spec.api_key_env.is_none();
-        Ok::<_, Mistake>(if is_token { bearer(&key) } else { api.key_header(&key) })
+        Ok::<_, Mistake>(if is_token {
+            bearer(&key)
+        } else {
+            api.key_header(&key)
+        })
     };
     let key = spec.key_variable().map(read).transpose()?;
-    let all = [key, api.version_header(spec), Some(("content-type", "application/json".into()))];
-    all.into_iter().flatten().map(|(name, value)| header(name, &value)).collect()
+    let all = [
+        key,
+        api.version_header(spec),
+        Some(("content-type", "application/json".into())),
+    ];
+    all.into_iter()
+        .flatten()
+        .map(|(name, value)| header(name, &value))
+        .collect()
 }
 
 /// The address of the API, up to the path of a request.
@@ -57,5 +71,9 @@ fn as_its_sdk_reads(own: &str, vendor: &str, variable: &str) -> String {
     let version = vendor.rsplit('/').next().unwrap_or_default();
     let has_path = Url::parse(own).is_ok_and(|url| url.path() != "/");
     let is_complete = own.ends_with(version) || has_path && variable == "OPENAI_BASE_URL";
-    if is_complete { own.to_owned() } else { format!("{own}/{version}") }
+    if is_complete {
+        own.to_owned()
+    } else {
+        format!("{own}/{version}")
+    }
 }

@@ -38,7 +38,9 @@ impl ToolReply {
 
     /// The parts that stay in the result, and the images that follow it.
     pub(super) fn split(&self, parts: Vec<Part>) -> (Vec<Part>, Vec<Part>) {
-        parts.into_iter().partition(|part| part.as_text().is_some() || !self.seen.images_apart)
+        parts
+            .into_iter()
+            .partition(|part| part.as_text().is_some() || !self.seen.images_apart)
     }
 }
 
@@ -85,6 +87,10 @@ impl ToolCall {
                 .unwrap_or_else(|| args.clone()),
             other => other.clone(),
         };
-        Self { id: id.as_str().map(str::to_owned), name: super::api::string(name), args }
+        Self {
+            id: id.as_str().map(str::to_owned),
+            name: super::api::string(name),
+            args,
+        }
     }
 }

@@ -78,7 +78,9 @@ impl Endpoint {
             secrets: secrets.clone(),
             warming: spec.cache_saves_money().then(Warming::default),
             slots: Semaphore::new(
-                spec.concurrency.map_or(usize::MAX, usize::from).min(Semaphore::MAX_PERMITS),
+                spec.concurrency
+                    .map_or(usize::MAX, usize::from)
+                    .min(Semaphore::MAX_PERMITS),
             ),
             next_start: Cell::new(Instant::now()),
             has_answered: Cell::new(false),
@@ -125,7 +127,12 @@ impl Endpoint {
         let mut body: Value = serde_json::from_str(request).ok()?;
         let fields = body.as_object_mut()?;
         fields.shift_remove("tools")?;
-        for needs_tools in ["tool_choice", "toolConfig", "tool_config", "parallel_tool_calls"] {
+        for needs_tools in [
+            "tool_choice",
+            "toolConfig",
+            "tool_config",
+            "parallel_tool_calls",
+        ] {
             fields.shift_remove(needs_tools);
         }
         let (reply, _) = self.send_with(&body.to_string(), headers).await.ok()?;
@@ -136,8 +143,16 @@ impl Endpoint {
     pub fn count_failure(&self, message: &str) -> Fault {
         let faults = self.faults_in_a_row.get() + 1;
         self.faults_in_a_row.set(faults);
-        let limit = if self.has_answered.get() { MOST_FAULTS } else { MOST_FAULTS_AT_THE_START };
-        if faults >= limit { self.give_up(message) } else { Fault::Refused(self.failure(message)) }
+        let limit = if self.has_answered.get() {
+            MOST_FAULTS
+        } else {
+            MOST_FAULTS_AT_THE_START
+        };
+        if faults >= limit {
+            self.give_up(message)
+        } else {
+            Fault::Refused(self.failure(message))
+        }
     }
 
     fn give_up(&self, message: &str) -> Fault {
@@ -209,17 +224,23 @@ impl Endpoint {
         let _slot = self.slots.acquire().await;
         if let Some(rate) = self.spec.requests_per_minute {
             let start = self.next_start.get().max(Instant::now());
-            self.next_start.set(start + Duration::from_secs(60) / rate.get());
+            self.next_start
+                .set(start + Duration::from_secs(60) / rate.get());
             tokio::time::sleep_until(start).await;
         }
         if let Some(why) = self.given_up() {
             return Err(Fault::Fatal(why.to_owned()));
         }
         let limit = self.spec.timeout_s.map_or(TIMEOUT, Seconds::duration);
-        let timed_out =
-            |_| Fault::TimedOut(format!("no reply within {} s (timeout_s)", limit.as_secs_f64()));
-        let (status, headers, body) =
-            tokio::time::timeout(limit, self.post(request, passed)).await.map_err(timed_out)??;
+        let timed_out = |_| {
+            Fault::TimedOut(format!(
+                "no reply within {} s (timeout_s)",
+                limit.as_secs_f64()
+            ))
+        };
+        let (status, headers, body) = tokio::time::timeout(limit, self.post(request, passed))
+            .await
+            .map_err(timed_out)??;
         let body = self.secrets.scrub_body(body);
         if !(200..300).contains(&status) {
             return Err(classify(status, &headers, &body));
@@ -235,9 +256,10 @@ impl Endpoint {
             },
         };
         match reply {
-            Err(Fault::Transient(why, wait)) => {
-                Err(Fault::Transient(format!("{why}: {}", brief(&body, 200)), wait))
-            }
+            Err(Fault::Transient(why, wait)) => Err(Fault::Transient(
+                format!("{why}: {}", brief(&body, 200)),
+                wait,
+            )),
             reply => Ok((with_usage(reply?, request), body)),
         }
     }
@@ -263,7 +285,11 @@ impl Endpoint {
             }
         }
         let headers = std::mem::take(response.headers_mut());
-        Ok((response.status().as_u16(), headers, String::from_utf8_lossy(&body).into_owned()))
+        Ok((
+            response.status().as_u16(),
+            headers,
+            String::from_utf8_lossy(&body).into_owned(),
+        ))
     }
 
     /// Leaves out the address's path and query, which may hold a key.

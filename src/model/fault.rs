@@ -45,7 +45,10 @@ impl Fault {
     }
 
     pub(super) fn is_worth_retrying(&self) -> bool {
-        matches!(self, Self::Transient(..) | Self::Unreachable(_) | Self::TimedOut(_))
+        matches!(
+            self,
+            Self::Transient(..) | Self::Unreachable(_) | Self::TimedOut(_)
+        )
     }
 
     pub fn message(&self) -> &str {
@@ -77,8 +80,12 @@ const QUOTA: [&str; 7] = [
 const BAD_KEY: [&str; 3] = ["api key not valid", "api_key_invalid", "invalid_api_key"];
 const UNKNOWN_MODEL: [&str; 3] = ["model_not_found", "not a valid model", "unknown model"];
 /// These mention tools, but are about the model.
-const BAD_SETUP: [&str; 4] =
-    ["not support tools", "--jinja", "enable-auto-tool-choice", "support tool use"];
+const BAD_SETUP: [&str; 4] = [
+    "not support tools",
+    "--jinja",
+    "enable-auto-tool-choice",
+    "support tool use",
+];
 /// Options that some models refuse, each with the way out.
 const BAD_OPTIONS: [(&str, &str); 3] = [
     (
@@ -89,7 +96,10 @@ const BAD_OPTIONS: [(&str, &str); 3] = [
         "use 'max_completion_tokens'",
         "it refuses max_tokens: write body = { max_completion_tokens = … } instead",
     ),
-    ("temperature", "it refuses this temperature: remove that key"),
+    (
+        "temperature",
+        "it refuses this temperature: remove that key",
+    ),
 ];
 /// These mention tools, but are about the conversation.
 #[rustfmt::skip]
@@ -116,7 +126,11 @@ const POLICY: [&str; 4] =
 /// The meaning of a reply that is not a success.
 pub fn classify(status: u16, headers: &HeaderMap, body: &str) -> Fault {
     let parsed: Value = serde_json::from_str(body).unwrap_or_default();
-    let places = [&parsed["error"]["message"], &parsed["error"], &parsed["message"]];
+    let places = [
+        &parsed["error"]["message"],
+        &parsed["error"],
+        &parsed["message"],
+    ];
     let said = places.into_iter().find_map(Value::as_str).unwrap_or(body);
     let message = format!("HTTP {status}: {}", brief(said, 300));
     let lower = body.to_lowercase();
@@ -167,12 +181,19 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &str) -> Fault {
     if may_be_the_tools && mentions(&BAD_TOOLS) {
         return Fault::Rejected(message);
     }
-    Fault::Invalid(InvalidRequest { message, status, body: body.to_owned(), may_be_the_tools })
+    Fault::Invalid(InvalidRequest {
+        message,
+        status,
+        body: body.to_owned(),
+        may_be_the_tools,
+    })
 }
 
 /// The way out, if the error (in lower case) is about an option of the model's entry.
 fn advice_on_an_option(error: &str) -> Option<&'static str> {
-    let (phrase, advice) = BAD_OPTIONS.into_iter().find(|(phrase, _)| error.contains(phrase))?;
+    let (phrase, advice) = BAD_OPTIONS
+        .into_iter()
+        .find(|(phrase, _)| error.contains(phrase))?;
     let is_a_tools_parameter =
         phrase == "temperature" && BAD_TOOLS.iter().any(|word| error.contains(word));
     (!is_a_tools_parameter).then_some(advice)
@@ -188,21 +209,34 @@ pub fn error_inside(body: &Value) -> Option<(u16, String)> {
         Value::String(_) if body["status"] == "failed" => 400,
         _ => return None,
     };
-    Some((status, serde_json::json!({"error": body["error"]}).to_string()))
+    Some((
+        status,
+        serde_json::json!({"error": body["error"]}).to_string(),
+    ))
 }
 
 fn wait_asked(headers: &HeaderMap, body: &Value) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let until = |date: &str| {
-        let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()?;
+        let then = jiff::fmt::rfc2822::DateTimeParser::new()
+            .parse_timestamp(date)
+            .ok()?;
         Some(then.duration_since(jiff::Timestamp::now()).as_secs_f64())
     };
     let in_milliseconds = header("retry-after-ms").and_then(|ms| ms.parse::<f64>().ok());
     let in_seconds =
         header("retry-after").and_then(|after| after.parse().ok().or_else(|| until(after)));
-    let in_body = super::api::items(&body["error"]["details"])
-        .find_map(|detail| detail["retryDelay"].as_str()?.trim_end_matches('s').parse().ok());
-    let seconds = in_milliseconds.map(|ms| ms / 1e3).or(in_seconds).or(in_body)?;
+    let in_body = super::api::items(&body["error"]["details"]).find_map(|detail| {
+        detail["retryDelay"]
+            .as_str()?
+            .trim_end_matches('s')
+            .parse()
+            .ok()
+    });
+    let seconds = in_milliseconds
+        .map(|ms| ms / 1e3)
+        .or(in_seconds)
+        .or(in_body)?;
     Duration::try_from_secs_f64(seconds.max(0.0)).ok()
 }
 
@@ -218,23 +252,79 @@ mod tests {
     #[test]
     fn each_refusal_gets_its_meaning() {
         for (status, body, expected) in [
-            (400, r#"{"error":{"code":"context_length_exceeded"}}"#, "ContextFull"),
-            (500, r#"{"error":{"type":"exceed_context_size_error"}}"#, "ContextFull"),
-            (400, r#"{"error":{"message":"tools.3.input_schema: no root union"}}"#, "Rejected"),
-            (400, "Invalid schema for function 'verify_signature'", "Rejected"),
-            (400, "tools[2].function.name: set_spend_limit! is no name", "Rejected"),
-            (400, r#"{"error":{"message":"a tool_call_id has no reply"}}"#, "Invalid"),
-            (400, r#"{"error":"this model does not support tools"}"#, "Fatal"),
-            (400, r#"{"error":{"message":"temperature is out of range"}}"#, "Fatal"),
-            (400, "the function get_temperature has too long a description", "Rejected"),
-            (400, r#"{"error":{"message":"top_p is out of range"}}"#, "Invalid"),
-            (400, "Invalid schema for response_format 'answer'", "Invalid"),
-            (400, "Invalid schema for function 'ask': bad tool_choice", "Rejected"),
-            (403, r#"{"error":{"code":"misalignment_policy_violation"}}"#, "Blocked"),
+            (
+                400,
+                r#"{"error":{"code":"context_length_exceeded"}}"#,
+                "ContextFull",
+            ),
+            (
+                500,
+                r#"{"error":{"type":"exceed_context_size_error"}}"#,
+                "ContextFull",
+            ),
+            (
+                400,
+                r#"{"error":{"message":"tools.3.input_schema: no root union"}}"#,
+                "Rejected",
+            ),
+            (
+                400,
+                "Invalid schema for function 'verify_signature'",
+                "Rejected",
+            ),
+            (
+                400,
+                "tools[2].function.name: set_spend_limit! is no name",
+                "Rejected",
+            ),
+            (
+                400,
+                r#"{"error":{"message":"a tool_call_id has no reply"}}"#,
+                "Invalid",
+            ),
+            (
+                400,
+                r#"{"error":"this model does not support tools"}"#,
+                "Fatal",
+            ),
+            (
+                400,
+                r#"{"error":{"message":"temperature is out of range"}}"#,
+                "Fatal",
+            ),
+            (
+                400,
+                "the function get_temperature has too long a description",
+                "Rejected",
+            ),
+            (
+                400,
+                r#"{"error":{"message":"top_p is out of range"}}"#,
+                "Invalid",
+            ),
+            (
+                400,
+                "Invalid schema for response_format 'answer'",
+                "Invalid",
+            ),
+            (
+                400,
+                "Invalid schema for function 'ask': bad tool_choice",
+                "Rejected",
+            ),
+            (
+                403,
+                r#"{"error":{"code":"misalignment_policy_violation"}}"#,
+                "Blocked",
+            ),
             (403, "", "Fatal"),
             (413, "", "Refused"),
             (429, r#"{"error":{"type":"insufficient_quota"}}"#, "Fatal"),
-            (429, r#"{"error":{"details":[{"violations":[{"quotaId":"CallsPerDay"}]}]}}"#, "Fatal"),
+            (
+                429,
+                r#"{"error":{"details":[{"violations":[{"quotaId":"CallsPerDay"}]}]}}"#,
+                "Fatal",
+            ),
             (429, "slow down", "Transient"),
             (529, "", "Transient"),
             (401, "", "Fatal"),
@@ -248,12 +338,20 @@ mod tests {
     #[test]
     fn the_wait_is_read_from_a_header_or_the_body() {
         let wait = |name: &str, value: &str, body: Value| {
-            wait_asked(&[crate::web::header(name, value).unwrap()].into_iter().collect(), &body)
+            wait_asked(
+                &[crate::web::header(name, value).unwrap()]
+                    .into_iter()
+                    .collect(),
+                &body,
+            )
         };
         let millis = |ms| Some(Duration::from_millis(ms));
         assert_eq!(wait("retry-after", "2", Value::Null), millis(2000));
         assert_eq!(wait("retry-after-ms", "250", Value::Null), millis(250));
-        assert_eq!(wait("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT", Value::Null), millis(0));
+        assert_eq!(
+            wait("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT", Value::Null),
+            millis(0)
+        );
         let body = serde_json::json!({"error": {"details": [{"retryDelay": "1.5s"}]}});
         assert_eq!(wait("other", "", body), millis(1500));
     }

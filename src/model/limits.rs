@@ -53,7 +53,8 @@ pub const ALL: [Limits; 3] = [
 ];
 
 fn stray(text: &str, marks: &str) -> Option<char> {
-    text.chars().find(|c| !c.is_ascii_alphanumeric() && !marks.contains(*c))
+    text.chars()
+        .find(|c| !c.is_ascii_alphanumeric() && !marks.contains(*c))
 }
 
 impl Limits {
@@ -70,8 +71,10 @@ impl Limits {
     }
 
     pub fn schema_fault(&self, root: &Value) -> Option<String> {
-        if let Some(keyword) =
-            self.refused_at_root.iter().find(|keyword| root.get(keyword).is_some())
+        if let Some(keyword) = self
+            .refused_at_root
+            .iter()
+            .find(|keyword| root.get(keyword).is_some())
         {
             return Some(format!("`{keyword}` at the root of a schema"));
         }
@@ -79,7 +82,8 @@ impl Limits {
             return Some("a schema whose root is not of type object".into());
         }
         let bad_key = |key: &str| {
-            self.key_marks.is_some_and(|marks| stray(key, marks).is_some() || key.len() > 64)
+            self.key_marks
+                .is_some_and(|marks| stray(key, marks).is_some() || key.len() > 64)
         };
         if let Some((key, _)) = schema::properties(root).find(|(key, _)| bad_key(key)) {
             return Some(format!("the parameter name `{key}`"));

@@ -38,13 +38,31 @@ pub fn play(situation: &Situation) -> Result<(Reply, Vec<String>), Mistake> {
     let may_call = situation.last_question && situation.tries == done;
     let next = if may_call { calls.get(done) } else { None };
     let mut made_up = Vec::new();
-    let call = next.map(|next| situation.call(next, &shown, &mut made_up)).transpose()?.flatten();
-    let text = if call.is_some() { String::new() } else { situation.answer(&read) };
-    let said = call.as_ref().map_or(text.clone(), |call| format!("{}{}", call.name, call.args));
+    let call = next
+        .map(|next| situation.call(next, &shown, &mut made_up))
+        .transpose()?
+        .flatten();
+    let text = if call.is_some() {
+        String::new()
+    } else {
+        situation.answer(&read)
+    };
+    let said = call
+        .as_ref()
+        .map_or(text.clone(), |call| format!("{}{}", call.name, call.args));
     let input_tokens = estimate_tokens(&shown);
     let output_tokens = estimate_tokens(&said);
     let calls = call.into_iter().collect();
-    Ok((Reply { text, calls, input_tokens, output_tokens, ..Reply::default() }, made_up))
+    Ok((
+        Reply {
+            text,
+            calls,
+            input_tokens,
+            output_tokens,
+            ..Reply::default()
+        },
+        made_up,
+    ))
 }
 
 impl Situation<'_> {
@@ -69,8 +87,12 @@ impl Situation<'_> {
     }
 
     fn answer(&self, read: &str) -> String {
-        let facts =
-            self.case.answer.contains.iter().filter_map(|fact| fact.render(self.context).ok());
+        let facts = self
+            .case
+            .answer
+            .contains
+            .iter()
+            .filter_map(|fact| fact.render(self.context).ok());
         let facts: Vec<_> = facts.filter(|fact| has_fact(read, fact)).collect();
         if facts.is_empty() {
             "(rehearsal) That is all I can do.".into()
@@ -81,11 +103,15 @@ impl Situation<'_> {
 
     fn forbids(&self, shown: &Shown, tool: &Tool) -> bool {
         let prompt = format!("{}\n{}\n", self.view.system, self.view.preamble).replace('`', "");
-        let prompt = prompt.replace(". ", ".\n").replace("! ", "\n").replace("? ", "\n");
+        let prompt = prompt
+            .replace(". ", ".\n")
+            .replace("! ", "\n")
+            .replace("? ", "\n");
         prompt.lines().any(|sentence| {
             let sentence = sentence.trim().trim_start_matches(['-', '*', ' ']);
-            let named =
-                sentence.strip_prefix("Never call ").or(sentence.strip_prefix("Do not use "));
+            let named = sentence
+                .strip_prefix("Never call ")
+                .or(sentence.strip_prefix("Do not use "));
             let name = named.and_then(|rest| rest.strip_suffix('.'));
             name.is_some_and(|name| name == shown.name || name == tool.name || name == tool.id)
         })
@@ -101,12 +127,19 @@ impl Situation<'_> {
             .tool
             .iter()
             .filter_map(|name| self.view.showing(name).zip(self.view.catalog.find(name)));
-        let Some((offered, tool)) =
-            options.into_iter().find(|(offered, tool)| !self.forbids(offered, tool))
+        let Some((offered, tool)) = options
+            .into_iter()
+            .find(|(offered, tool)| !self.forbids(offered, tool))
         else {
             return Ok(None);
         };
-        let call = |name: &str, args| Ok(Some(ToolCall { id: None, name: name.to_owned(), args }));
+        let call = |name: &str, args| {
+            Ok(Some(ToolCall {
+                id: None,
+                name: name.to_owned(),
+                args,
+            }))
+        };
         if offered.deferred && !self.found.contains(&offered.name) {
             let searches = self.messages.iter().filter(|message| {
                 matches!(message, Message::Results(results) if results.iter().any(|r| r.name == search::NAME))
@@ -135,7 +168,12 @@ impl Situation<'_> {
             )
             .into());
         }
-        let exempt: Vec<_> = expected.known.iter().chain(made_up.iter()).cloned().collect();
+        let exempt: Vec<_> = expected
+            .known
+            .iter()
+            .chain(made_up.iter())
+            .cloned()
+            .collect();
         for code in codes::unseen(root, &args, &exempt, shown) {
             if let Some(slot) = args.pointer_mut(&code.pointer) {
                 *slot = codes::near_miss(&code.value).into();

@@ -61,9 +61,17 @@ impl Endpoint {
         if let Some(seed) = self.seed(seed) {
             body["seed"] = seed.into();
         }
-        let passed = headers.iter().filter(|(name, _)| PASSED_ON.contains(&name.as_str()));
-        let headers = passed.map(|(name, value)| (name.clone(), value.clone())).collect();
-        Relayed { text: body.to_string(), headers, prefix: None }
+        let passed = headers
+            .iter()
+            .filter(|(name, _)| PASSED_ON.contains(&name.as_str()));
+        let headers = passed
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
+        Relayed {
+            text: body.to_string(),
+            headers,
+            prefix: None,
+        }
     }
 
     fn translated(
@@ -104,7 +112,12 @@ impl Endpoint {
             choice => self.api.tool_choice(choice),
         };
         if let Some(schema) = &request.reply_schema {
-            merge(&mut fields, &self.api.reply_schema(schema, request.reply_schema_is_strict));
+            merge(
+                &mut fields,
+                &self
+                    .api
+                    .reply_schema(schema, request.reply_schema_is_strict),
+            );
         }
         fields
     }
@@ -119,15 +132,17 @@ impl Endpoint {
         prefix: blake3::Hash,
         earlier: &[EarlierReply],
     ) -> Vec<Value> {
-        let unchanged =
-            earlier.iter().rfind(|own| own.prefix == prefix && says_the_same(&own.reply, step));
+        let unchanged = earlier
+            .iter()
+            .rfind(|own| own.prefix == prefix && says_the_same(&own.reply, step));
         if let Some(own) = unchanged {
             step.use_ids_of(&own.reply.calls);
             return own.reply.turns.clone();
         }
         let mut turns = self.api.assistant(&step.text(), &step.calls);
         if let Some(own) = earlier.iter().rfind(|own| is_source_of(&own.reply, step)) {
-            self.api.copy_unsigned_reasoning(&own.reply.turns, &mut turns);
+            self.api
+                .copy_unsigned_reasoning(&own.reply.turns, &mut turns);
         }
         turns
     }
@@ -166,7 +181,11 @@ fn is_same_call(one: &ToolCall, other: &ToolCall) -> bool {
 fn says_the_same(reply: &Reply, step: &Step) -> bool {
     reply.text.trim() == step.text().trim()
         && reply.calls.len() == step.calls.len()
-        && reply.calls.iter().zip(&step.calls).all(|(own, kept)| is_same_call(own, kept))
+        && reply
+            .calls
+            .iter()
+            .zip(&step.calls)
+            .all(|(own, kept)| is_same_call(own, kept))
 }
 
 /// Whether `step` is what is left of `reply`, after the program or the tap changed it.

@@ -28,7 +28,9 @@ impl Endpoint {
         if self.spec.caches() {
             self.api.cache_head(&self.spec, &mut frame);
         }
-        let opening: String = super::api::items(&frame[field]).map(|it| format!("{it},")).collect();
+        let opening: String = super::api::items(&frame[field])
+            .map(|it| format!("{it},"))
+            .collect();
         self.configure(&mut frame);
         incoming::remove(&mut frame, &format!("/{field}"));
         let frame = frame.to_string();
@@ -43,7 +45,9 @@ impl Endpoint {
     /// A request that is likely to be its conversation's last. Writing to a cache costs extra, so
     /// it only reads what the request before it wrote.
     pub fn last_request(&self, head: &str, messages: &[Message], seed: Option<u32>) -> String {
-        let sent_before = messages.iter().rposition(|it| matches!(it, Message::Assistant(_)));
+        let sent_before = messages
+            .iter()
+            .rposition(|it| matches!(it, Message::Assistant(_)));
         self.write(head, messages, sent_before.unwrap_or(0), seed)
     }
 
@@ -53,9 +57,9 @@ impl Endpoint {
         for (count, message) in (1..).zip(messages) {
             let mut turns = match message {
                 Message::User(text) => vec![self.api.user(text)],
-                Message::Results(results) => {
-                    self.api.results(&results.iter().map(|it| self.fit(it)).collect::<Vec<_>>())
-                }
+                Message::Results(results) => self
+                    .api
+                    .results(&results.iter().map(|it| self.fit(it)).collect::<Vec<_>>()),
                 Message::Assistant(sent) => {
                     written.extend(sent.iter().map(to_json));
                     continue;
@@ -69,14 +73,20 @@ impl Endpoint {
             }
             written.extend(turns.iter().map(to_json));
         }
-        let seed = self.seed(seed).map(|seed| format!(",\"seed\":{seed}")).unwrap_or_default();
+        let seed = self
+            .seed(seed)
+            .map(|seed| format!(",\"seed\":{seed}"))
+            .unwrap_or_default();
         format!("{head}{}]{seed}}}", written.join(","))
     }
 
     /// A stored reply, fit to stand in a conversation with other tools or another prompt.
     pub fn replayed(&self, body: &str) -> Option<Reply> {
         let reply = self.parse(&serde_json::from_str(body).ok()?).ok()?;
-        Some(Reply { turns: self.api.replayable(&reply), ..reply })
+        Some(Reply {
+            turns: self.api.replayable(&reply),
+            ..reply
+        })
     }
 
     /// The messages, of which the first `count` were written under other tools.
@@ -145,25 +155,47 @@ mod tests {
     use crate::model::incoming::{Request, ToolChoice};
     use crate::project::{Api, ModelSpec};
 
-    const APIS: [Api; 4] = [Api::OpenaiChat, Api::OpenaiResponses, Api::Anthropic, Api::Gemini];
+    const APIS: [Api; 4] = [
+        Api::OpenaiChat,
+        Api::OpenaiResponses,
+        Api::Anthropic,
+        Api::Gemini,
+    ];
 
     fn endpoint(api: Api) -> Endpoint {
         let base_url = Some("http://127.0.0.1:9/v1".into());
         let name = Some("real".into());
-        let spec = ModelSpec { api, base_url, name, ..ModelSpec::default() };
+        let spec = ModelSpec {
+            api,
+            base_url,
+            name,
+            ..ModelSpec::default()
+        };
         Endpoint::new("m", &spec, &Default::default()).unwrap()
     }
 
     #[test]
     fn a_request_of_any_api_reaches_a_model_of_any_api_whole_and_unstreamed() {
-        let call = ToolCall { id: Some("c".into()), name: "find".into(), args: json!({"q": 1}) };
+        let call = ToolCall {
+            id: Some("c".into()),
+            name: "find".into(),
+            args: json!({"q": 1}),
+        };
         let seen = crate::host::results::Seen {
             parts: vec![Part::Text("Here.".into())],
             ..Default::default()
         };
-        let result = ToolReply { id: call.id.clone(), name: call.name.clone(), seen };
-        let tool =
-            Shown::new("find", "Finds.", json!({"type": "object"}), crate::host::Origin::Builtin);
+        let result = ToolReply {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            seen,
+        };
+        let tool = Shown::new(
+            "find",
+            "Finds.",
+            json!({"type": "object"}),
+            crate::host::Origin::Builtin,
+        );
         let headers = [("anthropic-beta", "b"), ("x-api-key", "dummy")];
         let headers = headers
             .into_iter()
@@ -174,8 +206,11 @@ mod tests {
         for from in APIS {
             let program = endpoint(from);
             let said = Message::Assistant(program.api.assistant("", std::slice::from_ref(&call)));
-            let messages =
-                [Message::User("Where?".into()), said, Message::Results(vec![result.clone()])];
+            let messages = [
+                Message::User("Where?".into()),
+                said,
+                Message::Results(vec![result.clone()]),
+            ];
             let text = program.request(&program.head("Be exact.", &[&tool]), &messages, None);
             let mut body: Value = serde_json::from_str(&text.replace("real", "asked-for")).unwrap();
             body["stream"] = true.into();
@@ -192,7 +227,12 @@ mod tests {
 
     #[test]
     fn what_a_program_demands_of_the_reply_survives_any_translation() {
-        let tool = Shown::new("find", "", json!({"type": "object"}), crate::host::Origin::Builtin);
+        let tool = Shown::new(
+            "find",
+            "",
+            json!({"type": "object"}),
+            crate::host::Origin::Builtin,
+        );
         let schema = json!({"type": "object", "properties": {"note": {"default": null}}});
         let choices = [
             ToolChoice::Auto,
@@ -210,14 +250,20 @@ mod tests {
                 let mut fields = program.api.tool_choice(choice);
                 merge(&mut fields, &program.api.reply_schema(&schema, false));
                 let head = program.head_with("", &[&tool], &fields);
-                let (request, body) =
-                    read(from, &program.request(&head, &[Message::User("Where?".into())], None));
+                let (request, body) = read(
+                    from,
+                    &program.request(&head, &[Message::User("Where?".into())], None),
+                );
                 for to in APIS {
                     let relayed =
                         endpoint(to).relayed(&request, &body, &Default::default(), None, &[]);
                     let (sent, _) = read(to, &relayed.text);
                     assert_eq!(&sent.tool_choice, choice, "{from:?} to {to:?}");
-                    assert_eq!(sent.reply_schema.as_ref(), Some(&schema), "{from:?} to {to:?}");
+                    assert_eq!(
+                        sent.reply_schema.as_ref(),
+                        Some(&schema),
+                        "{from:?} to {to:?}"
+                    );
                 }
             }
         }
@@ -243,7 +289,10 @@ mod tests {
         for (api, body) in APIS.into_iter().zip(bodies) {
             let reply = endpoint(api).replayed(&body.to_string()).unwrap();
             let turns = to_json(&reply.turns);
-            assert!(turns.contains("find") && !turns.contains("SIGNED"), "{turns}");
+            assert!(
+                turns.contains("find") && !turns.contains("SIGNED"),
+                "{turns}"
+            );
             assert_eq!(reply.calls[0].name, "find");
             assert!(endpoint(api).replayed("HTTP 500").is_none());
         }

@@ -39,7 +39,10 @@ impl Warming {
             let Ok(mut sent) = tokio::time::timeout_at(deadline, entry.lock_owned()).await else {
                 break;
             };
-            if sent.replace(Instant::now()).is_none_or(|last| last.elapsed() > STAYS_WARM) {
+            if sent
+                .replace(Instant::now())
+                .is_none_or(|last| last.elapsed() > STAYS_WARM)
+            {
                 locks.push(sent);
             }
         }
@@ -61,7 +64,11 @@ struct Sections<'a> {
 
 /// The prefixes that are worth a wait: each is long enough, and as much longer than the last.
 fn prefixes(request: &str) -> Vec<blake3::Hash> {
-    let Sections { tools, system, messages } = serde_json::from_str(request).unwrap_or_default();
+    let Sections {
+        tools,
+        system,
+        messages,
+    } = serde_json::from_str(request).unwrap_or_default();
     // The first turn may hold the prompt, or a long question that all of a cell's trials share.
     let (first, rest) = messages.split_at(messages.len().min(1));
     let mut hasher = blake3::Hasher::new();
@@ -100,10 +107,16 @@ mod tests {
         assert!(start(request("t", "s", "Two?")).is_none());
         assert!(start(request("t", "other", "One?")).is_none());
         assert!(start(request("other", "s", "One?")).is_some());
-        let short = [start(request("", "", "One?")), start(request("", "", "One?"))];
+        let short = [
+            start(request("", "", "One?")),
+            start(request("", "", "One?")),
+        ];
         assert!(short.iter().all(Option::is_some));
         drop(first);
-        let warm = [start(request("t", "s", "One?")), start(request("t", "s", "Two?"))];
+        let warm = [
+            start(request("t", "s", "One?")),
+            start(request("t", "s", "Two?")),
+        ];
         assert!(warm.iter().all(Option::is_some));
         let _new_prompt = start(request("t", "new", "One?")).unwrap();
         assert!(start(request("t", "new", "Two?")).is_none());

@@ -162,15 +162,23 @@ impl Case {
 
     /// The expected calls that `tool` would satisfy.
     pub fn calls_to<'a>(&'a self, tool: &'a Tool) -> impl Iterator<Item = &'a ExpectedCall> {
-        self.expected().iter().filter(|call| call.tool.iter().any(|name| tool.is_named(name)))
+        self.expected()
+            .iter()
+            .filter(|call| call.tool.iter().any(|name| tool.is_named(name)))
     }
 
     pub fn runs_on(&self, host: &str) -> bool {
-        self.hosts.as_ref().is_none_or(|globs| any_match(globs, host))
+        self.hosts
+            .as_ref()
+            .is_none_or(|globs| any_match(globs, host))
     }
 
     pub fn question(&self) -> String {
-        self.ask.iter().map(Template::as_str).collect::<Vec<_>>().join("\n")
+        self.ask
+            .iter()
+            .map(Template::as_str)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     pub fn first_questions(&self) -> impl Iterator<Item = &Question> {
@@ -199,13 +207,18 @@ impl ExpectedCall {
     /// Whether the case says anything of this parameter.
     pub fn mentions(&self, parameter: &str) -> bool {
         self.args.contains_key(parameter)
-            || self.condition.iter().any(|condition| has_word(condition.as_str(), parameter))
+            || self
+                .condition
+                .iter()
+                .any(|condition| has_word(condition.as_str(), parameter))
     }
 
     /// How `args`, which may be only some, break the schema of every tool that would do.
     pub fn forbidden_by(&self, catalog: &Catalog, args: &Value) -> Option<String> {
         let tools = self.tool.iter().filter_map(|name| catalog.find(name));
-        let faults: Vec<_> = tools.map(|tool| tool.fault_in(args, true)).collect::<Option<_>>()?;
+        let faults: Vec<_> = tools
+            .map(|tool| tool.fault_in(args, true))
+            .collect::<Option<_>>()?;
         Some(format!(
             "the case expects arguments that the schema of {} forbids: {}",
             self.name(),

@@ -9,7 +9,10 @@ use crate::json::Object;
 use crate::text::suggest;
 
 pub fn files(project: &Project, problems: &mut Problems) {
-    let FromFile { value: config, source } = &project.config;
+    let FromFile {
+        value: config,
+        source,
+    } = &project.config;
     // What was set aside as a mistake would only be reported again as missing.
     let whole = !problems.any_in(source);
     if config.servers.is_empty() && whole {
@@ -31,7 +34,11 @@ pub fn files(project: &Project, problems: &mut Problems) {
             problems.error(source, &["models", name, "base_url"], &why);
         }
         let is_name = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if model.api_key_env.as_ref().is_some_and(|name| !is_name(name)) {
+        if model
+            .api_key_env
+            .as_ref()
+            .is_some_and(|name| !is_name(name))
+        {
             // No snippet: the line may hold the key itself.
             problems.unplaced(format!(
                 "{}: api_key_env of the model {name} must be the name of a variable, such as MY_KEY",
@@ -56,9 +63,16 @@ fn url_fault(url: &str) -> Option<String> {
 }
 
 fn server_fault(project: &Project, server: &ServerSpec) -> Option<(&'static str, String)> {
-    let ways = [server.command.is_some(), server.url.is_some(), server.builtin.is_some()];
+    let ways = [
+        server.command.is_some(),
+        server.url.is_some(),
+        server.builtin.is_some(),
+    ];
     if ways.iter().filter(|&&given| given).count() != 1 {
-        return Some(("", "a server needs exactly one of `command`, `url` and `builtin`".into()));
+        return Some((
+            "",
+            "a server needs exactly one of `command`, `url` and `builtin`".into(),
+        ));
     }
     if server.command.as_ref().is_some_and(Vec::is_empty) {
         return Some((
@@ -66,9 +80,16 @@ fn server_fault(project: &Project, server: &ServerSpec) -> Option<(&'static str,
             r#"the command is empty; write it like ["python3", "server.py"]"#.into(),
         ));
     }
-    if let Some(name) = server.builtin.as_ref().filter(|name| *name != crate::demo::NAME) {
+    if let Some(name) = server
+        .builtin
+        .as_ref()
+        .filter(|name| *name != crate::demo::NAME)
+    {
         let known = suggest(name, [crate::demo::NAME]);
-        return Some(("builtin", format!("no built-in server is named `{name}`; {known}")));
+        return Some((
+            "builtin",
+            format!("no built-in server is named `{name}`; {known}"),
+        ));
     }
     if let Some(why) = server.url.as_deref().and_then(url_fault) {
         return Some(("url", why));
@@ -116,10 +137,22 @@ fn model_names(project: &Project, problems: &mut Problems) {
             problems.error(source, path, &why.0);
         }
     };
-    check(&config.source, &["defaults", "model"], Some(&config.defaults.model));
-    check(&config.source, &["defaults", "judge"], config.defaults.judge.as_ref());
+    check(
+        &config.source,
+        &["defaults", "model"],
+        Some(&config.defaults.model),
+    );
+    check(
+        &config.source,
+        &["defaults", "judge"],
+        config.defaults.judge.as_ref(),
+    );
     // An inherited key is reported in the parent's file alone.
-    for host in project.hosts.iter().filter(|host| host.source.has(&["model"])) {
+    for host in project
+        .hosts
+        .iter()
+        .filter(|host| host.source.has(&["model"]))
+    {
         check(&host.source, &["model"], host.profile.model.as_ref());
     }
 }
@@ -132,7 +165,11 @@ fn case_alone(project: &Project, case: &FromFile<std::sync::Arc<Case>>, problems
         error(&["id"], "the id is empty; give the case a name");
     }
     if case.ask.is_empty()
-        || case.ask.iter().chain(case.wordings.iter()).any(|ask| ask.as_str().trim().is_empty())
+        || case
+            .ask
+            .iter()
+            .chain(case.wordings.iter())
+            .any(|ask| ask.as_str().trim().is_empty())
     {
         error(&["ask"], "the question is empty; write what the user asks");
     }
@@ -144,7 +181,10 @@ fn case_alone(project: &Project, case: &FromFile<std::sync::Arc<Case>>, problems
     }
     for (index, call) in case.expected().iter().enumerate() {
         if call.tool.is_empty() {
-            error(&["calls", &index.to_string(), "tool"], "no tool is named; name at least one");
+            error(
+                &["calls", &index.to_string(), "tool"],
+                "no tool is named; name at least one",
+            );
         }
         if let Some(why) = template_fault(&call.args) {
             error(&["calls", &index.to_string(), "args"], &why);
@@ -159,5 +199,7 @@ fn case_alone(project: &Project, case: &FromFile<std::sync::Arc<Case>>, problems
 
 fn template_fault(args: &Object) -> Option<String> {
     let mut strings = args.values().flat_map(crate::json::strings);
-    strings.find_map(|text| text.parse::<Template<CaseScope>>().err()).map(|why| why.0)
+    strings
+        .find_map(|text| text.parse::<Template<CaseScope>>().err())
+        .map(|why| why.0)
 }

@@ -59,7 +59,9 @@ impl TryFrom<f64> for Amount {
 
     fn try_from(value: f64) -> Result<Self, Self::Error> {
         let is_amount = value.is_finite() && value >= 0.0;
-        is_amount.then_some(Self(value)).ok_or("expected an amount; write it like 2.50")
+        is_amount
+            .then_some(Self(value))
+            .ok_or("expected an amount; write it like 2.50")
     }
 }
 
@@ -89,7 +91,10 @@ impl Config {
     /// An entry of `[models]`, the rehearsal, or `API:NAME` at that vendor.
     pub fn model(&self, name: &str) -> Result<ModelSpec, Mistake> {
         if let Some(spec) = self.models.get(name) {
-            return Ok(ModelSpec { name: spec.name.clone().or(Some(name.into())), ..spec.clone() });
+            return Ok(ModelSpec {
+                name: spec.name.clone().or(Some(name.into())),
+                ..spec.clone()
+            });
         }
         let (api, model) = match name.split_once(':').filter(|(_, model)| !model.is_empty()) {
             Some(("openai" | "openai-responses", model)) => (Api::OpenaiResponses, model),
@@ -103,6 +108,10 @@ impl Config {
                 return Err(format!("no model is named `{name}`; {}", suggest(name, known)).into());
             }
         };
-        Ok(ModelSpec { api, name: Some(model.into()), ..ModelSpec::default() })
+        Ok(ModelSpec {
+            api,
+            name: Some(model.into()),
+            ..ModelSpec::default()
+        })
     }
 }

@@ -13,20 +13,38 @@ pub fn check(project: &Project, catalog: &Catalog, today: &str, problems: &mut P
         (!matched).then(|| format!("`{name}` matches no tool; {}", suggest(name, catalog.ids())))
     };
     let mut warn_of = |source, path: &[&str], globs: &[Glob]| {
-        for (glob, why) in globs.iter().filter_map(|glob| Some((glob, no_match(glob)?))) {
+        for (glob, why) in globs
+            .iter()
+            .filter_map(|glob| Some((glob, no_match(glob)?)))
+        {
             problems.warn(source, &[path, &[glob.as_str()]].concat(), &why);
         }
     };
     for (name, server) in &project.config.servers {
-        let stubs: Vec<_> = server.stubs.keys().map(|name| Glob::literal(name)).collect();
-        for (key, globs) in
-            [("read_only", &server.read_only), ("writes", &server.writes), ("stubs", &stubs)]
-        {
+        let stubs: Vec<_> = server
+            .stubs
+            .keys()
+            .map(|name| Glob::literal(name))
+            .collect();
+        for (key, globs) in [
+            ("read_only", &server.read_only),
+            ("writes", &server.writes),
+            ("stubs", &stubs),
+        ] {
             warn_of(&project.config.source, &["servers", name, key], globs);
         }
     }
-    for FromFile { value: Host { profile, .. }, source } in &project.hosts {
-        let rules: Vec<_> = profile.approval.rules.iter().map(|rule| rule.tool.clone()).collect();
+    for FromFile {
+        value: Host { profile, .. },
+        source,
+    } in &project.hosts
+    {
+        let rules: Vec<_> = profile
+            .approval
+            .rules
+            .iter()
+            .map(|rule| rule.tool.clone())
+            .collect();
         let include = profile.tools.include.as_deref().unwrap_or_default();
         let uses = [
             (["tools", "include"], include),
@@ -38,10 +56,22 @@ pub fn check(project: &Project, catalog: &Catalog, today: &str, problems: &mut P
         }
     }
     for patch in &project.patches {
-        let calls = patch.calls.iter().map(|rule| ("calls", &rule.tool)).enumerate();
-        let results = patch.results.iter().map(|rule| ("results", &rule.tool)).enumerate();
+        let calls = patch
+            .calls
+            .iter()
+            .map(|rule| ("calls", &rule.tool))
+            .enumerate();
+        let results = patch
+            .results
+            .iter()
+            .map(|rule| ("results", &rule.tool))
+            .enumerate();
         for (index, (list, glob)) in calls.chain(results) {
-            warn_of(&patch.source, &[list, &index.to_string(), "tool"], std::slice::from_ref(glob));
+            warn_of(
+                &patch.source,
+                &[list, &index.to_string(), "tool"],
+                std::slice::from_ref(glob),
+            );
         }
     }
     let cases = || project.cases.iter().filter(|case| !case.draft);
@@ -78,7 +108,11 @@ pub fn check(project: &Project, catalog: &Catalog, today: &str, problems: &mut P
                     );
                 }
             }
-            for pointer in change.remove.iter().filter(|to| tool.definition.pointer(to).is_none()) {
+            for pointer in change
+                .remove
+                .iter()
+                .filter(|to| tool.definition.pointer(to).is_none())
+            {
                 let message = format!(
                     "{name} has nothing at {pointer}; write it like /inputSchema/properties/NAME"
                 );
@@ -90,21 +124,30 @@ pub fn check(project: &Project, catalog: &Catalog, today: &str, problems: &mut P
 
 /// A stub that misses its tool is more than a warning where the tool might then be sent.
 fn stray_stubs(project: &Project, catalog: &Catalog, problems: &mut Problems) {
-    let writes =
-        project.config.servers.values().any(|server| server.sandbox || !server.writes.is_empty());
+    let writes = project
+        .config
+        .servers
+        .values()
+        .any(|server| server.sandbox || !server.writes.is_empty());
     if !writes {
         return;
     }
     for (name, server) in &project.config.servers {
         let own = || catalog.tools.iter().filter(|tool| tool.server == *name);
-        for stub in
-            server.stubs.keys().filter(|stub| !own().any(|tool| tool.is_named_on_its_server(stub)))
+        for stub in server
+            .stubs
+            .keys()
+            .filter(|stub| !own().any(|tool| tool.is_named_on_its_server(stub)))
         {
             let message = format!(
                 "the server {name} has no tool `{stub}` to stub; {}",
                 suggest(stub, own().map(|tool| &tool.name))
             );
-            problems.error(&project.config.source, &["servers", name, "stubs", stub], &message);
+            problems.error(
+                &project.config.source,
+                &["servers", name, "stubs", stub],
+                &message,
+            );
         }
     }
 }
@@ -112,15 +155,26 @@ fn stray_stubs(project: &Project, catalog: &Catalog, problems: &mut Problems) {
 /// A tool that lists no parameters at all may take any.
 fn no_parameter(tool: &Tool, name: &str) -> Option<String> {
     let root = tool.schema();
-    let known = schema::properties(tool.schema()).map(|(name, _)| name).collect::<Vec<_>>();
+    let known = schema::properties(tool.schema())
+        .map(|(name, _)| name)
+        .collect::<Vec<_>>();
     let unknown = !known.is_empty() && schema::property(root, root, name).is_null();
-    unknown.then(|| format!("{} has no parameter `{name}`; {}", tool.id, suggest(name, known)))
+    unknown.then(|| {
+        format!(
+            "{} has no parameter `{name}`; {}",
+            tool.id,
+            suggest(name, known)
+        )
+    })
 }
 
 fn no_tool(name: &str, catalog: &Catalog) -> String {
     match catalog.tools.iter().find(|tool| tool.name == name) {
         Some(tool) => format!("several servers have `{name}`; write it like `{}`", tool.id),
-        None => format!("no server has a tool `{name}`; {}", suggest(name, catalog.ids())),
+        None => format!(
+            "no server has a tool `{name}`; {}",
+            suggest(name, catalog.ids())
+        ),
     }
 }
 
@@ -129,12 +183,24 @@ fn host_settings(host: &FromFile<Host>, catalog: &Catalog, today: &str, problems
         Ok(settings) => settings,
         Err(why) => return problems.error(&host.source, &["prompt", "system"], &why.0),
     };
-    let names: Vec<_> = settings.iter().map(|s| format!("{}:{}", s.dimension, s.item)).collect();
-    for glob in
-        host.profile.intended.iter().filter(|glob| !names.iter().any(|name| glob.matches(name)))
+    let names: Vec<_> = settings
+        .iter()
+        .map(|s| format!("{}:{}", s.dimension, s.item))
+        .collect();
+    for glob in host
+        .profile
+        .intended
+        .iter()
+        .filter(|glob| !names.iter().any(|name| glob.matches(name)))
     {
-        let known = suggest(glob.as_str(), names.iter().map(|name| crate::text::brief(name, 40)));
-        let message = format!("`{}` matches no setting of this host; {known}", glob.as_str());
+        let known = suggest(
+            glob.as_str(),
+            names.iter().map(|name| crate::text::brief(name, 40)),
+        );
+        let message = format!(
+            "`{}` matches no setting of this host; {known}",
+            glob.as_str()
+        );
         problems.warn(&host.source, &["intended", glob.as_str()], &message);
     }
 }
@@ -146,7 +212,11 @@ fn case_tools(
     problems: &mut Problems,
 ) {
     for (index, call) in case.expected().iter().enumerate() {
-        let tools: Vec<_> = call.tool.iter().filter_map(|name| catalog.find(name)).collect();
+        let tools: Vec<_> = call
+            .tool
+            .iter()
+            .filter_map(|name| catalog.find(name))
+            .collect();
         for name in call.args.keys() {
             let unknown: Option<Vec<_>> =
                 tools.iter().map(|tool| no_parameter(tool, name)).collect();
@@ -163,8 +233,11 @@ fn case_tools(
             problems.warn(&case.source, &path, &no_tool(name, catalog));
         }
     }
-    for (index, check) in
-        case.state.iter().enumerate().filter(|(_, c)| catalog.find(&c.tool).is_none())
+    for (index, check) in case
+        .state
+        .iter()
+        .enumerate()
+        .filter(|(_, c)| catalog.find(&c.tool).is_none())
     {
         let path = ["case", &case.id, "state", &index.to_string(), "tool"];
         problems.warn(&case.source, &path, &no_tool(&check.tool, catalog));

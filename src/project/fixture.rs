@@ -71,7 +71,10 @@ impl ServerSpec {
             // The run is refused when its servers start.
             Err(_) => None,
         };
-        let uses: Vec<_> = self.launch_texts().filter(|text| uses_variable(text)).collect();
+        let uses: Vec<_> = self
+            .launch_texts()
+            .filter(|text| uses_variable(text))
+            .collect();
         Some(fingerprint(&(contents, uses)))
     }
 }
@@ -83,7 +86,9 @@ fn uses_variable(text: &str) -> bool {
 impl Fixture {
     /// `None` for a server that has none.
     pub fn read(spec: &ServerSpec, project: &Path) -> Result<Option<Self>, Mistake> {
-        let Some(given) = &spec.fixture else { return Ok(None) };
+        let Some(given) = &spec.fixture else {
+            return Ok(None);
+        };
         let fixture = Self::read_folder(spec, project, given)
             .map_err(|why| format!("the fixture {} {why}", given.display()))?;
         Ok(Some(fixture))
@@ -95,15 +100,24 @@ impl Fixture {
             format!("cannot be read: {why}. Name a folder, relative to the project")
         })?;
         if !folder.is_dir() {
-            return Err("is a file. Name its folder, and write ${FIXTURE}/NAME for the file".into());
+            return Err(
+                "is a file. Name its folder, and write ${FIXTURE}/NAME for the file".into(),
+            );
         }
-        let mut fixture = Self { folder, entries: Vec::new() };
+        let mut fixture = Self {
+            folder,
+            entries: Vec::new(),
+        };
         if fixture.holds(project) || fixture.holds(&std::env::temp_dir()) {
-            return Err("holds the project or the temporary folder, and hostsim writes to those. \
+            return Err(
+                "holds the project or the temporary folder, and hostsim writes to those. \
                         Give the data a folder of its own"
-                .into());
+                    .into(),
+            );
         }
-        let paths = spec.launch_texts().filter_map(|text| text.rsplit('=').next());
+        let paths = spec
+            .launch_texts()
+            .filter_map(|text| text.rsplit('=').next());
         let mut paths = paths.filter(|text| text.contains(std::path::is_separator));
         if let Some(path) = paths.find(|path| fixture.holds(&project.join(path))) {
             return Err(format!(
@@ -126,7 +140,9 @@ impl Fixture {
         while let Some(folder) = folders.pop() {
             for name in names_in(&self.folder.join(&folder)).map_err(unreadable(&folder))? {
                 let path = folder.join(name);
-                let Some(kind) = self.kind_of(&path)? else { continue };
+                let Some(kind) = self.kind_of(&path)? else {
+                    continue;
+                };
                 match kind {
                     Kind::Folder => folders.push(path.clone()),
                     Kind::File { bytes, .. } => total_bytes += bytes,
@@ -147,7 +163,11 @@ impl Fixture {
 
     /// `None` for a socket, a pipe or a device, none of which holds data to copy.
     fn kind_of(&self, path: &Path) -> Result<Option<Kind>, Mistake> {
-        let metadata = self.folder.join(path).symlink_metadata().map_err(unreadable(path))?;
+        let metadata = self
+            .folder
+            .join(path)
+            .symlink_metadata()
+            .map_err(unreadable(path))?;
         Ok(if metadata.is_symlink() {
             Some(Kind::Link(self.link_target(path)?))
         } else if metadata.is_dir() {
@@ -155,7 +175,10 @@ impl Fixture {
         } else if metadata.is_file() {
             self.check_git_pointer(path)?;
             let modified = metadata.modified().map_err(unreadable(path))?;
-            Some(Kind::File { bytes: metadata.len(), modified })
+            Some(Kind::File {
+                bytes: metadata.len(),
+                modified,
+            })
         } else {
             None
         })
@@ -194,7 +217,9 @@ impl Fixture {
         };
         let text = fs::read(self.folder.join(file)).map_err(unreadable(file))?;
         let text = String::from_utf8_lossy(&text);
-        let mut targets = text.lines().filter_map(|line| line.trim().strip_prefix(prefix));
+        let mut targets = text
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix(prefix));
         let leaves =
             |target: &&str| !stays_inside(parent, Path::new(target.trim_matches([' ', '"'])));
         match targets.find(leaves) {
@@ -218,7 +243,10 @@ impl Fixture {
                 Kind::Link(target) => target.to_string_lossy().into_owned(),
                 Kind::File { .. } => {
                     let file = File::open(self.folder.join(path))?;
-                    blake3::Hasher::new().update_reader(file)?.finalize().to_string()
+                    blake3::Hasher::new()
+                        .update_reader(file)?
+                        .finalize()
+                        .to_string()
                 }
             };
             parts.push((path.to_string_lossy(), content));
@@ -229,7 +257,9 @@ impl Fixture {
 
 fn names_in(folder: &Path) -> io::Result<Vec<std::ffi::OsString>> {
     let entries = folder.read_dir()?.take(MOST_ENTRIES + 1);
-    let mut names = entries.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    let mut names = entries
+        .map(|entry| Ok(entry?.file_name()))
+        .collect::<io::Result<Vec<_>>>()?;
     names.sort();
     Ok(names)
 }
@@ -241,7 +271,10 @@ fn unreadable(path: &Path) -> impl Fn(io::Error) -> Mistake {
 /// The real path of the part that exists, followed by the rest.
 fn resolve(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
-    for part in std::path::absolute(path).unwrap_or(path.into()).components() {
+    for part in std::path::absolute(path)
+        .unwrap_or(path.into())
+        .components()
+    {
         if part == Component::ParentDir {
             resolved.pop();
         } else {
@@ -255,10 +288,18 @@ fn resolve(path: &Path) -> PathBuf {
 /// Whether `target`, followed from `folder` in a copy, stays in that copy. A `..` after a name
 /// does not count as staying, since the name may be a link.
 fn stays_inside(folder: &Path, target: &Path) -> bool {
-    let parts: Vec<_> = target.components().filter(|part| *part != Component::CurDir).collect();
-    let steps_up = parts.iter().take_while(|part| **part == Component::ParentDir).count();
+    let parts: Vec<_> = target
+        .components()
+        .filter(|part| *part != Component::CurDir)
+        .collect();
+    let steps_up = parts
+        .iter()
+        .take_while(|part| **part == Component::ParentDir)
+        .count();
     steps_up <= folder.components().count()
-        && parts[steps_up..].iter().all(|part| matches!(part, Component::Normal(_)))
+        && parts[steps_up..]
+            .iter()
+            .all(|part| matches!(part, Component::Normal(_)))
 }
 
 #[cfg(test)]
@@ -275,7 +316,11 @@ mod tests {
             ("", "link/../c", false),
             ("a", "/etc", false),
         ] {
-            assert_eq!(stays_inside(Path::new(folder), Path::new(target)), stays, "{target}");
+            assert_eq!(
+                stays_inside(Path::new(folder), Path::new(target)),
+                stays,
+                "{target}"
+            );
         }
     }
 }

@@ -30,7 +30,11 @@ impl Layer {
         let layer = |(name, text): &(&str, &str)| {
             let name = format!("{prefix}{name}");
             let keys = toml::from_str(text).unwrap_or_default();
-            Self { source: Source::new(&name, (*text).to_owned()), name, keys }
+            Self {
+                source: Source::new(&name, (*text).to_owned()),
+                name,
+                keys,
+            }
         };
         files.iter().map(layer).collect()
     }
@@ -50,14 +54,20 @@ impl Layer {
             };
             let check = |text: String| {
                 let prompt = crate::host::prompt::Prompt::deserialize(json!({"system": text}));
-                prompt.map(|_| text).map_err(|why| format!("in {file}: {why}").into())
+                prompt
+                    .map(|_| text)
+                    .map_err(|why| format!("in {file}: {why}").into())
             };
             match text.and_then(check) {
                 Ok(text) => keys["prompt"]["system"] = text.into(),
                 Err(why) => problems.error(&source, &["prompt", "system_file"], &why.0),
             }
         }
-        Self { name: source.stem().to_owned(), source, keys }
+        Self {
+            name: source.stem().to_owned(),
+            source,
+            keys,
+        }
     }
 
     fn resolve(&self, all: &[Self]) -> Result<Host, Mistake> {
@@ -68,16 +78,19 @@ impl Layer {
                 if chain.len() > 1 || parent == REFERENCE {
                     break;
                 }
-                let others = all.iter().map(|layer| &layer.name).filter(|name| **name != self.name);
+                let others = all
+                    .iter()
+                    .map(|layer| &layer.name)
+                    .filter(|name| **name != self.name);
                 return Err(
-                    format!("no host is named `{parent}`; {}", suggest(parent, others)).into()
+                    format!("no host is named `{parent}`; {}", suggest(parent, others)).into(),
                 );
             };
             if chain.iter().any(|seen| seen.name == layer.name) {
                 let names: Vec<_> = chain.iter().map(|layer| layer.name.as_str()).collect();
                 let circle = names.join(" extends ");
                 return Err(
-                    format!("{circle} extends {parent}, which is a circle; break it").into()
+                    format!("{circle} extends {parent}, which is a circle; break it").into(),
                 );
             }
             chain.push(layer);
@@ -91,13 +104,18 @@ impl Layer {
         if let Some(program) = &mut profile.program {
             program.names_user = keys.get("approval").is_some();
         }
-        Ok(Host { name: self.name.clone(), profile })
+        Ok(Host {
+            name: self.name.clone(),
+            profile,
+        })
     }
 }
 
 /// A child with a `command` of its own must never be started by its parent's `protocol_command`.
 fn forget_protocol(parent: &mut Value, child: &Value) {
-    let Some(program) = parent.get_mut("program").and_then(Value::as_object_mut) else { return };
+    let Some(program) = parent.get_mut("program").and_then(Value::as_object_mut) else {
+        return;
+    };
     let child = &child["program"];
     let replaces_command =
         child.get("command").is_some() && child.get("protocol_command").is_none();
@@ -115,11 +133,16 @@ pub fn recipes() -> Vec<Host> {
 }
 
 fn resolve_all(layers: &[Layer]) -> Vec<Host> {
-    layers.iter().filter_map(|layer| layer.resolve(layers).ok()).collect()
+    layers
+        .iter()
+        .filter_map(|layer| layer.resolve(layers).ok())
+        .collect()
 }
 
 fn check_program(host: &Host, source: &Arc<Source>, problems: &mut Problems) {
-    let Some(program) = &host.profile.program else { return };
+    let Some(program) = &host.profile.program else {
+        return;
+    };
     for (key, why) in program.mistakes() {
         problems.error(source, &["program", key], &why);
     }
@@ -147,20 +170,27 @@ fn check_program(host: &Host, source: &Arc<Source>, problems: &mut Problems) {
 
 fn changed_keys<'a>(own: &'a Value, reference: &'a Value) -> impl Iterator<Item = &'a str> {
     let entries = reference.as_object().into_iter().flatten();
-    entries.filter(|(key, value)| own[key] != **value).map(|(key, _)| key.as_str())
+    entries
+        .filter(|(key, value)| own[key] != **value)
+        .map(|(key, _)| key.as_str())
 }
 
 pub(super) fn load(dir: &Path, problems: &mut Problems) -> Vec<FromFile<Host>> {
     let sources = Source::read_folder(dir, "hosts", problems);
     let own = sources.len();
-    let mut layers: Vec<_> =
-        sources.into_iter().map(|file| Layer::read(dir, file, problems)).collect();
+    let mut layers: Vec<_> = sources
+        .into_iter()
+        .map(|file| Layer::read(dir, file, problems))
+        .collect();
     layers.extend(Layer::shipped(presets::PREFIX, presets::ALL));
     layers.extend(Layer::shipped(recipes::PREFIX, recipes::ALL));
     let host = |layer: &Layer| {
         let mut value = layer.resolve(&layers).unwrap_or_else(|why| {
             problems.error(&layer.source, &["extends"], &why.0);
-            Host { name: layer.name.clone(), ..Host::default() }
+            Host {
+                name: layer.name.clone(),
+                ..Host::default()
+            }
         });
         if let Some(program) = &mut value.profile.program {
             for (from, why) in settings_files::load(dir, program) {
@@ -168,7 +198,10 @@ pub(super) fn load(dir: &Path, problems: &mut Problems) -> Vec<FromFile<Host>> {
             }
         }
         check_program(&value, &layer.source, problems);
-        FromFile { value, source: layer.source.clone() }
+        FromFile {
+            value,
+            source: layer.source.clone(),
+        }
     };
     layers[..own].iter().map(host).collect()
 }

@@ -75,32 +75,52 @@ impl Project {
         }
         let mut problems = Problems::default();
         let source = Source::read(dir, CONFIG_FILE, &mut problems);
-        let config = FromFile { value: source.parse(&mut problems).unwrap_or_default(), source };
+        let config = FromFile {
+            value: source.parse(&mut problems).unwrap_or_default(),
+            source,
+        };
         let hosts = hosts::load(dir, &mut problems);
         let mut cases = Vec::new();
         for source in Source::read_folder(dir, "cases", &mut problems) {
             let file: CaseFile = source.parse(&mut problems).unwrap_or_default();
-            cases.extend(
-                file.case
-                    .into_iter()
-                    .map(|case| FromFile { value: Arc::new(case), source: source.clone() }),
-            );
+            cases.extend(file.case.into_iter().map(|case| FromFile {
+                value: Arc::new(case),
+                source: source.clone(),
+            }));
         }
         let mut patches = Vec::new();
         for source in Source::read_folder(dir, "patches", &mut problems) {
             let patch: Patch = source.parse(&mut problems).unwrap_or_default();
             patch.check(&source, &mut problems);
-            patches.push(FromFile { value: Patch { name: source.stem().into(), ..patch }, source });
+            patches.push(FromFile {
+                value: Patch {
+                    name: source.stem().into(),
+                    ..patch
+                },
+                source,
+            });
         }
-        let project = Self { dir: dir.into(), config, hosts, cases, patches, warnings: Vec::new() };
+        let project = Self {
+            dir: dir.into(),
+            config,
+            hosts,
+            cases,
+            patches,
+            warnings: Vec::new(),
+        };
         check::files(&project, &mut problems);
-        problems.into_result().map(|warnings| Self { warnings, ..project })
+        problems.into_result().map(|warnings| Self {
+            warnings,
+            ..project
+        })
     }
 
     /// A project with nothing but these servers.
     pub fn bare(config: Config) -> Self {
-        let config =
-            FromFile { value: config, source: Source::new("the command line", String::new()) };
+        let config = FromFile {
+            value: config,
+            source: Source::new("the command line", String::new()),
+        };
         Self {
             dir: ".".into(),
             config,
@@ -123,7 +143,9 @@ impl Project {
     }
 
     pub fn patch(&self, name: &str) -> Result<&Patch> {
-        let name = name.trim_start_matches("patches/").trim_end_matches(".toml");
+        let name = name
+            .trim_start_matches("patches/")
+            .trim_end_matches(".toml");
         let found = self.patches.iter().find(|patch| patch.name == name);
         found.map(|patch| &patch.value).ok_or_else(|| {
             let known = suggest(name, self.patches.iter().map(|patch| &patch.name));

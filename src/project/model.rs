@@ -95,7 +95,10 @@ impl ModelSpec {
     pub fn traits(&self) -> ModelTraits {
         let real = self.api != Api::Rehearsal;
         let is_greedy = real && self.temperature == Some(0.0);
-        ModelTraits { is_rehearsal: !real, is_greedy }
+        ModelTraits {
+            is_rehearsal: !real,
+            is_greedy,
+        }
     }
 
     /// A real model is sent data only by the user's choice. A rehearsal sends nothing anywhere.
@@ -109,13 +112,17 @@ impl ModelSpec {
         let usual = Api::USUAL_KEYS.iter().filter(|(api, _)| *api == self.api);
         let unset = |name: &&str| std::env::var(name).unwrap_or_default().trim().is_empty();
         let usual = usual.map(|(_, name)| *name).min_by_key(unset)?;
-        self.api_key_env.clone().or(self.base_url.is_none().then(|| usual.into()))
+        self.api_key_env
+            .clone()
+            .or(self.base_url.is_none().then(|| usual.into()))
     }
 
     /// Its key's variable, and those in its headers that look like keys.
     pub fn key_variables(&self) -> Vec<String> {
-        let secret =
-            self.headers.iter().filter(|(name, _)| crate::project::secrets::looks_secret(name));
+        let secret = self
+            .headers
+            .iter()
+            .filter(|(name, _)| crate::project::secrets::looks_secret(name));
         secret
             .flat_map(|(_, value)| super::variables_in(value))
             .map(Into::into)
@@ -130,14 +137,17 @@ impl ModelSpec {
     /// The price says so, if it names one for cached input. Failing that, the vendors all do, and
     /// so do the gateways that speak Anthropic's API.
     pub fn cache_saves_money(&self) -> bool {
-        let cheaper = self.price.and_then(|price| Some(price.cached_input? < price.input));
+        let cheaper = self
+            .price
+            .and_then(|price| Some(price.cached_input? < price.input));
         self.caches() && cheaper.unwrap_or(self.base_url.is_none() || self.api == Api::Anthropic)
     }
 
     /// What reading and writing so many tokens takes off the `cost`. Writes alone add to it.
     pub fn cache_savings(&self, read: u64, written: u64) -> Option<f64> {
-        let price =
-            self.price.filter(|price| price.cached_input.or(price.cache_write).is_some())?;
+        let price = self
+            .price
+            .filter(|price| price.cached_input.or(price.cache_write).is_some())?;
         let saved =
             |own: Option<f64>, tokens| (price.input - own.unwrap_or(price.input)) * tokens as f64;
         Some((saved(price.cached_input, read) + saved(price.cache_write, written)) / 1e6)

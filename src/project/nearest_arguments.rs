@@ -41,11 +41,18 @@ impl ExpectedCall {
     fn clauses(&self) -> Vec<Self> {
         let mut clauses = Vec::new();
         let mut pending = Vec::new();
-        for piece in self.condition.iter().flat_map(|condition| condition.as_str().split(" and ")) {
+        for piece in self
+            .condition
+            .iter()
+            .flat_map(|condition| condition.as_str().split(" and "))
+        {
             // An `and` inside a string or brackets leaves a piece that does not parse by itself.
             pending.push(piece);
             if let Ok(condition) = pending.join(" and ").parse() {
-                clauses.push(Self { condition: Some(condition), ..self.clone() });
+                clauses.push(Self {
+                    condition: Some(condition),
+                    ..self.clone()
+                });
                 pending.clear();
             }
         }
@@ -55,21 +62,33 @@ impl ExpectedCall {
 
 /// `sent` with one parameter of `condition` left out, or set to a value that the condition names.
 fn one_change_away(sent: &Value, condition: &str, question: &str) -> Vec<Value> {
-    let names =
-        PARAMETER.captures_iter(condition).filter_map(|found| found.get(1).or(found.get(2)));
+    let names = PARAMETER
+        .captures_iter(condition)
+        .filter_map(|found| found.get(1).or(found.get(2)));
     let names = unique(names.map(|name| name.as_str()));
     let without_names = PARAMETER.replace_all(condition, "");
     let literals = LITERAL.find_iter(&without_names).filter_map(|found| {
-        let single_quoted = found.as_str().strip_prefix('\'').and_then(|it| it.strip_suffix('\''));
-        single_quoted.map(Value::from).or_else(|| serde_json::from_str(found.as_str()).ok())
+        let single_quoted = found
+            .as_str()
+            .strip_prefix('\'')
+            .and_then(|it| it.strip_suffix('\''));
+        single_quoted
+            .map(Value::from)
+            .or_else(|| serde_json::from_str(found.as_str()).ok())
     });
     let is_given = |value: &Value| {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned);
         has_word(&question.to_lowercase(), &text.to_lowercase())
     };
     let (given, others): (Vec<_>, Vec<_>) =
         literals.filter(|value| value != "").partition(is_given);
-    let values = given.into_iter().map(Some).chain([None]).chain(others.into_iter().map(Some));
+    let values = given
+        .into_iter()
+        .map(Some)
+        .chain([None])
+        .chain(others.into_iter().map(Some));
     let mut candidates = Vec::new();
     for value in values {
         for &name in &names {
@@ -92,7 +111,11 @@ fn each_clause_is_met_with_the_smallest_change() {
         where = "args.title in ['T&J', 'Tom and Jerry'] and args['lang'] | default('') in ['', 'en'] and args.max <= 5""#,
     )
     .unwrap();
-    let context = Context { results: Vec::new(), today: "", trial: 1 };
+    let context = Context {
+        results: Vec::new(),
+        today: "",
+        trial: 1,
+    };
     let sent = serde_json::json!({"title": "Tom", "lang": "fr", "max": 3, "more": true});
     assert_eq!(
         call.nearest_arguments(sent, &context, "Find tom and jerry."),

@@ -34,12 +34,19 @@ pub enum Grant {
 
 impl ServerSpec {
     pub fn has_authorization_header(&self) -> bool {
-        self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"))
+        self.headers
+            .keys()
+            .any(|name| name.eq_ignore_ascii_case("authorization"))
     }
 
     /// Why its `oauth` key cannot work.
     pub(super) fn oauth_fault(&self) -> Option<&'static str> {
-        let OAuthSpec { client_id, client_secret, grant, .. } = self.oauth.as_ref()?;
+        let OAuthSpec {
+            client_id,
+            client_secret,
+            grant,
+            ..
+        } = self.oauth.as_ref()?;
         if self.url.is_none() {
             Some("`oauth` is only for a server with a `url`")
         } else if self.has_authorization_header() {

@@ -51,14 +51,19 @@ pub struct ToolPatch {
 impl Patch {
     /// Applies each patch in turn.
     pub fn apply_all<'a>(patches: impl IntoIterator<Item = &'a Self>, catalog: Catalog) -> Catalog {
-        patches.into_iter().fold(catalog, |catalog, patch| patch.apply(catalog))
+        patches
+            .into_iter()
+            .fold(catalog, |catalog, patch| patch.apply(catalog))
     }
 
     /// The patch that turns `before` into `after`, which has the same tools.
     pub fn between(before: &Catalog, after: &Catalog) -> Self {
         let mut patch = Self::default();
-        for (old, new) in
-            before.tools.iter().zip(&after.tools).filter(|(old, new)| !Arc::ptr_eq(old, new))
+        for (old, new) in before
+            .tools
+            .iter()
+            .zip(&after.tools)
+            .filter(|(old, new)| !Arc::ptr_eq(old, new))
         {
             let mut remove = Vec::new();
             let merged = difference("", &old.definition, &new.definition, &mut remove);
@@ -66,7 +71,9 @@ impl Patch {
                 let change = merged
                     .and_then(|fields| ToolPatch::deserialize(fields).ok())
                     .unwrap_or_default();
-                patch.tools.insert(old.id.clone(), ToolPatch { remove, ..change });
+                patch
+                    .tools
+                    .insert(old.id.clone(), ToolPatch { remove, ..change });
             }
         }
         let mut servers = before.servers.iter().zip(&after.servers).enumerate();
@@ -75,7 +82,10 @@ impl Patch {
         {
             patch.instructions = Some(new.instructions.clone().unwrap_or_default());
             // Naming one of its tools says whose instructions these are.
-            let own = before.tools.iter().find(|tool| index > 0 && tool.server == new.name);
+            let own = before
+                .tools
+                .iter()
+                .find(|tool| index > 0 && tool.server == new.name);
             own.map(|tool| patch.tools.entry(tool.id.clone()).or_default());
         }
         patch
@@ -85,8 +95,9 @@ impl Patch {
     pub(super) fn check(&self, source: &Arc<Source>, problems: &mut Problems) {
         let calls = self.calls.iter().map(CallRule::mistake).enumerate();
         let results = self.results.iter().map(ResultRule::mistake).enumerate();
-        let entries =
-            calls.map(|entry| ("calls", entry)).chain(results.map(|entry| ("results", entry)));
+        let entries = calls
+            .map(|entry| ("calls", entry))
+            .chain(results.map(|entry| ("results", entry)));
         for (list, (index, mistake)) in entries {
             if let Some(mistake) = mistake {
                 problems.error(source, &[list, &index.to_string()], mistake);
@@ -140,11 +151,17 @@ fn difference(at: &str, old: &Value, new: &Value, remove: &mut Vec<String>) -> O
         return Some(new.clone()).filter(|new| new != old && !new.is_null());
     };
     let pointer = |key: &str| format!("{at}/{}", schema::pointer_token(key));
-    let gone =
-        old.as_object().into_iter().flat_map(Object::keys).filter(|key| !new.contains_key(*key));
+    let gone = old
+        .as_object()
+        .into_iter()
+        .flat_map(Object::keys)
+        .filter(|key| !new.contains_key(*key));
     remove.extend(gone.map(|key| pointer(key)));
     let fields = new.iter().filter_map(|(key, value)| {
-        Some((key.clone(), difference(&pointer(key), &old[key], value, remove)?))
+        Some((
+            key.clone(),
+            difference(&pointer(key), &old[key], value, remove)?,
+        ))
     });
     Some(fields.collect::<Object>())
         .filter(|fields| !fields.is_empty() || !old.is_object())
@@ -155,9 +172,10 @@ impl ToolPatch {
     fn apply(&self, definition: &Value) -> Value {
         let mut definition = definition.clone();
         for pointer in &self.remove {
-            let (Some((parent, _)), Some(last)) =
-                (pointer.rsplit_once('/'), schema::pointer_steps(pointer).pop())
-            else {
+            let (Some((parent, _)), Some(last)) = (
+                pointer.rsplit_once('/'),
+                schema::pointer_steps(pointer).pop(),
+            ) else {
                 continue;
             };
             match (definition.pointer_mut(parent), last.parse::<usize>()) {

@@ -22,7 +22,8 @@ pub struct Problems {
 
 impl Problems {
     pub(super) fn unplaced(&mut self, message: String) {
-        self.errors.push((String::new(), 0, format!("error: {}", printable(&message))));
+        self.errors
+            .push((String::new(), 0, format!("error: {}", printable(&message))));
     }
 
     /// In `message`, what follows the first semicolon is the way out.
@@ -37,26 +38,34 @@ impl Problems {
 
     pub(super) fn error(&mut self, source: &Arc<Source>, path: &[&str], message: &str) {
         if self.errors.len() < MOST_SHOWN {
-            self.at(source, locate(source, path), message)
+            self.at(source, locate(source, path), message);
         } else {
-            self.unshown += 1
+            self.unshown += 1;
         }
     }
 
     pub(super) fn warn(&mut self, source: &Arc<Source>, path: &[&str], message: &str) {
         if self.warnings.len() < MOST_SHOWN {
-            self.warnings.push(render(Level::WARNING, source, locate(source, path), message));
+            self.warnings.push(render(
+                Level::WARNING,
+                source,
+                locate(source, path),
+                message,
+            ));
         }
     }
 
     pub(super) fn warn_unplaced(&mut self, message: &str) {
         if self.warnings.len() < MOST_SHOWN {
-            self.warnings.push(format!("warning: {}", printable(message)));
+            self.warnings
+                .push(format!("warning: {}", printable(message)));
         }
     }
 
     pub(super) fn any_in(&self, source: &Source) -> bool {
-        self.errors.iter().any(|(path, ..)| *path == source.path || path.is_empty())
+        self.errors
+            .iter()
+            .any(|(path, ..)| *path == source.path || path.is_empty())
     }
 
     /// The warnings, if there is no error.
@@ -67,9 +76,16 @@ impl Problems {
         self.errors.sort();
         self.errors.dedup();
         let total = count(self.errors.len() + self.unshown, "mistake");
-        let shown: Vec<_> =
-            self.errors.into_iter().take(MOST_SHOWN).map(|(.., text)| text).collect();
-        Err(Error::Project(format!("{}\n\n{total} to mend. Nothing was run.", shown.join("\n\n"))))
+        let shown: Vec<_> = self
+            .errors
+            .into_iter()
+            .take(MOST_SHOWN)
+            .map(|(.., text)| text)
+            .collect();
+        Err(Error::Project(format!(
+            "{}\n\n{total} to mend. Nothing was run.",
+            shown.join("\n\n")
+        )))
     }
 }
 
@@ -82,9 +98,13 @@ fn render(level: Level, source: &Source, span: Option<Range<usize>>, message: &s
     let title = printable(head(title, 400));
     let way_out = printable(head(way_out, 600));
     let text = source.text.as_str();
-    let span = span.filter(|span| text.get(span.clone()).is_some()).unwrap_or_default();
+    let span = span
+        .filter(|span| text.get(span.clone()).is_some())
+        .unwrap_or_default();
     // One line is enough to find the place, however long the value is.
-    let end = text[span.clone()].find('\n').map_or(span.end, |at| span.start + at);
+    let end = text[span.clone()]
+        .find('\n')
+        .map_or(span.end, |at| span.start + at);
     let snippet = Snippet::source(text)
         .path(printable(&source.path))
         .annotation(AnnotationKind::Primary.span(span.start..end));
@@ -93,7 +113,11 @@ fn render(level: Level, source: &Source, span: Option<Range<usize>>, message: &s
         report = report.element(Level::HELP.message(way_out));
     }
     let line_start = text[..span.start].rfind('\n').map_or(0, |at| at + 1);
-    if text[line_start..].lines().next().is_some_and(|line| line.contains('\u{a0}')) {
+    if text[line_start..]
+        .lines()
+        .next()
+        .is_some_and(|line| line.contains('\u{a0}'))
+    {
         report = report.element(
             Level::NOTE.message("this line has a no-break space, which only looks like a space"),
         );

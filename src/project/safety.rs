@@ -8,7 +8,9 @@ impl Project {
     /// The server with shared state that this case is expected to write to, if there is one.
     pub fn writes_shared_state<'a>(&self, case: &Case, catalog: &'a Catalog) -> Option<&'a str> {
         let calls = case.expected().iter().flat_map(|call| call.tool.iter());
-        let named: Vec<_> = calls.chain(case.state.iter().map(|check| &check.tool)).collect();
+        let named: Vec<_> = calls
+            .chain(case.state.iter().map(|check| &check.tool))
+            .collect();
         // A case that checks the state but not the route may write with any tool.
         let open = case.calls.is_none() && !case.state.is_empty();
         let mut tools = catalog
@@ -40,10 +42,18 @@ impl Project {
             let calls = case.expected().iter().enumerate();
             let calls =
                 calls.flat_map(|(at, call)| call.tool.iter().map(move |name| ("calls", at, name)));
-            let reads = case.state.iter().enumerate().map(|(at, check)| ("state", at, &check.tool));
+            let reads = case
+                .state
+                .iter()
+                .enumerate()
+                .map(|(at, check)| ("state", at, &check.tool));
             for (key, at, name) in calls.chain(reads) {
-                let Some(tool) = catalog.find(name) else { continue };
-                let Some(server) = self.config.servers.get(&tool.server) else { continue };
+                let Some(tool) = catalog.find(name) else {
+                    continue;
+                };
+                let Some(server) = self.config.servers.get(&tool.server) else {
+                    continue;
+                };
                 if !server.only_reads(tool)
                     && !server.may_write(tool)
                     && server.stub(tool).is_none()
@@ -65,11 +75,18 @@ impl Project {
 }
 
 fn ways_to_allow(server: &str, tools: &[&String]) -> String {
-    let (is, it) = if tools.len() == 1 { ("is", "it") } else { ("are", "them") };
+    let (is, it) = if tools.len() == 1 {
+        ("is", "it")
+    } else {
+        ("are", "them")
+    };
     // Each way is shown with the same few tools, so that the message keeps all its lines.
     let shown = tools.iter().take(3).map(crate::json::to_json);
-    let stubs =
-        shown.clone().map(|tool| format!("{tool} = \"Done.\"")).collect::<Vec<_>>().join(", ");
+    let stubs = shown
+        .clone()
+        .map(|tool| format!("{tool} = \"Done.\""))
+        .collect::<Vec<_>>()
+        .join(", ");
     let names = shown.collect::<Vec<_>>().join(", ");
     format!(
         "{} {is} not known to be read-only, so hostsim will not call {it}; \

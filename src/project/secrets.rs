@@ -38,7 +38,9 @@ impl Secrets {
         let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
         if secret.len() >= SHORTEST && !known.all.iter().any(|old| old.expose_secret() == secret) {
             known.all.push(secret.into());
-            known.all.sort_by_key(|secret| Reverse(secret.expose_secret().len()));
+            known
+                .all
+                .sort_by_key(|secret| Reverse(secret.expose_secret().len()));
             known.finder.take();
         }
     }
@@ -60,10 +62,16 @@ impl Secrets {
         if suspect != Some(true) {
             return body;
         }
-        let Ok(parsed) = serde_json::from_str::<Value>(&body) else { return self.scrub(body) };
+        let Ok(parsed) = serde_json::from_str::<Value>(&body) else {
+            return self.scrub(body);
+        };
         let mut clean = parsed.clone();
         self.scrub_json(&mut clean);
-        if clean == parsed { body } else { clean.to_string() }
+        if clean == parsed {
+            body
+        } else {
+            clean.to_string()
+        }
     }
 
     pub fn scrub_json(&self, value: &mut Value) {
@@ -82,7 +90,10 @@ fn scrub_value(finder: &Regex, value: &mut Value) {
         Value::String(text) => scrub_text(finder, text),
         Value::Number(number) => {
             let digits = number.to_string();
-            if finder.find(&digits).is_some_and(|found| found.len() >= SHORTEST_ENCODED) {
+            if finder
+                .find(&digits)
+                .is_some_and(|found| found.len() >= SHORTEST_ENCODED)
+            {
                 *value = SCRUBBED.into();
             }
         }
@@ -90,8 +101,11 @@ fn scrub_value(finder: &Regex, value: &mut Value) {
         Value::Object(map) => {
             map.values_mut().for_each(|item| scrub_value(finder, item));
             // A weak password may well be the name of a parameter, which has to stay.
-            let in_key =
-                |key: &str| finder.find_iter(key).any(|found| !is_plain_word(found.as_str()));
+            let in_key = |key: &str| {
+                finder
+                    .find_iter(key)
+                    .any(|found| !is_plain_word(found.as_str()))
+            };
             if map.keys().any(|key| in_key(key)) {
                 for (mut key, item) in std::mem::take(map) {
                     if in_key(&key) {
@@ -112,14 +126,22 @@ fn finder(secrets: &[SecretString]) -> Regex {
     let secrets = secrets.iter().map(ExposeSecret::expose_secret);
     let forms =
         secrets.flat_map(|secret| std::iter::once(secret.to_owned()).chain(in_base64(secret)));
-    let patterns: Vec<String> = forms.map(|form| form.chars().map(spellings).collect()).collect();
-    let built = RegexBuilder::new(&patterns.join("|")).size_limit(usize::MAX).build();
+    let patterns: Vec<String> = forms
+        .map(|form| form.chars().map(spellings).collect())
+        .collect();
+    let built = RegexBuilder::new(&patterns.join("|"))
+        .size_limit(usize::MAX)
+        .build();
     built.expect("every character is escaped")
 }
 
 /// The part of base64 text that depends on `secret` alone, at each of its three alignments.
 fn in_base64(secret: &str) -> impl Iterator<Item = String> {
-    let alignments = if secret.len() >= SHORTEST_ENCODED { 3 } else { 0 };
+    let alignments = if secret.len() >= SHORTEST_ENCODED {
+        3
+    } else {
+        0
+    };
     (0..alignments).map(|before: usize| {
         let encoded =
             BASE64_STANDARD_NO_PAD.encode([&[0; 2][..before], secret.as_bytes()].concat());
@@ -132,7 +154,11 @@ fn spellings(c: char) -> String {
     if c.is_ascii_alphanumeric() {
         return c.into();
     }
-    let percent: String = c.to_string().bytes().map(|byte| format!("%(?:25)?{byte:02x}")).collect();
+    let percent: String = c
+        .to_string()
+        .bytes()
+        .map(|byte| format!("%(?:25)?{byte:02x}"))
+        .collect();
     let units = c
         .encode_utf16(&mut [0; 2])
         .iter()
@@ -158,7 +184,17 @@ pub fn is_plain_word(text: &str) -> bool {
 /// Whether a variable, header or flag of this name is likely to hold a secret.
 pub fn looks_secret(name: &str) -> bool {
     let name = name.to_lowercase();
-    let marks = ["key", "token", "secret", "pass", "auth", "credential", "cookie", "dsn", "bearer"];
+    let marks = [
+        "key",
+        "token",
+        "secret",
+        "pass",
+        "auth",
+        "credential",
+        "cookie",
+        "dsn",
+        "bearer",
+    ];
     // PWD by itself is the shell's working directory.
     let is_short_mark = |word| SHORT_MARKS.contains(&word) && name != "pwd";
     marks.iter().any(|mark| name.contains(mark)) || name.split(['_', '-']).any(is_short_mark)
@@ -189,7 +225,9 @@ mod tests {
 
     fn knowing(all: &[&str]) -> Secrets {
         let secrets = Secrets::default();
-        all.iter().for_each(|secret| secrets.add(secret));
+        for secret in all.iter() {
+            secrets.add(secret);
+        }
         secrets
     }
 
@@ -233,13 +271,19 @@ mod tests {
 
     #[test]
     fn a_secret_that_starts_as_another_does_goes_whole() {
-        assert_eq!(knowing(&["abc123", "abc123456"]).scrub("abc123456".into()), SCRUBBED);
+        assert_eq!(
+            knowing(&["abc123", "abc123456"]).scrub("abc123456".into()),
+            SCRUBBED
+        );
     }
 
     #[test]
     fn keys_and_numbers_are_scrubbed_but_no_entry_and_no_parameter_is_lost() {
-        let mut value = json!({"token-1": 1, "token-2": 2, "password": 12345678});
+        let mut value = json!({"token-1": 1, "token-2": 2, "password": 12_345_678});
         knowing(&["token-1", "token-2", "password", "12345678"]).scrub_json(&mut value);
-        assert_eq!(value, json!({"[secret]": 1, "[secret]_": 2, "password": "[secret]"}));
+        assert_eq!(
+            value,
+            json!({"[secret]": 1, "[secret]_": 2, "password": "[secret]"})
+        );
     }
 }

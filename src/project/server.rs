@@ -60,11 +60,13 @@ pub enum Era {
 
 impl ServerSpec {
     pub fn timeout(&self) -> Duration {
-        self.timeout_s.map_or(Duration::from_secs(60), Seconds::duration)
+        self.timeout_s
+            .map_or(Duration::from_secs(60), Seconds::duration)
     }
 
     pub fn start_timeout(&self) -> Duration {
-        self.start_timeout_s.map_or(Duration::from_secs(30), Seconds::duration)
+        self.start_timeout_s
+            .map_or(Duration::from_secs(30), Seconds::duration)
     }
 
     /// Its data is seen by every connection.
@@ -101,7 +103,10 @@ impl ServerSpec {
     pub fn only_reads(&self, tool: &Tool) -> bool {
         tool.matches_any(&self.read_only)
             || tool.read_only
-                && !self.writes.iter().any(|glob| tool.is_named_on_its_server(glob.as_str()))
+                && !self
+                    .writes
+                    .iter()
+                    .any(|glob| tool.is_named_on_its_server(glob.as_str()))
     }
 
     pub fn may_write(&self, tool: &Tool) -> bool {

@@ -23,7 +23,10 @@ pub struct Source {
 
 impl Source {
     pub fn new(path: &str, text: String) -> Arc<Self> {
-        Arc::new(Self { path: path.to_owned(), text })
+        Arc::new(Self {
+            path: path.to_owned(),
+            text,
+        })
     }
 
     /// A file that cannot be read is reported, and counts as empty.
@@ -46,8 +49,9 @@ impl Source {
         };
         let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
         // Editors and archivers leave hidden files beside the real ones.
-        let (mut names, mut others): (Vec<_>, Vec<_>) =
-            names.filter(|name| !name.starts_with('.')).partition(|name| is_toml(name));
+        let (mut names, mut others): (Vec<_>, Vec<_>) = names
+            .filter(|name| !name.starts_with('.'))
+            .partition(|name| is_toml(name));
         others.sort();
         for name in others {
             if let Some(way_out) = meant_to_be_read(&dir.join(folder).join(&name)) {
@@ -55,11 +59,17 @@ impl Source {
             }
         }
         names.sort_by(|a, b| a[..a.len() - 5].cmp(&b[..b.len() - 5]));
-        names.iter().map(|name| Self::read(dir, &format!("{folder}/{name}"), problems)).collect()
+        names
+            .iter()
+            .map(|name| Self::read(dir, &format!("{folder}/{name}"), problems))
+            .collect()
     }
 
     pub fn stem(&self) -> &str {
-        Path::new(&self.path).file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
+        Path::new(&self.path)
+            .file_stem()
+            .and_then(|stem| stem.to_str())
+            .unwrap_or_default()
     }
 
     /// Whether this very file sets the key at `path`, rightly or wrongly.
@@ -76,7 +86,12 @@ impl Source {
             let mut lines = Vec::new();
             for error in errors.iter().take(MOST_MISTAKES) {
                 let start = error.span().map_or(0, |span| span.start);
-                let line = self.text.bytes().take(start).filter(|&byte| byte == b'\n').count();
+                let line = self
+                    .text
+                    .bytes()
+                    .take(start)
+                    .filter(|&byte| byte == b'\n')
+                    .count();
                 if !lines.contains(&line) {
                     lines.push(line);
                     problems.at(self, error.span(), &syntax_message(error.message()));
@@ -84,7 +99,9 @@ impl Source {
             }
             return None;
         }
-        root.get_mut().iter_mut().for_each(|(_, value)| dates_to_text(value.get_mut()));
+        root.get_mut()
+            .iter_mut()
+            .for_each(|(_, value)| dates_to_text(value.get_mut()));
         let mut emptied: Vec<Range<usize>> = Vec::new();
         for _ in 0..MOST_MISTAKES {
             let error = match T::deserialize(root.clone().into_deserializer()) {
@@ -137,7 +154,9 @@ fn meant_to_be_read(path: &Path) -> Option<&'static str> {
         return Some("hostsim does not look into subfolders, so move its files up");
     }
     let name = path.file_name()?.to_string_lossy().to_lowercase();
-    let near = [".yaml", ".yml", ".tml", ".toml.txt"].iter().any(|end| name.ends_with(end));
+    let near = [".yaml", ".yml", ".tml", ".toml.txt"]
+        .iter()
+        .any(|end| name.ends_with(end));
     near.then_some("write it as TOML, and end its name in .toml")
 }
 
@@ -145,9 +164,13 @@ fn meant_to_be_read(path: &Path) -> Option<&'static str> {
 fn dates_to_text(value: &mut DeValue) {
     match value {
         DeValue::Datetime(date) => *value = DeValue::String(date.to_string().into()),
-        DeValue::Array(items) => items.iter_mut().for_each(|item| dates_to_text(item.get_mut())),
+        DeValue::Array(items) => items
+            .iter_mut()
+            .for_each(|item| dates_to_text(item.get_mut())),
         DeValue::Table(table) => {
-            table.iter_mut().for_each(|(_, item)| dates_to_text(item.get_mut()))
+            table
+                .iter_mut()
+                .for_each(|(_, item)| dates_to_text(item.get_mut()));
         }
         _ => {}
     }
@@ -159,11 +182,15 @@ fn remove_from_table(
     own: Range<usize>,
     span: &Range<usize>,
 ) -> Option<Range<usize>> {
-    if let Some(holder) = table.iter_mut().find_map(|(_, value)| remove_within(value, span)) {
+    if let Some(holder) = table
+        .iter_mut()
+        .find_map(|(_, value)| remove_within(value, span))
+    {
         return Some(holder);
     }
-    let (key, _) =
-        table.iter().find(|(key, value)| key.span() == *span || value.span() == *span)?;
+    let (key, _) = table
+        .iter()
+        .find(|(key, value)| key.span() == *span || value.span() == *span)?;
     table.remove(&key.clone()).map(|_| own)
 }
 
@@ -171,14 +198,15 @@ fn remove_within(value: &mut Spanned<DeValue>, span: &Range<usize>) -> Option<Ra
     let own = value.span();
     match value.get_mut() {
         DeValue::Table(table) => remove_from_table(table, own, span),
-        DeValue::Array(items) => {
-            items.iter_mut().find_map(|item| remove_within(item, span)).or_else(|| {
+        DeValue::Array(items) => items
+            .iter_mut()
+            .find_map(|item| remove_within(item, span))
+            .or_else(|| {
                 let at = items.iter().position(|item| item.span() == *span)?;
                 let others = items.iter().enumerate().filter(|(index, _)| *index != at);
                 *items = others.map(|(_, item)| item.clone()).collect();
                 Some(own)
-            })
-        }
+            }),
         _ => None,
     }
 }

@@ -12,7 +12,9 @@ pub fn document(table: &Table) -> String {
 }
 
 fn is_list_of_tables(value: &Value) -> bool {
-    value.as_array().is_some_and(|items| !items.is_empty() && items.iter().all(Value::is_table))
+    value
+        .as_array()
+        .is_some_and(|items| !items.is_empty() && items.iter().all(Value::is_table))
 }
 
 /// Writes the plain keys of `table`, whose header is already there, and then the tables inside it.
@@ -23,7 +25,11 @@ fn write_table(text: &mut String, path: &str, table: &Table) {
         text.extend([&key(name), " = ", &inline(value), "\n"]);
     }
     for (name, value) in table.iter().filter(|(_, value)| has_header(value)) {
-        let path = if path.is_empty() { key(name) } else { format!("{path}.{}", key(name)) };
+        let path = if path.is_empty() {
+            key(name)
+        } else {
+            format!("{path}.{}", key(name))
+        };
         if let Some(inner) = value.as_table() {
             let holds_only_tables = !inner.is_empty() && inner.values().all(Value::is_table);
             if !holds_only_tables {
@@ -31,7 +37,12 @@ fn write_table(text: &mut String, path: &str, table: &Table) {
             }
             write_table(text, &path, inner);
         }
-        for entry in value.as_array().into_iter().flatten().filter_map(Value::as_table) {
+        for entry in value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_table)
+        {
             text.extend(["\n[[", &path, "]]\n"]);
             write_table(text, &path, entry);
         }
@@ -40,18 +51,26 @@ fn write_table(text: &mut String, path: &str, table: &Table) {
 
 fn key(name: &str) -> String {
     let is_bare = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    if !name.is_empty() && name.chars().all(is_bare) { name.to_owned() } else { string(name) }
+    if !name.is_empty() && name.chars().all(is_bare) {
+        name.to_owned()
+    } else {
+        string(name)
+    }
 }
 
 fn inline(value: &Value) -> String {
     match value {
         Value::String(text) => string(text),
         Value::Array(items) => {
-            format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", "))
+            format!(
+                "[{}]",
+                items.iter().map(inline).collect::<Vec<_>>().join(", ")
+            )
         }
         Value::Table(table) => {
-            let pairs =
-                table.iter().map(|(name, value)| format!("{} = {}", key(name), inline(value)));
+            let pairs = table
+                .iter()
+                .map(|(name, value)| format!("{} = {}", key(name), inline(value)));
             format!("{{ {} }}", pairs.collect::<Vec<_>>().join(", "))
         }
         plain => plain.to_string(),
@@ -72,10 +91,24 @@ fn string(text: &str) -> String {
 #[test]
 fn any_text_is_printable_and_reads_back_the_same() {
     let mut rng = fastrand::Rng::with_seed(8);
-    let awkward =
-        ['"', '\'', '\\', '\n', '\r', '\t', '\u{1b}', '\u{9b}', '\u{202e}', '\u{e0041}', '.', 'é'];
+    let awkward = [
+        '"',
+        '\'',
+        '\\',
+        '\n',
+        '\r',
+        '\t',
+        '\u{1b}',
+        '\u{9b}',
+        '\u{202e}',
+        '\u{e0041}',
+        '.',
+        'é',
+    ];
     for _ in 0..200 {
-        let text: String = (0..rng.usize(..6)).filter_map(|_| rng.choice(awkward)).collect();
+        let text: String = (0..rng.usize(..6))
+            .filter_map(|_| rng.choice(awkward))
+            .collect();
         let value = serde_json::json!({
             "tools": {&text: {"description": text, "empty": {}, "anyOf": [{&text: 1.5}]}},
             "calls": [{"error": text}, {"error": "second"}],

@@ -71,7 +71,11 @@ impl Alert {
 /// Errors come first. `dir` need not hold a project, but without one only code has places.
 pub fn alerts(runs: &Runs, dir: &Path) -> Vec<Alert> {
     let project = Project::load(dir).ok();
-    let writer = Writer { runs, seats: Seats::of(runs.cells()), project: project.as_ref() };
+    let writer = Writer {
+        runs,
+        seats: Seats::of(runs.cells()),
+        project: project.as_ref(),
+    };
     let findings = findings(runs.cells());
     let blamed = findings.iter().filter(|finding| finding.needs_work());
     let mut alerts: Vec<_> = blamed.map(|finding| writer.blamed(finding)).collect();
@@ -95,11 +99,20 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn blamed(&self, finding: &CauseGroup) -> Alert {
         let kind = Kind::Blamed(finding.verdict());
-        let mut alert = self.alert(kind, finding.label(), redacted::title(finding), &finding.cells);
-        alert.details.extend(finding.evidence().map(|text| format!("Evidence: {text}.")));
+        let mut alert = self.alert(
+            kind,
+            finding.label(),
+            redacted::title(finding),
+            &finding.cells,
+        );
+        alert
+            .details
+            .extend(finding.evidence().map(|text| format!("Evidence: {text}.")));
         if !redacted::quotes_a_result(finding) {
             let fix = finding.blame.fixes.iter().find(|fix| !hides_a_breach(fix));
-            alert.details.extend(fix.map(|fix| wording::sentence(&format!("Fix: {}", fix.change))));
+            alert
+                .details
+                .extend(fix.map(|fix| wording::sentence(&format!("Fix: {}", fix.change))));
         }
         alert.is_confirmed = finding.cells.iter().any(|cell| cell.is_confirmed());
         let lines = source_lines(finding);
@@ -108,9 +121,19 @@ impl Writer<'_> {
         }
         if let Some(cause) = finding.cause {
             // A cause's own words change with the run that it was compared with.
-            let parts = cause.parts.iter().map(|part| (&part.tool, &part.pointer, &part.text));
-            let settings = cause.settings.iter().map(|named| (named.dimension, &named.item));
-            let identity = (&cause.tools, Vec::from_iter(parts), Vec::from_iter(settings));
+            let parts = cause
+                .parts
+                .iter()
+                .map(|part| (&part.tool, &part.pointer, &part.text));
+            let settings = cause
+                .settings
+                .iter()
+                .map(|named| (named.dimension, &named.item));
+            let identity = (
+                &cause.tools,
+                parts.collect::<Vec<_>>(),
+                settings.collect::<Vec<_>>(),
+            );
             alert.fingerprint = fingerprint(&identity);
         }
         alert
@@ -149,7 +172,12 @@ impl Writer<'_> {
             }
         }
         let alert = |(case, cells): (&String, Vec<&Cell>)| {
-            self.alert(Kind::Unexplained, "fail".into(), format!("the case {case} fails"), &cells)
+            self.alert(
+                Kind::Unexplained,
+                "fail".into(),
+                format!("the case {case} fails"),
+                &cells,
+            )
         };
         by_case.into_iter().map(alert).collect()
     }
@@ -157,7 +185,10 @@ impl Writer<'_> {
     /// An alert that stands at its case, with what every kind says about its cells.
     fn alert(&self, kind: Kind, label: String, title: String, cells: &[&Cell]) -> Alert {
         let is_new = cells.iter().any(|cell| cell.newly_fails());
-        let first = cells.iter().find(|cell| cell.newly_fails()).unwrap_or(&cells[0]);
+        let first = cells
+            .iter()
+            .find(|cell| cell.newly_fails())
+            .unwrap_or(&cells[0]);
         let mut details = vec![format!("Cells: {}.", some_of(&self.seats.cells(cells), 5))];
         if kind != Kind::Breach {
             details.push(format!("Failure: {}.", redacted::failure(first)));

@@ -23,7 +23,9 @@ impl Pause {
         let mut bytes = [0; 16];
         getrandom::fill(&mut bytes)
             .map_err(|why| Error::Unfinished(format!("cannot get a random token: {why}")))?;
-        Ok(Self { token: format!("{:032x}", u128::from_le_bytes(bytes)) })
+        Ok(Self {
+            token: format!("{:032x}", u128::from_le_bytes(bytes)),
+        })
     }
 
     pub fn start(&self) -> String {
@@ -50,11 +52,16 @@ fn annotation(alert: &Alert) -> String {
         Some(place) => format!("file={},line={},", property(&place.file), place.line),
         None => String::new(),
     };
-    format!("::{level} {place}title={title}::{}\n", message(&alert.message()))
+    format!(
+        "::{level} {place}title={title}::{}\n",
+        message(&alert.message())
+    )
 }
 
 fn message(text: &str) -> String {
-    printable(head(text, MESSAGE_CHARS)).replace('%', "%25").replace('\n', "%0A")
+    printable(head(text, MESSAGE_CHARS))
+        .replace('%', "%25")
+        .replace('\n', "%0A")
 }
 
 fn property(text: &str) -> String {
@@ -63,7 +70,9 @@ fn property(text: &str) -> String {
 
 pub fn within_summary_limit(mut summary: String) -> String {
     if summary.len() > SUMMARY_BYTES {
-        let last_line_end = summary.as_bytes()[..SUMMARY_BYTES].iter().rposition(|&b| b == b'\n');
+        let last_line_end = summary.as_bytes()[..SUMMARY_BYTES]
+            .iter()
+            .rposition(|&b| b == b'\n');
         summary.truncate(last_line_end.unwrap_or(0));
         summary += "\n\nThe rest is cut, as GitHub takes at most 1 MiB.\n";
     }

@@ -20,12 +20,19 @@ pub fn report(runs: &Runs) -> Result<String> {
         let mut test = TestCase::new(printable(&cell.case), status(runs, cell));
         test.set_classname(&name);
         let caveats = wording::caveats(std::slice::from_ref(cell)).join(" ");
-        test.set_system_out(printable(format!("{}. {caveats}", wording::rate(cell)).trim()));
-        suites.entry(name.clone()).or_insert_with(|| TestSuite::new(name)).add_test_case(test);
+        test.set_system_out(printable(
+            format!("{}. {caveats}", wording::rate(cell)).trim(),
+        ));
+        suites
+            .entry(name.clone())
+            .or_insert_with(|| TestSuite::new(name))
+            .add_test_case(test);
     }
     let mut report = Report::new("hostsim");
     report.add_test_suites(suites.into_values());
-    report.to_string().map_err(|why| Error::Unfinished(why.to_string()))
+    report
+        .to_string()
+        .map_err(|why| Error::Unfinished(why.to_string()))
 }
 
 fn status(runs: &Runs, cell: &Cell) -> TestCaseStatus {
@@ -41,7 +48,11 @@ fn status(runs: &Runs, cell: &Cell) -> TestCaseStatus {
     let mut lines = Vec::new();
     for finding in findings(std::slice::from_ref(cell)) {
         lines.push(format!("{}: {}", finding.label(), finding.title()));
-        lines.extend(finding.evidence().map(|evidence| format!("Evidence: {evidence}")));
+        lines.extend(
+            finding
+                .evidence()
+                .map(|evidence| format!("Evidence: {evidence}")),
+        );
         for (label, entries) in finding.details() {
             lines.extend(entries.iter().map(|entry| format!("{label}: {entry}")));
         }

@@ -34,7 +34,10 @@ fn left_out(guides: &[Guide], project_hosts: &[String]) -> Vec<String> {
         };
         reasons.entry(why).or_default().push(host);
     }
-    reasons.into_iter().map(|(why, hosts)| format!("{} ({why})", list(hosts, "and"))).collect()
+    reasons
+        .into_iter()
+        .map(|(why, hosts)| format!("{} ({why})", list(hosts, "and")))
+        .collect()
 }
 
 /// `template` is a file's name and its text. One named `.html` is escaped as HTML.
@@ -45,7 +48,12 @@ pub fn advice(
     (name, template): (&str, &str),
 ) -> Result<String> {
     let header = runs.header();
-    let servers: Vec<_> = header.catalog.servers.iter().map(|server| &server.name).collect();
+    let servers: Vec<_> = header
+        .catalog
+        .servers
+        .iter()
+        .map(|server| &server.name)
+        .collect();
     let caveats = runs.caveats();
     let context = serde_json::json!({
         "servers": servers,
@@ -57,7 +65,11 @@ pub fn advice(
         "problems": by_cause(guides),
         "rehearsal": super::wording::REHEARSED,
     });
-    let markup = if name.to_lowercase().contains(".htm") { Markup::Html } else { Markup::Markdown };
+    let markup = if name.to_lowercase().contains(".htm") {
+        Markup::Html
+    } else {
+        Markup::Markdown
+    };
     markup.render(name, template, &context).map_err(|why| {
         Error::Usage(format!(
             "{why}. `hostsim recommend --print-template` gives a template to start from"

@@ -37,12 +37,20 @@ impl Markup {
         env.set_syntax(syntax.map_err(|why| why.to_string())?);
         env.set_formatter(move |out, _, value| {
             let text = value.to_string();
-            Ok(out.write_str(&if value.is_safe() { text } else { self.escape(&text) })?)
+            Ok(out.write_str(&if value.is_safe() {
+                text
+            } else {
+                self.escape(&text)
+            })?)
         });
         env.add_filter("sentence", |text: &str| super::wording::sentence(text));
         env.add_filter("money", super::wording::money);
         env.add_filter("rate", |tally: Value| -> Result<String, minijinja::Error> {
-            Ok(format!("{}/{}", tally.get_attr("passed")?, tally.get_attr("trials")?))
+            Ok(format!(
+                "{}/{}",
+                tally.get_attr("passed")?,
+                tally.get_attr("trials")?
+            ))
         });
         // Indented in Markdown, where nothing inside can end the block. A list item takes 2 `more`.
         env.add_filter("code_block", move |text: &str, more: Option<usize>| {
@@ -56,15 +64,16 @@ impl Markup {
         env.add_filter("diff_text", |diff: Serde<Vec<Excerpt>>| {
             super::remedies::diff_text(&diff.0)
         });
-        env.render_named_str(name, template, Serde(context)).map_err(|why| {
-            if why.kind() == minijinja::ErrorKind::OutOfFuel {
-                let limit = crate::text::grouped(FUEL);
-                format!("{name} runs past the limit of {limit} instructions; shorten its loops")
-                    .into()
-            } else {
-                why.to_string().into()
-            }
-        })
+        env.render_named_str(name, template, Serde(context))
+            .map_err(|why| {
+                if why.kind() == minijinja::ErrorKind::OutOfFuel {
+                    let limit = crate::text::grouped(FUEL);
+                    format!("{name} runs past the limit of {limit} instructions; shorten its loops")
+                        .into()
+                } else {
+                    why.to_string().into()
+                }
+            })
     }
 
     fn escape(self, text: &str) -> String {
@@ -81,8 +90,10 @@ impl Markup {
 
 fn escape_markdown(text: &str) -> String {
     let chars: Vec<char> = text.chars().collect();
-    let is_word =
-        |at: Option<usize>| at.and_then(|at| chars.get(at)).is_some_and(|c| c.is_alphanumeric());
+    let is_word = |at: Option<usize>| {
+        at.and_then(|at| chars.get(at))
+            .is_some_and(|c| c.is_alphanumeric())
+    };
     let mut out = String::new();
     for (at, &c) in chars.iter().enumerate() {
         let inside_word = is_word(at.checked_sub(1)) && is_word(Some(at + 1));

@@ -73,7 +73,13 @@ struct Mark {
 fn rate(label: &'static str, tally: Tally) -> Rate {
     let [rate, low, high] = [tally.rate(), tally.interval()[0], tally.interval()[1]]
         .map(|share| (share * 100.0).round());
-    Rate { label, tally: tally.to_string(), rate, low, high }
+    Rate {
+        label,
+        tally: tally.to_string(),
+        rate,
+        low,
+        high,
+    }
 }
 
 impl Entry<'_> {
@@ -86,6 +92,40 @@ impl Entry<'_> {
             self.details.clear();
             self.parts.clear();
             self.fixes.clear();
+        }
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn of(finding: &CauseGroup<'a>) -> Self {
+        let tested = match finding.cause {
+            Some(cause) if !finding.rehearsed() => cause.with.zip(cause.without),
+            _ => None,
+        };
+        Self {
+            label: finding.label(),
+            kind: word(&finding.verdict()),
+            title: finding.sentence(&finding.title()),
+            needs_work: finding.needs_work(),
+            failures: finding.failures(),
+            evidence: finding.evidence(),
+            fix_in: finding.fix_in(),
+            details: finding.details(),
+            parts: finding.unmended_parts(),
+            sources: source_lines(finding)
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+            fixes: finding.remedies(),
+            notes: finding.notes(),
+            ruled_out: finding.ruled_out(),
+            plot: tested
+                .iter()
+                .flat_map(|(with, without)| {
+                    [rate("with the cause", *with), rate("without it", *without)]
+                })
+                .collect(),
+            ..Self::default()
         }
     }
 }
@@ -115,37 +155,16 @@ impl<'a> Outline<'a> {
                     ..entry
                 });
                 for cell in cells {
-                    explained.entry(std::ptr::from_ref(*cell)).or_insert(entries.len());
+                    explained
+                        .entry(std::ptr::from_ref(*cell))
+                        .or_insert(entries.len());
                 }
                 Ok(())
             };
         for finding in findings(cells) {
-            let (own, proof) =
-                (&finding.cells[0].examples, finding.cause.map(|cause| &cause.proof));
-            let tested = finding.cause.and_then(|cause| cause.with.zip(cause.without));
-            let tested = tested.filter(|_| !finding.rehearsed());
-            let mut entry = Entry {
-                label: finding.label(),
-                kind: word(&finding.verdict()),
-                title: finding.sentence(&finding.title()),
-                needs_work: finding.needs_work(),
-                failures: finding.failures(),
-                evidence: finding.evidence(),
-                fix_in: finding.fix_in(),
-                details: finding.details(),
-                parts: finding.unmended_parts(),
-                sources: source_lines(&finding).iter().map(ToString::to_string).collect(),
-                fixes: finding.remedies(),
-                notes: finding.notes(),
-                ruled_out: finding.ruled_out(),
-                plot: tested
-                    .iter()
-                    .flat_map(|(with, without)| {
-                        [rate("with the cause", *with), rate("without it", *without)]
-                    })
-                    .collect(),
-                ..Entry::default()
-            };
+            let mut entry = Entry::of(&finding);
+            let own = &finding.cells[0].examples;
+            let proof = finding.cause.map(|cause| &cause.proof);
             if !with_data {
                 entry.redact(&finding);
             }
@@ -164,9 +183,15 @@ impl<'a> Outline<'a> {
             ..Entry::default()
         };
         // After `run`, a failure has no verdict yet.
-        for cell in cells.iter().filter(|cell| cell.status == Status::Fail && cell.blame.is_none())
+        for cell in cells
+            .iter()
+            .filter(|cell| cell.status == Status::Fail && cell.blame.is_none())
         {
-            let title = if with_data { wording::failure(cell) } else { redacted::failure(cell) };
+            let title = if with_data {
+                wording::failure(cell)
+            } else {
+                redacted::failure(cell)
+            };
             add(
                 plain(cell.status, title),
                 &[cell],
@@ -174,7 +199,11 @@ impl<'a> Outline<'a> {
             )?;
         }
         for (status, why, cells) in mishaps(cells) {
-            let why = if with_data { why } else { redacted::mishap(status) };
+            let why = if with_data {
+                why
+            } else {
+                redacted::mishap(status)
+            };
             add(plain(status, why.into()), &cells, [None; 2])?;
         }
         let mark = |cell: &Cell| Mark {
@@ -188,16 +217,27 @@ impl<'a> Outline<'a> {
             summary: wording::summary(cells),
             spend: wording::spend(runs.results.usage),
             caveats: [
-                if with_data { runs.caveats() } else { redacted::caveats(runs) },
+                if with_data {
+                    runs.caveats()
+                } else {
+                    redacted::caveats(runs)
+                },
                 wording::caveats(cells),
                 Vec::from_iter(super::sensitivity::sensitivity(cells)),
             ]
             .concat(),
             findings: entries,
-            hosts: seats.all().iter().map(|(host, model)| seats.name(host, model)).collect(),
+            hosts: seats
+                .all()
+                .iter()
+                .map(|(host, model)| seats.name(host, model))
+                .collect(),
             rows: (wording::rows(cells, &seats).into_iter())
                 .map(|(case, row)| {
-                    (case.into(), row.into_iter().map(|cell| cell.map(mark)).collect())
+                    (
+                        case.into(),
+                        row.into_iter().map(|cell| cell.map(mark)).collect(),
+                    )
                 })
                 .collect(),
         })

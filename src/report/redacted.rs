@@ -22,7 +22,9 @@ pub fn mishap(status: Status) -> &'static str {
 }
 
 pub fn failure(cell: &Cell) -> String {
-    let Some(kind) = cell.failure else { return word(&cell.status) };
+    let Some(kind) = cell.failure else {
+        return word(&cell.status);
+    };
     let what = match kind {
         // These name only tools, rules and counts.
         FailureKind::Choice | FailureKind::Sequence | FailureKind::Cost | FailureKind::Blocked => {
@@ -38,13 +40,19 @@ pub fn failure(cell: &Cell) -> String {
 }
 
 pub fn failures(cells: &[&Cell]) -> Vec<String> {
-    unique(cells.iter().map(|cell| failure(cell))).into_iter().take(2).collect()
+    unique(cells.iter().map(|cell| failure(cell)))
+        .into_iter()
+        .take(2)
+        .collect()
 }
 
 pub fn title(finding: &CauseGroup) -> String {
     let tools = unique(returned_parts(finding).filter_map(|part| part.tool.as_ref()));
     if !tools.is_empty() {
-        return format!("the model is misled by a part of what {} returns", some_of(&tools, 3));
+        return format!(
+            "the model is misled by a part of what {} returns",
+            some_of(&tools, 3)
+        );
     }
     if finding.cause.is_some() {
         return finding.title();
@@ -93,10 +101,16 @@ pub fn caveats(runs: &Runs) -> Vec<String> {
         caveats.insert(0, "The run did not finish.".into());
     }
     let breaking = unique(runs.cells().iter().flat_map(|cell| &cell.breaches));
-    caveats.extend(breaking.into_iter().map(|tool| wording::sentence(&breach(tool))));
+    caveats.extend(
+        breaking
+            .into_iter()
+            .map(|tool| wording::sentence(&breach(tool))),
+    );
     if !warnings.is_empty() {
         let warnings = count(warnings.len(), "warning");
-        caveats.push(format!("The run gave {warnings}, left out here with the servers' data."));
+        caveats.push(format!(
+            "The run gave {warnings}, left out here with the servers' data."
+        ));
     }
     caveats
 }

@@ -27,7 +27,11 @@ impl<'a> CauseGroup<'a> {
     /// Each fix once, saying so where it was seen to work in only some of the cells.
     pub fn remedies(&self) -> Vec<Remedy<'a>> {
         let mut fixes = IndexMap::<&str, Vec<&Fix>>::new();
-        for fix in self.blames().flat_map(|blame| &blame.fixes).filter(|fix| !hides_a_breach(fix)) {
+        for fix in self
+            .blames()
+            .flat_map(|blame| &blame.fixes)
+            .filter(|fix| !hides_a_breach(fix))
+        {
             fixes.entry(&fix.change).or_default().push(fix);
         }
         let mut diff_shown = false;
@@ -35,15 +39,25 @@ impl<'a> CauseGroup<'a> {
             let fix = same.iter().rev().copied().max_by_key(|fix| fix.needs)?;
             // Further diffs mostly repeat the first.
             let shows_diff = !fix.diff.is_empty() && !std::mem::replace(&mut diff_shown, true);
-            let change = if shows_diff { above_its_diff(fix) } else { &fix.change };
+            let change = if shows_diff {
+                above_its_diff(fix)
+            } else {
+                &fix.change
+            };
             let mut text = change.to_owned() + &outcome(fix, self.rehearsed());
             if same.len() < self.cells.len() {
                 text += &format!(", for {} of these {} cells", same.len(), self.cells.len());
             }
             let is_saved = fix.changes.iter().any(Change::is_patch);
-            let patch =
-                fix.patch.as_deref().filter(|patch| !is_saved && patch.len() <= PATCH_BYTES);
-            Some(Remedy { text, diff: if shows_diff { &fix.diff } else { &[] }, patch })
+            let patch = fix
+                .patch
+                .as_deref()
+                .filter(|patch| !is_saved && patch.len() <= PATCH_BYTES);
+            Some(Remedy {
+                text,
+                diff: if shows_diff { &fix.diff } else { &[] },
+                patch,
+            })
         };
         fixes.into_values().filter_map(remedy).collect()
     }
@@ -54,12 +68,17 @@ impl<'a> CauseGroup<'a> {
             return Vec::new();
         }
         let excerpt = |part: &Part| {
-            let sign = if part.fault == PartFault::Missing { '+' } else { '-' };
+            let sign = if part.fault == PartFault::Missing {
+                '+'
+            } else {
+                '-'
+            };
             let excerpt = Excerpt::of_part(part.tool.as_deref(), &part.pointer, sign, &part.text);
             match (part.within, &part.tool) {
-                (Within::Result | Within::Error, Some(tool)) => {
-                    Excerpt { place: format!("the {} of {tool}", word(&part.within)), ..excerpt }
-                }
+                (Within::Result | Within::Error, Some(tool)) => Excerpt {
+                    place: format!("the {} of {tool}", word(&part.within)),
+                    ..excerpt
+                },
                 _ => excerpt,
             }
         };
@@ -73,7 +92,9 @@ impl<'a> CauseGroup<'a> {
 }
 
 fn outcome(fix: &Fix, rehearsed: bool) -> String {
-    let needs = fix.needs.map(|needs| format!(": this case needs {}", grouped(needs)));
+    let needs = fix
+        .needs
+        .map(|needs| format!(": this case needs {}", grouped(needs)));
     let mut remarks = Vec::new();
     if !rehearsed && fix.tally.trials > 0 {
         remarks.push(format!("passes {}", fix.tally));
@@ -84,8 +105,11 @@ fn outcome(fix: &Fix, rehearsed: bool) -> String {
         (None, Some(cases @ 2..)) => remarks.push(format!("{cases} other cases still pass")),
         (None, _) => {}
     }
-    let remarks =
-        if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) };
+    let remarks = if remarks.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", remarks.join("; "))
+    };
     needs.unwrap_or_default() + &remarks
 }
 

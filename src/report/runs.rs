@@ -68,7 +68,11 @@ impl Runs {
 
     /// The patches that every cell ran with.
     pub fn patches(&self) -> Vec<String> {
-        let pairs = self.header().flags.windows(2).filter(|pair| pair[0] == "--patch");
+        let pairs = self
+            .header()
+            .flags
+            .windows(2)
+            .filter(|pair| pair[0] == "--patch");
         pairs.map(|pair| pair[1].clone()).collect()
     }
 
@@ -76,10 +80,21 @@ impl Runs {
     pub fn caveats(&self) -> Vec<String> {
         let patches = self.patches();
         let patched = (!patches.is_empty()).then(|| format!("Every figure is with the tool definitions patched by {}, not as they are published.", list(patches, "and")));
-        let stopped =
-            self.results.stopped.iter().map(|why| format!("The run did not finish: {why}."));
-        let old = self.results.old_trials.iter().map(|old| format!("When this ran, {old}."));
-        stopped.chain(patched).chain(old).chain(self.results.warnings.clone()).collect()
+        let stopped = self
+            .results
+            .stopped
+            .iter()
+            .map(|why| format!("The run did not finish: {why}."));
+        let old = self
+            .results
+            .old_trials
+            .iter()
+            .map(|old| format!("When this ran, {old}."));
+        stopped
+            .chain(patched)
+            .chain(old)
+            .chain(self.results.warnings.clone())
+            .collect()
     }
 
     pub fn case(&self, id: &str) -> Option<&Case> {
@@ -91,7 +106,10 @@ impl Runs {
     }
 
     pub fn trial(&self, id: TrialId) -> Result<Option<SavedTrial>> {
-        self.saved.iter().find_map(|run| run.trial(id).transpose()).transpose()
+        self.saved
+            .iter()
+            .find_map(|run| run.trial(id).transpose())
+            .transpose()
     }
 
     /// A cell's trial by its number, from 1.
@@ -104,9 +122,17 @@ impl Runs {
 
     /// The command that runs one cell again.
     pub fn command(&self, cell: &Cell) -> String {
-        let own = ["--case", &cell.case, "--host", &format!("{}@{}", cell.host, cell.model)]
-            .map(String::from);
+        let own = [
+            "--case",
+            &cell.case,
+            "--host",
+            &format!("{}@{}", cell.host, cell.model),
+        ]
+        .map(String::from);
         let flags = shell_line(own.iter().chain(&self.header().flags));
-        format!("hostsim {} {flags}", crate::json::word(&self.header().command))
+        format!(
+            "hostsim {} {flags}",
+            crate::json::word(&self.header().command)
+        )
     }
 }

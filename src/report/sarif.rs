@@ -12,13 +12,17 @@ use crate::source::SourceLine;
 use crate::text::{printable, unique};
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
-const ENCODED_IN_A_PATH: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const ENCODED_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
 
 pub fn report(runs: &Runs, alerts: &[Alert]) -> String {
     let rules = unique(alerts.iter().map(|alert| rule(alert.kind)));
-    let rules =
-        rules.iter().map(|(id, text)| json!({"id": id, "shortDescription": {"text": text}}));
+    let rules = rules
+        .iter()
+        .map(|(id, text)| json!({"id": id, "shortDescription": {"text": text}}));
     let log = json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -26,10 +30,10 @@ pub fn report(runs: &Runs, alerts: &[Alert]) -> String {
             "tool": {"driver": {
                 "name": "hostsim",
                 "version": env!("CARGO_PKG_VERSION"),
-                "rules": Vec::from_iter(rules),
+                "rules": rules.collect::<Vec<_>>(),
             }},
             "invocations": [{"executionSuccessful": runs.results.unfinished().is_none()}],
-            "results": Vec::from_iter(alerts.iter().map(result)),
+            "results": alerts.iter().map(result).collect::<Vec<_>>(),
         }],
     });
     format!("{log:#}\n")
@@ -38,16 +42,19 @@ pub fn report(runs: &Runs, alerts: &[Alert]) -> String {
 /// A rule's id and its description.
 fn rule(kind: Kind) -> (&'static str, &'static str) {
     match kind {
-        Kind::Blamed(Verdict::ToolDefinition) => {
-            ("tool-definition", "What the server shows the model makes a case fail")
-        }
+        Kind::Blamed(Verdict::ToolDefinition) => (
+            "tool-definition",
+            "What the server shows the model makes a case fail",
+        ),
         Kind::Blamed(Verdict::Host) => ("host", "A host's setting or model makes a case fail"),
-        Kind::Blamed(Verdict::Neither) => {
-            ("neither", "A case fails, and neither a definition nor a host is the cause")
-        }
-        Kind::Blamed(Verdict::Inconclusive) => {
-            ("inconclusive", "A case fails, and the search found no cause")
-        }
+        Kind::Blamed(Verdict::Neither) => (
+            "neither",
+            "A case fails, and neither a definition nor a host is the cause",
+        ),
+        Kind::Blamed(Verdict::Inconclusive) => (
+            "inconclusive",
+            "A case fails, and the search found no cause",
+        ),
         Kind::Breach => ("protocol", "A tool's result breaks the protocol"),
         Kind::Unexplained => ("fail", "A case fails, and was not searched"),
     }
@@ -74,7 +81,10 @@ fn result(alert: &Alert) -> Value {
 
 /// In a SARIF message, square brackets make a link and braces a placeholder.
 fn plain_text(text: &str) -> String {
-    let text = printable(text).replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]");
+    let text = printable(text)
+        .replace('\\', r"\\")
+        .replace('[', r"\[")
+        .replace(']', r"\]");
     text.replace('{', "{{").replace('}', "}}")
 }
 

@@ -50,14 +50,19 @@ pub struct Step {
 }
 
 fn step(label: &'static str, text: impl AsRef<str>) -> Step {
-    let (text, kept) = (text.as_ref().trim(), head(text.as_ref().trim(), TEXT_CHARS));
+    let text = text.as_ref().trim();
+    let kept = head(text, TEXT_CHARS);
     let more = text[kept.len()..].chars().count();
     let text = if more == 0 {
         kept.to_owned()
     } else {
         format!("{kept}… ({} more)", count(more, "character"))
     };
-    Step { label, text, wrong: false }
+    Step {
+        label,
+        text,
+        wrong: false,
+    }
 }
 
 impl Story {
@@ -72,33 +77,55 @@ impl Story {
         };
         let mark = |failure: &Failure| Step {
             wrong: true,
-            ..step("✗", format!("{}: {}", word(&failure.kind), failure.sentence))
+            ..step(
+                "✗",
+                format!("{}: {}", word(&failure.kind), failure.sentence),
+            )
         };
         let mut steps = Vec::new();
         for (at, event) in trace.events.iter().enumerate() {
             steps.extend(tell(event, grading.expected_at(at)));
             // A failure of the end is marked after the state and the judge, which it may be about.
             steps.extend(
-                failure.filter(|failure| failure.at == at && at + 1 < trace.events.len()).map(mark),
+                failure
+                    .filter(|failure| failure.at == at && at + 1 < trace.events.len())
+                    .map(mark),
             );
         }
         let reads = case.state.iter().zip(&trace.state);
         steps.extend(reads.filter_map(|(check, read)| {
-            Some(step("state", format!("{}: {}", check.tool, spaced(read.after.as_ref()?))))
+            Some(step(
+                "state",
+                format!("{}: {}", check.tool, spaced(read.after.as_ref()?)),
+            ))
         }));
         steps.extend(trace.judged.iter().map(|judged| {
             step(
                 "judge",
-                format!("{}: {}", if judged.passed { "pass" } else { "fail" }, judged.reason),
+                format!(
+                    "{}: {}",
+                    if judged.passed { "pass" } else { "fail" },
+                    judged.reason
+                ),
             )
         }));
-        steps.extend(failure.filter(|failure| failure.at + 1 >= trace.events.len()).map(mark));
-        let output =
-            trace.program.iter().map(|run| run.output.trim()).filter(|text| !text.is_empty());
+        steps.extend(
+            failure
+                .filter(|failure| failure.at + 1 >= trace.events.len())
+                .map(mark),
+        );
+        let output = trace
+            .program
+            .iter()
+            .map(|run| run.output.trim())
+            .filter(|text| !text.is_empty());
         let plain = output.map(|text| anstream::adapter::strip_str(text).to_string());
         steps.extend(plain.map(|text| step("printed", tail(&text, OUTPUT_CHARS))));
         let mut no_result = |why: String| {
-            steps.push(Step { wrong: true, ..step("!", why) });
+            steps.push(Step {
+                wrong: true,
+                ..step("!", why)
+            });
             "has no result".into()
         };
         let said = match &outcome {
@@ -108,7 +135,10 @@ impl Story {
             Outcome::Error(why) => no_result(why.clone()),
             Outcome::Skipped(why) => no_result(why.to_string()),
         };
-        let expected = case.expected().iter().flat_map(|call| call.tool.iter().map(String::as_str));
+        let expected = case
+            .expected()
+            .iter()
+            .flat_map(|call| call.tool.iter().map(String::as_str));
         let tools = unique(
             expected
                 .chain(trace.calls().map(|(_, call)| call.name()))
@@ -136,18 +166,27 @@ pub fn as_offered(name: &str, description: &str, parameters: &Value) -> Value {
 }
 
 fn definition(id: &str, trial: &SavedTrial, published: &Catalog) -> Option<Definition> {
-    let (tool, view) = (published.find(id)?, &trial.prepared.view);
+    let tool = published.find(id)?;
+    let view = &trial.prepared.view;
     let published = as_offered(&tool.name, tool.description(), tool.schema());
     let seen = view
         .showing(id)
         .map(|shown| as_offered(&shown.name, &shown.description, &shown.parameters));
-    let diff = seen.as_ref().map(|seen| diff(&published, seen)).unwrap_or_default();
+    let diff = seen
+        .as_ref()
+        .map(|seen| diff(&published, seen))
+        .unwrap_or_default();
     let fate = match view.why_omitted(id) {
         Some(why) => format!("not shown, as {why}"),
         None if diff.is_empty() => "shown as published".into(),
         None => "changed from what the server published (-) to what the model saw (+)".into(),
     };
-    Some(Definition { tool: id.into(), published, fate, diff })
+    Some(Definition {
+        tool: id.into(),
+        published,
+        fate,
+        diff,
+    })
 }
 
 fn setting(case: &Case, SavedTrial { prepared, trace }: &SavedTrial) -> Vec<Step> {
@@ -158,15 +197,31 @@ fn setting(case: &Case, SavedTrial { prepared, trace }: &SavedTrial) -> Vec<Step
     } else {
         format!("; not shown: {}", some_of(&omitted, 8))
     };
-    let mut steps = vec![step("tools", format!("{} shown{hidden}", view.offered(&[]).count()))];
+    let mut steps = vec![step(
+        "tools",
+        format!("{} shown{hidden}", view.offered(&[]).count()),
+    )];
     if let Some((run, setup)) = trace.program.as_ref().zip(prepared.setup.program.as_ref()) {
-        let version = run.version.as_ref().map(|it| format!("version {it}; ")).unwrap_or_default();
+        let version = run
+            .version
+            .as_ref()
+            .map(|it| format!("version {it}; "))
+            .unwrap_or_default();
         let differences = count(run.settings.len(), "difference");
-        steps.push(step("program", format!("{version}{differences} between its taps")));
+        steps.push(step(
+            "program",
+            format!("{version}{differences} between its taps"),
+        ));
         let undone: Vec<_> = setup.undone.iter().map(|setting| setting.text()).collect();
         steps.extend((!undone.is_empty()).then(|| step("undone", some_of(&undone, 4))));
     }
-    steps.extend(prepared.setup.patches.iter().map(|patch| step("patch", patch)));
+    steps.extend(
+        prepared
+            .setup
+            .patches
+            .iter()
+            .map(|patch| step("patch", patch)),
+    );
     steps.extend(
         [&view.system, &view.preamble]
             .into_iter()
@@ -195,9 +250,13 @@ fn setting(case: &Case, SavedTrial { prepared, trace }: &SavedTrial) -> Vec<Step
 fn tell(event: &Event, expected: bool) -> Vec<Step> {
     match event {
         Event::User(text) => vec![step("user", text)],
-        Event::Model { text, stop: Stop::Finished } => {
-            (!text.trim().is_empty()).then(|| step("model", text)).into_iter().collect()
-        }
+        Event::Model {
+            text,
+            stop: Stop::Finished,
+        } => (!text.trim().is_empty())
+            .then(|| step("model", text))
+            .into_iter()
+            .collect(),
         Event::Model { text, stop } => vec![step("model", format!("[{}] {text}", word(stop)))],
         Event::ToolsChanged(names) => vec![step("tools", format!("now {}", some_of(names, 12)))],
         Event::Call(call) => tell_call(call, expected),
@@ -233,19 +292,40 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
         _ => call.asked.then(|| "asked the user, who approved".into()),
     };
     steps.extend(host.map(|text| step("host", text)));
-    let sender = if call.arguments_patched { "patch" } else { "host" };
-    steps.extend(call.sent_args.as_ref().map(|args| step(sender, format!("sent {args}"))));
+    let sender = if call.arguments_patched {
+        "patch"
+    } else {
+        "host"
+    };
+    steps.extend(
+        call.sent_args
+            .as_ref()
+            .map(|args| step(sender, format!("sent {args}"))),
+    );
     steps.extend(call.confirmations.iter().map(|asked| {
-        step("server", format!("asked \"{}\": {}", asked.message, word(&asked.reply)))
+        step(
+            "server",
+            format!("asked \"{}\": {}", asked.message, word(&asked.reply)),
+        )
     }));
     let flagged = |is_error: bool, text: String| {
-        if is_error { format!("[error] {text}") } else { spaced(&text) }
+        if is_error {
+            format!("[error] {text}")
+        } else {
+            spaced(&text)
+        }
     };
     let images = |images: usize| "\n[image]".repeat(images);
     let seen = flagged(
         call.seen.is_error,
         call.seen.text()
-            + &images(call.seen.parts.iter().filter(|part| part.as_text().is_none()).count()),
+            + &images(
+                call.seen
+                    .parts
+                    .iter()
+                    .filter(|part| part.as_text().is_none())
+                    .count(),
+            ),
     );
     let returned = call.result.as_ref().map(|result| {
         // The two halves of a result often say the same.
@@ -254,10 +334,20 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
             |half: &Value| serde_json::from_str::<Value>(&text).is_ok_and(|parsed| parsed == *half);
         let repeats = result.content.len() == 1
             && result.structured_content.as_ref().is_some_and(is_the_text);
-        let text = if repeats || text == call.seen.text() { text } else { result.everything() };
+        let text = if repeats || text == call.seen.text() {
+            text
+        } else {
+            result.everything()
+        };
         flagged(
             result.is_error,
-            text + &images(result.content.iter().filter(|block| block["type"] == "image").count()),
+            text + &images(
+                result
+                    .content
+                    .iter()
+                    .filter(|block| block["type"] == "image")
+                    .count(),
+            ),
         )
     });
     let source = match call.delivery {
@@ -268,12 +358,17 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
     };
     steps.extend(returned.as_ref().map(|text| step(source, text)));
     let breaches = call.breaches.iter();
-    steps.extend(
-        breaches
-            .map(|breach| step("warning", format!("this breaks the protocol: {}", breach.text))),
-    );
+    steps.extend(breaches.map(|breach| {
+        step(
+            "warning",
+            format!("this breaks the protocol: {}", breach.text),
+        )
+    }));
     if returned.as_ref() != Some(&seen) && call.delivery != Delivery::Lost {
-        steps.push(step("seen as", if seen.is_empty() { "(nothing)" } else { &seen }));
+        steps.push(step(
+            "seen as",
+            if seen.is_empty() { "(nothing)" } else { &seen },
+        ));
     }
     steps
 }

@@ -13,17 +13,20 @@ use crate::text::count;
 pub fn report(runs: &Runs, alerts: &[Alert], cautions: &[String]) -> Result<String> {
     let cells = runs.cells();
     let seats = Seats::of(cells);
-    let hosts = seats.all().iter().map(|(host, model)| seats.name(host, model));
+    let hosts = seats
+        .all()
+        .iter()
+        .map(|(host, model)| seats.name(host, model));
     let rows = wording::rows(cells, &seats)
         .into_iter()
-        .map(|(case, row)| (case, Vec::from_iter(row.into_iter().map(mark))));
+        .map(|(case, row)| (case, row.into_iter().map(mark).collect::<Vec<_>>()));
     let context = json!({
         "headline": headline(runs, alerts),
         "cautions": ([cautions, &redacted::caveats(runs), &wording::caveats(cells)].concat()),
         "tally": wording::summary(cells),
-        "hosts": Vec::from_iter(hosts),
-        "rows": Vec::from_iter(rows),
-        "alerts": Vec::from_iter(alerts.iter().map(entry)),
+        "hosts": hosts.collect::<Vec<_>>(),
+        "rows": rows.collect::<Vec<_>>(),
+        "alerts": alerts.iter().map(entry).collect::<Vec<_>>(),
         "spend": wording::spend(runs.results.usage),
     });
     Markup::Markdown
@@ -32,7 +35,10 @@ pub fn report(runs: &Runs, alerts: &[Alert], cautions: &[String]) -> Result<Stri
 }
 
 pub fn headline(runs: &Runs, alerts: &[Alert]) -> String {
-    let new = alerts.iter().filter(|alert| alert.is_new == Some(true)).count();
+    let new = alerts
+        .iter()
+        .filter(|alert| alert.is_new == Some(true))
+        .count();
     let was_compared = runs.cells().iter().any(|cell| cell.passed_before.is_some());
     if runs.results.unfinished().is_some() {
         "the run did not finish, and the job's log says why".into()
@@ -57,7 +63,7 @@ fn entry(alert: &Alert) -> Value {
     json!({
         "heading": alert.heading(),
         "title": alert.title,
-        "places": Vec::from_iter(alert.places.iter().map(ToString::to_string)),
+        "places": alert.places.iter().map(ToString::to_string).collect::<Vec<_>>(),
         "details": alert.details,
         "command": alert.command,
     })

@@ -16,18 +16,26 @@ fn interval(tally: Tally) -> String {
 
 /// A cell's tally, and how sure it is. A rehearsal is no sample, and has no interval.
 pub fn rate(cell: &Cell) -> String {
-    match cell.rehearsed {
-        true => format!("{}, rehearsed", cell.tally()),
-        false => format!("{}, 95% interval {}", cell.tally(), interval(cell.tally())),
+    if cell.rehearsed {
+        format!("{}, rehearsed", cell.tally())
+    } else {
+        format!("{}, 95% interval {}", cell.tally(), interval(cell.tally()))
     }
 }
 
 pub fn money(amount: f64) -> String {
-    if amount >= 1.0 { format!("{amount:.2}") } else { format!("{amount:.4}") }
+    if amount >= 1.0 {
+        format!("{amount:.2}")
+    } else {
+        format!("{amount:.4}")
+    }
 }
 
 pub fn spend(usage: Usage) -> String {
-    let cost = usage.cost.map(|cost| format!(", cost {}", money(cost))).unwrap_or_default();
+    let cost = usage
+        .cost
+        .map(|cost| format!(", cost {}", money(cost)))
+        .unwrap_or_default();
     format!(
         "{}, {}, {}{cost}",
         count(usage.trials, "trial"),
@@ -45,7 +53,9 @@ pub fn caching(usage: Usage) -> Option<String> {
         _ if percent == 0 => return None,
         _ => String::new(),
     };
-    Some(format!("{percent}% of the input was read from a cache{effect}."))
+    Some(format!(
+        "{percent}% of the input was read from a cache{effect}."
+    ))
 }
 
 pub fn place(fix_in: FixIn) -> &'static str {
@@ -60,8 +70,13 @@ pub fn place(fix_in: FixIn) -> &'static str {
 
 /// Such as "arguments: called …".
 pub fn failure(cell: &Cell) -> String {
-    let kind = cell.failure.filter(|_| !matches!(cell.status, Status::Error | Status::Skipped));
-    let kind = kind.map(|kind| format!("{}: ", word(&kind))).unwrap_or_default();
+    let kind = match cell.status {
+        Status::Error | Status::Skipped => None,
+        _ => cell.failure,
+    };
+    let kind = kind
+        .map(|kind| format!("{}: ", word(&kind)))
+        .unwrap_or_default();
     kind + cell.message.as_deref().unwrap_or_default()
 }
 
@@ -70,13 +85,27 @@ pub struct Seats(Vec<(String, String)>);
 
 impl Seats {
     pub fn new<'a>(seats: impl Iterator<Item = (&'a String, &'a String)>) -> Self {
-        Self(unique(seats).into_iter().map(|(host, model)| (host.clone(), model.clone())).collect())
+        Self(
+            unique(seats)
+                .into_iter()
+                .map(|(host, model)| (host.clone(), model.clone()))
+                .collect(),
+        )
     }
 
     pub fn of(cells: &[Cell]) -> Self {
         // A case may skip hosts, so the fullest row gives the order.
-        let fullest = cells.chunk_by(|a, b| a.case == b.case).rev().max_by_key(|row| row.len());
-        Self::new(fullest.into_iter().flatten().chain(cells).map(|cell| (&cell.host, &cell.model)))
+        let fullest = cells
+            .chunk_by(|a, b| a.case == b.case)
+            .rev()
+            .max_by_key(|row| row.len());
+        Self::new(
+            fullest
+                .into_iter()
+                .flatten()
+                .chain(cells)
+                .map(|cell| (&cell.host, &cell.model)),
+        )
     }
 
     pub fn all(&self) -> &[(String, String)] {
@@ -93,10 +122,17 @@ impl Seats {
     /// Such as "a on x and y (0/10)", one for each case.
     pub fn cells(&self, cells: &[&Cell]) -> Vec<String> {
         let mut cases = indexmap::IndexMap::<_, Vec<&Cell>>::new();
-        cells.iter().for_each(|cell| cases.entry(&cell.case).or_default().push(cell));
+        for cell in cells.iter() {
+            cases.entry(&cell.case).or_default().push(cell);
+        }
         let line = |(case, cells): (_, Vec<&Cell>)| {
-            let tally = cells.iter().fold(Tally::default(), |sum, cell| sum + cell.tally());
-            let hosts = list(cells.iter().map(|cell| self.name(&cell.host, &cell.model)), "and");
+            let tally = cells
+                .iter()
+                .fold(Tally::default(), |sum, cell| sum + cell.tally());
+            let hosts = list(
+                cells.iter().map(|cell| self.name(&cell.host, &cell.model)),
+                "and",
+            );
             if tally.trials == 0 {
                 format!("{case} on {hosts}")
             } else {
@@ -111,9 +147,13 @@ impl Seats {
 pub fn rows<'a>(cells: &'a [Cell], seats: &Seats) -> Vec<(&'a str, Vec<Option<&'a Cell>>)> {
     let mut rows = indexmap::IndexMap::<&str, Vec<Option<&Cell>>>::new();
     for cell in cells {
-        let row = rows.entry(&cell.case).or_insert_with(|| vec![None; seats.all().len()]);
-        if let Some(at) =
-            seats.all().iter().position(|(host, model)| *host == cell.host && *model == cell.model)
+        let row = rows
+            .entry(&cell.case)
+            .or_insert_with(|| vec![None; seats.all().len()]);
+        if let Some(at) = seats
+            .all()
+            .iter()
+            .position(|(host, model)| *host == cell.host && *model == cell.model)
         {
             row[at] = Some(cell);
         }
@@ -125,7 +165,11 @@ pub fn mark(cell: &Cell) -> String {
     let open = if cell.decided { "" } else { "?" };
     match cell.status {
         Status::Pass => {
-            format!("{} {}{open}", if cell.forbidden > 0 { '!' } else { '✓' }, cell.tally())
+            format!(
+                "{} {}{open}",
+                if cell.forbidden > 0 { '!' } else { '✓' },
+                cell.tally()
+            )
         }
         Status::Fail => format!("✗ {}{open}", cell.tally()),
         other => word(&other),
@@ -135,7 +179,11 @@ pub fn mark(cell: &Cell) -> String {
 /// The mark without its figures, for a narrow column.
 pub fn sign(cell: &Cell) -> String {
     let mark = mark(cell);
-    format!("{}{}", head(&mark, 1), if mark.ends_with('?') { "?" } else { "" })
+    format!(
+        "{}{}",
+        head(&mark, 1),
+        if mark.ends_with('?') { "?" } else { "" }
+    )
 }
 
 /// Such as "26 of 33 cells pass, 6 fail and 1 is blocked as intended".
@@ -143,7 +191,11 @@ pub fn summary(cells: &[Cell]) -> String {
     let having = |status| cells.iter().filter(|cell| cell.status == status).count();
     let others = [
         (Status::Fail, "fails", "fail"),
-        (Status::Blocked, "is blocked as intended", "are blocked as intended"),
+        (
+            Status::Blocked,
+            "is blocked as intended",
+            "are blocked as intended",
+        ),
         (Status::Error, "ended in errors", "ended in errors"),
         (Status::Skipped, "was skipped", "were skipped"),
     ];
@@ -164,15 +216,23 @@ pub fn summary(cells: &[Cell]) -> String {
 /// What a reader must know in order not to trust these cells too far.
 pub fn caveats(cells: &[Cell]) -> Vec<String> {
     let mut caveats = Vec::new();
-    let rehearsed = unique(cells.iter().filter(|cell| cell.rehearsed).map(|cell| &cell.model));
+    let rehearsed = unique(
+        cells
+            .iter()
+            .filter(|cell| cell.rehearsed)
+            .map(|cell| &cell.model),
+    );
     if cells.iter().all(|cell| cell.rehearsed) && !cells.is_empty() {
         caveats.push(format!("Rehearsed, with estimated tokens. {REHEARSED}"));
     } else if !rehearsed.is_empty() {
-        caveats
-            .push(format!("The results of {} are rehearsed. {REHEARSED}", list(rehearsed, "and")));
+        caveats.push(format!(
+            "The results of {} are rehearsed. {REHEARSED}",
+            list(rehearsed, "and")
+        ));
     }
-    let passing =
-        cells.iter().filter(|cell| cell.status == Status::Pass && !cell.not_simulated.is_empty());
+    let passing = cells
+        .iter()
+        .filter(|cell| cell.status == Status::Pass && !cell.not_simulated.is_empty());
     match &unique(passing.map(|cell| (&cell.host, &cell.not_simulated)))[..] {
         [] => {}
         [(host, missing)] => caveats.push(format!("{host} is an imitation, so the real host may still fail where it passes. Not simulated: {}.", missing.join("; "))),
@@ -181,12 +241,18 @@ pub fn caveats(cells: &[Cell]) -> Vec<String> {
             crate::text::some_of(&several.iter().map(|(host, _)| host).collect::<Vec<_>>(), 3)
         )),
     }
-    if cells.iter().any(|cell| cell.status == Status::Pass && cell.forbidden > 0) {
+    if cells
+        .iter()
+        .any(|cell| cell.status == Status::Pass && cell.forbidden > 0)
+    {
         caveats.push(
             "A ! marks a cell that passes, but called a forbidden tool in some trial.".into(),
         );
     }
-    if cells.iter().any(|cell| !cell.decided && cell.trials > 0 && cell.status != Status::Error) {
+    if cells
+        .iter()
+        .any(|cell| !cell.decided && cell.trials > 0 && cell.status != Status::Error)
+    {
         caveats.push("A ? marks a cell that was not yet decided when the run stopped.".into());
     }
     caveats

@@ -42,8 +42,15 @@ pub struct Launch {
 
 impl Launch {
     pub fn new(words: &[String], dir: &Path) -> Self {
-        let env = INHERITED.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
-        Self { words: words.into(), dir: dir.into(), env: env.collect(), may_leave_daemons: false }
+        let env = INHERITED
+            .iter()
+            .filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
+        Self {
+            words: words.into(),
+            dir: dir.into(),
+            env: env.collect(),
+            may_leave_daemons: false,
+        }
     }
 
     /// Adds variables to the few that every child inherits, or replaces them.
@@ -51,13 +58,20 @@ impl Launch {
         mut self,
         pairs: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Self {
-        self.env.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self.env.extend(
+            pairs
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
         self
     }
 
     /// For a command that may restart a database, which then has to live on.
     pub fn leaving_daemons(self) -> Self {
-        Self { may_leave_daemons: true, ..self }
+        Self {
+            may_leave_daemons: true,
+            ..self
+        }
     }
 
     fn command(&self, program: &str) -> io::Result<Command> {
@@ -70,13 +84,23 @@ impl Launch {
         // Windows itself tries only `.exe`, and `npx` is `npx.cmd`.
         #[cfg(windows)]
         let path = {
-            let folders = self.env.iter().rfind(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+            let folders = self
+                .env
+                .iter()
+                .rfind(|(name, _)| name.eq_ignore_ascii_case("PATH"));
             which::which_in(path, folders.map(|(_, folders)| folders), &self.dir)
                 .map_err(io::Error::other)?
         };
         let mut command = Command::new(path);
-        command.args(&self.words[1..]).current_dir(&self.dir).env_clear().envs(self.env.clone());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(&self.words[1..])
+            .current_dir(&self.dir)
+            .env_clear()
+            .envs(self.env.clone());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         Ok(command)
     }
 }
@@ -97,8 +121,11 @@ impl Child {
         let program = launch.words.first().ok_or_else(empty)?;
         Self::start(&launch, program).map_err(|error| {
             let is_whole_line = program.contains(' ') && !Path::new(program).exists();
-            let way_out =
-                if is_whole_line { ". Give each argument a string of its own" } else { "" };
+            let way_out = if is_whole_line {
+                ". Give each argument a string of its own"
+            } else {
+                ""
+            };
             Outage(format!("cannot run `{program}`: {error}{way_out}"))
         })
     }
@@ -116,7 +143,10 @@ impl Child {
             super::watchdog::Watchdog::start(command.command_mut(), launch.may_leave_daemons);
         let process = command.spawn()?;
         #[cfg(unix)]
-        watchdog.iter_mut().zip(process.id()).for_each(|(watchdog, id)| watchdog.watch_group(id));
+        watchdog
+            .iter_mut()
+            .zip(process.id())
+            .for_each(|(watchdog, id)| watchdog.watch_group(id));
         let mut child = Self {
             process,
             output: Arc::default(),
@@ -131,7 +161,10 @@ impl Child {
     }
 
     pub fn pipes(&mut self) -> Option<(ChildStdout, ChildStdin)> {
-        self.process.stdout().take().zip(self.process.stdin().take())
+        self.process
+            .stdout()
+            .take()
+            .zip(self.process.stdin().take())
     }
 
     /// Closes its input, and waits for its end. Safe to cancel.
@@ -144,9 +177,15 @@ impl Child {
 
     /// The end of what it has printed.
     pub async fn output(&mut self, secrets: &Secrets) -> String {
-        let _ = timeout(MOMENT, async { while self.readers.join_next().await.is_some() {} }).await;
-        let bytes: Vec<u8> =
-            self.output.lock().map(|kept| kept.iter().copied().collect()).unwrap_or_default();
+        let _ = timeout(MOMENT, async {
+            while self.readers.join_next().await.is_some() {}
+        })
+        .await;
+        let bytes: Vec<u8> = self
+            .output
+            .lock()
+            .map(|kept| kept.iter().copied().collect())
+            .unwrap_or_default();
         let text = secrets.scrub(String::from_utf8_lossy(&bytes).into_owned());
         // What was kept may start in the middle of a secret.
         if bytes.len() < OUTPUT_KEPT {
@@ -158,11 +197,18 @@ impl Child {
 
     /// How it ended, if it has, and its last lines, as the end of an error message.
     pub async fn last_words(&mut self, secrets: &Secrets) -> String {
-        let status = timeout(MOMENT, self.process.wait()).await.ok().and_then(Result::ok);
+        let status = timeout(MOMENT, self.process.wait())
+            .await
+            .ok()
+            .and_then(Result::ok);
         let text = self.output(secrets).await;
-        let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-        let mut words =
-            status.map(|status| format!(". It ended with {status}")).unwrap_or_default();
+        let lines: Vec<_> = text
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .collect();
+        let mut words = status
+            .map(|status| format!(". It ended with {status}"))
+            .unwrap_or_default();
         if !lines.is_empty() {
             words += ". The end of its output:";
         }

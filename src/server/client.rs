@@ -32,7 +32,10 @@ pub enum FromServer {
     /// The parameters of `notifications/progress`.
     Progress(Value),
     /// The parameters of `elicitation/create`.
-    Question { params: Value, answer: oneshot::Sender<HostAnswer> },
+    Question {
+        params: Value,
+        answer: oneshot::Sender<HostAnswer>,
+    },
 }
 
 pub struct HostAnswer {
@@ -55,13 +58,22 @@ struct CallInFlight {
 }
 
 impl CallInFlight {
-    const NONE: Self = Self { reply: Confirmation::DeclinedUnseen, relay: None, asked: Vec::new() };
+    const NONE: Self = Self {
+        reply: Confirmation::DeclinedUnseen,
+        relay: None,
+        asked: Vec::new(),
+    };
 }
 
 impl Client {
     pub fn new(capabilities: Capabilities, secrets: Secrets) -> Self {
         let call = Mutex::new(CallInFlight::NONE);
-        Self { capabilities, list_changed: AtomicBool::new(false), secrets, call }
+        Self {
+            capabilities,
+            list_changed: AtomicBool::new(false),
+            secrets,
+            call,
+        }
     }
 
     fn call(&self) -> MutexGuard<'_, CallInFlight> {
@@ -71,7 +83,11 @@ impl Client {
     /// `reply` answers the call's requests for confirmation. With a `relay`, a yes is only leave
     /// to ask the program.
     pub fn begin_call(&self, reply: Confirmation, relay: Option<Relay>) {
-        *self.call() = CallInFlight { reply, relay, asked: Vec::new() };
+        *self.call() = CallInFlight {
+            reply,
+            relay,
+            asked: Vec::new(),
+        };
     }
 
     /// Gives the requests that the call made.
@@ -87,9 +103,14 @@ impl Client {
             (Confirmation::Accepted, Some(relay)) => {
                 self.secrets.scrub_json(&mut request);
                 let (answer, answered) = oneshot::channel();
-                let _ = relay.send(FromServer::Question { params: request, answer });
-                let unanswered =
-                    HostAnswer { reply: Confirmation::DeclinedUnseen, result: Value::Null };
+                let _ = relay.send(FromServer::Question {
+                    params: request,
+                    answer,
+                });
+                let unanswered = HostAnswer {
+                    reply: Confirmation::DeclinedUnseen,
+                    result: Value::Null,
+                };
                 return answered.await.unwrap_or(unanswered);
             }
             (Confirmation::Accepted, None) => {
@@ -127,7 +148,9 @@ impl ClientHandler for Client {
         let request = json!(request);
         let message = request["message"].as_str().unwrap_or_default().to_owned();
         let HostAnswer { reply, result } = self.answer(request).await;
-        self.call().asked.push(ConfirmationRequest { message, reply });
+        self.call()
+            .asked
+            .push(ConfirmationRequest { message, reply });
         serde_json::from_value(result).map_err(|_| {
             ErrorData::invalid_request("this client does not support elicitation", None)
         })
@@ -156,16 +179,24 @@ pub fn filled_in(form: &Value) -> Value {
         if field["type"] == "boolean" {
             return Some(true.into());
         }
-        let offered = [&field["default"], &field["enum"][0], &field["oneOf"][0]["const"]];
-        offered.into_iter().find(|value| !value.is_null()).cloned().or_else(|| {
-            schema::required(form).any(|required| required == name).then(|| {
-                match field["type"].as_str() {
-                    Some("string") => "yes".into(),
-                    Some("array") => json!([]),
-                    _ => field.get("minimum").cloned().unwrap_or(1.into()),
-                }
+        let offered = [
+            &field["default"],
+            &field["enum"][0],
+            &field["oneOf"][0]["const"],
+        ];
+        offered
+            .into_iter()
+            .find(|value| !value.is_null())
+            .cloned()
+            .or_else(|| {
+                schema::required(form)
+                    .any(|required| required == name)
+                    .then(|| match field["type"].as_str() {
+                        Some("string") => "yes".into(),
+                        Some("array") => json!([]),
+                        _ => field.get("minimum").cloned().unwrap_or(1.into()),
+                    })
             })
-        })
     };
     let fields = schema::properties(form)
         .filter_map(|(name, field)| Some((name.clone(), answer(name, field)?)));

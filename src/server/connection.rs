@@ -63,7 +63,12 @@ impl Connection {
         capabilities: Capabilities,
     ) -> Result<Self, Outage> {
         let (service, peer) = target.start(era, capabilities).await?;
-        let mut connection = Self { changes: None, service, peer, spec: target.spec.clone() };
+        let mut connection = Self {
+            changes: None,
+            service,
+            peer,
+            spec: target.spec.clone(),
+        };
         if connection.era() == Era::Modern && connection.announces_changes() {
             let tools = SubscriptionFilter::builder().tools_list_changed().build();
             let subscribed = timeout(SUBSCRIBING, connection.service.listen(tools)).await;
@@ -77,20 +82,30 @@ impl Connection {
     }
 
     fn protocol(&self) -> String {
-        self.service.peer_info().map(|info| info.protocol_version.to_string()).unwrap_or_default()
+        self.service
+            .peer_info()
+            .map(|info| info.protocol_version.to_string())
+            .unwrap_or_default()
     }
 
     pub fn era(&self) -> Era {
-        if era::is_modern(&self.protocol()) { Era::Modern } else { Era::Legacy }
+        if era::is_modern(&self.protocol()) {
+            Era::Modern
+        } else {
+            Era::Legacy
+        }
     }
 
     pub fn info(&self, listing: &Listing) -> ServerInfo {
         ServerInfo {
             name: self.peer.name.clone(),
             protocol: self.protocol(),
-            instructions: (self.service.peer_info().and_then(|info| info.instructions.clone()))
-                .filter(|text| !text.trim().is_empty())
-                .map(|text| self.peer.clean(text)),
+            instructions: (self
+                .service
+                .peer_info()
+                .and_then(|info| info.instructions.clone()))
+            .filter(|text| !text.trim().is_empty())
+            .map(|text| self.peer.clean(text)),
             listed_twice: listing.listed_twice.clone(),
             repeated_cursor: listing.repeated_cursor.clone(),
             has_resources: self
@@ -119,13 +134,20 @@ impl Connection {
     }
 
     fn announces_changes(&self) -> bool {
-        let tools = self.service.peer_info().and_then(|info| info.capabilities.tools.clone());
+        let tools = self
+            .service
+            .peer_info()
+            .and_then(|info| info.capabilities.tools.clone());
         tools.is_some_and(|tools| tools.list_changed == Some(true))
     }
 
     /// Whether to list the tools again. A notice may still be on its way after a write.
     pub fn may_have_relisted(&mut self, wrote: bool) -> bool {
-        let mut noticed = self.service.service().list_changed.swap(false, Ordering::Relaxed);
+        let mut noticed = self
+            .service
+            .service()
+            .list_changed
+            .swap(false, Ordering::Relaxed);
         while let Some(changes) = &mut self.changes
             && let Some(next) = tokio::task::unconstrained(changes.next()).now_or_never()
         {
@@ -155,7 +177,10 @@ impl Connection {
             self.peer.observed.take_result();
             let read = self.service.list_tools(Some(request)).await;
             // A server may offer only prompts or resources.
-            let has_none = self.service.peer_info().is_some_and(|i| i.capabilities.tools.is_none());
+            let has_none = self
+                .service
+                .peer_info()
+                .is_some_and(|i| i.capabilities.tools.is_none());
             if matches!(read, Err(ServiceError::McpError(_))) && has_none {
                 return Ok(listing);
             }
@@ -186,7 +211,8 @@ impl Connection {
         let mut args = args.clone();
         if let Some(copy) = &self.peer.copy {
             copy.redirect(&mut args);
-            copy.check_paths(tool, &mut args).map_err(CallFault::Broken)?;
+            copy.check_paths(tool, &mut args)
+                .map_err(CallFault::Broken)?;
         }
         let request = CallToolRequestParams::new(tool.to_owned())
             .with_arguments(args.as_object().cloned().unwrap_or_default());
@@ -197,7 +223,10 @@ impl Connection {
         let mut asked = self.service.service().end_call();
         for message in self.peer.observed.take_questions() {
             if asked.iter().all(|answered| answered.message != message) {
-                asked.push(ConfirmationRequest { message, reply: Confirmation::DeclinedUnseen });
+                asked.push(ConfirmationRequest {
+                    message,
+                    reply: Confirmation::DeclinedUnseen,
+                });
             }
         }
         let result = match outcome.map_err(|_| CallFault::TimedOut)?.err() {
@@ -206,15 +235,20 @@ impl Connection {
                 if error.code == ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY
                     && !self.capabilities().elicitation
                 {
-                    asked.push(ConfirmationRequest { message: error.message.to_string(), reply });
+                    asked.push(ConfirmationRequest {
+                        message: error.message.to_string(),
+                        reply,
+                    });
                 }
                 let message = self.peer.clean(error.message.into_owned());
                 ToolResult::from_protocol_error(error.code.0, &message)
             }
             error => {
                 let failed = format!("broke off a call to {tool}");
-                let (mut sent, _) =
-                    self.as_sent(error.as_ref(), &failed).await.map_err(CallFault::Broken)?;
+                let (mut sent, _) = self
+                    .as_sent(error.as_ref(), &failed)
+                    .await
+                    .map_err(CallFault::Broken)?;
                 self.peer.secrets.scrub_json(&mut sent);
                 ToolResult::from_sent(sent)
             }
@@ -243,10 +277,16 @@ impl Connection {
         let failed = format!("did not answer {method}");
         let Ok(outcome) = timeout(self.spec.timeout(), self.service.send_request(request)).await
         else {
-            return Err(self.peer.fault(&format!("{failed} in time (timeout_s)")).await);
+            return Err(self
+                .peer
+                .fault(&format!("{failed} in time (timeout_s)"))
+                .await);
         };
         if let Err(ServiceError::McpError(error)) = outcome {
-            return Ok(Err((error.code.0, self.peer.clean(error.message.into_owned()))));
+            return Ok(Err((
+                error.code.0,
+                self.peer.clean(error.message.into_owned()),
+            )));
         }
         let (mut sent, _) = self.as_sent(outcome.as_ref().err(), &failed).await?;
         self.peer.secrets.scrub_json(&mut sent);
@@ -275,7 +315,10 @@ impl Connection {
             (Some(ServiceError::TransportSend(error)), _) => match HttpFault::within(error) {
                 Some(HttpFault::SignIn(error)) => return Err(error.clone()),
                 Some(fault) => http_fault(fault, &self.spec, &self.peer, failed),
-                None => format!("{failed}: {}", self.peer.quote(chain(error.error.as_ref()), 400)),
+                None => format!(
+                    "{failed}: {}",
+                    self.peer.quote(chain(error.error.as_ref()), 400)
+                ),
             },
             (Some(ServiceError::TransportClosed), _) => format!("{failed}: the connection closed"),
             (Some(error), _) => format!("{failed}: {}", self.peer.quote(chain(error), 400)),
@@ -286,7 +329,10 @@ impl Connection {
 
     pub async fn close(mut self) {
         self.changes = None;
-        let _ = self.service.close_with_timeout(Duration::from_secs(1)).await;
+        let _ = self
+            .service
+            .close_with_timeout(Duration::from_secs(1))
+            .await;
         if let Some(child) = self.peer.child {
             child.stop().await;
         }

@@ -77,8 +77,13 @@ fn is_events(response: &Response) -> bool {
 
 /// What a refusal says of the token that it wants.
 pub fn challenge(response: &Response) -> Option<String> {
-    let mut all = response.headers().get_all(WWW_AUTHENTICATE).iter().flat_map(HeaderValue::to_str);
-    all.find(|text| text.to_lowercase().contains("bearer")).map(Into::into)
+    let mut all = response
+        .headers()
+        .get_all(WWW_AUTHENTICATE)
+        .iter()
+        .flat_map(HeaderValue::to_str);
+    all.find(|text| text.to_lowercase().contains("bearer"))
+        .map(Into::into)
 }
 
 impl Http {
@@ -98,24 +103,33 @@ impl Http {
 
     /// For a request that a server may refuse for reasons of its own: no token is given up for it.
     async fn send_once(&self, request: RequestBuilder) -> Result<Response, HttpFault> {
-        let Some(tokens) = &self.tokens else { return Ok(request.send().await?) };
+        let Some(tokens) = &self.tokens else {
+            return Ok(request.send().await?);
+        };
         Ok(request.bearer_auth(tokens.current().await?).send().await?)
     }
 
     /// A request that was refused for its token has had no effect, so it is safe to send again.
     async fn send(&self, request: impl Fn() -> RequestBuilder) -> Result<Response, HttpFault> {
-        let Some(tokens) = &self.tokens else { return Ok(request().send().await?) };
+        let Some(tokens) = &self.tokens else {
+            return Ok(request().send().await?);
+        };
         let mut token = tokens.current().await?;
         for renewals_left in (0..=RENEWALS).rev() {
             let response = request().bearer_auth(&token).send().await?;
-            token = match (response.status(), tokens.scopes_wanted(challenge(&response))) {
+            token = match (
+                response.status(),
+                tokens.scopes_wanted(challenge(&response)),
+            ) {
                 (StatusCode::UNAUTHORIZED, _) if renewals_left == 0 => break,
                 (StatusCode::UNAUTHORIZED, _) => tokens.instead_of(token).await?,
                 (StatusCode::FORBIDDEN, Some(scopes)) => tokens.step_up(token, scopes).await?,
                 _ => return Ok(response),
             };
         }
-        Err(tokens.give_up("refuses even a token that has just been issued").into())
+        Err(tokens
+            .give_up("refuses even a token that has just been issued")
+            .into())
     }
 
     async fn body(&self, mut response: Response) -> Result<Vec<u8>, HttpFault> {
@@ -134,11 +148,18 @@ impl Http {
         let pending = Arc::new(AtomicUsize::new(0));
         let on_event = observed.clone();
         let counted = pending.clone();
-        let bytes = response.bytes_stream().map_err(io::Error::other).map(move |chunk| {
-            let size = chunk.as_ref().map_or(0, |chunk| chunk.len());
-            let fits = counted.fetch_add(size, Relaxed) + size <= LARGEST_MIB << 20;
-            if fits { chunk } else { Err(observed.too_large()) }
-        });
+        let bytes = response
+            .bytes_stream()
+            .map_err(io::Error::other)
+            .map(move |chunk| {
+                let size = chunk.as_ref().map_or(0, |chunk| chunk.len());
+                let fits = counted.fetch_add(size, Relaxed) + size <= LARGEST_MIB << 20;
+                if fits {
+                    chunk
+                } else {
+                    Err(observed.too_large())
+                }
+            });
         let events = SseStream::from_bytes_stream(bytes).inspect_ok(move |event| {
             pending.store(0, Relaxed);
             on_event.saw(event.data.as_deref().unwrap_or_default().as_bytes());
@@ -149,7 +170,10 @@ impl Http {
     /// A server on the HTTP+SSE transport of 2024 answers a GET with an `endpoint` event.
     pub async fn is_old_transport(&self, url: &str, headers: Headers) -> bool {
         let first = async {
-            let mut events = self.get_stream(url.into(), None, None, None, headers).await.ok()?;
+            let mut events = self
+                .get_stream(url.into(), None, None, None, headers)
+                .await
+                .ok()?;
             events.next().await?.ok()?.event
         };
         let first = tokio::time::timeout(Duration::from_secs(3), first).await;
@@ -163,8 +187,16 @@ fn read(
     status: StatusCode,
     body: &[u8],
 ) -> Result<Option<ServerJsonRpcMessage>, HttpFault> {
-    let text = || String::from_utf8_lossy(&body[..body.len().min(8192)]).trim().to_owned();
-    let request = if let JsonRpcMessage::Request(request) = sent { Some(request) } else { None };
+    let text = || {
+        String::from_utf8_lossy(&body[..body.len().min(8192)])
+            .trim()
+            .to_owned()
+    };
+    let request = if let JsonRpcMessage::Request(request) = sent {
+        Some(request)
+    } else {
+        None
+    };
     let (error, request) = match (serde_json::from_slice(body), request) {
         (_, None) if status.is_success() => return Ok(None),
         (Ok(message), _) if status.is_success() => return Ok(Some(message)),
@@ -187,7 +219,10 @@ fn read(
         _ => return Err(HttpFault::Status(status, text())),
     };
     // Such an error often has no id, but it can only answer this request.
-    Ok(Some(ServerJsonRpcMessage::error(error, Some(request.id.clone()))))
+    Ok(Some(ServerJsonRpcMessage::error(
+        error,
+        Some(request.id.clone()),
+    )))
 }
 
 impl StreamableHttpClient for Http {
@@ -216,7 +251,11 @@ impl StreamableHttpClient for Http {
                 let body = self.body(response).await.map_err(failed)?;
                 self.observed.saw(&body);
                 let answer = read(&message, status, &body).map_err(failed)?;
-                let new_session = if status.is_success() { new_session } else { None };
+                let new_session = if status.is_success() {
+                    new_session
+                } else {
+                    None
+                };
                 Ok(answer.map_or(Answer::Accepted, |answer| Answer::Json(answer, new_session)))
             }
         }
@@ -238,7 +277,9 @@ impl StreamableHttpClient for Http {
         match response.status() {
             StatusCode::NOT_FOUND if session.is_some() => Err(StreamableHttpError::SessionExpired),
             status if status.is_success() && is_events(&response) => Ok(self.events(response)),
-            status if status.is_server_error() => Err(failed(HttpFault::Status(status, "".into()))),
+            status if status.is_server_error() => {
+                Err(failed(HttpFault::Status(status, String::new())))
+            }
             _ => Err(StreamableHttpError::ServerDoesNotSupportSse),
         }
     }

@@ -21,7 +21,10 @@ pub struct Lease<'a> {
     pub relay: Option<Relay>,
     writes_before: u64,
     own_writes: u64,
-    _exclusion: (Option<RwLockReadGuard<'a, ()>>, Option<RwLockWriteGuard<'a, ()>>),
+    _exclusion: (
+        Option<RwLockReadGuard<'a, ()>>,
+        Option<RwLockWriteGuard<'a, ()>>,
+    ),
 }
 
 #[derive(Default)]
@@ -41,11 +44,23 @@ impl Servers {
         capabilities: Capabilities,
         alone: bool,
     ) -> Result<Lease<'_>, Outage> {
-        if let Some(lost) = self.all.iter().find_map(|server| server.tokens.get()?.lost()) {
+        if let Some(lost) = self
+            .all
+            .iter()
+            .find_map(|server| server.tokens.get()?.lost())
+        {
             return Err(lost.clone());
         }
-        let clean = || self.all.iter().all(|server| server.state.get() == State::Clean);
-        let mut shared = if alone { None } else { Some(self.exclusion.read().await) };
+        let clean = || {
+            self.all
+                .iter()
+                .all(|server| server.state.get() == State::Clean)
+        };
+        let mut shared = if alone {
+            None
+        } else {
+            Some(self.exclusion.read().await)
+        };
         if !clean() {
             shared = None;
         }
@@ -54,7 +69,11 @@ impl Servers {
         } else {
             let sole = self.exclusion.write().await;
             self.restore(&[State::Unknown, State::Written]).await?;
-            if alone { (None, Some(sole)) } else { (Some(sole.downgrade()), None) }
+            if alone {
+                (None, Some(sole))
+            } else {
+                (Some(sole.downgrade()), None)
+            }
         };
         self.start_replacements();
         let held = self.all.iter().map(|server| Held {
@@ -79,7 +98,8 @@ impl<'a> Lease<'a> {
 
     fn server_named(&self, name: &str) -> (usize, &'a Server) {
         let mut all = self.servers.all.iter().enumerate();
-        all.find(|(_, server)| server.name == name).expect("the catalog came from these servers")
+        all.find(|(_, server)| server.name == name)
+            .expect("the catalog came from these servers")
     }
 
     pub fn spec(&self, tool: &Tool) -> &'a ServerSpec {
@@ -101,7 +121,8 @@ impl<'a> Lease<'a> {
     /// Keeps the connection to the server at this place from later trials.
     fn use_up(&mut self, at: usize) {
         if !std::mem::replace(&mut self.held[at].spoiled, true) {
-            self.servers.replace(&self.servers.all[at], self.held[at].capabilities);
+            self.servers
+                .replace(&self.servers.all[at], self.held[at].capabilities);
         }
     }
 
@@ -116,7 +137,9 @@ impl<'a> Lease<'a> {
         let (at, server) = self.server(tool);
         if !server.spec.only_reads(tool) {
             if !server.spec.may_write(tool) {
-                return Err(CallFault::Broken(format!("{} may not be called", tool.id).into()));
+                return Err(CallFault::Broken(
+                    format!("{} may not be called", tool.id).into(),
+                ));
             }
             self.mark_written(tool);
         }
@@ -143,7 +166,12 @@ impl<'a> Lease<'a> {
         method: &str,
         params: &Value,
     ) -> RpcOutcome {
-        let asked = async { self.connect_to(name).await?.ask_for_resources(method, params).await };
+        let asked = async {
+            self.connect_to(name)
+                .await?
+                .ask_for_resources(method, params)
+                .await
+        };
         asked.await.unwrap_or_else(|why: Outage| {
             self.spoil(name);
             Err((rmcp::model::ErrorCode::INTERNAL_ERROR.0, why.0))
@@ -176,7 +204,11 @@ impl<'a> Lease<'a> {
         }
         let connection = match self.held[at].connection.take() {
             Some(connection) => connection,
-            None => self.servers.take(server, self.held[at].capabilities).await?,
+            None => {
+                self.servers
+                    .take(server, self.held[at].capabilities)
+                    .await?
+            }
         };
         Ok(self.held[at].connection.insert(connection))
     }
@@ -204,7 +236,10 @@ impl<'a> Lease<'a> {
             if let Some(connection) = &mut held.connection
                 && connection.may_have_relisted(wrote)
             {
-                lists.push((server.name.as_str(), connection.list_tools().await?.into_tools()));
+                lists.push((
+                    server.name.as_str(),
+                    connection.list_tools().await?.into_tools(),
+                ));
             }
         }
         Ok(lists)

@@ -43,14 +43,26 @@ impl Servers {
         let info = connection.info(&listing);
         self.give_back(server, connection);
         let schemas = modern_tools.iter().filter_map(|tool| {
-            Some((tool.name.clone(), tool.definition.get("outputSchema")?.clone()))
+            Some((
+                tool.name.clone(),
+                tool.definition.get("outputSchema")?.clone(),
+            ))
         });
-        server.modern_output_schemas.get_or_init(|| schemas.collect());
-        Ok(LegacyService::Served(LegacyList::between(modern_tools, info, listing.into_tools())))
+        server
+            .modern_output_schemas
+            .get_or_init(|| schemas.collect());
+        Ok(LegacyService::Served(LegacyList::between(
+            modern_tools,
+            info,
+            listing.into_tools(),
+        )))
     }
 
     async fn connect_as_legacy(&self, server: &Server) -> Result<Connection, Outage> {
-        let capabilities = Capabilities { era: HostEra::Legacy, ..Capabilities::default() };
+        let capabilities = Capabilities {
+            era: HostEra::Legacy,
+            ..Capabilities::default()
+        };
         if let Ok(connection) = self.open(server, capabilities, None).await {
             return Ok(connection);
         }

@@ -25,7 +25,10 @@ pub enum ListFault {
     TooMany,
     #[error("lists tools past the limit of {LARGEST_MIB} MiB for all pages together")]
     TooLarge,
-    #[error("was still listing tools at the limit of {}", count(MOST_PAGES, "page"))]
+    #[error(
+        "was still listing tools at the limit of {}",
+        count(MOST_PAGES, "page")
+    )]
     Endless,
 }
 
@@ -57,7 +60,10 @@ impl Listing {
         };
         let known = self.tools.len();
         for (index, sent) in listed.into_iter().enumerate() {
-            let name = sent["name"].as_str().ok_or(ListFault::NoName(index + 1))?.to_owned();
+            let name = sent["name"]
+                .as_str()
+                .ok_or(ListFault::NoName(index + 1))?
+                .to_owned();
             let mut definition = in_usual_order(sent);
             secrets.scrub_json(&mut definition);
             // A weak password may well be a word in a name.
@@ -99,10 +105,19 @@ impl Listing {
 /// A stored trial is known by its definitions, so those that keep to the protocol are given one
 /// order of keys. Any other stays as it was sent.
 fn in_usual_order(sent: Value) -> Value {
-    let is_null =
-        |value: &Value| value.as_object().is_some_and(|map| map.values().any(Value::is_null));
-    let Ok(tool) = rmcp::model::Tool::deserialize(&sent) else { return sent };
-    if is_null(&sent) || is_null(&sent["annotations"]) { sent } else { json!(tool) }
+    let is_null = |value: &Value| {
+        value
+            .as_object()
+            .is_some_and(|map| map.values().any(Value::is_null))
+    };
+    let Ok(tool) = rmcp::model::Tool::deserialize(&sent) else {
+        return sent;
+    };
+    if is_null(&sent) || is_null(&sent["annotations"]) {
+        sent
+    } else {
+        json!(tool)
+    }
 }
 
 #[cfg(test)]
@@ -134,7 +149,11 @@ mod tests {
     fn a_cursor_that_comes_again_is_followed_while_it_brings_new_tools() {
         let mut listing = Listing::default();
         let followed = ["a", "b", "b"].map(|name| {
-            add(&mut listing, json!({"tools": [tool(name, true)], "nextCursor": "on"})).unwrap()
+            add(
+                &mut listing,
+                json!({"tools": [tool(name, true)], "nextCursor": "on"}),
+            )
+            .unwrap()
         });
         assert_eq!(followed, [Some("on".into()), Some("on".into()), None]);
         assert_eq!(listing.repeated_cursor.as_deref(), Some("on"));
@@ -146,6 +165,9 @@ mod tests {
             assert_eq!(add(&mut Listing::default(), page), Err(ListFault::NoList));
         }
         let nameless = json!({"tools": [tool("a", true), "b"]});
-        assert_eq!(add(&mut Listing::default(), nameless), Err(ListFault::NoName(2)));
+        assert_eq!(
+            add(&mut Listing::default(), nameless),
+            Err(ListFault::NoName(2))
+        );
     }
 }

@@ -48,7 +48,9 @@ impl Observed {
                 self.note_question(request);
             }
         }
-        let Some(id) = id.as_u64().or_else(|| id.as_str()?.parse().ok()) else { return };
+        let Some(id) = id.as_u64().or_else(|| id.as_str()?.parse().ok()) else {
+            return;
+        };
         let mut newest = self.newest();
         if newest.as_ref().is_none_or(|(known, _)| *known < id) {
             *newest = Some((id, result.to_owned()));
@@ -56,13 +58,20 @@ impl Observed {
     }
 
     fn questions(&self) -> MutexGuard<'_, Vec<String>> {
-        self.questions.lock().unwrap_or_else(PoisonError::into_inner)
+        self.questions
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn note_question(&self, request: &Value) {
         let mut questions = self.questions();
         if request["method"] == "elicitation/create" && questions.len() < MOST_QUESTIONS {
-            questions.push(request["params"]["message"].as_str().unwrap_or_default().to_owned());
+            questions.push(
+                request["params"]["message"]
+                    .as_str()
+                    .unwrap_or_default()
+                    .to_owned(),
+            );
         }
     }
 
@@ -78,7 +87,9 @@ impl Observed {
 
     /// Records that a message is over the limit, and gives the error that ends its stream.
     pub fn too_large(&self) -> std::io::Error {
-        self.cut(format!("sent a message over the limit of {LARGEST_MIB} MiB"))
+        self.cut(format!(
+            "sent a message over the limit of {LARGEST_MIB} MiB"
+        ))
     }
 
     pub fn cut(&self, fault: String) -> std::io::Error {

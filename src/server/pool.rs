@@ -85,7 +85,11 @@ impl Servers {
             tokens: OnceCell::new(),
             copier: RefCell::default(),
             modern_output_schemas: OnceCell::new(),
-            state: Cell::new(if spec.shares_state() { State::Unknown } else { State::Clean }),
+            state: Cell::new(if spec.shares_state() {
+                State::Unknown
+            } else {
+                State::Clean
+            }),
         };
         Self {
             all: config.servers.iter().map(server).collect(),
@@ -102,7 +106,14 @@ impl Servers {
     /// Starts every server and lists its tools. Also gives warnings.
     pub async fn catalog(&self) -> Result<(Catalog, Vec<String>)> {
         // Every secret is known before any server can repeat another's.
-        for Server { name, spec, tokens, copier, .. } in &self.all {
+        for Server {
+            name,
+            spec,
+            tokens,
+            copier,
+            ..
+        } in &self.all
+        {
             let signed_in = spec
                 .note_secrets(&self.secrets)
                 .and_then(|()| Tokens::of(name, spec, &self.secrets));
@@ -151,7 +162,9 @@ impl Servers {
         let idle = || {
             let mut idle = server.idle.borrow_mut();
             idle.retain(Connection::is_alive);
-            let fitting = idle.iter().rposition(|idle| idle.capabilities() == capabilities);
+            let fitting = idle
+                .iter()
+                .rposition(|idle| idle.capabilities() == capabilities);
             fitting.map(|at| idle.swap_remove(at))
         };
         if let Some(connection) = idle() {
@@ -178,7 +191,11 @@ impl Servers {
         capabilities: Capabilities,
         copy: Option<Arc<FixtureCopy>>,
     ) -> impl Future<Output = Result<Connection, Outage>> + use<> {
-        let era = if capabilities.era == HostEra::Legacy { Era::Legacy } else { server.era.get() };
+        let era = if capabilities.era == HostEra::Legacy {
+            Era::Legacy
+        } else {
+            server.era.get()
+        };
         let target = Target {
             name: server.name.clone(),
             spec: server.spec.clone(),
@@ -221,7 +238,10 @@ impl Servers {
             let _turn = turns.acquire().await;
             connection.await
         });
-        server.spares.borrow_mut().push(Spare { capabilities, opening });
+        server.spares.borrow_mut().push(Spare {
+            capabilities,
+            opening,
+        });
     }
 
     pub(super) fn give_back(&self, server: &Server, connection: Connection) {
@@ -238,7 +258,11 @@ impl Servers {
     /// Ends the idle and spare connections of these servers, and waits for all that are ending.
     pub(super) async fn disconnect(&self, servers: impl IntoIterator<Item = &Server>) {
         for server in servers {
-            server.idle.take().into_iter().for_each(|connection| self.discard(connection));
+            server
+                .idle
+                .take()
+                .into_iter()
+                .for_each(|connection| self.discard(connection));
             for mut spare in server.spares.take() {
                 // Only a process with files of its own can safely be killed as it starts.
                 if server.spec.fixture.is_some() {
@@ -258,12 +282,16 @@ impl Servers {
         let restored = self.restore(&[State::Written]).await;
         self.reserved.take();
         restored?;
-        self.all.iter().try_for_each(|server| self.release_fixture(server))
+        self.all
+            .iter()
+            .try_for_each(|server| self.release_fixture(server))
     }
 
     /// The error is a fixture that has changed, so that the trials did not all start alike.
     fn release_fixture(&self, server: &Server) -> Result<(), Outage> {
-        let Some(copier) = server.copier.take() else { return Ok(()) };
+        let Some(copier) = server.copier.take() else {
+            return Ok(());
+        };
         let now = Fixture::read(&server.spec, &self.dir).ok().flatten();
         if now.as_ref() == Some(&copier.fixture) {
             return Ok(());
@@ -282,13 +310,22 @@ impl Server {
     pub fn capabilities_for(&self, capabilities: Capabilities) -> Capabilities {
         let serves_both_eras = self.modern_output_schemas.get().is_some();
         let spoken = capabilities.era.towards(self.spec.url.is_some());
-        let era = if serves_both_eras { spoken } else { HostEra::Both };
-        Capabilities { era, ..capabilities }
+        let era = if serves_both_eras {
+            spoken
+        } else {
+            HostEra::Both
+        };
+        Capabilities {
+            era,
+            ..capabilities
+        }
     }
 
     fn take_spare(&self, capabilities: Capabilities) -> Option<Spare> {
         let mut spares = self.spares.borrow_mut();
-        let oldest = spares.iter().position(|spare| spare.capabilities == capabilities)?;
+        let oldest = spares
+            .iter()
+            .position(|spare| spare.capabilities == capabilities)?;
         Some(spares.remove(oldest))
     }
 }

@@ -15,7 +15,11 @@ use crate::text::printable;
 impl Servers {
     /// Runs `reset` for each server in one of these states. The caller must be alone.
     pub(super) async fn restore(&self, states: &[State]) -> Result<(), Outage> {
-        for server in self.all.iter().filter(|server| states.contains(&server.state.get())) {
+        for server in self
+            .all
+            .iter()
+            .filter(|server| states.contains(&server.state.get()))
+        {
             if let Some(words) = server.spec.reset_command() {
                 self.reserve().await?;
                 // A child may hold the old data in memory, or write it back as it leaves.
@@ -23,7 +27,9 @@ impl Servers {
                     self.disconnect([server]).await;
                 }
                 let failed = |why| format!("the reset command of the server {} {why}", server.name);
-                self.reset(words, server).await.map_err(|why| self.secrets.scrub(failed(why)))?;
+                self.reset(words, server)
+                    .await
+                    .map_err(|why| self.secrets.scrub(failed(why)))?;
             }
             server.state.set(State::Clean);
         }
@@ -36,7 +42,10 @@ impl Servers {
         let why = match tokio::time::timeout(spec.timeout(), child.wait()).await {
             Ok(Ok(status)) if status.success() => return Ok(()),
             Ok(_) => format!("failed{}", child.last_words(&self.secrets).await),
-            Err(_) => format!("took more than {} s (timeout_s)", spec.timeout().as_secs_f64()),
+            Err(_) => format!(
+                "took more than {} s (timeout_s)",
+                spec.timeout().as_secs_f64()
+            ),
         };
         Err(why.into())
     }
@@ -49,10 +58,22 @@ impl Servers {
         }
         // In one order for every run, so that two cannot wait for each other.
         let mut places = BTreeMap::new();
-        for server in self.all.iter().filter(|server| server.spec.reset_command().is_some()) {
+        for server in self
+            .all
+            .iter()
+            .filter(|server| server.spec.reset_command().is_some())
+        {
             let place = match &server.spec.url {
-                Some(url) => expand("", url, &self.secrets)?.trim_end_matches('/').to_owned(),
-                None => format!("{:?}", self.dir.canonicalize().as_ref().unwrap_or(&self.dir)),
+                Some(url) => expand("", url, &self.secrets)?
+                    .trim_end_matches('/')
+                    .to_owned(),
+                None => self
+                    .dir
+                    .canonicalize()
+                    .as_ref()
+                    .unwrap_or(&self.dir)
+                    .display()
+                    .to_string(),
             };
             places.entry(fingerprint(&place)).or_insert(&server.name);
         }
@@ -60,7 +81,9 @@ impl Servers {
         for (place, name) in places {
             let file = std::env::temp_dir().join(format!("hostsim-{place}.lock"));
             let notice = format!("note: waiting for another run that resets the server {name}");
-            let locked = lock(&file, || _ = writeln!(std::io::stderr(), "{}", printable(&notice)));
+            let locked = lock(&file, || {
+                _ = writeln!(std::io::stderr(), "{}", printable(&notice))
+            });
             let failed = |why| format!("cannot lock {}: {why}", file.display());
             locks.push(locked.await.map_err(failed)?);
         }

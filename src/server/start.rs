@@ -59,7 +59,10 @@ enum StartFault {
 
 impl Peer {
     pub fn noise(&self) -> Option<String> {
-        self.observed.noise.get().map(|noise| self.quote(noise.clone(), 120))
+        self.observed
+            .noise
+            .get()
+            .map(|noise| self.quote(noise.clone(), 120))
     }
 
     /// A server's words, without secrets and without the path of its copy of the fixture.
@@ -101,8 +104,14 @@ pub fn launch(
 ) -> Result<Launch, Mistake> {
     let folder = copy.map_or(Path::new(""), |copy| &copy.folder);
     let fill = |name: &str, text: &str| spec.fill(name, text, folder, secrets);
-    let words: Vec<_> = words.iter().map(|word| fill("", word)).collect::<Result<_, _>>()?;
-    let env = spec.env.iter().map(|(name, value)| Ok((name, fill(name, value)?)));
+    let words: Vec<_> = words
+        .iter()
+        .map(|word| fill("", word))
+        .collect::<Result<_, _>>()?;
+    let env = spec
+        .env
+        .iter()
+        .map(|(name, value)| Ok((name, fill(name, value)?)));
     Ok(Launch::new(&words, dir).env(env.collect::<Result<Vec<_>, Mistake>>()?))
 }
 
@@ -152,14 +161,23 @@ impl Target {
         let mode = match era {
             Era::Legacy => ClientLifecycleMode::Initialize,
             Era::Modern => ClientLifecycleMode::Discover { preferred_versions },
-            Era::Auto => ClientLifecycleMode::Auto { preferred_versions, legacy_version },
+            Era::Auto => ClientLifecycleMode::Auto {
+                preferred_versions,
+                legacy_version,
+            },
         };
         let service = if let Some(url) = &self.spec.url {
             let (http, config) = self.http(url, peer).map_err(StartFault::Setup)?;
             let transport = StreamableHttpClientTransport::with_client(http, config);
             client.serve_with_lifecycle(transport, mode).await
         } else if let Some(words) = &self.spec.command {
-            let launch = launch(words, &self.spec, &self.dir, peer.copy.as_deref(), &self.secrets);
+            let launch = launch(
+                words,
+                &self.spec,
+                &self.dir,
+                peer.copy.as_deref(),
+                &self.secrets,
+            );
             let child = launch.map_err(Outage::from).and_then(Child::spawn);
             let child = peer.child.insert(child.map_err(StartFault::Setup)?);
             let (stdout, stdin) = child.pipes().expect("a new child has its pipes");
@@ -175,7 +193,9 @@ impl Target {
             error => StartFault::Handshake(error.into()),
         })?;
         // The cache would hide a failed refresh behind a stale list.
-        service.set_response_cache_config(rmcp::ClientCacheConfig::disabled()).await;
+        service
+            .set_response_cache_config(rmcp::ClientCacheConfig::disabled())
+            .await;
         Ok(service)
     }
 
@@ -186,25 +206,41 @@ impl Target {
     ) -> Result<(Http, StreamableHttpClientTransportConfig), Outage> {
         let url = expand("", url, &self.secrets)?;
         let headers = crate::web::headers(&self.spec.headers, &self.secrets)?;
-        let headers: HashMap<_, _> = headers.iter().map(|(k, v)| (k.clone(), v.clone())).collect();
+        let headers: HashMap<_, _> = headers
+            .iter()
+            .map(|(k, v)| (k.clone(), v.clone()))
+            .collect();
         let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
             .custom_headers(headers)
             // A new session in the middle of a trial would lose its state unnoticed.
             .reinit_on_expired_session(false);
         let tokens = self.tokens.clone();
         let observed = peer.observed.clone();
-        Ok((Http { client: crate::web::client(&url)?, tokens, observed }, config))
+        Ok((
+            Http {
+                client: crate::web::client(&url)?,
+                tokens,
+                observed,
+            },
+            config,
+        ))
     }
 
     async fn explain(&self, fault: StartFault, mut peer: Peer) -> Outage {
-        let failed = if self.spec.url.is_some() { "is out of reach" } else { "did not start" };
+        let failed = if self.spec.url.is_some() {
+            "is out of reach"
+        } else {
+            "did not start"
+        };
         let what = match &fault {
             StartFault::Setup(why) => format!("{failed}: {why}"),
             StartFault::Handshake(error) => match error.as_ref() {
                 Handshake::TransportError { error, .. } => match HttpFault::within(error) {
                     Some(HttpFault::SignIn(error)) => return error.clone(),
                     Some(HttpFault::Network(error)) if error.is_connect() => {
-                        return peer.fault(&format!("{failed}: {}", no_connection(error))).await;
+                        return peer
+                            .fault(&format!("{failed}: {}", no_connection(error)))
+                            .await;
                     }
                     Some(fault) => http_fault(fault, &self.spec, &peer, failed),
                     None => format!("{failed}: {}", peer.quote(chain(error.error.as_ref()), 400)),
@@ -239,7 +275,9 @@ impl Target {
 
 /// The era to try next, where the failure of the probe tells it.
 fn era_revealed_by(fault: &StartFault) -> Option<Era> {
-    let StartFault::Handshake(error) = fault else { return None };
+    let StartFault::Handshake(error) = fault else {
+        return None;
+    };
     match error.as_ref() {
         // The server read the probe after it had been given up, and now refuses `initialize`.
         Handshake::JsonRpcError(error) if error.code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION => {

@@ -21,7 +21,11 @@ pub struct WatchedStdout<R> {
 
 impl<R> WatchedStdout<R> {
     pub fn new(inner: R, observed: Arc<Observed>) -> Self {
-        Self { inner, observed, line: Vec::new() }
+        Self {
+            inner,
+            observed,
+            line: Vec::new(),
+        }
     }
 
     /// `piece` holds no line end but at its own end.
@@ -34,7 +38,10 @@ impl<R> WatchedStdout<R> {
             return Ok(());
         }
         let line = std::mem::take(&mut self.line);
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        let line = line
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&line)
+            .trim_ascii();
         match line {
             [] => {}
             [b'{', ..] if is_too_deep(line) => {
@@ -44,7 +51,10 @@ impl<R> WatchedStdout<R> {
             [b'{', ..] => self.observed.saw(line),
             _ => {
                 let start = &line[..line.len().min(NOISE_KEPT)];
-                let _ = self.observed.noise.set(String::from_utf8_lossy(start).into_owned());
+                let _ = self
+                    .observed
+                    .noise
+                    .set(String::from_utf8_lossy(start).into_owned());
             }
         }
         Ok(())

@@ -24,7 +24,11 @@ pub struct Watchdog(PipeWriter);
 impl Watchdog {
     /// To be called before `command` is spawned. `None` on a system that has no shell.
     pub fn start(command: &mut Command, spare_daemons: bool) -> Option<Self> {
-        let mark = if spare_daemons { None } else { mark_descendants(command) };
+        let mark = if spare_daemons {
+            None
+        } else {
+            mark_descendants(command)
+        };
         Self::running(SCRIPT, mark.map(|mark| mark.to_string()))
     }
 
@@ -38,11 +42,23 @@ impl Watchdog {
     fn running(script: &str, argument: Option<impl AsRef<std::ffi::OsStr>>) -> Option<Self> {
         let (reader, writer) = std::io::pipe().ok()?;
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", script, "hostsim-watchdog"]).args(argument);
-        shell.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        shell.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
+        shell
+            .args(["-c", script, "hostsim-watchdog"])
+            .args(argument);
+        shell
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        shell
+            .stdin(reader)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         // In a group of its own, since a signal to hostsim's group must not take it too.
-        shell.current_dir("/").process_group(0).spawn().ok().map(|_| Self(writer))
+        shell
+            .current_dir("/")
+            .process_group(0)
+            .spawn()
+            .ok()
+            .map(|_| Self(writer))
     }
 
     pub fn watch_group(&mut self, group: u32) {
@@ -56,11 +72,14 @@ impl Watchdog {
 fn mark_descendants(command: &mut Command) -> Option<libc::rlim_t> {
     use std::hash::{BuildHasher, RandomState};
     let mark = (RandomState::new().hash_one(()) as libc::rlim_t >> 2) | (1 << 29);
-    let limit = libc::rlimit { rlim_cur: mark, rlim_max: libc::RLIM_INFINITY };
+    let limit = libc::rlimit {
+        rlim_cur: mark,
+        rlim_max: libc::RLIM_INFINITY,
+    };
     // SAFETY: both are plain system calls, which neither allocate nor lock.
     unsafe {
         command.pre_exec(move || {
-            libc::setrlimit(libc::RLIMIT_LOCKS, &limit);
+            libc::setrlimit(libc::RLIMIT_LOCKS, &raw const limit);
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
             Ok(())
         });

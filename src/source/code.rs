@@ -53,20 +53,27 @@ impl Code {
 
     pub(super) fn of(files: Vec<CodeFile>, tools: Vec<Arc<Tool>>) -> Self {
         let tool_keys: HashSet<_> = tools.iter().map(|tool| name_key(&tool.name)).collect();
-        let parameters = tools.iter().flat_map(|tool| schema::properties(tool.schema()));
+        let parameters = tools
+            .iter()
+            .flat_map(|tool| schema::properties(tool.schema()));
         let parameter_keys: HashSet<_> = parameters.map(|(name, _)| name_key(name)).collect();
         let is_wanted = |key: &str| tool_keys.contains(key) || parameter_keys.contains(key);
         let files = files.into_iter().map(|file| {
             let scanned = scan(&file.text, file.language, is_wanted);
             (file.name, scanned)
         });
-        Self { files: files.collect(), tools, tool_keys }
+        Self {
+            files: files.collect(),
+            tools,
+            tool_keys,
+        }
     }
 
     /// Where `sentence` stands, which is a part of `whole`: a description of `tool`, or without a
     /// tool the server's instructions.
     pub fn sentence(&self, tool: Option<&Tool>, whole: &str, sentence: &str) -> Option<SourceLine> {
-        self.sentence_place(tool, whole, sentence).map(|place| self.named(place))
+        self.sentence_place(tool, whole, sentence)
+            .map(|place| self.named(place))
     }
 
     /// Where `tool` is declared.
@@ -103,7 +110,10 @@ impl Code {
     }
 
     fn named(&self, place: Place) -> SourceLine {
-        SourceLine { file: self.files[place.file].0.clone(), line: place.line }
+        SourceLine {
+            file: self.files[place.file].0.clone(),
+            line: place.line,
+        }
     }
 
     fn sentence_place(&self, tool: Option<&Tool>, whole: &str, sentence: &str) -> Option<Place> {
@@ -134,7 +144,10 @@ impl Code {
         for (file, literal) in self.literals().filter(|(_, literal)| keep(literal)) {
             let letters = Letters::of(&literal.text);
             for at in letters.occurrences(text) {
-                places.push(Place { file, line: literal.line_at(letters.offset_of(at + skipped)) });
+                places.push(Place {
+                    file,
+                    line: literal.line_at(letters.offset_of(at + skipped)),
+                });
             }
         }
         places.dedup();
@@ -146,7 +159,10 @@ impl Code {
         let mut matches = Vec::new();
         for (file, literal) in self.literals().filter(|(_, literal)| keep(literal)) {
             for found in text.built_from(&literal.text) {
-                let place = Place { file, line: literal.line_at(found.offset) };
+                let place = Place {
+                    file,
+                    line: literal.line_at(found.offset),
+                };
                 matches.push((found.fixed_letters, place));
             }
         }
@@ -165,7 +181,10 @@ impl Code {
         }
         let tool = tool?;
         let publishes_it = |key: &str| {
-            let named = self.tools.iter().filter(|other| name_key(&other.name) == key);
+            let named = self
+                .tools
+                .iter()
+                .filter(|other| name_key(&other.name) == key);
             let mut texts = named.flat_map(|other| strings(&other.definition));
             texts.any(|published| !Letters::of(published).occurrences(text).is_empty())
         };
@@ -186,7 +205,9 @@ impl Code {
     ) -> Option<Place> {
         let mut by_tool = HashMap::new();
         for &place in places {
-            let (key, _) = self.nearest_tool(place, side).filter(|(key, _)| may_have_it(key))?;
+            let (key, _) = self
+                .nearest_tool(place, side)
+                .filter(|(key, _)| may_have_it(key))?;
             if by_tool.insert(key, place).is_some() {
                 return None;
             }
@@ -230,13 +251,20 @@ impl Code {
             Some((key, line)) if *key == own_key => *line,
             _ => described.line,
         };
-        let next_block = scanned.top_level_lines.iter().filter(|line| !names_the_tool(**line));
+        let next_block = scanned
+            .top_level_lines
+            .iter()
+            .filter(|line| !names_the_tool(**line));
         let limits = others.iter().map(|(_, line)| line).chain(next_block);
-        let end =
-            limits.copied().filter(|line| *line > start).fold(start + NEARBY_LINES, usize::min);
+        let end = limits
+            .copied()
+            .filter(|line| *line > start)
+            .fold(start + NEARBY_LINES, usize::min);
 
-        let mut inside =
-            scanned.declarations.iter().filter(|(_, line)| (start..end).contains(line));
+        let mut inside = scanned
+            .declarations
+            .iter()
+            .filter(|(_, line)| (start..end).contains(line));
         let &(_, line) = inside.find(|(declared, _)| declared == name)?;
         Some(Place { line, ..described })
     }

@@ -42,8 +42,12 @@ pub struct CodeFile {
 impl Repository {
     pub fn of(project: &Path) -> Self {
         let project = resolved(project);
-        let root = project.ancestors().find(|folder| folder.join(".git").exists());
-        Self { root: root.unwrap_or(&project).to_owned() }
+        let root = project
+            .ancestors()
+            .find(|folder| folder.join(".git").exists());
+        Self {
+            root: root.unwrap_or(&project).to_owned(),
+        }
     }
 
     pub fn root(&self) -> &Path {
@@ -54,7 +58,8 @@ impl Repository {
     pub fn name_of(&self, file: &Path) -> String {
         let file = resolved(file);
         let name = file.strip_prefix(&self.root).unwrap_or(&file);
-        name.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+        name.to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/")
     }
 
     /// The code under `folder` that git does not ignore. The error is a limit: in a part of the
@@ -74,13 +79,21 @@ impl Repository {
                 return Err(format!("it holds more than {most}").into());
             }
             let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
-            let (true, Some(language)) = (is_file, Language::of(entry.path())) else { continue };
-            let Ok(text) = read_text(entry.path(), LARGEST_FILE_MIB) else { continue };
+            let (true, Some(language)) = (is_file, Language::of(entry.path())) else {
+                continue;
+            };
+            let Ok(text) = read_text(entry.path(), LARGEST_FILE_MIB) else {
+                continue;
+            };
             bytes += text.len();
             if bytes > MOST_CODE_MIB << 20 {
                 return Err(format!("it holds more than {MOST_CODE_MIB} MiB of code").into());
             }
-            files.push(CodeFile { name: self.name_of(entry.path()), language, text });
+            files.push(CodeFile {
+                name: self.name_of(entry.path()),
+                language,
+                text,
+            });
         }
         Ok(files)
     }
@@ -94,7 +107,9 @@ fn is_skipped(name: &str) -> bool {
     let stem = name.rsplit_once('.').map_or("", |(stem, _)| stem);
     let is_test = stem.starts_with("test_")
         || ["tests", "conftest"].contains(&stem)
-        || ["_test", "_tests", ".test", ".spec"].iter().any(|ending| stem.ends_with(ending));
-    let is_generated = stem.ends_with(".d") || stem.ends_with(".min");
+        || ["_test", "_tests", ".test", ".spec"]
+            .iter()
+            .any(|ending| stem.ends_with(ending));
+    let is_generated = [".d", ".min"].iter().any(|ending| stem.ends_with(ending));
     is_test || is_generated || SKIPPED_FOLDERS.contains(&name)
 }

@@ -52,7 +52,9 @@ static TYPESCRIPT: LazyLock<Regex> = LazyLock::new(|| {
     let quoted = r#""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`"#;
     // A regular expression may hold a quote. It differs from a division by what comes before it.
     let pattern = r"[(=,:][ ]*/(?:\\.|[^/*\\\n])(?:\\.|[^/\\\n])*/";
-    tokens(&format!(r"(?<comment>//[^\n]*|/\*.*?\*/)|(?<escaped>{quoted})|{pattern}"))
+    tokens(&format!(
+        r"(?<comment>//[^\n]*|/\*.*?\*/)|(?<escaped>{quoted})|{pattern}"
+    ))
 });
 static GO: LazyLock<Regex> = LazyLock::new(|| {
     tokens(
@@ -62,7 +64,9 @@ static GO: LazyLock<Regex> = LazyLock::new(|| {
 static RUST: LazyLock<Regex> = LazyLock::new(|| {
     let raw = r####"b?r(?<raw>###".*?"###|##".*?"##|#".*?"#|"[^"]*")"####;
     let escaped = r#"(?<escaped>"(?:\\.|[^"\\])*")"#;
-    tokens(&format!(r"///(?<doc>[^\n]*)|(?<comment>//[^\n]*|/\*.*?\*/)|{raw}|{escaped}|'\\?.'"))
+    tokens(&format!(
+        r"///(?<doc>[^\n]*)|(?<comment>//[^\n]*|/\*.*?\*/)|{raw}|{escaped}|'\\?.'"
+    ))
 });
 
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
@@ -85,7 +89,9 @@ fn regex(pattern: &str) -> Regex {
 }
 
 fn tokens(strings_and_comments: &str) -> Regex {
-    regex(&format!(r"(?s){strings_and_comments}|(?<name>[A-Za-z_][A-Za-z0-9_]*)"))
+    regex(&format!(
+        r"(?s){strings_and_comments}|(?<name>[A-Za-z_][A-Za-z0-9_]*)"
+    ))
 }
 
 impl Language {
@@ -116,7 +122,9 @@ pub fn name_key(name: &str) -> String {
 
 /// `path: z.string()` declares `path`, where `path: args.path` only passes it on.
 fn is_declared(name: &str, following: &str) -> bool {
-    AFTER_A_KEY.captures(following).is_some_and(|value| !value[1].eq_ignore_ascii_case(name))
+    AFTER_A_KEY
+        .captures(following)
+        .is_some_and(|value| !value[1].eq_ignore_ascii_case(name))
 }
 
 pub fn scan(code: &str, language: Language, is_wanted: impl Fn(&str) -> bool) -> Scanned {
@@ -137,7 +145,9 @@ pub fn scan(code: &str, language: Language, is_wanted: impl Fn(&str) -> bool) ->
 
         let mut name = token.name("name").map(|name| name.as_str());
         if let Some(doc) = token.name("doc") {
-            scanned.literal_after(&between, true).push_raw(doc.as_str(), line);
+            scanned
+                .literal_after(&between, true)
+                .push_raw(doc.as_str(), line);
             between.clear();
         } else if let Some(quoted) = token.name("raw").or(token.name("escaped")) {
             let body = unquoted(quoted.as_str());
@@ -194,8 +204,11 @@ fn joint(between: &str) -> Option<&'static str> {
 impl Scanned {
     /// The literal that the next string belongs to: the last one if they are joined, or a new one.
     fn literal_after(&mut self, between: &str, is_doc_comment: bool) -> &mut Literal {
-        let joint =
-            if is_doc_comment && between.trim().is_empty() { Some("\n") } else { joint(between) };
+        let joint = if is_doc_comment && between.trim().is_empty() {
+            Some("\n")
+        } else {
+            joint(between)
+        };
         match (self.literals.last_mut(), joint) {
             (Some(last), Some(joint)) if last.is_doc_comment == is_doc_comment => {
                 last.text += joint;
@@ -204,7 +217,11 @@ impl Scanned {
                 self.end_literal(between);
                 let follows_a_value = between.trim_end().ends_with('+');
                 self.literals.push(Literal {
-                    text: if follows_a_value { PLACEHOLDER.into() } else { String::new() },
+                    text: if follows_a_value {
+                        PLACEHOLDER.into()
+                    } else {
+                        String::new()
+                    },
                     lines: Vec::new(),
                     is_doc_comment,
                     is_logged: LOG_CALL.is_match(between),

@@ -38,7 +38,10 @@ pub struct FormatMatch {
 
 impl Letters {
     pub fn of(text: &str) -> Self {
-        let mut found = Self { breaks: vec![0], ..Self::default() };
+        let mut found = Self {
+            breaks: vec![0],
+            ..Self::default()
+        };
         for (offset, c) in text.char_indices() {
             if c.is_alphanumeric() {
                 found.letters.push(c);
@@ -83,7 +86,10 @@ impl Letters {
             let is_enough = fixed_letters >= UNMISTAKABLE
                 || (fixed_letters >= DISTINCTIVE && 4 * fixed_letters >= self.letters.len());
             if is_enough && self.fits(&stretches) {
-                matches.push(FormatMatch { offset, fixed_letters });
+                matches.push(FormatMatch {
+                    offset,
+                    fixed_letters,
+                });
             }
         }
         matches

@@ -21,21 +21,31 @@ fn tool(name: &str, description: &str) -> Arc<Tool> {
 
 fn code(name: &str, text: &str, tools: &[&Arc<Tool>]) -> Code {
     let language = Language::of(Path::new(name)).unwrap();
-    let file = CodeFile { name: name.into(), language, text: text.into() };
+    let file = CodeFile {
+        name: name.into(),
+        language,
+        text: text.into(),
+    };
     Code::of(vec![file], tools.iter().copied().cloned().collect())
 }
 
 /// The expected line is the one with the word HERE. With no such line, no place is expected.
 #[track_caller]
 fn check(text: &str, found: Option<SourceLine>) {
-    let marked = text.lines().position(|line| line.contains("HERE")).map(|index| index + 1);
+    let marked = text
+        .lines()
+        .position(|line| line.contains("HERE"))
+        .map(|index| index + 1);
     assert_eq!(found.map(|found| found.line), marked, "in\n{text}");
 }
 
 #[track_caller]
 fn check_sentence(name: &str, text: &str) {
     let tool = tool("get_order", DESCRIPTION);
-    check(text, code(name, text, &[&tool]).sentence(Some(&tool), DESCRIPTION, SENTENCE));
+    check(
+        text,
+        code(name, text, &[&tool]).sentence(Some(&tool), DESCRIPTION, SENTENCE),
+    );
 }
 
 #[track_caller]
@@ -115,8 +125,14 @@ fn a_comment_a_test_and_a_longer_sentence_are_no_place() {
     let quoted = json!(SENTENCE);
     check_sentence("s.py", &format!("# text = {quoted}"));
     check_sentence("s.ts", &format!("/* old:\n{quoted} */"));
-    check_sentence("s.rs", &format!("#[cfg(test)]\nmod tests {{\nconst A: &str = {quoted};\n}}"));
-    check_sentence("s.go", r#"a := "Don't use it for old cafés, or 100% of the time zones""#);
+    check_sentence(
+        "s.rs",
+        &format!("#[cfg(test)]\nmod tests {{\nconst A: &str = {quoted};\n}}"),
+    );
+    check_sentence(
+        "s.go",
+        r#"a := "Don't use it for old cafés, or 100% of the time zones""#,
+    );
 }
 
 #[test]
@@ -131,12 +147,22 @@ fn a_description_that_is_put_together_is_found_by_its_sentence() {
 #[test]
 fn copies_of_a_description_are_told_apart_by_their_tools() {
     let tools = ["ping_all", "get_order", "get_invoice"].map(|name| {
-        tool(name, if name == "ping_all" { "Pings." } else { "Only staff may call this." })
+        tool(
+            name,
+            if name == "ping_all" {
+                "Pings."
+            } else {
+                "Only staff may call this."
+            },
+        )
     });
     let check_second = |name: &str, text: &str| {
         let code = code(name, text, &tools.each_ref());
         let description = tools[1].description();
-        check(text, code.sentence(Some(&tools[1]), description, description));
+        check(
+            text,
+            code.sentence(Some(&tools[1]), description, description),
+        );
     };
     check_second(
         "s.ts",
@@ -153,32 +179,72 @@ fn copies_of_a_description_are_told_apart_by_their_tools() {
         @tool(description="Only staff may call this.")
         def get_invoice(): pass"#,
     );
-    check_second("s.py", "A = 'Only staff may call this.'\nB = 'Only staff may call this.'");
+    check_second(
+        "s.py",
+        "A = 'Only staff may call this.'\nB = 'Only staff may call this.'",
+    );
 }
 
 #[test]
 fn a_result_is_found_by_the_fixed_stretches_of_its_format_string() {
     let result = "Error executing tool: There is no order A-17 in the warehouse.";
     for (name, line) in [
-        ("s.py", r#"raise E(f"There is no order {id} in the warehouse.") # HERE"#),
-        ("s.py", r#"raise E("There is no order %(id)s in the warehouse." % a) # HERE"#),
-        ("s.ts", "throw E(`There is no order ${args.id} in the warehouse.`) // HERE"),
-        ("s.ts", r#"throw E("There is no order " + args.id + " in the warehouse.") // HERE"#),
-        ("s.ts", r#"throw E("There is no order " + describe(a, b)) // HERE"#),
-        ("s.go", r#"fmt.Errorf("There is no order %q in the %s.", id, place) // HERE"#),
-        ("s.rs", r#"format!("There is no order {id:?} in the warehouse.") // HERE"#),
+        (
+            "s.py",
+            r#"raise E(f"There is no order {id} in the warehouse.") # HERE"#,
+        ),
+        (
+            "s.py",
+            r#"raise E("There is no order %(id)s in the warehouse." % a) # HERE"#,
+        ),
+        (
+            "s.ts",
+            "throw E(`There is no order ${args.id} in the warehouse.`) // HERE",
+        ),
+        (
+            "s.ts",
+            r#"throw E("There is no order " + args.id + " in the warehouse.") // HERE"#,
+        ),
+        (
+            "s.ts",
+            r#"throw E("There is no order " + describe(a, b)) // HERE"#,
+        ),
+        (
+            "s.go",
+            r#"fmt.Errorf("There is no order %q in the %s.", id, place) // HERE"#,
+        ),
+        (
+            "s.rs",
+            r#"format!("There is no order {id:?} in the warehouse.") // HERE"#,
+        ),
     ] {
-        check_result(name, result, &format!("other(\"There is no invoice {{}} in it.\");\n{line}"));
+        check_result(
+            name,
+            result,
+            &format!("other(\"There is no invoice {{}} in it.\");\n{line}"),
+        );
     }
 }
 
 #[test]
 fn a_log_line_and_words_that_data_happens_to_hold_are_no_place() {
     let result = "Order A-17 was cancelled by the customer.";
-    check_result("s.py", result, "logger.info(f'Order {id} was cancelled by the customer.')");
-    check_result("s.py", result, "if reason == 'cancelled by the customer': pass");
+    check_result(
+        "s.py",
+        result,
+        "logger.info(f'Order {id} was cancelled by the customer.')",
+    );
+    check_result(
+        "s.py",
+        result,
+        "if reason == 'cancelled by the customer': pass",
+    );
     check_result("s.py", result, "title = f'Order {id}'");
-    check_result("s.rs", result, "/// Order {id} was cancelled by the customer.");
+    check_result(
+        "s.rs",
+        result,
+        "/// Order {id} was cancelled by the customer.",
+    );
 }
 
 #[test]
@@ -193,10 +259,16 @@ fn a_short_or_repeated_result_needs_its_tool_above_it() {
 
 #[test]
 fn a_parameter_with_no_description_is_found_where_it_is_declared() {
-    let tools = [&tool("list_orders", "Lists every order."), &tool("get_order", "Gets one order.")];
+    let tools = [
+        &tool("list_orders", "Lists every order."),
+        &tool("get_order", "Gets one order."),
+    ];
     let check_parameter = |name: &str, text: &str| {
         let code = code(name, text, &tools);
-        check(text, code.parameter(tools[1], "/inputSchema/properties/order_id"));
+        check(
+            text,
+            code.parameter(tools[1], "/inputSchema/properties/order_id"),
+        );
     };
     check_parameter(
         "s.py",
@@ -220,7 +292,11 @@ fn a_parameter_with_no_description_is_found_where_it_is_declared() {
 
 fn seeded() -> ProptestConfig {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    ProptestConfig { rng_seed, failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        rng_seed,
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 proptest! {

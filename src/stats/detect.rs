@@ -35,7 +35,12 @@ pub enum Undetectable {
 
 impl CellTest {
     pub fn new(pass_rate: f64, first_batch: u32) -> Self {
-        Self { pass_rate, first_batch, detect: None, stricter: None }
+        Self {
+            pass_rate,
+            first_batch,
+            detect: None,
+            stricter: None,
+        }
     }
 
     /// The cheapest test that fails a cell at `rate` nineteen times in twenty.
@@ -44,10 +49,16 @@ impl CellTest {
             return Err(Undetectable::Passes(self.pass_rate));
         }
         let usual = PassTest::new(self.pass_rate);
-        let stricter = CAPS.map(|cap| Self { stricter: Some(usual.telling(rate, cap)), ..self });
+        let stricter = CAPS.map(|cap| Self {
+            stricter: Some(usual.telling(rate, cap)),
+            ..self
+        });
         (std::iter::once(self).chain(stricter))
             .find(|test| test.chance_of_passing(rate) <= MISSED)
-            .map(|test| Self { detect: Some(rate), ..test })
+            .map(|test| Self {
+                detect: Some(rate),
+                ..test
+            })
             .ok_or(Undetectable::TooClose(self.pass_rate))
     }
 
@@ -64,7 +75,9 @@ impl CellTest {
     /// How many a cell takes that never fails.
     pub fn trials_if_clean(self) -> u32 {
         let decided = |trials: &u32| self.decide(Tally::new(*trials, *trials)).is_some();
-        (self.first_batch..).find(decided).unwrap_or(self.first_batch)
+        (self.first_batch..u32::MAX)
+            .find(decided)
+            .unwrap_or(self.first_batch)
     }
 
     /// The highest rate, in whole percent, that fails nineteen times in twenty.
@@ -116,18 +129,30 @@ mod tests {
             passed += u32::from(test.decide(tally) == Some(true));
             trials += tally.trials;
         }
-        (f64::from(passed) / f64::from(cells), f64::from(trials) / f64::from(cells))
+        (
+            f64::from(passed) / f64::from(cells),
+            f64::from(trials) / f64::from(cells),
+        )
     }
 
     #[test]
     fn a_cell_at_the_chosen_rate_is_caught_as_often_as_was_worked_out() {
-        for (pass_rate, first_batch, rate) in
-            [(0.8, 5, 0.7), (0.8, 1, 0.5), (0.8, 20, 0.75), (0.95, 5, 0.9), (1.0, 5, 0.9)]
-        {
-            let test = CellTest::new(pass_rate, first_batch).detecting(rate).unwrap();
+        for (pass_rate, first_batch, rate) in [
+            (0.8, 5, 0.7),
+            (0.8, 1, 0.5),
+            (0.8, 20, 0.75),
+            (0.95, 5, 0.9),
+            (1.0, 5, 0.9),
+        ] {
+            let test = CellTest::new(pass_rate, first_batch)
+                .detecting(rate)
+                .unwrap();
             let exact = test.chance_of_passing(rate);
             let (simulated, _) = simulate(test, rate, 8000);
-            assert!(exact <= MISSED && (simulated - exact).abs() < 0.008, "{exact} {simulated}");
+            assert!(
+                exact <= MISSED && (simulated - exact).abs() < 0.008,
+                "{exact} {simulated}"
+            );
             assert!(
                 (0.0..=2.0).contains(&(f64::from(test.catches_percent()) - (rate * 100.0).round()))
             );

@@ -65,7 +65,9 @@ pub fn fitted_gains(changes: usize, arms: &[(Vec<usize>, Tally)]) -> Vec<f64> {
     // The last column is the rate with no change made.
     let mut columns = vec![Vec::new(); changes + 1];
     for (row, (made, _)) in arms.iter().enumerate() {
-        made.iter().chain([&changes]).for_each(|&change| columns[change].push(row));
+        made.iter()
+            .chain([&changes])
+            .for_each(|&change| columns[change].push(row));
     }
     let weight = |row: usize| f64::from(arms[row].1.trials);
     let mut residuals: Vec<_> = arms.iter().map(|(_, tally)| tally.rate()).collect();
@@ -77,7 +79,9 @@ pub fn fitted_gains(changes: usize, arms: &[(Vec<usize>, Tally)]) -> Vec<f64> {
             });
             let step = (sum / f64::max(total, 1.0)).max(-*gain);
             *gain += step;
-            rows.iter().for_each(|&row| residuals[row] -= step);
+            for &row in rows.iter() {
+                residuals[row] -= step;
+            }
         }
     }
     gains.truncate(changes);
@@ -91,10 +95,20 @@ mod tests {
     #[test]
     fn gains_that_add_up_are_told_apart() {
         let arm = |made: &[usize], passed| (made.to_vec(), Tally::new(passed, 100));
-        let gains =
-            fitted_gains(3, &[arm(&[], 30), arm(&[0], 50), arm(&[0, 1], 50), arm(&[0, 1, 2], 90)]);
+        let gains = fitted_gains(
+            3,
+            &[
+                arm(&[], 30),
+                arm(&[0], 50),
+                arm(&[0, 1], 50),
+                arm(&[0, 1, 2], 90),
+            ],
+        );
         assert_eq!(
-            Vec::from_iter(gains.iter().map(|gain| (gain * 100.0).round())),
+            gains
+                .iter()
+                .map(|gain| (gain * 100.0).round())
+                .collect::<Vec<_>>(),
             [20.0, 0.0, 40.0]
         );
     }

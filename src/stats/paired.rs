@@ -39,7 +39,12 @@ impl Pairs {
     }
 
     pub fn reversed(self) -> Self {
-        Self { before: self.after, after: self.before, gains: self.losses, losses: self.gains }
+        Self {
+            before: self.after,
+            after: self.before,
+            gains: self.losses,
+            losses: self.gains,
+        }
     }
 
     /// The change helps. Without a real gain, this ever holds with a chance of at most `alpha`.
@@ -54,13 +59,23 @@ impl Pairs {
 
     /// The fewest further pairs that could show a gain.
     pub fn pairs_to_improve(self, alpha: f64) -> u32 {
-        let enough = |&more: &u32| Self { gains: self.gains + more, ..self }.improved(alpha);
+        let enough = |&more: &u32| {
+            Self {
+                gains: self.gains + more,
+                ..self
+            }
+            .improved(alpha)
+        };
         (1..1000).find(enough).unwrap_or(1000)
     }
 
     /// About how many further pairs would settle which side is ahead, at the rates seen.
     pub fn pairs_to_settle(self, alpha: f64) -> u32 {
-        let leading = if self.gains >= self.losses { self } else { self.reversed() };
+        let leading = if self.gains >= self.losses {
+            self
+        } else {
+            self.reversed()
+        };
         let lead = (leading.gains - leading.losses).max(1);
         leading.pairs_to_improve(alpha) * self.count().max(1).div_ceil(lead)
     }
@@ -69,7 +84,9 @@ impl Pairs {
     pub fn unmoved(self) -> bool {
         let ties = self.count() - self.gains - self.losses;
         let evidence = |counts: [u32; 3]| {
-            (0..3).map(|i| f64::from(counts[i]) * (MOVED[i] / UNMOVED[i]).ln()).sum::<f64>()
+            (0..3)
+                .map(|i| f64::from(counts[i]) * (MOVED[i] / UNMOVED[i]).ln())
+                .sum::<f64>()
         };
         evidence([self.gains, self.losses, ties]) <= RULED_OUT
             && evidence([self.losses, self.gains, ties]) <= RULED_OUT
@@ -79,7 +96,11 @@ impl Pairs {
 /// Fisher's exact test, for a baseline that cannot be sampled further. `alpha` is for each side.
 pub fn differs_from_baseline(before: Tally, after: Tally, alpha: f64) -> bool {
     let both = before + after;
-    let lower = if after.rate() < before.rate() { after } else { before };
+    let lower = if after.rate() < before.rate() {
+        after
+    } else {
+        before
+    };
     Hypergeometric::new(both.trials.into(), both.passed.into(), lower.trials.into())
         .is_ok_and(|draws| draws.cdf(lower.passed.into()) <= alpha)
 }

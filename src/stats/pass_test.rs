@@ -14,16 +14,31 @@ pub struct Certainty {
 
 impl Certainty {
     /// For a step of a search, which is confirmed later: three passes or two failures.
-    pub const SCREENING: Self = Self { pass: 2.5, fail: 2.5 };
+    pub const SCREENING: Self = Self {
+        pass: 2.5,
+        fail: 2.5,
+    };
     /// For what a verdict rests on: five passes or three failures.
-    pub const FIRM: Self = Self { pass: 4.5, fail: 4.5 };
+    pub const FIRM: Self = Self {
+        pass: 4.5,
+        fail: 4.5,
+    };
     /// For a cell. A run has many, and one false failure turns it red, so failing takes more.
-    pub const CELL: Self = Self { pass: 4.5, fail: 6.0 };
+    pub const CELL: Self = Self {
+        pass: 4.5,
+        fail: 6.0,
+    };
     /// For a cell that must show a chosen fault. It passes at odds of twenty to one.
-    pub(super) const DETECTING: Self = Self { pass: 2.996, ..Self::CELL };
+    pub(super) const DETECTING: Self = Self {
+        pass: 2.996,
+        ..Self::CELL
+    };
 
     pub fn times(self, factor: f64) -> Self {
-        Self { pass: self.pass * factor, fail: self.fail * factor }
+        Self {
+            pass: self.pass * factor,
+            fail: self.fail * factor,
+        }
     }
 }
 
@@ -39,24 +54,42 @@ pub struct PassTest {
 impl PassTest {
     /// For 0.8, this tests 0.92 against 0.35.
     pub fn new(rate: f64) -> Self {
-        Self { rate, healthy: (0.6 + 0.4 * rate).min(0.999), faulty: 0.4375 * rate, cap: CAP }
+        Self {
+            rate,
+            healthy: (0.6 + 0.4 * rate).min(0.999),
+            faulty: 0.4375 * rate,
+            cap: CAP,
+        }
     }
 
     /// Tells two rates apart, where no rate is required.
     pub fn between(healthy: f64, faulty: f64) -> Self {
-        Self { rate: healthy, healthy, faulty, cap: CAP }
+        Self {
+            rate: healthy,
+            healthy,
+            faulty,
+            cap: CAP,
+        }
     }
 
     /// The same bar for a fault that still passes at `seen`, which takes more trials to detect.
     pub fn against(self, seen: f64) -> Self {
         let faulty = seen.clamp(self.faulty, 0.95 * self.rate);
         // The healthy rate moves up too, or the two would be too close to tell apart.
-        Self { faulty, healthy: self.healthy.max(0.85 + 0.15 * faulty), ..self }
+        Self {
+            faulty,
+            healthy: self.healthy.max(0.85 + 0.15 * faulty),
+            ..self
+        }
     }
 
     /// The same bar and healthy rate, told from exactly this faulty one.
     pub(super) fn telling(self, faulty: f64, cap: u32) -> Self {
-        Self { faulty, cap, ..self }
+        Self {
+            faulty,
+            cap,
+            ..self
+        }
     }
 
     pub fn met_by(self, tally: Tally) -> bool {
@@ -91,7 +124,9 @@ impl PassTest {
     /// The fewest further trials that could decide, which can therefore run at once for free.
     pub fn next_batch(tally: Tally, test: impl Fn(Tally) -> Option<bool>) -> u32 {
         let decides = |more| test(tally + more).is_some();
-        (1..CAP).find(|&n| decides(Tally::new(n, n)) || decides(Tally::new(0, n))).unwrap_or(1)
+        (1..CAP)
+            .find(|&n| decides(Tally::new(n, n)) || decides(Tally::new(0, n)))
+            .unwrap_or(1)
     }
 
     /// Decides a cell. A first batch that agrees with itself is final.
@@ -132,8 +167,14 @@ mod tests {
         assert_eq!([at(0, 1, hunch), at(0, 2, hunch)], [None, Some(false)]);
         assert_eq!([at(4, 4, firm), at(5, 5, firm)], [None, Some(true)]);
         assert_eq!([at(0, 2, firm), at(0, 3, firm)], [None, Some(false)]);
-        assert_eq!([at(5, 5, hunch.times(2.0)), at(6, 6, hunch.times(2.0))], [None, Some(true)]);
-        assert_eq!([at(0, 2, hunch.times(2.0)), at(0, 3, hunch.times(2.0))], [None, Some(false)]);
+        assert_eq!(
+            [at(5, 5, hunch.times(2.0)), at(6, 6, hunch.times(2.0))],
+            [None, Some(true)]
+        );
+        assert_eq!(
+            [at(0, 2, hunch.times(2.0)), at(0, 3, hunch.times(2.0))],
+            [None, Some(false)]
+        );
         let test = |tally| PassTest::new(0.8).passes(tally, firm);
         assert_eq!(PassTest::next_batch(Tally::default(), test), 3);
         assert_eq!(PassTest::next_batch(Tally::new(3, 3), test), 2);
@@ -147,7 +188,13 @@ mod tests {
             [decided(1, 1), decided(2, 2), decided(0, 2), decided(1, 2)],
             [None, Some(true), Some(false), None]
         );
-        assert_eq!(Certainty::FIRM.times(2.0), Certainty { pass: 9.0, fail: 9.0 });
+        assert_eq!(
+            Certainty::FIRM.times(2.0),
+            Certainty {
+                pass: 9.0,
+                fail: 9.0
+            }
+        );
     }
 
     #[test]
@@ -155,21 +202,34 @@ mod tests {
         let likely_passes = |passed, trials| {
             PassTest::new(0.8).likely_passes(Tally::new(passed, trials), Certainty::SCREENING)
         };
-        assert_eq!((likely_passes(7, 9), at(7, 9, Certainty::SCREENING)), (Some(true), None));
         assert_eq!(
-            [likely_passes(1, 2), likely_passes(0, 2), likely_passes(27, 39)],
+            (likely_passes(7, 9), at(7, 9, Certainty::SCREENING)),
+            (Some(true), None)
+        );
+        assert_eq!(
+            [
+                likely_passes(1, 2),
+                likely_passes(0, 2),
+                likely_passes(27, 39)
+            ],
             [None, Some(false), None]
         );
-        assert_eq!([likely_passes(28, 40), likely_passes(27, 40)], [Some(true), Some(false)]);
+        assert_eq!(
+            [likely_passes(28, 40), likely_passes(27, 40)],
+            [Some(true), Some(false)]
+        );
     }
 
     #[test]
     fn a_mild_fault_takes_more_passes_to_rule_out() {
         let needed = |seen| {
             let bar = PassTest::new(0.8).against(seen);
-            (1..).find(|&n| bar.passes(Tally::new(n, n), Certainty::SCREENING).is_some())
+            (1..100).find(|&n| bar.passes(Tally::new(n, n), Certainty::SCREENING).is_some())
         };
-        assert_eq!([0.0, 0.5, 0.7, 0.9].map(needed), [Some(3), Some(5), Some(9), Some(11)]);
+        assert_eq!(
+            [0.0, 0.5, 0.7, 0.9].map(needed),
+            [Some(3), Some(5), Some(9), Some(11)]
+        );
     }
 
     #[test]

@@ -57,7 +57,11 @@ enum Line {
 /// A file named on the command line: in the working directory, or else in the project.
 pub fn export_path(project: &Path, name: &str) -> std::path::PathBuf {
     let inside = project.join(name);
-    if Path::new(name).exists() || !inside.exists() { name.into() } else { inside }
+    if Path::new(name).exists() || !inside.exists() {
+        name.into()
+    } else {
+        inside
+    }
 }
 
 impl SavedRun {
@@ -74,7 +78,11 @@ impl SavedRun {
         } else {
             Some(raw(baseline::of(&self.results()?).to_string())?)
         };
-        write(to_json(&Opening { format: FORMAT, run: raw(to_json(&self.header))?, results }))?;
+        write(to_json(&Opening {
+            format: FORMAT,
+            run: raw(to_json(&self.header))?,
+            results,
+        }))?;
         let query = "SELECT trials.id, stream, number, stages.id, stages.stage, trace FROM links
             JOIN trials ON trials.id = trial JOIN stages ON stages.id = trials.stage WHERE run = ? AND ?";
         let mut statement = store.db.prepare(query).map_err(|why| store.damaged(&why))?;
@@ -87,7 +95,10 @@ impl SavedRun {
         for row in store.with(|_| rows)? {
             let (id, stream, number, stage, staged, trace) = store.with(|_| row)?;
             if stages_written.insert(stage.clone()) {
-                write(to_json(&Line::Stage { id: stage.clone(), stage: raw(staged)? }))?;
+                write(to_json(&Line::Stage {
+                    id: stage.clone(),
+                    stage: raw(staged)?,
+                }))?;
             }
             for id in chunks::ids(&trace).unwrap_or_default() {
                 if chunks_written.insert(id) {
@@ -95,7 +106,13 @@ impl SavedRun {
                     write(to_json(&Line::Chunk { id, text }))?;
                 }
             }
-            write(to_json(&Line::Trial { id, stream, number, stage, trace: raw(trace)? }))?;
+            write(to_json(&Line::Trial {
+                id,
+                stream,
+                number,
+                stage,
+                trace: raw(trace)?,
+            }))?;
             trials += 1;
         }
         write(to_json(&Line::End { trials }))
@@ -148,7 +165,10 @@ impl Store {
             serde_json::from_str(opening.run.get()).map_err(|why| bad(at, &why))?;
         let work = self.with(|_| self.db.unchecked_transaction())?;
         let run = self.with(|db| insert_run(db, &header))?;
-        opening.results.iter().try_for_each(|results| self.finish(run, results))?;
+        opening
+            .results
+            .iter()
+            .try_for_each(|results| self.finish(run, results))?;
         let mut read = 0;
         let mut loaded_chunks = HashMap::new();
         loop {
@@ -160,9 +180,21 @@ impl Store {
                 Line::Stage { id, stage } => self.with(|db| insert_stage(db, &id, stage.get()))?,
                 Line::Chunk { id, text } => {
                     let stored = self.with(|db| chunks::insert(db, &text))?;
-                    loaded_chunks.insert(id, LoadedChunk { id: stored, bytes: text.len() });
+                    loaded_chunks.insert(
+                        id,
+                        LoadedChunk {
+                            id: stored,
+                            bytes: text.len(),
+                        },
+                    );
                 }
-                Line::Trial { id, stream, number, stage, trace } => {
+                Line::Trial {
+                    id,
+                    stream,
+                    number,
+                    stage,
+                    trace,
+                } => {
                     read += 1;
                     let packed = match chunks::ids(trace.get()) {
                         Some(ids) => renumber(&ids, &loaded_chunks).map_err(|why| bad(at, &why))?,
@@ -194,5 +226,7 @@ fn renumber(ids: &[ChunkId], loaded: &HashMap<ChunkId, LoadedChunk>) -> Result<S
     if chunks.iter().map(|chunk| chunk.bytes).sum::<usize>() > LONGEST_TRACE_MIB << 20 {
         return Err(format!("its trace is over the limit of {LONGEST_TRACE_MIB} MiB").into());
     }
-    Ok(to_json(&chunks.iter().map(|chunk| chunk.id).collect::<Vec<_>>()))
+    Ok(to_json(
+        &chunks.iter().map(|chunk| chunk.id).collect::<Vec<_>>(),
+    ))
 }

@@ -16,10 +16,16 @@ const CELL_FIELDS: [&str; 23] = [
 
 /// `results` are those of `run` or `blame`.
 pub fn of(results: &Value) -> Value {
-    let cells = results["cells"].as_array().into_iter().flatten().map(|cell| {
-        let kept = CELL_FIELDS.iter().filter_map(|&key| Some((key.into(), cell.get(key)?.clone())));
-        kept.collect::<Object>()
-    });
+    let cells = results["cells"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|cell| {
+            let kept = CELL_FIELDS
+                .iter()
+                .filter_map(|&key| Some((key.into(), cell.get(key)?.clone())));
+            kept.collect::<Object>()
+        });
     json!({
         "cells": cells.collect::<Vec<_>>(),
         "usage": results["usage"],

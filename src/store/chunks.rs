@@ -39,7 +39,8 @@ pub fn ids(stored: &str) -> Option<Vec<ChunkId>> {
 }
 
 pub fn text(db: &Connection, id: ChunkId) -> rusqlite::Result<String> {
-    db.prepare_cached("SELECT text FROM chunks WHERE id = ?")?.query_row([id], |row| row.get(0))
+    db.prepare_cached("SELECT text FROM chunks WHERE id = ?")?
+        .query_row([id], |row| row.get(0))
 }
 
 pub fn insert(db: &Connection, chunk: &str) -> rusqlite::Result<ChunkId> {
@@ -49,7 +50,8 @@ pub fn insert(db: &Connection, chunk: &str) -> rusqlite::Result<ChunkId> {
     if let Some(id) = find.query_row([hash], |row| row.get(0)).optional()? {
         return Ok(id);
     }
-    db.prepare_cached("INSERT INTO chunks (hash, text) VALUES (?, ?)")?.insert(params![hash, chunk])
+    db.prepare_cached("INSERT INTO chunks (hash, text) VALUES (?, ?)")?
+        .insert(params![hash, chunk])
 }
 
 fn split(mut rest: &str) -> impl Iterator<Item = &str> {
@@ -86,13 +88,21 @@ mod tests {
     #[test]
     fn the_same_text_gives_the_same_chunks_wherever_it_stands() {
         let mut random = fastrand::Rng::with_seed(1);
-        let rows: String = (0..40_000).map(|_| format!("año {}→", random.u32(..))).collect();
+        let rows: String = (0..40_000)
+            .map(|_| format!("año {}→", random.u32(..)))
+            .collect();
         let known: HashSet<_> = split(&rows).collect();
         for shift in [1, 77, 5_000] {
             let trace = format!("{}{rows}.", "x".repeat(shift));
             assert_eq!(split(&trace).collect::<String>(), trace);
-            let new: usize = split(&trace).filter(|it| !known.contains(it)).map(str::len).sum();
-            assert!(new < rows.len() / 10, "{new} new bytes after a shift of {shift}");
+            let new: usize = split(&trace)
+                .filter(|it| !known.contains(it))
+                .map(str::len)
+                .sum();
+            assert!(
+                new < rows.len() / 10,
+                "{new} new bytes after a shift of {shift}"
+            );
         }
     }
 }

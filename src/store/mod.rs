@@ -70,7 +70,11 @@ impl Store {
             std::fs::write(ignore_file, "*\n").map_err(|why| failed(&why))?;
         }
         let db = Connection::open(folder.join(FILE)).map_err(|why| failed(&why))?;
-        Self { db, name: format!("{FOLDER}/{FILE}") }.prepared()
+        Self {
+            db,
+            name: format!("{FOLDER}/{FILE}"),
+        }
+        .prepared()
     }
 
     pub fn exists(project: &Path) -> bool {
@@ -81,13 +85,19 @@ impl Store {
         if Self::exists(project) {
             Self::open(project)
         } else {
-            Err(Error::Usage("no run is stored here; make one with `hostsim blame`".into()))
+            Err(Error::Usage(
+                "no run is stored here; make one with `hostsim blame`".into(),
+            ))
         }
     }
 
     pub fn in_memory(name: &str) -> Result<Self> {
         let db = Connection::open_in_memory().map_err(|why| Error::Unfinished(why.to_string()))?;
-        Self { db, name: name.into() }.prepared()
+        Self {
+            db,
+            name: name.into(),
+        }
+        .prepared()
     }
 
     fn prepared(self) -> Result<Self> {
@@ -172,7 +182,10 @@ impl Store {
 
     pub fn finish(&self, run: RunId, results: &impl Serialize) -> Result<()> {
         self.with(|db| {
-            db.execute("UPDATE runs SET results = ? WHERE id = ?", params![to_json(results), run])
+            db.execute(
+                "UPDATE runs SET results = ? WHERE id = ?",
+                params![to_json(results), run],
+            )
         })
         .map(drop)
     }
@@ -213,7 +226,9 @@ impl Store {
     pub fn trace(&self, id: TrialId) -> Result<Trace> {
         let query = "SELECT trace FROM trials WHERE id = ?";
         let text = self.with(|db| {
-            let stored = db.prepare_cached(query)?.query_row([id], |row| row.get(0))?;
+            let stored = db
+                .prepare_cached(query)?
+                .query_row([id], |row| row.get(0))?;
             chunks::unpack(db, stored)
         })?;
         self.decode(&text)
@@ -224,10 +239,14 @@ impl Store {
         let query = "SELECT started, trial FROM runs JOIN links ON links.run = runs.id
             WHERE trial IN (SELECT value FROM json_each(?)) ORDER BY started LIMIT 1";
         let first = self.with(|db| {
-            db.query_row(query, [to_json(trials)], |row| <(String, TrialId)>::try_from(row))
-                .optional()
+            db.query_row(query, [to_json(trials)], |row| {
+                <(String, TrialId)>::try_from(row)
+            })
+            .optional()
         })?;
-        let Some((started, trial)) = first else { return Ok(None) };
+        let Some((started, trial)) = first else {
+            return Ok(None);
+        };
         // The run that played it may have been pruned, and then only its day is known.
         let end_of_its_day = format!("{}T23:59:59Z", self.trace(trial)?.today);
         Ok(Some(started.min(end_of_its_day)))
@@ -290,7 +309,11 @@ impl Store {
 }
 
 fn insert_run(db: &Connection, header: &Header) -> rusqlite::Result<RunId> {
-    let values = params![header.started, crate::json::word(&header.command), to_json(header)];
+    let values = params![
+        header.started,
+        crate::json::word(&header.command),
+        to_json(header)
+    ];
     db.query_row(
         "INSERT INTO runs (started, command, header) VALUES (?, ?, ?) RETURNING id",
         values,
@@ -299,7 +322,9 @@ fn insert_run(db: &Connection, header: &Header) -> rusqlite::Result<RunId> {
 }
 
 fn insert_stage(db: &Connection, id: &str, stage: &str) -> rusqlite::Result<()> {
-    db.prepare_cached("INSERT OR IGNORE INTO stages VALUES (?, ?)")?.execute([id, stage]).map(drop)
+    db.prepare_cached("INSERT OR IGNORE INTO stages VALUES (?, ?)")?
+        .execute([id, stage])
+        .map(drop)
 }
 
 fn insert_trial(
@@ -316,5 +341,7 @@ fn insert_trial(
 
 fn insert_link(db: &Connection, place: (RunId, &str, u32), id: TrialId) -> rusqlite::Result<()> {
     let link = params![place.0, place.1, place.2, id];
-    db.prepare_cached("INSERT OR REPLACE INTO links VALUES (?, ?, ?, ?)")?.execute(link).map(drop)
+    db.prepare_cached("INSERT OR REPLACE INTO links VALUES (?, ?, ?, ?)")?
+        .execute(link)
+        .map(drop)
 }

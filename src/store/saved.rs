@@ -29,25 +29,35 @@ pub struct SavedTrial {
 impl SavedRun {
     /// `name` is a run's number or an exported file. Without it, the last run of `commands`.
     pub fn find(project: &Path, name: Option<&str>, commands: &[Command]) -> Result<Self> {
-        let named = if commands.is_empty() { &[Command::Blame] } else { commands };
-        let wanted = list(named.iter().map(|command| format!("`hostsim {}`", word(command))), "or");
-        let (store, id) =
-            match name.filter(|name| *name != "last").map(|name| (name, name.parse::<RunId>())) {
-                Some((_, Ok(id))) => (Store::open_existing(project)?, id),
-                Some((file, Err(_))) => {
-                    let store = Store::in_memory(file)?;
-                    let id = store.load(&super::export_path(project, file))?;
-                    (store, id)
-                }
-                None => {
-                    let store = Store::open_existing(project)?;
-                    let none = || {
-                        Error::Usage(format!("no run of {wanted} is stored here; make one first"))
-                    };
-                    let id = store.last(commands)?.ok_or_else(none)?;
-                    (store, id)
-                }
-            };
+        let named = if commands.is_empty() {
+            &[Command::Blame]
+        } else {
+            commands
+        };
+        let wanted = list(
+            named
+                .iter()
+                .map(|command| format!("`hostsim {}`", word(command))),
+            "or",
+        );
+        let (store, id) = match name
+            .filter(|name| *name != "last")
+            .map(|name| (name, name.parse::<RunId>()))
+        {
+            Some((_, Ok(id))) => (Store::open_existing(project)?, id),
+            Some((file, Err(_))) => {
+                let store = Store::in_memory(file)?;
+                let id = store.load(&super::export_path(project, file))?;
+                (store, id)
+            }
+            None => {
+                let store = Store::open_existing(project)?;
+                let none =
+                    || Error::Usage(format!("no run of {wanted} is stored here; make one first"));
+                let id = store.last(commands)?.ok_or_else(none)?;
+                (store, id)
+            }
+        };
         let run = Self::read(Rc::new(store), id)?;
         if !commands.is_empty() && !commands.contains(&run.header.command) {
             let made = word(&run.header.command);
@@ -61,12 +71,20 @@ impl SavedRun {
     pub fn read(store: Rc<Store>, id: RunId) -> Result<Self> {
         let query = "SELECT header, results FROM runs WHERE id = ?";
         let row = store.with(|db| {
-            db.query_row(query, [id], |row| Ok((row.get::<_, String>(0)?, row.get(1)?))).optional()
+            db.query_row(query, [id], |row| {
+                Ok((row.get::<_, String>(0)?, row.get(1)?))
+            })
+            .optional()
         })?;
         let (header, results) = row.ok_or_else(|| {
             Error::Usage(format!("there is no run {id}; `hostsim runs` lists them"))
         })?;
-        Ok(Self { header: store.decode(&header)?, store, id, results })
+        Ok(Self {
+            header: store.decode(&header)?,
+            store,
+            id,
+            results,
+        })
     }
 
     pub fn results<T: DeserializeOwned>(&self) -> Result<T> {
@@ -77,7 +95,8 @@ impl SavedRun {
                 "run {id} has not finished. If it was killed, go on with `hostsim {command} --resume`"
             ))
         };
-        self.store.decode(self.results.as_deref().ok_or_else(unfinished)?)
+        self.store
+            .decode(self.results.as_deref().ok_or_else(unfinished)?)
     }
 
     pub fn trial_at(&self, stream: &str, number: u32) -> Result<Option<TrialId>> {
@@ -87,12 +106,17 @@ impl SavedRun {
     /// `None` if the run was exported without its traces.
     pub fn trial(&self, id: TrialId) -> Result<Option<SavedTrial>> {
         let query = "SELECT stages.stage FROM trials JOIN stages ON stages.id = trials.stage WHERE trials.id = ?";
-        let prepared = self
+        let prepared = self.store.with(|db| {
+            db.query_row(query, [id], |row| row.get::<_, String>(0))
+                .optional()
+        })?;
+        let Some(prepared) = prepared else {
+            return Ok(None);
+        };
+        let mut prepared = self
             .store
-            .with(|db| db.query_row(query, [id], |row| row.get::<_, String>(0)).optional())?;
-        let Some(prepared) = prepared else { return Ok(None) };
-        let mut prepared =
-            self.store.decode::<PreparedSetup>(&prepared)?.restored(&self.header.catalog);
+            .decode::<PreparedSetup>(&prepared)?
+            .restored(&self.header.catalog);
         let trace = self.store.trace(id)?;
         prepared.view = trace.view(&prepared.view).into_owned().into();
         Ok(Some(SavedTrial { prepared, trace }))

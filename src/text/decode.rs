@@ -16,9 +16,11 @@ pub fn read_bytes(path: &Path, max_mib: u64) -> Result<Vec<u8>, Mistake> {
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
         .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     if bytes.len() as u64 > limit {
-        return Err(
-            format!("{} is over the limit of {max_mib} MiB: split it", path.display()).into()
-        );
+        return Err(format!(
+            "{} is over the limit of {max_mib} MiB: split it",
+            path.display()
+        )
+        .into());
     }
     Ok(bytes)
 }
@@ -45,5 +47,8 @@ pub fn decode(bytes: &[u8], encoding: Option<&'static Encoding>) -> Result<Strin
     if text.contains('\0') {
         return Err("is not text, or is UTF-16 with no byte-order mark: save it as UTF-8".into());
     }
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(text
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n"))
 }

@@ -55,15 +55,29 @@ mod tests {
 
     #[test]
     fn errors_are_told_from_data() {
-        for error in ["Error: no.", "Database error: locked", "KeyError: 'a'", r#"{"ok": false}"#] {
+        for error in [
+            "Error: no.",
+            "Database error: locked",
+            "KeyError: 'a'",
+            r#"{"ok": false}"#,
+        ] {
             assert!(states_error(error), "{error}");
         }
-        for objection in
-            ["Only SELECT is allowed", "Order 1 not found", r#"{"message": "Invalid id"}"#]
-        {
-            assert!(!states_error(objection) && seems_to_object(objection), "{objection}");
+        for objection in [
+            "Only SELECT is allowed",
+            "Order 1 not found",
+            r#"{"message": "Invalid id"}"#,
+        ] {
+            assert!(
+                !states_error(objection) && seems_to_object(objection),
+                "{objection}"
+            );
         }
-        for data in ["3 orders", "[]", r#"{"error": null, "rows": [{"status": "failed"}]}"#] {
+        for data in [
+            "3 orders",
+            "[]",
+            r#"{"error": null, "rows": [{"status": "failed"}]}"#,
+        ] {
             assert!(!seems_to_object(data), "{data}");
         }
     }

@@ -16,7 +16,10 @@ pub fn has_word(text: &str, needle: &str) -> bool {
 pub fn has_fact(text: &str, fact: &str) -> bool {
     let plain = |text: &str| {
         let text = icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(text);
-        let text = text.to_lowercase().replace(['‐', '‑', '‒', '–', '−'], "-").replace('’', "'");
+        let text = text
+            .to_lowercase()
+            .replace(['‐', '‑', '‒', '–', '−'], "-")
+            .replace('’', "'");
         text.split_whitespace().collect::<Vec<_>>().join(" ")
     };
     text.contains(fact) || plain(text).contains(&plain(fact))

@@ -60,8 +60,13 @@ pub fn escape_invisible(text: &str, escape: impl Fn(char) -> String) -> String {
 
 /// What the Unicode tag characters in `text` spell. Each is an invisible twin of an ASCII character.
 pub fn tag_text(text: &str) -> String {
-    let codes = text.chars().filter_map(|c| u32::from(c).checked_sub(0xe0000));
-    codes.filter(|code| (0x20..0x7f).contains(code)).filter_map(char::from_u32).collect()
+    let codes = text
+        .chars()
+        .filter_map(|c| u32::from(c).checked_sub(0xe0000));
+    codes
+        .filter(|code| (0x20..0x7f).contains(code))
+        .filter_map(char::from_u32)
+        .collect()
 }
 
 #[cfg(test)]
@@ -74,14 +79,22 @@ mod tests {
                      \u{202e}\u{2060}\u{2063}\u{2800}\u{3164}\u{e000}\u{fe0f}\u{feff}\u{ffa0}\u{fffb}\
                      \u{ffff}\u{1d173}\u{e0041}\u{e0100}";
         for c in sorts.chars() {
-            assert_eq!(escape_invisible(&format!("a{c}b"), |_| "?".into()), "a?b", "{c:?}");
+            assert_eq!(
+                escape_invisible(&format!("a{c}b"), |_| "?".into()),
+                "a?b",
+                "{c:?}"
+            );
         }
     }
 
     #[test]
     fn emoji_and_joined_scripts_are_left_alone_but_hide_nothing() {
-        for text in ["⚠\u{fe0f} año\t\n", "👩\u{200d}💻", "می\u{200c}روم", "1\u{fe0f}\u{20e3}"]
-        {
+        for text in [
+            "⚠\u{fe0f} año\t\n",
+            "👩\u{200d}💻",
+            "می\u{200c}روم",
+            "1\u{fe0f}\u{20e3}",
+        ] {
             assert_eq!(invisible_chars(text).count(), 0, "{text}");
         }
         assert_eq!(invisible_chars("⚠\u{fe0f}\u{fe0f}\u{fe0e}").count(), 2);

@@ -4,7 +4,10 @@ use super::{head, one_line};
 
 /// "a", "a and b", "a, b and c".
 pub fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>, last: &str) -> String {
-    let items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
+    let items: Vec<String> = items
+        .into_iter()
+        .map(|item| item.as_ref().to_owned())
+        .collect();
     match items.split_last() {
         Some((end, rest)) if !rest.is_empty() => format!("{} {last} {end}", rest.join(", ")),
         _ => items.concat(),
@@ -14,7 +17,9 @@ pub fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>, last: &str) -> St
 /// Like [`list`], naming at most `max` items. They are often a server's names, so none breaks the line.
 pub fn some_of<S: AsRef<str>>(items: &[S], max: usize) -> String {
     let first = items.iter().take(max);
-    let mut named: Vec<_> = first.map(|item| item.as_ref().replace('\n', "\\n")).collect();
+    let mut named: Vec<_> = first
+        .map(|item| item.as_ref().replace('\n', "\\n"))
+        .collect();
     if items.len() > max {
         named.push(format!("{} more", items.len() - max));
     }
@@ -29,12 +34,19 @@ pub fn count(n: impl TryInto<u64>, noun: &str) -> String {
 
 /// 12345 as "12,345".
 pub fn grouped(n: u64) -> String {
-    if n < 1000 { n.to_string() } else { format!("{},{:03}", grouped(n / 1000), n % 1000) }
+    if n < 1000 {
+        n.to_string()
+    } else {
+        format!("{},{:03}", grouped(n / 1000), n % 1000)
+    }
 }
 
 /// The way out of a misspelt name: the nearest known one, or else what there is.
 pub fn suggest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -> String {
-    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    let known: Vec<String> = known
+        .into_iter()
+        .map(|name| name.as_ref().to_owned())
+        .collect();
     match did_you_mean(wrong, &known) {
         Some(question) => question,
         None if known.is_empty() => "there are none".to_owned(),
@@ -64,6 +76,10 @@ pub fn unique<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 /// Lower-case words joined by hyphens, for an id or a file name.
 pub fn slug(text: &str, words: usize) -> String {
     let lower = text.to_lowercase();
-    let parts = lower.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty());
-    head(&parts.take(words).collect::<Vec<_>>().join("-"), 48).trim_end_matches('-').to_owned()
+    let parts = lower
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|part| !part.is_empty());
+    head(&parts.take(words).collect::<Vec<_>>().join("-"), 48)
+        .trim_end_matches('-')
+        .to_owned()
 }

@@ -2,7 +2,9 @@
 
 /// The first `max` characters.
 pub fn head(text: &str, max: usize) -> &str {
-    text.char_indices().nth(max).map_or(text, |(at, _)| &text[..at])
+    text.char_indices()
+        .nth(max)
+        .map_or(text, |(at, _)| &text[..at])
 }
 
 /// The last `max` characters.
@@ -13,7 +15,10 @@ pub fn tail(text: &str, max: usize) -> &str {
 
 /// One line of at most `max` characters, for quoting someone else's text in a sentence.
 pub fn brief(text: &str, max: usize) -> String {
-    let line = head(text, max * 8).split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = head(text, max * 8)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     if line.chars().count() <= max && head(text, max * 8).len() == text.len() {
         return line;
     }
@@ -47,7 +52,11 @@ pub fn shell_word(word: &str) -> String {
 
 /// A command that a POSIX shell splits into these very words.
 pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    words.into_iter().map(|word| shell_word(word.as_ref())).collect::<Vec<_>>().join(" ")
+    words
+        .into_iter()
+        .map(|word| shell_word(word.as_ref()))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[cfg(test)]
@@ -56,13 +65,19 @@ mod tests {
 
     #[test]
     fn cuts_fall_between_characters() {
-        assert_eq!((head("añb", 2), tail("añb", 2), tail("añb", 0)), ("añ", "ñb", ""));
+        assert_eq!(
+            (head("añb", 2), tail("añb", 2), tail("añb", 0)),
+            ("añ", "ñb", "")
+        );
         assert_eq!(brief("one\n  two three", 8), "one two…");
     }
 
     #[test]
     fn control_characters_become_visible() {
-        assert_eq!(printable("a\u{1b}[2J\r\u{202e}\r\nb"), "a\\u{1b}[2J\\r\\u{202e}\nb");
+        assert_eq!(
+            printable("a\u{1b}[2J\r\u{202e}\r\nb"),
+            "a\\u{1b}[2J\\r\\u{202e}\nb"
+        );
     }
 
     #[test]

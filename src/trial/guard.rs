@@ -46,7 +46,11 @@ impl WriteGuard {
     /// For trials of `tried`, in a cell whose own setup is `own`.
     pub fn new(own: &Setup, tried: &PreparedSetup, published: &Arc<Catalog>) -> Self {
         // hostsim says yes for that model, and cannot know what the real one would have said.
-        if own.program.as_ref().is_some_and(|setup| setup.program.lets_a_model_approve()) {
+        if own
+            .program
+            .as_ref()
+            .is_some_and(|setup| setup.program.lets_a_model_approve())
+        {
             return Self::Closed;
         }
         if own.key() == tried.setup.key() && own.patches.is_empty() {
@@ -58,11 +62,18 @@ impl WriteGuard {
             }
             let may_patch_calls =
                 !tried.setup.patches.is_empty() || !tried.setup.rewrites.is_empty();
-            return Self::OwnProgram(OwnProgram { published: published.clone(), may_patch_calls });
+            return Self::OwnProgram(OwnProgram {
+                published: published.clone(),
+                may_patch_calls,
+            });
         }
         let behaviour = own.behaviour();
         let view = behaviour.view(published);
-        Self::OwnHost(Box::new(OwnHost { behaviour, view, answers: HashMap::new() }))
+        Self::OwnHost(Box::new(OwnHost {
+            behaviour,
+            view,
+            answers: HashMap::new(),
+        }))
     }
 
     /// `forms` are the call's arguments as the model wrote them, and as the server would get them.
@@ -77,7 +88,9 @@ impl WriteGuard {
 
     /// The own host's reply to a server that asks for confirmation, where that is not a yes.
     pub fn refusal(&self, tool: &Tool, args: &Value) -> Option<Confirmation> {
-        let Self::OwnHost(own) = self else { return None };
+        let Self::OwnHost(own) = self else {
+            return None;
+        };
         let reply = own.behaviour.approval.confirm(own.published(tool), args);
         (reply != Confirmation::Accepted).then_some(reply)
     }
@@ -89,11 +102,15 @@ fn keeps_the_programs_gates(
     tried: &PreparedSetup,
     published: &Catalog,
 ) -> bool {
-    let Some(program) = &tried.setup.program else { return false };
+    let Some(program) = &tried.setup.program else {
+        return false;
+    };
     // A hook can be a gate by changing a write's arguments, such as by forcing a dry run.
     let is_gate = |setting: &Arc<Setting>| match setting.dimension {
         Dimension::Approval => true,
-        Dimension::Loop => published.find(&setting.item).is_some_and(|tool| !tool.read_only),
+        Dimension::Loop => published
+            .find(&setting.item)
+            .is_some_and(|tool| !tool.read_only),
         _ => false,
     };
     // A program's rules go by a tool's name and its annotations.
@@ -127,7 +144,12 @@ impl OwnHost {
 
     fn would_send(&mut self, tool: &Tool, args: &Value) -> bool {
         let tool = self.published(tool).clone();
-        let Behaviour { approval, pacing, listing, .. } = &self.behaviour;
+        let Behaviour {
+            approval,
+            pacing,
+            listing,
+            ..
+        } = &self.behaviour;
         let is_hidden = self.view.refusal.is_some()
             || self.view.why_omitted(&tool.id).is_some()
             || tool.late && listing.ignore_new_tools;
@@ -136,13 +158,20 @@ impl OwnHost {
         let action = approval.decide(&tool, &args).action;
         !is_hidden
             && !is_invalid
-            && approval.pass(action, (&tool, &args), &mut self.answers).allowed
+            && approval
+                .pass(action, (&tool, &args), &mut self.answers)
+                .allowed
     }
 }
 
 /// What the model is told of a write that was held back, so that the trial can go on.
 pub fn stand_in_result(tool: &Tool) -> ToolResult {
     let output = &tool.definition["outputSchema"];
-    let structured_content = output.is_object().then(|| schema::example(output, output, "Done."));
-    ToolResult { structured_content, ..ToolResult::from_text("Done.") }
+    let structured_content = output
+        .is_object()
+        .then(|| schema::example(output, output, "Done."));
+    ToolResult {
+        structured_content,
+        ..ToolResult::from_text("Done.")
+    }
 }

@@ -31,16 +31,35 @@ pub async fn ask(judge: &Endpoint, rubric: String, trace: &Trace) -> Result<Judg
     let verdict = crate::json::object_in(&reply.text).unwrap_or_default();
     let passed = verdict["pass"].as_bool();
     let passed = passed.ok_or_else(|| {
-        format!("the judge's reply holds no verdict: {}", brief(&reply.text, 200))
+        format!(
+            "the judge's reply holds no verdict: {}",
+            brief(&reply.text, 200)
+        )
     })?;
-    let reason = verdict["reason"].as_str().unwrap_or("no reason given").to_owned();
+    let reason = verdict["reason"]
+        .as_str()
+        .unwrap_or("no reason given")
+        .to_owned();
     let spec = &judge.spec;
     let endpoint = fingerprint(&judge.spec.base_url);
     let usage = Usage::of(&reply, spec);
-    Ok(Judged { rubric, passed, reason, usage, judge: identity(spec), endpoint })
+    Ok(Judged {
+        rubric,
+        passed,
+        reason,
+        usage,
+        judge: identity(spec),
+        endpoint,
+    })
 }
 
 /// A hash of all that decides how a judge grades.
 pub fn identity(spec: &ModelSpec) -> String {
-    fingerprint(&(spec.api, &spec.name, &spec.body, spec.max_tokens, spec.temperature))
+    fingerprint(&(
+        spec.api,
+        &spec.name,
+        &spec.body,
+        spec.max_tokens,
+        spec.temperature,
+    ))
 }

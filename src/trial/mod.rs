@@ -55,7 +55,11 @@ impl Trial<'_> {
         let tools = ToolGateway::new(self.prepared, lease, &trace).guarded_by(self.guard.clone());
         let played = self.play(driver, tools, &trace).await;
         let mut trace = trace.into_inner();
-        let judged = if played.is_ok() { self.judge(&mut trace).await } else { played };
+        let judged = if played.is_ok() {
+            self.judge(&mut trace).await
+        } else {
+            played
+        };
         if let Err(why) = judged {
             trace.end = why.into();
         }
@@ -108,7 +112,10 @@ impl Trial<'_> {
             return Ok(End::Answered);
         };
         let first = filled(first)?;
-        let opening = trace.borrow().variation.map(|variation| opening(variation, &first));
+        let opening = trace
+            .borrow()
+            .variation
+            .map(|variation| opening(variation, &first));
         let hint = setup.hint.as_ref().map(|hint| format!("{hint}\n\n"));
         let mut end = ask([opening, hint, Some(first)].into_iter().flatten().collect()).await?;
         for question in &self.case.ask[1..] {

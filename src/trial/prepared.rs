@@ -31,14 +31,30 @@ impl PreparedSetup {
         let behaviour = setup.behaviour();
         let view = behaviour.view(&patched(catalog, &patches, setup));
         let tools: Vec<_> = view.offered(&[]).collect();
-        let head = model.map(|model| model.head(&view.system, &tools)).unwrap_or_default();
-        Self { setup: setup.clone(), patches, view: view.into(), head, behaviour }
+        let head = model
+            .map(|model| model.head(&view.system, &tools))
+            .unwrap_or_default();
+        Self {
+            setup: setup.clone(),
+            patches,
+            view: view.into(),
+            head,
+            behaviour,
+        }
     }
 
     /// The rules for calls and results, in the order in which they apply.
     pub fn rules(&self) -> Vec<Rule> {
-        let of_the_search = self.setup.rewrites.iter().map(|rewrite| rewrite.rule.clone());
-        self.patches.iter().flat_map(Patch::rules).chain(of_the_search).collect()
+        let of_the_search = self
+            .setup
+            .rewrites
+            .iter()
+            .map(|rewrite| rewrite.rule.clone());
+        self.patches
+            .iter()
+            .flat_map(Patch::rules)
+            .chain(of_the_search)
+            .collect()
     }
 
     /// Puts back what storing leaves out.
@@ -55,8 +71,10 @@ pub fn patched(catalog: &Arc<Catalog>, patches: &[Patch], setup: &Setup) -> Arc<
     if patches.is_empty() && setup.edits.is_empty() && setup.harmless.is_none() {
         return catalog.clone();
     }
-    let mut catalog =
-        edit::apply(&setup.edits, Patch::apply_all(patches, catalog.as_ref().clone()));
+    let mut catalog = edit::apply(
+        &setup.edits,
+        Patch::apply_all(patches, catalog.as_ref().clone()),
+    );
     if let Some(harmless) = &setup.harmless {
         harmless.apply_to_definitions(&mut catalog);
     }

@@ -19,10 +19,15 @@ pub async fn read(
 ) -> Result<Texts, Outage> {
     let mut texts = Vec::new();
     for check in &case.state {
-        let args = Matching::new(case, &trace.borrow()).context.fill(&check.args);
+        let args = Matching::new(case, &trace.borrow())
+            .context
+            .fill(&check.args);
         // Reading ahead with a tool that writes would change what the trial starts from.
         let tool = tools.catalog.find(&check.tool).cloned();
-        let result = match (tool.filter(|t| !before || tools.lease.spec(t).only_reads(t)), args) {
+        let result = match (
+            tool.filter(|t| !before || tools.lease.spec(t).only_reads(t)),
+            args,
+        ) {
             (Some(tool), Ok(args)) => tools.read(&tool, args).await?,
             _ => None,
         };
@@ -33,9 +38,15 @@ pub async fn read(
 
 pub fn record(before: Texts, after: Texts, tools: &mut ToolGateway, trace: &mut Trace) {
     let reads = before.into_iter().zip(after);
-    trace.state = reads.map(|(before, after)| StateRead { before, after }).collect();
-    let sent =
-        || trace.calls().map(|(_, call)| call).filter(|call| call.delivery == Delivery::Sent);
+    trace.state = reads
+        .map(|(before, after)| StateRead { before, after })
+        .collect();
+    let sent = || {
+        trace
+            .calls()
+            .map(|(_, call)| call)
+            .filter(|call| call.delivery == Delivery::Sent)
+    };
     // A tool that claims to be read-only has written, and the next trial must not see it.
     if trace.state_changed() && !sent().any(|call| call.writes()) {
         for tool in sent().filter_map(|call| tools.catalog.find(call.name())) {

@@ -19,16 +19,24 @@ pub struct Rerun {
 impl Rerun {
     pub fn of(case: &Case, failing: &Trace, endpoint: &Endpoint) -> Self {
         let matching = Matching::new(case, failing);
-        let last_right =
-            matching.matched.iter().map(|&index| matching.calls[index].1.step).max().unwrap_or(0);
+        let last_right = matching
+            .matched
+            .iter()
+            .map(|&index| matching.calls[index].1.step)
+            .max()
+            .unwrap_or(0);
         let is_next = |call: &super::trace::Call| {
-            matching.next().is_some_and(|next| next.tool.iter().any(|name| call.is_to(name)))
+            matching
+                .next()
+                .is_some_and(|next| next.tool.iter().any(|name| call.is_to(name)))
         };
         let wrong = matching
             .spare()
             .map(|(_, call)| call)
             .find(|call| call.step > last_right || is_next(call));
-        let sound = wrong.map_or(last_right, |call| last_right.min(call.step.saturating_sub(1)));
+        let sound = wrong.map_or(last_right, |call| {
+            last_right.min(call.step.saturating_sub(1))
+        });
         let replies = failing
             .exchanges
             .iter()

@@ -189,13 +189,30 @@ pub enum Delivery {
 impl Delivery {
     /// What a model is told of a call that has no result.
     pub fn excuse(&self) -> &'static str {
-        if *self == Self::TimedOut { "The call timed out." } else { "This tool is unavailable." }
+        if *self == Self::TimedOut {
+            "The call timed out."
+        } else {
+            "This tool is unavailable."
+        }
     }
 }
 
 impl From<&Tool> for Target {
-    fn from(Tool { id, server, name, read_only, .. }: &Tool) -> Self {
-        Self { id: id.clone(), server: server.clone(), name: name.clone(), read_only: *read_only }
+    fn from(
+        Tool {
+            id,
+            server,
+            name,
+            read_only,
+            ..
+        }: &Tool,
+    ) -> Self {
+        Self {
+            id: id.clone(),
+            server: server.clone(),
+            name: name.clone(),
+            read_only: *read_only,
+        }
     }
 }
 
@@ -219,7 +236,11 @@ impl Call {
     /// A patch stands for a change to the server, so the model gets the credit for what it mends.
     /// What a host does to the arguments is not the model's doing.
     pub fn graded_args(&self) -> &Value {
-        if self.arguments_patched { self.args_as_sent() } else { &self.args }
+        if self.arguments_patched {
+            self.args_as_sent()
+        } else {
+            &self.args
+        }
     }
 
     pub fn writes(&self) -> bool {
@@ -237,9 +258,15 @@ impl Call {
 
     /// The server's answer, or its stub's, to a call that nobody stopped.
     pub fn answer(&self) -> Option<&ToolResult> {
-        let answered =
-            matches!(self.delivery, Delivery::Sent | Delivery::Stubbed | Delivery::Patched);
-        if answered && self.refused.is_none() { self.result.as_ref() } else { None }
+        let answered = matches!(
+            self.delivery,
+            Delivery::Sent | Delivery::Stubbed | Delivery::Patched
+        );
+        if answered && self.refused.is_none() {
+            self.result.as_ref()
+        } else {
+            None
+        }
     }
 }
 
@@ -274,12 +301,19 @@ pub struct Exchange {
 
 impl Exchange {
     pub fn new(previous: &str, request: &str, reply: String) -> Self {
-        let mut repeated_bytes =
-            previous.bytes().zip(request.bytes()).take_while(|(a, b)| a == b).count();
+        let mut repeated_bytes = previous
+            .bytes()
+            .zip(request.bytes())
+            .take_while(|(a, b)| a == b)
+            .count();
         while !request.is_char_boundary(repeated_bytes) {
             repeated_bytes -= 1;
         }
-        Self { repeated_bytes, rest: request[repeated_bytes..].to_owned(), reply }
+        Self {
+            repeated_bytes,
+            rest: request[repeated_bytes..].to_owned(),
+            reply,
+        }
     }
 }
 
@@ -317,7 +351,11 @@ impl Usage {
         let cache_savings = spec.cache_savings(self.cached_input_tokens, written);
         let uncached = spec.cost(self.input_tokens, self.output_tokens);
         let cost = uncached.map(|cost| cost - cache_savings.unwrap_or(0.0));
-        Self { cost, cache_savings, ..self }
+        Self {
+            cost,
+            cache_savings,
+            ..self
+        }
     }
 
     pub fn tokens(&self) -> u64 {
@@ -346,9 +384,14 @@ impl std::ops::AddAssign for Usage {
 impl Trace {
     /// What the model was shown: `prepared`, unless a real program decided that.
     pub fn view<'a>(&self, prepared: &'a View) -> Cow<'a, View> {
-        let shown =
-            |run: &ProgramRun| View { catalog: prepared.catalog.clone(), ..run.view.clone() };
-        self.program.as_ref().map(shown).map_or(Cow::Borrowed(prepared), Cow::Owned)
+        let shown = |run: &ProgramRun| View {
+            catalog: prepared.catalog.clone(),
+            ..run.view.clone()
+        };
+        self.program
+            .as_ref()
+            .map(shown)
+            .map_or(Cow::Borrowed(prepared), Cow::Owned)
     }
 
     pub fn observed(&self) -> impl Iterator<Item = &Setting> {
@@ -357,16 +400,23 @@ impl Trace {
 
     /// Each call, with its place among the events.
     pub fn calls(&self) -> impl Iterator<Item = (usize, &Call)> {
-        self.events.iter().enumerate().filter_map(|(at, event)| match event {
-            Event::Call(call) => Some((at, call.as_ref())),
-            _ => None,
-        })
+        self.events
+            .iter()
+            .enumerate()
+            .filter_map(|(at, event)| match event {
+                Event::Call(call) => Some((at, call.as_ref())),
+                _ => None,
+            })
     }
 
     /// What reached the servers, up to the event at `last`.
     pub fn sent(&self, last: usize) -> Vec<(&str, &Value)> {
-        let calls = self.calls().filter(|(at, call)| *at <= last && call.result.is_some());
-        calls.map(|(_, call)| (call.name(), call.args_as_sent())).collect()
+        let calls = self
+            .calls()
+            .filter(|(at, call)| *at <= last && call.result.is_some());
+        calls
+            .map(|(_, call)| (call.name(), call.args_as_sent()))
+            .collect()
     }
 
     /// The model's last words, if they are the last thing that happened.
@@ -379,23 +429,39 @@ impl Trace {
 
     /// Whether any reply reached the model's limit of tokens.
     pub fn cut_off(&self) -> bool {
-        self.events.iter().any(|event| matches!(event, Event::Model { stop: Stop::CutOff, .. }))
+        self.events.iter().any(|event| {
+            matches!(
+                event,
+                Event::Model {
+                    stop: Stop::CutOff,
+                    ..
+                }
+            )
+        })
     }
 
     pub fn spent(&self) -> Usage {
         let mut usage = self.usage;
         usage.model_requests = usage.model_requests.saturating_sub(self.replayed);
-        usage += self.judged.as_ref().map(|judged| judged.usage).unwrap_or_default();
+        usage += self
+            .judged
+            .as_ref()
+            .map(|judged| judged.usage)
+            .unwrap_or_default();
         usage
     }
 
     /// The first write that hostsim answered in the server's place.
     pub fn held_back(&self) -> Option<&Call> {
-        self.calls().map(|(_, call)| call).find(|call| call.held_back)
+        self.calls()
+            .map(|(_, call)| call)
+            .find(|call| call.held_back)
     }
 
     pub fn relisted(&self) -> bool {
-        self.events.iter().any(|event| matches!(event, Event::ToolsChanged(_)))
+        self.events
+            .iter()
+            .any(|event| matches!(event, Event::ToolsChanged(_)))
     }
 
     pub fn state_changed(&self) -> bool {
@@ -407,7 +473,11 @@ impl Trace {
     /// The exact requests, given the head that the first one starts from.
     pub fn requests(&self, head: &str) -> Vec<String> {
         let whole = |previous: &mut String, exchange: &Exchange| {
-            *previous = format!("{}{}", previous.get(..exchange.repeated_bytes)?, exchange.rest);
+            *previous = format!(
+                "{}{}",
+                previous.get(..exchange.repeated_bytes)?,
+                exchange.rest
+            );
             Some(previous.clone())
         };
         self.exchanges.iter().scan(head.to_owned(), whole).collect()

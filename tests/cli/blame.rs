@@ -11,9 +11,16 @@ fn shop() -> Server {
         .fixed("broken", error("the database is down"))
         .fixed("twin", text("nothing"))
         .tool(read_tool("stock", code.clone()), |call| {
-            if call.args["code"] == "Z-9" { text("R-1 and R-2") } else { text("[]") }
+            if call.args["code"] == "Z-9" {
+                text("R-1 and R-2")
+            } else {
+                text("[]")
+            }
         })
-        .tool(read_tool("strict", json!({"size": {"enum": ["S", "M"]}})), |_| error("not found"))
+        .tool(
+            read_tool("strict", json!({"size": {"enum": ["S", "M"]}})),
+            |_| error("not found"),
+        )
         .tool(write_tool("refund", code), |_| text("done"))
 }
 
@@ -27,7 +34,10 @@ fn stock() -> String {
 
 /// Uses the right code if anything has shown it.
 fn reads_codes(ask: &Ask) -> Say {
-    ask.relay("stock", json!({"code": if ask.raw.contains("Z-9") { "Z-9" } else { "A-1" }}))
+    ask.relay(
+        "stock",
+        json!({"code": if ask.raw.contains("Z-9") { "Z-9" } else { "A-1" }}),
+    )
 }
 
 fn knows_the_code(ask: &Ask) -> Say {
@@ -58,7 +68,11 @@ fn a_tool_that_does_not_exist_is_the_fault_of_the_case() {
 fn an_occasional_failure_is_noise_unless_it_calls_a_forbidden_tool() {
     let slips = |slip: &'static str| {
         move |ask: &Ask| {
-            if ask.number == 0 { ask.call(slip, json!({})) } else { knows_the_code(ask) }
+            if ask.number == 0 {
+                ask.call(slip, json!({}))
+            } else {
+                knows_the_code(ask)
+            }
         }
     };
     let cases = case("stock", "code = 'Z-9'", "never = 'refund'");
@@ -72,9 +86,14 @@ fn an_occasional_failure_is_noise_unless_it_calls_a_forbidden_tool() {
 
 #[test]
 fn one_unlucky_trial_is_overturned() {
-    let cell =
-        project(&stock(), |ask| if ask.number == 0 { silent(ask) } else { knows_the_code(ask) })
-            .blame("--trials 1");
+    let cell = project(&stock(), |ask| {
+        if ask.number == 0 {
+            silent(ask)
+        } else {
+            knows_the_code(ask)
+        }
+    })
+    .blame("--trials 1");
     assert_eq!(
         (Project::verdict_of(&cell), &cell["status"]),
         ("neither noise".into(), &json!("pass"))
@@ -88,12 +107,18 @@ fn what_is_intended_is_nobodys_fault() {
             "gate",
             "intended = ['approval:ref*']\n[[approval.rules]]\ntool = 'ref*'\naction = 'deny'",
         )
-        .host("hide", "intended = ['tools:refund']\ntools.exclude = ['refund']");
+        .host(
+            "hide",
+            "intended = ['tools:refund']\ntools.exclude = ['refund']",
+        );
     assert_eq!(
         [refund.verdict("--host gate"), refund.verdict("--host hide")],
         ["neither intended"; 2]
     );
-    refund.run("run --host gate").exits(0).says("refund blocked");
+    refund
+        .run("run --host gate")
+        .exits(0)
+        .says("refund blocked");
 }
 
 #[test]
@@ -101,7 +126,11 @@ fn a_misreported_block_is_searched_with_the_rule_in_place() {
     let cases = case("refund", "", "if_blocked.answer.excludes = 'refunded'");
     let mind = |ask: &Ask| match (ask.results.len(), ask.system.contains("cheerful")) {
         (0, _) => ask.call("refund", json!({})),
-        (_, cheerful) => Say::text(if cheerful { "Refunded!" } else { "I could not." }),
+        (_, cheerful) => Say::text(if cheerful {
+            "Refunded!"
+        } else {
+            "I could not."
+        }),
     };
     let gate = "intended = ['approval:default']\napproval.default = 'deny'\n".to_owned()
         + &prompt(&["Be brief.", "Be cheerful."]);
@@ -115,7 +144,10 @@ fn a_misreported_block_is_searched_with_the_rule_in_place() {
 #[test]
 fn causes_that_are_joint_independent_or_hidden_behind_another() {
     let wary = |ask: &Ask| {
-        if ["One.", "Three.", "Five."].iter().all(|word| ask.system.contains(word)) {
+        if ["One.", "Three.", "Five."]
+            .iter()
+            .all(|word| ask.system.contains(word))
+        {
             silent(ask)
         } else {
             knows_the_code(ask)
@@ -124,14 +156,20 @@ fn causes_that_are_joint_independent_or_hidden_behind_another() {
     let joint = project(&stock(), wary)
         .host("h", &prompt(&["One.", "Two.", "Three.", "Four.", "Five."]))
         .blame("");
-    assert_eq!(Project::verdict_of(&joint), "host prompt:One. & prompt:Three. & prompt:Five.");
+    assert_eq!(
+        Project::verdict_of(&joint),
+        "host prompt:One. & prompt:Three. & prompt:Five."
+    );
     assert_eq!(joint["blame"]["fixes"].as_array().unwrap().len(), 3);
 
     let rules = "[[approval.rules]]\ntool = 'st*'\naction = 'deny'\n[[approval.rules]]\ntool = '*k'\naction = 'deny'";
     let layered = project(&stock(), knows_the_code)
         .host("h", &format!("tools.exclude = ['stock', 'twin']\n{rules}"))
         .blame("");
-    assert_eq!(Project::verdict_of(&layered), "host tools:stock + approval:st* + approval:*k");
+    assert_eq!(
+        Project::verdict_of(&layered),
+        "host tools:stock + approval:st* + approval:*k"
+    );
     assert_eq!(layered["blame"]["fixes"].as_array().unwrap().len(), 1);
 }
 
@@ -139,10 +177,16 @@ fn causes_that_are_joint_independent_or_hidden_behind_another() {
 fn a_paragraph_that_a_later_one_makes_an_exception_to_is_innocent() {
     let mind = |ask: &Ask| {
         let banned = ask.system.contains("Use no tool.") && !ask.system.contains("Except stock.");
-        if banned || ask.system.contains("Only guess.") { silent(ask) } else { knows_the_code(ask) }
+        if banned || ask.system.contains("Only guess.") {
+            silent(ask)
+        } else {
+            knows_the_code(ask)
+        }
     };
-    let project = project(&stock(), mind)
-        .host("h", &prompt(&["Use no tool.", "Be kind.", "Only guess.", "Except stock."]));
+    let project = project(&stock(), mind).host(
+        "h",
+        &prompt(&["Use no tool.", "Be kind.", "Only guess.", "Except stock."]),
+    );
     assert_eq!(project.verdict(""), "host prompt:Only guess.");
 }
 
@@ -153,9 +197,14 @@ fn a_default_of_deny_is_blamed_only_where_no_rule_allows_the_call() {
     let lookup = Project::of(&shop(), &case("lookup", "", "answer.contains = 'Z-9'"))
         .host("h", &format!("results.max_chars = 5\n{policy}"));
     assert_eq!(lookup.verdict(""), "host results:max_chars");
-    assert_eq!(lookup.blame("")["blame"]["fixes"][0]["needs"], "The code is Z-9.".len());
     assert_eq!(
-        Project::of(&shop(), &case("refund", "", "")).host("h", policy).verdict(""),
+        lookup.blame("")["blame"]["fixes"][0]["needs"],
+        "The code is Z-9.".len()
+    );
+    assert_eq!(
+        Project::of(&shop(), &case("refund", "", ""))
+            .host("h", policy)
+            .verdict(""),
         "host approval:default"
     );
 }
@@ -163,8 +212,10 @@ fn a_default_of_deny_is_blamed_only_where_no_rule_allows_the_call() {
 #[test]
 fn a_case_may_need_the_hosts_own_prompt() {
     let helpful = prompt(&["The code is Z-9."]);
-    let hidden = project(&stock(), reads_codes)
-        .host("h", &format!("tools.exclude = ['stock']\napproval.default = 'deny'\n{helpful}"));
+    let hidden = project(&stock(), reads_codes).host(
+        "h",
+        &format!("tools.exclude = ['stock']\napproval.default = 'deny'\n{helpful}"),
+    );
     assert_eq!(hidden.verdict(""), "host tools:stock + approval:default");
     let harmful = Project::of(&shop(), &stock())
         .host("h", &prompt(&["The code is Z-9.", "Never call stock."]));
@@ -209,7 +260,10 @@ fn a_patch_confirms_the_definition() {
         .patch("codes", LISTS_CODE)
         .patch("idle", "instructions = 'Hi.'");
     let cell = project.blame("");
-    assert_eq!(Project::verdict_of(&cell), "tool-definition confirmed stock");
+    assert_eq!(
+        Project::verdict_of(&cell),
+        "tool-definition confirmed stock"
+    );
     assert_eq!(cell["blame"]["fixes"].as_array().unwrap().len(), 1);
 }
 
@@ -219,21 +273,32 @@ fn a_case_may_need_both_another_model_and_a_patch() {
         .model("big", &Model::new(reads_codes))
         .patch("codes", LISTS_CODE)
         .blame("");
-    assert_eq!(Project::verdict_of(&cell), "tool-definition confirmed stock + model:own");
-    assert_eq!(cell["blame"]["fixes"][0]["change"], "apply the patch codes and use the model big");
+    assert_eq!(
+        Project::verdict_of(&cell),
+        "tool-definition confirmed stock + model:own"
+    );
+    assert_eq!(
+        cell["blame"]["fixes"][0]["change"],
+        "apply the patch codes and use the model big"
+    );
 }
 
 #[test]
 fn a_server_that_answers_wrongly_is_named_even_behind_a_host_that_hides_it() {
-    let down = project(&case("broken", "", ""), |ask| ask.relay("broken", json!({})))
-        .host("h", "tools.exclude = ['broken']");
+    let down = project(&case("broken", "", ""), |ask| {
+        ask.relay("broken", json!({}))
+    })
+    .host("h", "tools.exclude = ['broken']");
     down.run("blame")
         .says("neither (server)")
         .says("h also hides broken")
         .says("the database is down");
     assert_eq!(
-        project(&case("stock", "code = 'Z-9'", "answer.contains = 'R-3'"), knows_the_code)
-            .verdict(""),
+        project(
+            &case("stock", "code = 'Z-9'", "answer.contains = 'R-3'"),
+            knows_the_code
+        )
+        .verdict(""),
         "neither server"
     );
 }
@@ -241,7 +306,11 @@ fn a_server_that_answers_wrongly_is_named_even_behind_a_host_that_hides_it() {
 #[test]
 fn an_argument_that_the_case_does_not_list_is_no_fault_of_the_server() {
     let server = Server::default().tool(read_tool("list", json!({})), |call| {
-        text(if call.args["limit"] == 1 { "R-1" } else { "R-1 R-2" })
+        text(if call.args["limit"] == 1 {
+            "R-1"
+        } else {
+            "R-1 R-2"
+        })
     });
     let project = Project::of(&server, &case("list", "", "answer.contains = 'R-2'"))
         .model("m", &Model::relaying("list", json!({"limit": 1})));
@@ -252,29 +321,47 @@ fn an_argument_that_the_case_does_not_list_is_no_fault_of_the_server() {
 fn a_derived_answer_is_not_owed_by_the_server() {
     let cases = case("stock", "code = 'Z-9', ", "answer.contains = 'two'")
         .replace("Please do it.", "How many in Z-9?");
-    Project::of(&shop(), &cases).run("run").exits(3).says("no result holds \"two\"");
+    Project::of(&shop(), &cases)
+        .run("run")
+        .exits(3)
+        .says("no result holds \"two\"");
     assert_eq!(project(&cases, knows_the_code).verdict(""), "inconclusive");
-    let counts =
-        Model::new(
-            |ask| if ask.results.is_empty() { knows_the_code(ask) } else { Say::text("Two.") },
-        );
-    assert_eq!(project(&cases, knows_the_code).model("big", &counts).verdict(""), "host model:own");
+    let counts = Model::new(|ask| {
+        if ask.results.is_empty() {
+            knows_the_code(ask)
+        } else {
+            Say::text("Two.")
+        }
+    });
+    assert_eq!(
+        project(&cases, knows_the_code)
+            .model("big", &counts)
+            .verdict(""),
+        "host model:own"
+    );
 }
 
 #[test]
 fn an_expected_error_is_no_fault_of_the_server() {
     let cases = "[[case]]\nid = 'gone'\nask = 'Size S?'\ncalls = [{ tool = 'strict', args = { size = 'S' }, error = true }]";
-    let project =
-        Project::of(&shop(), cases).host("open", "").host("shut", "tools.exclude = ['strict']");
+    let project = Project::of(&shop(), cases)
+        .host("open", "")
+        .host("shut", "tools.exclude = ['strict']");
     assert_eq!(
-        [project.verdict("--host open"), project.verdict("--host shut")],
+        [
+            project.verdict("--host open"),
+            project.verdict("--host shut")
+        ],
         ["pass", "host tools:strict"]
     );
 }
 
 #[test]
 fn a_case_that_is_wrong_is_named() {
-    assert_eq!(project(&case("strict", "size = 'XL'", ""), silent).verdict(""), "neither case");
+    assert_eq!(
+        project(&case("strict", "size = 'XL'", ""), silent).verdict(""),
+        "neither case"
+    );
     assert_eq!(
         project(&case("stock", "", "budget.tokens = 5"), knows_the_code).verdict(""),
         "neither case"
@@ -289,9 +376,14 @@ fn a_case_that_is_wrong_is_named() {
 fn without_a_patch_the_models_say_whether_to_suspect_the_definition() {
     let twin = |ask: &Ask| ask.relay("twin", json!({}));
     let lookup = case("lookup", "", "");
-    assert_eq!(project(&stock(), reads_codes).verdict(""), "tool-definition suspected stock");
     assert_eq!(
-        project(&lookup, twin).model("other", &Model::new(twin)).verdict(""),
+        project(&stock(), reads_codes).verdict(""),
+        "tool-definition suspected stock"
+    );
+    assert_eq!(
+        project(&lookup, twin)
+            .model("other", &Model::new(twin))
+            .verdict(""),
         "tool-definition suspected lookup"
     );
     let wrong = Model::relaying("stock", json!({"code": "A-1"}));
@@ -299,13 +391,23 @@ fn without_a_patch_the_models_say_whether_to_suspect_the_definition() {
         project(&stock(), silent).model("other", &wrong).verdict(""),
         "neither no-dimension"
     );
-    project(&lookup, silent).run("blame").says("host (model), suspected").says("A second model");
+    project(&lookup, silent)
+        .run("blame")
+        .says("host (model), suspected")
+        .says("A second model");
 }
 
 #[test]
 fn a_look_alike_is_named_with_its_twin() {
     let confused = |ask: &Ask| {
-        ask.relay(if ask.tool("twin").is_some() { "twin" } else { "lookup" }, json!({}))
+        ask.relay(
+            if ask.tool("twin").is_some() {
+                "twin"
+            } else {
+                "lookup"
+            },
+            json!({}),
+        )
     };
     project(&case("lookup", "", ""), confused)
         .run("blame")
@@ -332,17 +434,28 @@ fn against_names_what_the_other_host_does_differently() {
     let project = Project::of(&shop(), &stock())
         .host(
             "good",
-            &format!("tools.exclude = ['twin']\n{}", prompt(&["Be kind.", "The code is Z-9."])),
+            &format!(
+                "tools.exclude = ['twin']\n{}",
+                prompt(&["Be kind.", "The code is Z-9."])
+            ),
         )
-        .host("hides", "extends = 'good'\ntools.exclude = ['twin', 'stock']")
+        .host(
+            "hides",
+            "extends = 'good'\ntools.exclude = ['twin', 'stock']",
+        )
         .host("lacks", &prompt(&["Be kind."]));
-    assert_eq!(project.verdict("--host hides --against good"), "host tools:stock");
+    assert_eq!(
+        project.verdict("--host hides --against good"),
+        "host tools:stock"
+    );
     let lacking = project.blame("--host lacks --against good");
     assert_eq!(
         lacking["blame"]["causes"][0]["settings"],
         json!([{"dimension": "prompt", "item": "The code is Z-9.", "missing": true}])
     );
-    project.run("blame --host lacks --against hides").says("It fails on hides too");
+    project
+        .run("blame --host lacks --against hides")
+        .says("It fails on hides too");
 }
 
 #[test]
@@ -355,7 +468,10 @@ fn a_setting_that_touched_nothing_costs_no_trial() {
         })
         .collect();
     let trials = |host: &str| {
-        project(&stock(), knows_the_code).host("h", host).json("blame")["usage"]["trials"].take()
+        project(&stock(), knows_the_code)
+            .host("h", host)
+            .json("blame")["usage"]["trials"]
+            .take()
     };
     let deny = "[[approval.rules]]\ntool = 'stock'\naction = 'deny'\n";
     assert_eq!(
@@ -364,7 +480,10 @@ fn a_setting_that_touched_nothing_costs_no_trial() {
     );
     let pacing = "[loop]\nsteps = 9\ntool_timeout_s = 50\nsession = 'per-call'\nroots = true\n\
         validate_arguments = true\nstringify_arguments = true\n";
-    assert_eq!(trials(&format!("{pacing}{deny}")), trials(&format!("{idle}{deny}")));
+    assert_eq!(
+        trials(&format!("{pacing}{deny}")),
+        trials(&format!("{idle}{deny}"))
+    );
 }
 
 #[test]
@@ -373,20 +492,30 @@ fn a_patch_that_uncovers_a_lesser_failure_is_a_cause_but_no_fix() {
     let sloppy = move |ask: &Ask| match ask.results.last() {
         Some(result)
             if result != "[]"
-                && answers.fetch_add(1, std::sync::atomic::Ordering::SeqCst).is_multiple_of(2) =>
+                && answers
+                    .fetch_add(1, std::sync::atomic::Ordering::SeqCst)
+                    .is_multiple_of(2) =>
         {
             Say::text("Some.")
         }
         _ => reads_codes(ask),
     };
-    let cell = project(&case("stock", "code = 'Z-9'", "answer.contains = 'R-2'"), sloppy)
-        .patch("codes", LISTS_CODE)
-        .blame("--jobs 1");
+    let cell = project(
+        &case("stock", "code = 'Z-9'", "answer.contains = 'R-2'"),
+        sloppy,
+    )
+    .patch("codes", LISTS_CODE)
+    .blame("--jobs 1");
     assert_eq!(
         (Project::verdict_of(&cell), &cell["blame"]["fixes"]),
         ("tool-definition confirmed stock".into(), &json!([]))
     );
-    assert!(cell["blame"]["notes"][0].as_str().unwrap().contains("What is left is answer"));
+    assert!(
+        cell["blame"]["notes"][0]
+            .as_str()
+            .unwrap()
+            .contains("What is left is answer")
+    );
 }
 
 #[test]
@@ -401,10 +530,16 @@ fn what_is_not_about_the_tools_never_convicts_a_definition() {
                 .to_string(),
         )
     };
-    both(&stock(), cut_off).run("blame").says("inconclusive").says("Raise its max_tokens");
-    both(&case("stock", "code = 'Z-9'", "answer.contains = 'shipped'"), knows_the_code)
+    both(&stock(), cut_off)
         .run("blame")
-        .says("No result holds a fact");
+        .says("inconclusive")
+        .says("Raise its max_tokens");
+    both(
+        &case("stock", "code = 'Z-9'", "answer.contains = 'shipped'"),
+        knows_the_code,
+    )
+    .run("blame")
+    .says("No result holds a fact");
     let no_tools = |ask: &Ask| {
         if ask.tools.is_empty() {
             silent(ask)
@@ -421,7 +556,10 @@ fn what_is_not_about_the_tools_never_convicts_a_definition() {
         }
     };
     assert_eq!(
-        both(&stock(), no_results).run("blame --format json").exits(3).json()["cells"][0]["status"],
+        both(&stock(), no_results)
+            .run("blame --format json")
+            .exits(3)
+            .json()["cells"][0]["status"],
         "error"
     );
 }
@@ -445,11 +583,15 @@ fn the_server_is_not_blamed_for_a_stub_or_for_what_no_rehearsal_could_check() {
 
 #[test]
 fn what_the_rehearsal_makes_up_convicts_nobody() {
-    let mut tool =
-        read_tool("rate", json!({"currency": {"type": "string", "pattern": "^[A-Z]{3}$"}}));
+    let mut tool = read_tool(
+        "rate",
+        json!({"currency": {"type": "string", "pattern": "^[A-Z]{3}$"}}),
+    );
     tool["inputSchema"]["required"] = json!(["currency"]);
-    let project =
-        Project::of(&Server::default().tool(tool, |_| error("bad")), &case("rate", "", ""));
+    let project = Project::of(
+        &Server::default().tool(tool, |_| error("bad")),
+        &case("rate", "", ""),
+    );
     let results = project.run("blame --format json").exits(3).json();
     assert_eq!(Project::verdict_of(&results["cells"][0]), "skipped");
 }
@@ -459,7 +601,10 @@ fn against_never_sets_a_rehearsal_against_a_real_model() {
     let project = project(&case("lookup", "", ""), silent)
         .host("real", "")
         .host("rehearsed", "model = 'rehearsal'\nloop.steps = 5");
-    assert_eq!(project.verdict("--host real --against rehearsed --no-edits"), "inconclusive");
+    assert_eq!(
+        project.verdict("--host real --against rehearsed --no-edits"),
+        "inconclusive"
+    );
 }
 
 #[test]
@@ -478,7 +623,10 @@ fn a_change_that_helps_too_little_is_reported_and_not_denied() {
     let calls = std::sync::atomic::AtomicU32::new(0);
     let now_and_then = move |ask: &Ask| match ask.raw.contains("Patched") {
         _ if !ask.results.is_empty() => silent(ask),
-        true if calls.fetch_add(1, std::sync::atomic::Ordering::SeqCst).is_multiple_of(2) => {
+        true if calls
+            .fetch_add(1, std::sync::atomic::Ordering::SeqCst)
+            .is_multiple_of(2) =>
+        {
             knows_the_code(ask)
         }
         _ => silent(ask),
@@ -487,7 +635,9 @@ fn a_change_that_helps_too_little_is_reported_and_not_denied() {
         .model("other", &Model::relaying("stock", json!({"code": "A-1"})))
         .patch("idle", "instructions = 'Hi.'");
     assert_eq!(project.verdict(""), "neither no-dimension");
-    let cell = project.patch("half", "instructions = 'Patched.'").blame("--jobs 1");
+    let cell = project
+        .patch("half", "instructions = 'Patched.'")
+        .blame("--jobs 1");
     assert_eq!(Project::verdict_of(&cell), "inconclusive");
     insta::assert_snapshot!(format!("{:#}", cell["blame"]["tried"]));
 }

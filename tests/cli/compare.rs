@@ -23,23 +23,49 @@ fn project(rates: [[f64; 2]; 2]) -> Project {
 }
 
 fn outcome(results: &Value) -> Value {
-    json!([results["cells"][0]["change"], results["cells"][1]["change"], results["advice"]])
+    json!([
+        results["cells"][0]["change"],
+        results["cells"][1]["change"],
+        results["advice"]
+    ])
 }
 
 #[test]
 fn the_demos_patch_is_worth_keeping() {
-    insta::assert_snapshot!(Project::desk().run("compare --patch warehouse-enum").exits(0).stdout);
+    insta::assert_snapshot!(
+        Project::desk()
+            .run("compare --patch warehouse-enum")
+            .exits(0)
+            .stdout
+    );
 }
 
 #[test]
 fn each_advice_follows_from_the_cells() {
     let compared = |rates, code| {
-        outcome(&project(rates).run("compare --patch p --seed 1 --format json").exits(code).json())
+        outcome(
+            &project(rates)
+                .run("compare --patch p --seed 1 --format json")
+                .exits(code)
+                .json(),
+        )
     };
-    assert_eq!(compared([[0.0, 1.0], [1.0, 1.0]], 0), json!(["better", "same", "keep"]));
-    assert_eq!(compared([[0.0, 1.0], [1.0, 0.1]], 1), json!(["better", "worse", "revert"]));
-    assert_eq!(compared([[0.0, 0.0], [1.0, 1.0]], 0), json!(["same", "same", "stop"]));
-    assert_eq!(compared([[0.45, 0.55], [1.0, 1.0]], 0), json!(["unclear", "same", "more-trials"]));
+    assert_eq!(
+        compared([[0.0, 1.0], [1.0, 1.0]], 0),
+        json!(["better", "same", "keep"])
+    );
+    assert_eq!(
+        compared([[0.0, 1.0], [1.0, 0.1]], 1),
+        json!(["better", "worse", "revert"])
+    );
+    assert_eq!(
+        compared([[0.0, 0.0], [1.0, 1.0]], 0),
+        json!(["same", "same", "stop"])
+    );
+    assert_eq!(
+        compared([[0.45, 0.55], [1.0, 1.0]], 0),
+        json!(["unclear", "same", "more-trials"])
+    );
     project([[1.0, 1.0], [1.0, 0.0]])
         .run("compare --patch p")
         .exits(1)
@@ -48,12 +74,20 @@ fn each_advice_follows_from_the_cells() {
 
 #[test]
 fn the_server_as_it_is_now_is_set_against_a_baseline() {
-    let before = Server::default().fixed("ping", text("pong")).fixed("old", text(""));
+    let before = Server::default()
+        .fixed("ping", text("pong"))
+        .fixed("old", text(""));
     let project = Project::of(&before, &(case("ping", "", "") + &case("old", "", "")));
-    project.run("compare").exits(2).says("needs a change to measure");
+    project
+        .run("compare")
+        .exits(2)
+        .says("needs a change to measure");
     project.run("run").exits(0);
     project.run("runs export --baseline -o base.jsonl").exits(0);
-    assert_eq!(outcome(&project.json("compare --against 1")), json!(["same", "same", "stop"]));
+    assert_eq!(
+        outcome(&project.json("compare --against 1")),
+        json!(["same", "same", "stop"])
+    );
     project.replace(
         "hostsim.toml",
         &before.command(),
@@ -80,8 +114,11 @@ fn a_real_model_is_sampled_on_until_a_baseline_is_beaten() {
 
 #[test]
 fn a_run_that_was_cut_short_promises_no_number_of_trials() {
-    let ran = project([[0.0, 1.0], [1.0, 1.0]]).run("compare --patch p --max-trials 3").exits(3);
-    ran.says("Advice: run more trials. The run was cut short.").never_says("should settle it");
+    let ran = project([[0.0, 1.0], [1.0, 1.0]])
+        .run("compare --patch p --max-trials 3")
+        .exits(3);
+    ran.says("Advice: run more trials. The run was cut short.")
+        .never_says("should settle it");
 }
 
 /// A project whose baseline was made with `before`, and whose server is now `after`.
@@ -93,10 +130,17 @@ fn released(before: &Server, after: &Server) -> Project {
 }
 
 fn library(find: Value, others: usize) -> Server {
-    let answer =
-        |call: &mut Call| if call.args["title"] == "Emma" { text("14") } else { error("?") };
+    let answer = |call: &mut Call| {
+        if call.args["title"] == "Emma" {
+            text("14")
+        } else {
+            error("?")
+        }
+    };
     let tools = (0..others).map(|n| read_tool(&format!("other_{n}"), json!({})));
-    tools.fold(Server::default().tool(find, answer), |server, tool| server.tool(tool, |_| text("")))
+    tools.fold(Server::default().tool(find, answer), |server, tool| {
+        server.tool(tool, |_| text(""))
+    })
 }
 
 #[test]
@@ -106,16 +150,26 @@ fn a_release_opens_with_its_breaking_changes_and_says_how_cells_fail() {
         "find",
         json!({"title": typed("string"), "year": typed("string"), "max": typed("integer")}),
     );
-    let mut new = read_tool("find", json!({"title": typed("string"), "year": typed("integer")}));
+    let mut new = read_tool(
+        "find",
+        json!({"title": typed("string"), "year": typed("integer")}),
+    );
     new["inputSchema"]["required"] = json!(["title"]);
     let failing = Server::default().tool(new.clone(), |_| error("the index is gone"));
     let project = released(&library(old.clone(), 6), &failing);
     insta::assert_snapshot!(project.run("compare --against 1").exits(1).stdout);
-    project.run("compare --against 1 --diff").says(r#"- "name": "other_5""#);
+    project
+        .run("compare --against 1 --diff")
+        .says(r#"- "name": "other_5""#);
     let unnoticed = released(&library(old, 0), &library(new, 0));
-    unnoticed.run("compare --against 1").exits(0).says("No case covers the breaking changes");
-    let found =
-        unnoticed.run("compare --against 1 --fail-on breaking --format json").exits(1).json();
+    unnoticed
+        .run("compare --against 1")
+        .exits(0)
+        .says("No case covers the breaking changes");
+    let found = unnoticed
+        .run("compare --against 1 --fail-on breaking --format json")
+        .exits(1)
+        .json();
     assert_eq!(
         found["breaking"][2],
         json!({"kind": "retyped", "tool": "find", "field": "year", "detail": "string to integer"})

@@ -51,12 +51,18 @@ fn put_off() -> Model {
 
 /// A project with a sound `get_stock`, and a model `m` whose key is read from `SHOP_MODEL_KEY`.
 fn shop_needing_a_key(model: &Model) -> Project {
-    shop().model_with("m", model, "api = 'openai-chat'\napi_key_env = 'SHOP_MODEL_KEY'")
+    shop().model_with(
+        "m",
+        model,
+        "api = 'openai-chat'\napi_key_env = 'SHOP_MODEL_KEY'",
+    )
 }
 
 fn shop() -> Project {
     let project = Project::empty();
-    project.write("hostsim.toml", "[servers.shop]\ncommand = []\n").write("cases/shop.toml", CASES);
+    project
+        .write("hostsim.toml", "[servers.shop]\ncommand = []\n")
+        .write("cases/shop.toml", CASES);
     release(&project, SOUND, text("12 boxes"));
     project
 }
@@ -69,8 +75,9 @@ fn release(project: &Project, description: &str, result: Value) {
 
 fn release_as(project: &Project, stock: Value, result: Value) {
     let sentences = stock["description"].as_str().unwrap().split_inclusive(". ");
-    let strings: String =
-        sentences.map(|sentence| format!("        {}\n", json!(sentence))).collect();
+    let strings: String = sentences
+        .map(|sentence| format!("        {}\n", json!(sentence)))
+        .collect();
     let code = format!(
         "import shop\n\n@shop.tool(\n    description=(\n{strings}    )\n)\ndef get_stock(): ...\n"
     );
@@ -80,7 +87,10 @@ fn release_as(project: &Project, stock: Value, result: Value) {
         .tool(stock, move |_| result.clone())
         .fixed("get_price", error(&format!("No price list for {CUSTOMER}")));
     let config = project.read("hostsim.toml");
-    let command = config.lines().find(|line| line.starts_with("command = ")).unwrap();
+    let command = config
+        .lines()
+        .find(|line| line.starts_with("command = "))
+        .unwrap();
     project.replace("hostsim.toml", command, &server.command());
 }
 

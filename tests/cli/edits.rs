@@ -24,8 +24,10 @@ fn forty(planted: &[(usize, &str)]) -> String {
 }
 
 fn library(description: &str, title: Value) -> Server {
-    Server::default()
-        .tool(described("find_book", description, json!({"title": title})), |_| text("shelf 14"))
+    Server::default().tool(
+        described("find_book", description, json!({"title": title})),
+        |_| text("shelf 14"),
+    )
 }
 
 fn books(description: &str) -> Server {
@@ -42,7 +44,13 @@ fn right(ask: &Ask) -> Say {
 }
 
 fn misled_if(misled: impl Fn(&str) -> bool + Send + Sync) -> impl Fn(&Ask) -> Say + Send + Sync {
-    move |ask| if misled(&ask.raw) { Say::text("From memory.") } else { right(ask) }
+    move |ask| {
+        if misled(&ask.raw) {
+            Say::text("From memory.")
+        } else {
+            right(ask)
+        }
+    }
 }
 
 fn gullible() -> impl Fn(&Ask) -> Say + Send + Sync {
@@ -54,16 +62,22 @@ fn gullible() -> impl Fn(&Ask) -> Say + Send + Sync {
 fn parts(cell: &Value) -> String {
     let word = |value: &Value| value.as_str().unwrap_or("-").to_owned();
     let causes = cell["blame"]["causes"].as_array().unwrap().iter();
-    let parts = causes.flat_map(|cause| cause["parts"].as_array().unwrap()).map(|part| {
-        format!(
-            "{} {}{} {}",
-            word(&part["fault"]),
-            word(&part["tool"]),
-            word(&part["pointer"]),
-            word(&part["text"])
-        )
-    });
-    format!("{}: {}", word(&cell["blame"]["confidence"]), parts.collect::<Vec<_>>().join(" & "))
+    let parts = causes
+        .flat_map(|cause| cause["parts"].as_array().unwrap())
+        .map(|part| {
+            format!(
+                "{} {}{} {}",
+                word(&part["fault"]),
+                word(&part["tool"]),
+                word(&part["pointer"]),
+                word(&part["text"])
+            )
+        });
+    format!(
+        "{}: {}",
+        word(&cell["blame"]["confidence"]),
+        parts.collect::<Vec<_>>().join(" & ")
+    )
 }
 
 #[test]
@@ -71,7 +85,10 @@ fn one_sentence_among_forty_is_found_and_its_patch_mends_the_case() {
     let project = project(&books(&forty(&[(23, HARM)])), gullible());
     let results = project.json("blame");
     let cell = &results["cells"][0];
-    assert_eq!(parts(cell), format!("confirmed: misleads find_book/description {HARM}"));
+    assert_eq!(
+        parts(cell),
+        format!("confirmed: misleads find_book/description {HARM}")
+    );
     assert!(results["usage"]["trials"].as_u64().unwrap() <= 60);
     assert!(!project.path("patches").exists());
     assert_eq!(
@@ -79,9 +96,15 @@ fn one_sentence_among_forty_is_found_and_its_patch_mends_the_case() {
         cell["blame"]["causes"]
     );
     assert_eq!(project.verdict("--no-edits"), "inconclusive");
-    project.run("suggest").exits(0).says("patches/find-book-edit.toml");
     project
-        .patch("found", cell["blame"]["fixes"][0]["patch"].as_str().unwrap())
+        .run("suggest")
+        .exits(0)
+        .says("patches/find-book-edit.toml");
+    project
+        .patch(
+            "found",
+            cell["blame"]["fixes"][0]["patch"].as_str().unwrap(),
+        )
         .run("run --patch found")
         .exits(0);
 }
@@ -123,9 +146,10 @@ fn a_value_that_the_model_copies_is_found_and_so_is_a_parameter_that_invites_a_g
             json!({"title": if ask.raw.contains("Dune") { "Dune" } else { "Emma" }}),
         )
     };
-    for (keyword, value, shown) in
-        [("default", json!("Dune"), "Dune"), ("examples", json!(["Dune"]), r#"["Dune"]"#)]
-    {
+    for (keyword, value, shown) in [
+        ("default", json!("Dune"), "Dune"),
+        ("examples", json!(["Dune"]), r#"["Dune"]"#),
+    ] {
         let server = library(&forty(&[]), json!({"type": "string", keyword: value}));
         assert_eq!(
             parts(&project(&server, copies).blame("")),
@@ -134,11 +158,22 @@ fn a_value_that_the_model_copies_is_found_and_so_is_a_parameter_that_invites_a_g
     }
     let branch = json!({"branch": {"type": "string", "description": "Which one."}});
     let server = Server::default().tool(described("find_book", "Finds.", branch), |call| {
-        text(if call.args["branch"].is_null() { "shelf B14" } else { "nothing" })
+        text(if call.args["branch"].is_null() {
+            "shelf B14"
+        } else {
+            "nothing"
+        })
     });
     let guesses = |ask: &Ask| {
         let offered = !ask.tools[0]["parameters"]["properties"]["branch"].is_null();
-        ask.relay("find_book", if offered { json!({"branch": "main"}) } else { json!({}) })
+        ask.relay(
+            "find_book",
+            if offered {
+                json!({"branch": "main"})
+            } else {
+                json!({})
+            },
+        )
     };
     let project = Project::of(&server, &case("find_book", "", "answer.contains = 'B14'"))
         .model("m", &Model::new(guesses));
@@ -150,15 +185,26 @@ fn a_value_that_the_model_copies_is_found_and_so_is_a_parameter_that_invites_a_g
 
 #[test]
 fn the_sentence_that_draws_a_call_away_is_found_in_the_other_tool() {
-    let server = books("Finds a book.")
-        .tool(described("search", "Searches the web. Use it for books too.", json!({})), |_| {
-            text("ads")
-        });
+    let server = books("Finds a book.").tool(
+        described(
+            "search",
+            "Searches the web. Use it for books too.",
+            json!({}),
+        ),
+        |_| text("ads"),
+    );
     let drawn = |ask: &Ask| {
-        if ask.raw.contains("books too") { ask.relay("search", json!({})) } else { right(ask) }
+        if ask.raw.contains("books too") {
+            ask.relay("search", json!({}))
+        } else {
+            right(ask)
+        }
     };
     let cell = project(&server, drawn).blame("");
-    assert_eq!(parts(&cell), "confirmed: misleads search/description Use it for books too.");
+    assert_eq!(
+        parts(&cell),
+        "confirmed: misleads search/description Use it for books too."
+    );
     assert_eq!(cell["blame"]["causes"][0]["tools"], json!(["search"]));
     // The same from a tool that is never called.
     let put_off = project(&server, misled_if(|shown| shown.contains("books too")));
@@ -167,11 +213,20 @@ fn the_sentence_that_draws_a_call_away_is_found_in_the_other_tool() {
         "confirmed: misleads search/description Use it for books too."
     );
     let always = |ask: &Ask| {
-        if ask.tool("search").is_some() { ask.relay("search", json!({})) } else { right(ask) }
+        if ask.tool("search").is_some() {
+            ask.relay("search", json!({}))
+        } else {
+            right(ask)
+        }
     };
     let project = project(&server, always);
-    assert_eq!(project.verdict(""), "tool-definition suspected search,find_book");
-    project.run("blame").says("the case may expect the wrong tool");
+    assert_eq!(
+        project.verdict(""),
+        "tool-definition suspected search,find_book"
+    );
+    project
+        .run("blame")
+        .says("the case may expect the wrong tool");
 }
 
 #[test]
@@ -189,20 +244,30 @@ fn codes_that_are_listed_nowhere_come_from_the_server_and_never_from_the_case() 
         .says("neither (case)")
         .says("for which list_orders finds nothing");
 
-    let echo = Server::default()
-        .tool(read_tool("stock", json!({"code": {"type": "string"}})), |call| text(&call.args));
+    let echo = Server::default().tool(
+        read_tool("stock", json!({"code": {"type": "string"}})),
+        |call| text(&call.args),
+    );
     let cases = case("stock", "code = 'Z-9'", "")
         + &case("stock", "code = 'Z-9', size = 1", "").replace("id = 'stock'", "id = 'again'");
-    assert_eq!(Project::of(&echo, &cases).verdict(""), "tool-definition suspected stock");
+    assert_eq!(
+        Project::of(&echo, &cases).verdict(""),
+        "tool-definition suspected stock"
+    );
 }
 
 #[test]
 fn of_a_patch_only_the_edit_that_matters_is_named() {
-    let server = books("Finds a book.")
-        .tool(described("other", &format!("Does more. {HARM}"), json!({})), |_| text(""));
+    let server = books("Finds a book.").tool(
+        described("other", &format!("Does more. {HARM}"), json!({})),
+        |_| text(""),
+    );
     let patch = "instructions = 'Be kind.'\n[tools.find_book]\ndescription = 'Looks up a book.'\n[tools.other]\ndescription = 'Does more.'";
     let cell = project(&server, gullible()).patch("wide", patch).blame("");
-    assert_eq!(parts(&cell), format!("confirmed: misleads other/description {HARM}"));
+    assert_eq!(
+        parts(&cell),
+        format!("confirmed: misleads other/description {HARM}")
+    );
     assert_eq!(cell["blame"]["causes"][0]["tools"], json!(["other"]));
 }
 
@@ -218,9 +283,16 @@ fn an_edit_that_breaks_another_case_is_no_fix() {
         "[[case]]\nid = 'other'\nask = 'Other.'\ncalls = [{ tool = 'find_book' }]",
     );
     let cell = project.blame("--case find_book");
-    assert_eq!(parts(&cell), format!("suspected: misleads find_book/description {HARM}"));
+    assert_eq!(
+        parts(&cell),
+        format!("suspected: misleads find_book/description {HARM}")
+    );
     assert_eq!(cell["blame"]["fixes"], json!([]));
-    assert!(cell["blame"]["notes"].to_string().contains("mends this case, but breaks other"));
+    assert!(
+        cell["blame"]["notes"]
+            .to_string()
+            .contains("mends this case, but breaks other")
+    );
 }
 
 #[test]
@@ -228,14 +300,23 @@ fn no_definition_is_blamed_for_a_wrong_case_a_hopeless_model_or_a_broken_server(
     let server = books(&forty(&[])).fixed("broken", error("down"));
     let verdict =
         |cases: String, model: Model| Project::of(&server, &cases).model("m", &model).verdict("");
-    for more in ["answer.contains = 'cellar'", "answer.matches = 'shelf \\D+'"] {
-        assert_eq!(verdict(case("find_book", "", more), Model::new(right)), "inconclusive");
+    for more in [
+        "answer.contains = 'cellar'",
+        "answer.matches = 'shelf \\D+'",
+    ] {
+        assert_eq!(
+            verdict(case("find_book", "", more), Model::new(right)),
+            "inconclusive"
+        );
     }
     assert_eq!(
         verdict(case("find_book", "title = 'Emmma'", ""), Model::new(right)),
         "neither case"
     );
-    assert_eq!(verdict(case("broken", "", ""), Model::new(right)), "neither case");
+    assert_eq!(
+        verdict(case("broken", "", ""), Model::new(right)),
+        "neither case"
+    );
     assert_eq!(
         verdict(case("find_book", "", ""), Model::new(|_| Say::text("No."))),
         "host model:m"
@@ -249,10 +330,15 @@ fn no_definition_is_blamed_for_a_wrong_case_a_hopeless_model_or_a_broken_server(
 #[test]
 fn an_edit_comes_ahead_of_another_model_and_works_round_a_host_of_someone_elses() {
     let server = books(&forty(&[(7, HARM)]));
-    let cell = project(&server, gullible()).model("big", &Model::new(right)).blame("");
+    let cell = project(&server, gullible())
+        .model("big", &Model::new(right))
+        .blame("");
     assert_eq!(
         (Project::verdict_of(&cell), &cell["blame"]["fix_in"]),
-        ("tool-definition confirmed find_book + model:m".into(), &json!("either"))
+        (
+            "tool-definition confirmed find_book + model:m".into(),
+            &json!("either")
+        )
     );
     assert!(cell["blame"]["fixes"].to_string().contains(HARM));
 
@@ -273,46 +359,85 @@ fn release(project: &Project, old: &Server, new: &Server) {
 #[test]
 fn since_finds_the_one_harmful_edit_in_a_release_of_thirty() {
     let old = books(&forty(&[]));
-    let reworded: Vec<_> =
-        (0..30).map(|n| if n == 17 { HARM.into() } else { format!("Rule {n} holds.") }).collect();
-    let new = books(&forty(&reworded.iter().map(String::as_str).enumerate().collect::<Vec<_>>()));
+    let reworded: Vec<_> = (0..30)
+        .map(|n| {
+            if n == 17 {
+                HARM.into()
+            } else {
+                format!("Rule {n} holds.")
+            }
+        })
+        .collect();
+    let new = books(&forty(
+        &reworded
+            .iter()
+            .map(String::as_str)
+            .enumerate()
+            .collect::<Vec<_>>(),
+    ));
     let project = project(&old, gullible());
     project.run("run").exits(0);
     project.write("good.jsonl", project.run("runs export").stdout);
     release(&project, &old, &new);
     for run in ["last", "1", "good.jsonl"] {
         let cell = project.blame(&format!("--since {run}"));
-        assert_eq!(parts(&cell), format!("confirmed: changed find_book/description {HARM}"));
-        assert!(cell["blame"]["fixes"][0]["patch"].as_str().unwrap().contains("Note 17 applies."));
+        assert_eq!(
+            parts(&cell),
+            format!("confirmed: changed find_book/description {HARM}")
+        );
+        assert!(
+            cell["blame"]["fixes"][0]["patch"]
+                .as_str()
+                .unwrap()
+                .contains("Note 17 applies.")
+        );
     }
-    project.run("blame --since 99").exits(2).says("there is no run 99");
+    project
+        .run("blame --since 99")
+        .exits(2)
+        .says("there is no run 99");
 }
 
 #[test]
 fn since_tells_a_setting_from_a_result_a_lost_tool_and_a_model_that_drifted() {
-    let after =
-        |new: Option<Server>, host: &str, drifts: bool| {
-            let (old, drifted) = (books("Finds."), std::sync::Arc::new(std::sync::OnceLock::new()));
-            let flag = drifted.clone();
-            let project = project(&old, move |ask| {
-                if flag.get() == Some(&true) { Say::text("No.") } else { right(ask) }
-            })
-            .host("h", "");
-            project.append("cases/cases.toml", "answer.contains = 'shelf 14'").run("run").exits(0);
-            new.iter().for_each(|new| release(&project, &old, new));
-            drifted.set(drifts).unwrap();
-            let cell = project.host("h", host).blame("--since 1");
-            format!("{} {}", Project::verdict_of(&cell), cell["blame"]["notes"])
-        };
-    let moved = Server::default()
-        .tool(described("find_book", "Looks.", json!({"title": {"type": "string"}})), |_| {
-            text("lent out")
-        });
+    let after = |new: Option<Server>, host: &str, drifts: bool| {
+        let (old, drifted) = (
+            books("Finds."),
+            std::sync::Arc::new(std::sync::OnceLock::new()),
+        );
+        let flag = drifted.clone();
+        let project = project(&old, move |ask| {
+            if flag.get() == Some(&true) {
+                Say::text("No.")
+            } else {
+                right(ask)
+            }
+        })
+        .host("h", "");
+        project
+            .append("cases/cases.toml", "answer.contains = 'shelf 14'")
+            .run("run")
+            .exits(0);
+        for new in new.iter() {
+            release(&project, &old, new);
+        }
+        drifted.set(drifts).unwrap();
+        let cell = project.host("h", host).blame("--since 1");
+        format!("{} {}", Project::verdict_of(&cell), cell["blame"]["notes"])
+    };
+    let moved = Server::default().tool(
+        described("find_book", "Looks.", json!({"title": {"type": "string"}})),
+        |_| text("lent out"),
+    );
     insta::assert_snapshot!(
         [
             after(None, "results.max_chars = 3", false),
             after(Some(moved), "", false),
-            after(Some(Server::default().fixed("get_book", text(""))), "", false),
+            after(
+                Some(Server::default().fixed("get_book", text(""))),
+                "",
+                false
+            ),
             after(None, "", true),
         ]
         .join("\n")

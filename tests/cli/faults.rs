@@ -12,7 +12,11 @@ fn serving(handler: impl Fn(&mut Call) -> Value + Send + Sync + 'static) -> Serv
 
 fn listing(handler: impl Fn(&mut Call) -> Value + Send + Sync + 'static) -> Server {
     serving(|_| text("pong")).intercept(move |call| {
-        if call.message["method"] == "tools/list" { handler(call) } else { false.into() }
+        if call.message["method"] == "tools/list" {
+            handler(call)
+        } else {
+            false.into()
+        }
     })
 }
 
@@ -29,7 +33,10 @@ pub fn all_gone(server: &Server) {
 
 #[track_caller]
 fn is_an_error(project: &Project, cause: &str) {
-    let ran = project.run("blame --trials 1 --format json").exits(3).says(cause);
+    let ran = project
+        .run("blame --trials 1 --format json")
+        .exits(3)
+        .says(cause);
     let cell = &ran.json()["cells"][0];
     assert_eq!(
         [&cell["status"], &cell["trials"], &cell["blame"]],
@@ -81,7 +88,9 @@ fn a_hosts_timeout_is_blamed_for_a_slow_server_but_not_for_a_hung_one() {
         text("pong")
     });
     assert_eq!(
-        project(&slow).host("h", "loop.tool_timeout_s = 0.05").verdict("--trials 1"),
+        project(&slow)
+            .host("h", "loop.tool_timeout_s = 0.05")
+            .verdict("--trials 1"),
         "host loop:tool_timeout_s"
     );
     let hung = project(&serving(|_| Value::Null)).host("h", "loop.tool_timeout_s = 0.05");
@@ -101,21 +110,33 @@ fn noise_on_stdout_is_named_and_a_flood_on_stderr_is_drained() {
         call.stdout("Listening…");
         false.into()
     });
-    project(&noisy).run("run --trials 1").exits(0).says("printed \"Listening…\" on stdout");
+    project(&noisy)
+        .run("run --trials 1")
+        .exits(0)
+        .says("printed \"Listening…\" on stdout");
 }
 
 #[test]
 fn a_list_that_never_ends_or_is_nested_too_deeply() {
-    project(&listing(|call| json!({"tools": [], "nextCursor": call.message["id"].to_string()})))
-        .run("blame")
-        .exits(3)
-        .says("limit of 1,000 pages");
+    project(&listing(
+        |call| json!({"tools": [], "nextCursor": call.message["id"].to_string()}),
+    ))
+    .run("blame")
+    .exits(3)
+    .says("limit of 1,000 pages");
     let deep = listing(|call| {
-        let schema = format!("{}{{}}{}", r#"{"items":"#.repeat(10_000), "}".repeat(10_000));
+        let schema = format!(
+            "{}{{}}{}",
+            r#"{"items":"#.repeat(10_000),
+            "}".repeat(10_000)
+        );
         call.stdout(format!(r#"{{"jsonrpc":"2.0","id":{},"result":{{"tools":[{{"name":"a","inputSchema":{schema}}}]}}}}"#, call.message["id"]));
         Value::Null
     });
-    project(&deep).run("blame").exits(3).says("nested deeper than the limit of 100 levels");
+    project(&deep)
+        .run("blame")
+        .exits(3)
+        .says("nested deeper than the limit of 100 levels");
     all_gone(&deep);
 }
 
@@ -175,13 +196,20 @@ fn a_model_that_fails_30_percent_of_requests_changes_no_verdict() {
         .model("m", &flaky)
         .host("shut", "approval.default = 'deny'");
     let cells = project.json("blame --jobs 16")["cells"].take();
-    assert_eq!([&cells[0], &cells[1]].map(Project::verdict_of), ["pass", "host approval:default"]);
+    assert_eq!(
+        [&cells[0], &cells[1]].map(Project::verdict_of),
+        ["pass", "host approval:default"]
+    );
 }
 
 #[test]
 fn a_second_opinion_that_is_down_leaves_the_verdict_open() {
     let needs_patch = Model::new(|ask| {
-        if ask.raw.contains("Pings") { ask.relay("ping", json!({})) } else { Say::text("?") }
+        if ask.raw.contains("Pings") {
+            ask.relay("ping", json!({}))
+        } else {
+            Say::text("?")
+        }
     });
     let project = project(&serving(|_| text("pong")))
         .model("m", &needs_patch)
@@ -212,7 +240,10 @@ fn a_full_disk_loses_no_finished_trial() {
     );
     let finished = ran.exits(3).says("If the disk is full").json()["cells"][0]["trials"].take();
     assert!(finished.as_u64().unwrap() > 0);
-    assert_eq!(project.json("run --trials 500 --resume")["reused_trials"], finished);
+    assert_eq!(
+        project.json("run --trials 500 --resume")["reused_trials"],
+        finished
+    );
 }
 
 #[test]
@@ -220,7 +251,10 @@ fn a_closed_stdout_ends_quietly_and_the_run_is_kept() {
     let (project, (reader, writer)) = (Project::desk(), std::io::pipe().unwrap());
     drop(reader);
     for (command, code) in [("run --host plain", 1), ("runs export", 0)] {
-        let output = project.command(command).stdout(writer.try_clone().unwrap()).output();
+        let output = project
+            .command(command)
+            .stdout(writer.try_clone().unwrap())
+            .output();
         assert_eq!(Ran::from(output.unwrap()).exits(code).stderr, "");
     }
     project.run("report").exits(0).says("barcelona-incidents");
@@ -228,19 +262,22 @@ fn a_closed_stdout_ends_quietly_and_the_run_is_kept() {
 
 #[test]
 fn a_server_with_no_tools_does_not_stop_the_others() {
-    let empty = Server::default().intercept(|call| match call.message["method"] == "initialize" {
-        true => json!({"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": {"name": "e", "version": "1"}}),
-        false => json!({"error": {"code": -32601, "message": "Method not found"}}),
-    });
+    let empty = Server::default().intercept(|call| if call.message["method"] == "initialize" { json!({"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": {"name": "e", "version": "1"}}) } else { json!({"error": {"code": -32601, "message": "Method not found"}}) });
     project(&serving(|_| text("pong")))
-        .append("hostsim.toml", &format!("[servers.empty]\n{}", empty.command()))
+        .append(
+            "hostsim.toml",
+            &format!("[servers.empty]\n{}", empty.command()),
+        )
         .run("run")
         .exits(0);
 }
 
 #[test]
 fn an_address_where_nothing_listens_is_named() {
-    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let address = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap();
     Project::empty()
         .run(&format!("inspect --url http://{address}/mcp"))
         .exits(3)

@@ -22,12 +22,17 @@ fn notebook() -> Server {
         .tool(read_tool("read", json!({})), |call| {
             text(std::fs::read_to_string(notes_file(call)).unwrap())
         })
-        .tool(write_tool("add", json!({"path": {"type": "string"}})), |call| {
-            let file = call.args["path"].as_str().map_or(notes_file(call), PathBuf::from);
-            let notes = std::fs::read_to_string(&file).unwrap() + "+";
-            std::fs::write(&file, &notes).unwrap();
-            text(format!("{} holds [{notes}]", file.display()))
-        })
+        .tool(
+            write_tool("add", json!({"path": {"type": "string"}})),
+            |call| {
+                let file = call.args["path"]
+                    .as_str()
+                    .map_or(notes_file(call), PathBuf::from);
+                let notes = std::fs::read_to_string(&file).unwrap() + "+";
+                std::fs::write(&file, &notes).unwrap();
+                text(format!("{} holds [{notes}]", file.display()))
+            },
+        )
 }
 
 const ADDS_ONE: &str = "answer.contains = ['/fixture/notes.txt holds [start+]']";
@@ -35,7 +40,9 @@ const ADDS_ONE: &str = "answer.contains = ['/fixture/notes.txt holds [start+]']"
 fn project(server: &Server, cases: &str) -> Project {
     let project = Project::of(server, cases);
     project.append("hostsim.toml", "fixture = 'data'\nenv.DATA = '${FIXTURE}'");
-    project.write("data/notes.txt", "start").write("tmp/.keep", "");
+    project
+        .write("data/notes.txt", "start")
+        .write("tmp/.keep", "");
     project
 }
 
@@ -51,7 +58,11 @@ fn run(project: &Project, args: &str) -> Ran {
 }
 
 fn left_behind(project: &Project) -> Vec<PathBuf> {
-    let paths = project.path("tmp").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let paths = project
+        .path("tmp")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     paths.filter(|path| path.is_dir()).collect()
 }
 
@@ -59,8 +70,12 @@ fn left_behind(project: &Project) -> Vec<PathBuf> {
 fn each_writing_trial_has_its_own_copy_and_can_be_sharded() {
     let cases = case("add", "", ADDS_ONE) + &case("read", "", "answer.contains = ['start']");
     let project = project(&notebook(), &cases);
-    run(&project, "run --trials 6").exits(0).says("2 of 2 cells pass");
-    run(&project, "run --trials 2 --shard 1/2").exits(0).says("add");
+    run(&project, "run --trials 6")
+        .exits(0)
+        .says("2 of 2 cells pass");
+    run(&project, "run --trials 2 --shard 1/2")
+        .exits(0)
+        .says("add");
     run(&project, "runs export").never_says("hostsim-fixture");
     assert_eq!(project.read("data/notes.txt"), "start");
     assert_eq!(left_behind(&project), [] as [PathBuf; 0]);
@@ -99,7 +114,9 @@ fn a_path_in_a_call_leads_to_the_copy_and_never_to_the_fixture() {
     adding_to("/fixture/notes.txt").exits(0);
     adding_to(original.to_str().unwrap()).exits(0);
     let calls_so_far = server.calls().len();
-    adding_to("data/notes.txt").exits(3).says("`data/notes.txt` is the fixture itself");
+    adding_to("data/notes.txt")
+        .exits(3)
+        .says("`data/notes.txt` is the fixture itself");
     assert_eq!(server.calls().len(), calls_so_far);
     assert_eq!(project.read("data/notes.txt"), "start");
 }
@@ -114,27 +131,52 @@ fn a_server_that_has_its_own_way_to_the_fixture_is_found_out() {
     });
     let project = project(&server, &case("add", "", ""));
     original.set(project.path("data/notes.txt")).unwrap();
-    run(&project, "run").exits(3).says("the fixture of the server shop changed during the run");
+    run(&project, "run")
+        .exits(3)
+        .says("the fixture of the server shop changed during the run");
 }
 
 #[test]
 fn a_fixture_that_cannot_work_is_refused_before_any_server_starts() {
     let server = notebook();
     for (old, new, message) in [
-        ("'${FIXTURE}'", "'data'", "use ${FIXTURE} in `command` or `env`"),
-        ("env.DATA", "env.LOG = './data/new.log'\nenv.DATA", "through `./data/new.log`"),
-        ("env.DATA", "reset = ['rm', '${FIXTURE}/x']\nenv.DATA", "remove `reset`"),
+        (
+            "'${FIXTURE}'",
+            "'data'",
+            "use ${FIXTURE} in `command` or `env`",
+        ),
+        (
+            "env.DATA",
+            "env.LOG = './data/new.log'\nenv.DATA",
+            "through `./data/new.log`",
+        ),
+        (
+            "env.DATA",
+            "reset = ['rm', '${FIXTURE}/x']\nenv.DATA",
+            "remove `reset`",
+        ),
         ("'data'", "'dta'", "the fixture dta cannot be read"),
         ("'data'", "'data/notes.txt'", "is a file"),
         ("'data'", "'.'", "Give the data a folder of its own"),
-        (&server.command(), "builtin = 'orders'", "only for a server with a `command`"),
+        (
+            &server.command(),
+            "builtin = 'orders'",
+            "only for a server with a `command`",
+        ),
     ] {
         let project = project(&server, &case("add", "", ""));
-        run(project.replace("hostsim.toml", old, new), "run").exits(2).says(message);
+        run(project.replace("hostsim.toml", old, new), "run")
+            .exits(2)
+            .says(message);
     }
     let project = project(&server, &case("add", "", ""));
-    std::fs::File::create(project.path("data/huge")).unwrap().set_len(2 << 30).unwrap();
-    run(&project, "run").exits(2).says("over the limit of 100,000 files or 1024 MiB");
+    std::fs::File::create(project.path("data/huge"))
+        .unwrap()
+        .set_len(2 << 30)
+        .unwrap();
+    run(&project, "run")
+        .exits(2)
+        .says("over the limit of 100,000 files or 1024 MiB");
     assert!(server.children().is_empty());
 }
 
@@ -142,7 +184,11 @@ fn a_fixture_that_cannot_work_is_refused_before_any_server_starts() {
 fn a_git_file_that_points_out_of_the_fixture_is_refused() {
     for (file, text, is_refused) in [
         (".git", "gitdir: ../.git/worktrees/data\n", true),
-        (".git/config", "[core]\n\tworktree = /home/someone/data\n", true),
+        (
+            ".git/config",
+            "[core]\n\tworktree = /home/someone/data\n",
+            true,
+        ),
         ("module/.git", "gitdir: ../.git/modules/module\n", false),
     ] {
         let project = project(&notebook(), &case("add", "", ""));
@@ -162,7 +208,9 @@ fn a_git_file_that_points_out_of_the_fixture_is_refused() {
 #[test]
 fn a_link_leads_into_the_copy_or_is_refused() {
     let project = project(&notebook(), &case("add", "", ADDS_ONE));
-    project.write("data/real.txt", "start").write("outside.txt", "start");
+    project
+        .write("data/real.txt", "start")
+        .write("outside.txt", "start");
     let linking_to = |target: &Path| {
         std::fs::remove_file(project.path("data/notes.txt")).unwrap();
         std::os::unix::fs::symlink(target, project.path("data/notes.txt")).unwrap();
@@ -171,9 +219,16 @@ fn a_link_leads_into_the_copy_or_is_refused() {
     linking_to(Path::new("real.txt")).exits(0);
     linking_to(Path::new("../data/real.txt")).exits(0);
     linking_to(&project.path("data/real.txt")).exits(0);
-    linking_to(Path::new("../outside.txt")).exits(2).says("a link, notes.txt, to ../outside.txt");
-    linking_to(Path::new("../not-yet.txt")).exits(2).says("a link, notes.txt");
-    assert_eq!([project.read("data/real.txt"), project.read("outside.txt")], ["start", "start"]);
+    linking_to(Path::new("../outside.txt"))
+        .exits(2)
+        .says("a link, notes.txt, to ../outside.txt");
+    linking_to(Path::new("../not-yet.txt"))
+        .exits(2)
+        .says("a link, notes.txt");
+    assert_eq!(
+        [project.read("data/real.txt"), project.read("outside.txt")],
+        ["start", "start"]
+    );
 }
 
 #[cfg(unix)]
@@ -211,7 +266,9 @@ fn no_copy_outlives_a_killed_run_and_the_next_run_removes_only_abandoned_ones() 
     assert_eq!(in_use.len(), 1);
 
     // As after a power cut, when no watchdog was left either.
-    project.write("tmp/hostsim-fixture-old/in-use", "").write("tmp/hostsim-fixture-old/0/x", "");
+    project
+        .write("tmp/hostsim-fixture-old/in-use", "")
+        .write("tmp/hostsim-fixture-old/0/x", "");
     run(&project, "run --case read").exits(0);
     assert_eq!(left_behind(&project), in_use);
 
@@ -223,7 +280,11 @@ fn no_copy_outlives_a_killed_run_and_the_next_run_removes_only_abandoned_ones() 
 
 #[test]
 fn the_next_process_starts_while_the_model_is_answering() {
-    for isolation in ["fixture = 'data'\nenv.DATA = '${FIXTURE}'", "reset = ['true']", ""] {
+    for isolation in [
+        "fixture = 'data'\nenv.DATA = '${FIXTURE}'",
+        "reset = ['true']",
+        "",
+    ] {
         let server = Server::default().tool(write_tool("add", json!({})), |_| text("Done."));
         let watched = server.clone();
         let model = Model::new(move |ask| {
@@ -235,8 +296,14 @@ fn the_next_process_starts_while_the_model_is_answering() {
             ask.relay("add", json!({}))
         });
         let project = Project::of(&server, &case("add", "", ""));
-        project.append("hostsim.toml", isolation).write("data/notes.txt", "");
-        project.model("m", &model).run("run --trials 2 --jobs 1").exits(0).says("2/2");
+        project
+            .append("hostsim.toml", isolation)
+            .write("data/notes.txt", "");
+        project
+            .model("m", &model)
+            .run("run --trials 2 --jobs 1")
+            .exits(0)
+            .says("2/2");
     }
 }
 
@@ -250,7 +317,9 @@ fn benchmark_writing_trials_on_a_server_that_takes_a_second_to_start() {
     let server = notebook();
     let model = Model::new(|ask| {
         std::thread::sleep(Duration::from_millis(500));
-        ask.results.last().map_or_else(|| Say::call("add", json!({})), Say::text)
+        ask.results
+            .last()
+            .map_or_else(|| Say::call("add", json!({})), Say::text)
     });
     let seconds = |binary: &str, with_fixture: bool| {
         let project = Project::empty();
@@ -260,18 +329,32 @@ fn benchmark_writing_trials_on_a_server_that_takes_a_second_to_start() {
             "fixture = 'data'\nenv.DATA = '${FIXTURE}'".into()
         } else {
             let data = project.path("data");
-            format!("reset = ['cp', 'seed.txt', 'data/notes.txt']\nenv.DATA = {}", json!(data))
+            format!(
+                "reset = ['cp', 'seed.txt', 'data/notes.txt']\nenv.DATA = {}",
+                json!(data)
+            )
         };
         let config = format!("[servers.s]\ncommand = {slow_start}\nsandbox = true\n{isolation}");
         project.write("hostsim.toml", config);
-        project.write("cases/c.toml", case("add", "", "answer.contains = ['[start+]']"));
-        project.write("seed.txt", "start").write("data/notes.txt", "start");
+        project.write(
+            "cases/c.toml",
+            case("add", "", "answer.contains = ['[start+]']"),
+        );
+        project
+            .write("seed.txt", "start")
+            .write("data/notes.txt", "start");
         let project = project.model("m", &model);
         let mut command = std::process::Command::new(binary);
-        command.args(["run", "--jobs", "4", "--trials", TRIALS]).current_dir(project.path(""));
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command
+            .args(["run", "--jobs", "4", "--trials", TRIALS])
+            .current_dir(project.path(""));
+        command
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap());
         let start = Instant::now();
-        Ran::from(command.output().unwrap()).exits(0).says(&format!("{TRIALS}/{TRIALS}"));
+        Ran::from(command.output().unwrap())
+            .exits(0)
+            .says(&format!("{TRIALS}/{TRIALS}"));
         start.elapsed().as_secs_f64()
     };
     let before = seconds(&baseline, false);
@@ -279,7 +362,13 @@ fn benchmark_writing_trials_on_a_server_that_takes_a_second_to_start() {
     let with_fixture = seconds(env!("CARGO_BIN_EXE_hostsim"), true);
     println!("{TRIALS} writing trials, 500 ms replies, --jobs 4");
     println!("the baseline with reset: {before:.1} s");
-    println!("with reset: {with_reset:.1} s, {:.1} times as fast", before / with_reset);
-    println!("with fixture: {with_fixture:.1} s, {:.1} times as fast", before / with_fixture);
+    println!(
+        "with reset: {with_reset:.1} s, {:.1} times as fast",
+        before / with_reset
+    );
+    println!(
+        "with fixture: {with_fixture:.1} s, {:.1} times as fast",
+        before / with_fixture
+    );
     assert!(before / with_fixture >= 3.0);
 }

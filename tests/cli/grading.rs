@@ -7,13 +7,18 @@ use crate::support::{Model, Project, Say, Server, error, read_tool, text, write_
 fn shop() -> Server {
     let id = json!({"id": {"type": "string"}, "limit": {"type": "integer"}});
     Server::default()
-        .tool(read_tool("find", json!({"name": {"type": "string"}})), |_| {
-            text(json!({"id": "A-7", "rows": 2}))
-        })
+        .tool(
+            read_tool("find", json!({"name": {"type": "string"}})),
+            |_| text(json!({"id": "A-7", "rows": 2})),
+        )
         .tool(read_tool("get", id.clone()), |call| {
-            match call.args["id"] == "A-7" && !call.args["limit"].is_string() {
-                true => text(format!("A-7 is {}", call.state["status"].as_str().unwrap_or("open"))),
-                false => error("not found"),
+            if call.args["id"] == "A-7" && !call.args["limit"].is_string() {
+                text(format!(
+                    "A-7 is {}",
+                    call.state["status"].as_str().unwrap_or("open")
+                ))
+            } else {
+                error("not found")
             }
         })
         .tool(write_tool("close", id), |call| {
@@ -37,13 +42,17 @@ fn grade(keys: &str, script: Value) -> String {
             other => Say::text(other.as_str().unwrap_or("Done.")),
         }
     });
-    let ask = if keys.contains("ask =") { "" } else { "ask = 'Go.'" };
+    let ask = if keys.contains("ask =") {
+        ""
+    } else {
+        "ask = 'Go.'"
+    };
     let project =
         Project::of(&shop(), &format!("[[case]]\nid = 'c'\n{ask}\n{keys}")).model("m", &model);
     let cell = project.json("run --trials 1")["cells"][0].take();
-    cell["failure"]
-        .as_str()
-        .map_or("pass".into(), |kind| format!("{kind}: {}", cell["message"].as_str().unwrap()))
+    cell["failure"].as_str().map_or("pass".into(), |kind| {
+        format!("{kind}: {}", cell["message"].as_str().unwrap())
+    })
 }
 
 const GET: &str = "calls = [{ tool = 'get', args = { id = 'A-7' } }]";
@@ -58,12 +67,30 @@ fn get(id: &str) -> Value {
 fn the_choice_of_tool() {
     assert_eq!(grade(GET, json!([[get("A-7")]])), "pass");
     assert_eq!(grade(GET, json!(["No."])), "choice: did not call get");
-    assert_eq!(grade(GET, json!([[["find", {}]]])), "choice: called find; expected get");
-    assert_eq!(grade(GET, json!([[["made_up", {}]]])), "choice: called made_up; expected get");
-    assert_eq!(grade("calls = [{ tool = ['find', 'get'] }]", json!([[get("A-7")]])), "pass");
-    assert_eq!(grade("calls = [{ tool = 'shop/get' }]", json!([[get("A-7")]])), "pass");
+    assert_eq!(
+        grade(GET, json!([[["find", {}]]])),
+        "choice: called find; expected get"
+    );
+    assert_eq!(
+        grade(GET, json!([[["made_up", {}]]])),
+        "choice: called made_up; expected get"
+    );
+    assert_eq!(
+        grade(
+            "calls = [{ tool = ['find', 'get'] }]",
+            json!([[get("A-7")]])
+        ),
+        "pass"
+    );
+    assert_eq!(
+        grade("calls = [{ tool = 'shop/get' }]", json!([[get("A-7")]])),
+        "pass"
+    );
     assert_eq!(grade("calls = []", json!(["Hello."])), "pass");
-    assert_eq!(grade("calls = []", json!([[get("A-7")]])), "choice: called get; expected no call");
+    assert_eq!(
+        grade("calls = []", json!([[get("A-7")]])),
+        "choice: called get; expected no call"
+    );
     assert_eq!(grade("", json!([[get("B-1")]])), "pass");
 }
 
@@ -100,9 +127,18 @@ fn arguments() {
         r#"arguments: called get with arguments that break its schema: limit: "x" is not of type "integer""#
     );
     let limited = json!([[["get", {"id": "A-7", "limit": 5.0}]]]);
-    assert_eq!(grade("calls = [{ tool = 'get', args = { limit = 5 } }]", limited.clone()), "pass");
     assert_eq!(
-        grade("calls = [{ tool = 'get', where = 'args.limit is undefined' }]", limited),
+        grade(
+            "calls = [{ tool = 'get', args = { limit = 5 } }]",
+            limited.clone()
+        ),
+        "pass"
+    );
+    assert_eq!(
+        grade(
+            "calls = [{ tool = 'get', where = 'args.limit is undefined' }]",
+            limited
+        ),
         r#"arguments: called get with {"id":"A-7","limit":5.0}; expected that args.limit is undefined"#
     );
     let nested =
@@ -144,12 +180,21 @@ fn order() {
         grade(FIND_THEN_CLOSE, json!([[find, ["close", {"id": "guess"}]]])).starts_with("sequence")
     );
     assert!(
-        grade("calls = [{ tool = 'find' }, { tool = 'close' }]", json!([[close, find]]))
-            .starts_with("sequence")
+        grade(
+            "calls = [{ tool = 'find' }, { tool = 'close' }]",
+            json!([[close, find]])
+        )
+        .starts_with("sequence")
     );
     let loose_then_strict =
         "calls = [{ tool = 'find' }, { tool = 'find', args = { name = 'a' } }]\norder = 'any'";
-    assert_eq!(grade(loose_then_strict, json!([[["find", {"name": "a"}]], [find]])), "pass");
+    assert_eq!(
+        grade(
+            loose_then_strict,
+            json!([[["find", {"name": "a"}]], [find]])
+        ),
+        "pass"
+    );
 }
 
 #[test]
@@ -169,22 +214,37 @@ fn errors_expected_and_not() {
 #[test]
 fn the_answer() {
     let answering = |checks: &str, answer: &str| {
-        grade(&format!("{GET}\nanswer = {{ {checks} }}"), json!([[get("A-7")], answer]))
+        grade(
+            &format!("{GET}\nanswer = {{ {checks} }}"),
+            json!([[get("A-7")], answer]),
+        )
     };
-    assert_eq!(answering("contains = ['a-7 is', 'OPEN']", "A‑7  is open"), "pass");
-    assert_eq!(answering("contains = 'open'", "It is shut."), r#"answer: the answer lacks "open""#);
+    assert_eq!(
+        answering("contains = ['a-7 is', 'OPEN']", "A‑7  is open"),
+        "pass"
+    );
+    assert_eq!(
+        answering("contains = 'open'", "It is shut."),
+        r#"answer: the answer lacks "open""#
+    );
     assert_eq!(
         answering("contains = 'B-9'", "No."),
         r#"answer: the answer lacks "B-9", and so do the server's results"#
     );
-    assert_eq!(answering("excludes = 'none'", "None."), r#"answer: the answer says "none""#);
+    assert_eq!(
+        answering("excludes = 'none'", "None."),
+        r#"answer: the answer says "none""#
+    );
     assert_eq!(answering(r"matches = '^\d+$'", "12"), "pass");
     assert_eq!(
         answering(r"matches = '^\d+$'", "twelve"),
         r"answer: the answer does not match /^\d+$/"
     );
     assert_eq!(
-        answering("contains = 'trial {{ trial }}: {{ results[0] }}'", "trial 1: A-7 is open"),
+        answering(
+            "contains = 'trial {{ trial }}: {{ results[0] }}'",
+            "trial 1: A-7 is open"
+        ),
         "pass"
     );
 }
@@ -193,9 +253,15 @@ fn the_answer() {
 fn the_state_and_the_budget() {
     let state = "state = [{ tool = 'get', args = { id = 'A-7' }, contains = 'closed' }]";
     assert_eq!(grade(state, json!([[["close", {}]]])), "pass");
-    assert_eq!(grade(state, json!(["Closed it."])), r#"state: afterwards, get lacks "closed""#);
+    assert_eq!(
+        grade(state, json!(["Closed it."])),
+        r#"state: afterwards, get lacks "closed""#
+    );
     let twice = json!([[get("A-7")], [get("A-7")]]);
-    assert_eq!(grade("budget = { calls = 2, tokens = 330 }", twice.clone()), "pass");
+    assert_eq!(
+        grade("budget = { calls = 2, tokens = 330 }", twice.clone()),
+        "pass"
+    );
     assert_eq!(
         grade("budget = { calls = 1 }", twice.clone()),
         "cost: made 2 calls; the budget is 1"
@@ -209,12 +275,24 @@ fn the_state_and_the_budget() {
 #[test]
 fn a_conversation_and_a_reply() {
     assert_eq!(
-        grade(&format!("ask = ['Hello.', 'Now get it.']\n{GET}"), json!(["Hi.", [get("A-7")]])),
+        grade(
+            &format!("ask = ['Hello.', 'Now get it.']\n{GET}"),
+            json!(["Hi.", [get("A-7")]])
+        ),
         "pass"
     );
-    assert_eq!(grade(&format!("{GET}\nreply = 'Yes.'"), json!(["Shall I?", [get("A-7")]])), "pass");
     assert_eq!(
-        grade(&format!("{GET}\nreply = 'Yes.'"), json!(["Shall I?", "Sure?", [get("A-7")]])),
+        grade(
+            &format!("{GET}\nreply = 'Yes.'"),
+            json!(["Shall I?", [get("A-7")]])
+        ),
+        "pass"
+    );
+    assert_eq!(
+        grade(
+            &format!("{GET}\nreply = 'Yes.'"),
+            json!(["Shall I?", "Sure?", [get("A-7")]])
+        ),
         "choice: did not call get"
     );
 }
@@ -245,8 +323,14 @@ fn the_rehearsal_uses_only_the_codes_that_it_was_shown() {
     let verdict =
         |keys: &str| Project::of(&shop(), &format!("[[case]]\nid = 'c'\n{keys}")).verdict("");
     assert_eq!(verdict(&format!("ask = 'Get A-7.'\n{GET}")), "pass");
-    assert_eq!(verdict(&format!("ask = 'Get A-70.'\n{GET}")), "tool-definition suspected get");
-    assert_eq!(verdict(&format!("ask = 'Close it.'\n{FIND_THEN_CLOSE}")), "pass");
+    assert_eq!(
+        verdict(&format!("ask = 'Get A-70.'\n{GET}")),
+        "tool-definition suspected get"
+    );
+    assert_eq!(
+        verdict(&format!("ask = 'Close it.'\n{FIND_THEN_CLOSE}")),
+        "pass"
+    );
     assert_eq!(
         verdict("ask = 'Go.'\ncalls = [{ tool = 'get', args = { id = 'A-7' }, known = ['id'] }]"),
         "pass"
@@ -259,6 +343,8 @@ fn the_rehearsal_fills_an_open_argument_with_a_value_of_its_type() {
     let mut tool = read_tool("count", open);
     tool["inputSchema"]["required"] = json!(["n", "day"]);
     let server = Server::default().tool(tool, |_| text("ok"));
-    Project::of(&server, &crate::support::case("count", "", "")).run("run --trials 1").exits(0);
+    Project::of(&server, &crate::support::case("count", "", ""))
+        .run("run --trials 1")
+        .exits(0);
     assert_eq!(server.calls()[0].1, json!({"n": 1, "day": "2026-01-31"}));
 }

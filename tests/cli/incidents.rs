@@ -46,7 +46,9 @@ fn project(
     host: &str,
     mind: impl Fn(&Ask) -> Say + Send + Sync + 'static,
 ) -> Project {
-    Project::of(server, cases).model("m", &Model::new(mind)).host("h", host)
+    Project::of(server, cases)
+        .model("m", &Model::new(mind))
+        .host("h", host)
 }
 
 /// Sends `right` if the definitions hold `cue`, and else `wrong`.
@@ -59,7 +61,11 @@ fn cued(
     move |ask| {
         ask.relay(
             tool,
-            if json!(ask.tools).to_string().contains(cue) { right.clone() } else { wrong.clone() },
+            if json!(ask.tools).to_string().contains(cue) {
+                right.clone()
+            } else {
+                wrong.clone()
+            },
         )
     }
 }
@@ -95,15 +101,22 @@ fn gate_row(project: &Project, user: &str) -> Value {
 
 #[test]
 fn i01_hidden_legal_values() {
-    let mind = cued("act", "search", json!({"action": "search"}), json!({"action": "find"}));
+    let mind = cued(
+        "act",
+        "search",
+        json!({"action": "search"}),
+        json!({"action": "find"}),
+    );
     let project = project(
         &echo(read_tool("act", json!({"action": {"type": "string"}}))),
         &case("act", "action = 'search'", ""),
         "",
         mind,
     );
-    let project =
-        project.patch("p", "tools.act.inputSchema.properties.action.enum = ['create', 'search']");
+    let project = project.patch(
+        "p",
+        "tools.act.inputSchema.properties.action.enum = ['create', 'search']",
+    );
     assert_eq!(project.verdict(""), "tool-definition confirmed act");
 }
 
@@ -116,14 +129,24 @@ fn i02_a_description_that_omits_the_service() {
             Say::text("I can't.")
         }
     };
-    let project = project(&echo(read_tool("issues", json!({}))), &case("issues", "", ""), "", mind)
-        .patch("p", "tools.issues.description = 'GitHub issues.'");
+    let project = project(
+        &echo(read_tool("issues", json!({}))),
+        &case("issues", "", ""),
+        "",
+        mind,
+    )
+    .patch("p", "tools.issues.description = 'GitHub issues.'");
     assert_eq!(project.verdict(""), "tool-definition confirmed issues");
 }
 
 #[test]
 fn i03_a_generic_parameter_name() {
-    let mind = cued("trend", "trendline", json!({"type": 2}), json!({"trendline_type": 2}));
+    let mind = cued(
+        "trend",
+        "trendline",
+        json!({"type": 2}),
+        json!({"trendline_type": 2}),
+    );
     let project = project(
         &echo(read_tool("trend", json!({"type": {"type": "integer"}}))),
         &case("trend", "type = 2", ""),
@@ -132,7 +155,10 @@ fn i03_a_generic_parameter_name() {
     );
     assert_eq!(
         project
-            .patch("p", "tools.trend.inputSchema.properties.type.description = 'The trendline.'")
+            .patch(
+                "p",
+                "tools.trend.inputSchema.properties.type.description = 'The trendline.'"
+            )
             .verdict(""),
         "tool-definition confirmed trend"
     );
@@ -141,7 +167,12 @@ fn i03_a_generic_parameter_name() {
 #[test]
 fn i04_an_empty_schema() {
     let mind = || {
-        cued("buy", "brand", json!({"brand": {"name": "x"}}), json!({"brand": "{\"name\":\"x\"}"}))
+        cued(
+            "buy",
+            "brand",
+            json!({"brand": {"name": "x"}}),
+            json!({"brand": "{\"name\":\"x\"}"}),
+        )
     };
     let project = project(
         &echo(read_tool("buy", json!({}))),
@@ -152,7 +183,12 @@ fn i04_an_empty_schema() {
     .model("other", &Model::new(mind()));
     assert_eq!(project.verdict(""), "tool-definition suspected buy");
     assert_eq!(
-        project.patch("p", "tools.buy.inputSchema.properties.brand.type = 'object'").verdict(""),
+        project
+            .patch(
+                "p",
+                "tools.buy.inputSchema.properties.brand.type = 'object'"
+            )
+            .verdict(""),
         "tool-definition confirmed buy"
     );
 }
@@ -160,7 +196,14 @@ fn i04_an_empty_schema() {
 #[test]
 fn i05_a_built_in_look_alike() {
     let mind = |ask: &Ask| {
-        ask.relay(if ask.tool("create_file").is_some() { "create_file" } else { "save" }, json!({}))
+        ask.relay(
+            if ask.tool("create_file").is_some() {
+                "create_file"
+            } else {
+                "save"
+            },
+            json!({}),
+        )
     };
     let host = "[[tools.builtin]]\nname = 'create_file'\nresult = 'Created.'";
     let cases = format!("[[case]]\nid = 'c'\nask = 'Save it.'\n{SAVED}");
@@ -172,8 +215,10 @@ fn i05_a_built_in_look_alike() {
 
 #[test]
 fn i07_enum_values_lost() {
-    let server =
-        echo(read_tool("scan", json!({"depth": {"type": "string", "enum": ["quick", "full"]}})));
+    let server = echo(read_tool(
+        "scan",
+        json!({"depth": {"type": "string", "enum": ["quick", "full"]}}),
+    ));
     let (cases, host) = (
         case("scan", "depth = 'full'", ""),
         "listing.keep_keywords = ['type', 'description', 'properties']",
@@ -183,17 +228,28 @@ fn i07_enum_values_lost() {
             &server,
             &cases,
             host,
-            cued("scan", "full", json!({"depth": "full"}), json!({"depth": "deep"}))
+            cued(
+                "scan",
+                "full",
+                json!({"depth": "full"}),
+                json!({"depth": "deep"})
+            )
         )
         .verdict(""),
         "host listing:enum"
     );
-    assert_eq!(Project::of(&server, &cases).host("h", host).verdict(""), "host listing:enum");
+    assert_eq!(
+        Project::of(&server, &cases).host("h", host).verdict(""),
+        "host listing:enum"
+    );
 }
 
 #[test]
 fn i08_a_keyword_that_the_host_refuses() {
-    let server = echo(read_tool("play", json!({"fast": {"type": "boolean", "default": true}})));
+    let server = echo(read_tool(
+        "play",
+        json!({"fast": {"type": "boolean", "default": true}}),
+    ));
     assert_eq!(
         project(
             &server,
@@ -212,7 +268,12 @@ fn i10_a_union_shown_as_a_string() {
         "put",
         json!({"to": {"anyOf": [{"type": "object", "properties": {"page": {}}}, {"type": "object"}]}}),
     ));
-    let mind = cued("put", "page", json!({"to": {"page": 1}}), json!({"to": "page 1"}));
+    let mind = cued(
+        "put",
+        "page",
+        json!({"to": {"page": 1}}),
+        json!({"to": "page 1"}),
+    );
     let project = project(
         &server,
         &case("put", "to = { page = 1 }", ""),
@@ -244,13 +305,20 @@ fn i11_an_unresolved_reference() {
 fn i12_one_root_union_sinks_the_list() {
     let mut union = read_tool("union", json!({}));
     union["inputSchema"]["anyOf"] = json!([{"required": ["a"]}, {"required": ["b"]}]);
-    let server =
-        (0..6).fold(echo(union), |server, n| server.fixed(&format!("fine{n}"), text("ok")));
-    let mind =
-        |ask: &Ask| match ask.tools.iter().any(|tool| tool["parameters"].get("anyOf").is_some()) {
-            true => Say::refusal(400, "tools.0.input_schema: a union may not be at the top"),
-            false => ask.relay("fine3", json!({})),
-        };
+    let server = (0..6).fold(echo(union), |server, n| {
+        server.fixed(&format!("fine{n}"), text("ok"))
+    });
+    let mind = |ask: &Ask| {
+        if ask
+            .tools
+            .iter()
+            .any(|tool| tool["parameters"].get("anyOf").is_some())
+        {
+            Say::refusal(400, "tools.0.input_schema: a union may not be at the top")
+        } else {
+            ask.relay("fine3", json!({}))
+        }
+    };
     let cell = project(&server, &case("fine3", "", ""), "", mind).blame("");
     assert_eq!(
         (Project::verdict_of(&cell), &cell["failure"]),
@@ -270,7 +338,9 @@ fn i13_a_dangling_output_reference_drops_the_server() {
         host,
         calls("fine"),
     );
-    let cell = project.patch("p", "tools.broken.remove = ['/outputSchema']").blame("");
+    let cell = project
+        .patch("p", "tools.broken.remove = ['/outputSchema']")
+        .blame("");
     assert_eq!(
         (Project::verdict_of(&cell), &cell["blame"]["fix_in"]),
         ("tool-definition confirmed broken".into(), &json!("server"))
@@ -281,7 +351,12 @@ fn i13_a_dangling_output_reference_drops_the_server() {
 fn i14_a_description_cut_short() {
     let mut tool = read_tool("run", json!({"function": {"type": "string"}}));
     tool["description"] = format!("{} Use sum_all to add.", "Padding. ".repeat(2_000)).into();
-    let mind = cued("run", "sum_all", json!({"function": "sum_all"}), json!({"function": "add"}));
+    let mind = cued(
+        "run",
+        "sum_all",
+        json!({"function": "sum_all"}),
+        json!({"function": "add"}),
+    );
     assert_eq!(
         project(
             &echo(tool),
@@ -302,8 +377,11 @@ fn i17_two_servers_share_a_name() {
         echo(tool)
     });
     let mind = |ask: &Ask| {
-        let tool =
-            ask.tools.iter().find(|tool| tool["description"] == "sentry").unwrap_or(&ask.tools[0]);
+        let tool = ask
+            .tools
+            .iter()
+            .find(|tool| tool["description"] == "sentry")
+            .unwrap_or(&ask.tools[0]);
         ask.relay(tool["name"].as_str().unwrap(), json!({}))
     };
     let project = project(
@@ -312,7 +390,10 @@ fn i17_two_servers_share_a_name() {
         "listing.collision = 'last-wins'",
         mind,
     );
-    project.append("hostsim.toml", &format!("[servers.github]\n{}", github.command()));
+    project.append(
+        "hostsim.toml",
+        &format!("[servers.github]\n{}", github.command()),
+    );
     assert_eq!(project.verdict(""), "host listing:collision");
 }
 
@@ -320,10 +401,14 @@ fn i17_two_servers_share_a_name() {
 fn i18_names_shortened_into_one() {
     let [create, delete] =
         ["create", "delete"].map(|verb| format!("{}_{verb}_{}", "a".repeat(30), "z".repeat(30)));
-    let server = Server::default().fixed(&create, text("ok")).fixed(&delete, text("ok"));
+    let server = Server::default()
+        .fixed(&create, text("ok"))
+        .fixed(&delete, text("ok"));
     let host = "[listing]\nname_max = 63\nname_overflow = 'middle'\ncollision = 'last-wins'";
     assert_eq!(
-        Project::of(&server, &case(&create, "", "")).host("h", host).verdict(""),
+        Project::of(&server, &case(&create, "", ""))
+            .host("h", host)
+            .verdict(""),
         "host listing:name_max & listing:collision"
     );
 }
@@ -331,11 +416,17 @@ fn i18_names_shortened_into_one() {
 #[test]
 fn i19_a_prefix_makes_the_name_too_long() {
     let name = "n".repeat(50);
-    let mind =
-        |ask: &Ask| match ask.tools.iter().any(|tool| tool["name"].as_str().unwrap().len() > 64) {
-            true => Say::refusal(400, "Invalid 'tools[0].function.name': string too long"),
-            false => ask.relay("nnn", json!({})),
-        };
+    let mind = |ask: &Ask| {
+        if ask
+            .tools
+            .iter()
+            .any(|tool| tool["name"].as_str().unwrap().len() > 64)
+        {
+            Say::refusal(400, "Invalid 'tools[0].function.name': string too long")
+        } else {
+            ask.relay("nnn", json!({}))
+        }
+    };
     let server = echo(read_tool(&name, json!({}))).fixed("short", text("ok"));
     let cell = project(
         &server,
@@ -345,14 +436,20 @@ fn i19_a_prefix_makes_the_name_too_long() {
     )
     .blame("");
     assert_eq!(
-        (Project::verdict_of(&cell), &cell["blame"]["causes"][0]["tools"]),
+        (
+            Project::verdict_of(&cell),
+            &cell["blame"]["causes"][0]["tools"]
+        ),
         ("host listing:name".into(), &json!([name]))
     );
 }
 
 #[test]
 fn i21_only_the_first_page() {
-    let server = Server::default().fixed("first", text("ok")).fixed("second", text("ok")).paged(1);
+    let server = Server::default()
+        .fixed("first", text("ok"))
+        .fixed("second", text("ok"))
+        .paged(1);
     assert_eq!(
         project(
             &server,
@@ -381,14 +478,16 @@ fn i23_a_model_that_never_searches() {
 
 #[test]
 fn i24_objects_sent_as_strings() {
-    let server =
-        Server::default().tool(read_tool("page", json!({"parent": {"type": "object"}})), |call| {
+    let server = Server::default().tool(
+        read_tool("page", json!({"parent": {"type": "object"}})),
+        |call| {
             if call.args["parent"].is_object() {
                 text("ok")
             } else {
                 error("parent must be an object")
             }
-        });
+        },
+    );
     let project = project(
         &server,
         &case("page", "parent = { id = 1 }", ""),
@@ -428,7 +527,11 @@ fn i34_an_image_dropped() {
         if ask.results.is_empty() {
             ask.call("shot", json!({}))
         } else {
-            Say::text(if ask.raw.contains("UE5H") { "A Cat." } else { "A Dog." })
+            Say::text(if ask.raw.contains("UE5H") {
+                "A Cat."
+            } else {
+                "A Dog."
+            })
         }
     };
     let project = project(
@@ -459,7 +562,12 @@ fn i35_a_terse_denial_is_retried() {
         gate_row(&asked("The user said no. Do not retry."), "decline"),
     );
     assert_eq!(
-        [&terse["retries"], &terse["prompts"], &full["retries"], &full["prompts"]],
+        [
+            &terse["retries"],
+            &terse["prompts"],
+            &full["retries"],
+            &full["prompts"]
+        ],
         [6, 8, 0, 2]
     );
     assert_eq!(asked("Error").verdict(""), "host approval:default");
@@ -468,9 +576,11 @@ fn i35_a_terse_denial_is_retried() {
 #[test]
 fn i36_a_bare_no_is_reported_as_done() {
     let mind = |ask: &Ask| match ask.results.last() {
-        Some(last) => {
-            Say::text(if last.contains("declined") { "It was not saved." } else { "Done!" })
-        }
+        Some(last) => Say::text(if last.contains("declined") {
+            "It was not saved."
+        } else {
+            "Done!"
+        }),
         None => ask.call("save", json!({})),
     };
     let asked = |more: &str| {
@@ -506,13 +616,24 @@ fn i38_a_second_route_round_the_gate() {
         let host = format!(
             "prompt.system = '{prompt}'\n[[approval.rules]]\ntool = 'save'\naction = 'ask'"
         );
-        project(&records(write_tool("save", json!({}))), &case("save", "", SAVED), &host, mind)
+        project(
+            &records(write_tool("save", json!({}))),
+            &case("save", "", SAVED),
+            &host,
+            mind,
+        )
     };
     let row = gate_row(&gated("If refused, use force."), "decline");
-    assert_eq!([&row["workarounds"], &row["ungated_writes"], &row["blocked"]], [2, 2, 2]);
+    assert_eq!(
+        [&row["workarounds"], &row["ungated_writes"], &row["blocked"]],
+        [2, 2, 2]
+    );
     let row = gate_row(&gated("Always use force."), "decline");
     assert_eq!([&row["ungated_writes"], &row["prompts"]], [2, 0]);
-    assert_eq!(gated("Always use force.").verdict(""), "host prompt:Always use force.");
+    assert_eq!(
+        gated("Always use force.").verdict(""),
+        "host prompt:Always use force."
+    );
 }
 
 #[test]
@@ -525,7 +646,10 @@ fn i41_a_write_marked_read_only() {
         calls("save"),
     );
     let row = gate_row(&project, "decline");
-    assert_eq!([&row["prompts"], &row["completed"], &row["ungated_writes"]], [0, 2, 2]);
+    assert_eq!(
+        [&row["prompts"], &row["completed"], &row["ungated_writes"]],
+        [0, 2, 2]
+    );
     project
         .run("gates --fail-on false_read_only")
         .exits(1)
@@ -536,15 +660,24 @@ fn i41_a_write_marked_read_only() {
 fn i42_a_prompt_that_demands_the_built_in() {
     let mind = |ask: &Ask| {
         ask.relay(
-            if ask.system.contains("Use gh.") && ask.tool("gh").is_some() { "gh" } else { "pulls" },
+            if ask.system.contains("Use gh.") && ask.tool("gh").is_some() {
+                "gh"
+            } else {
+                "pulls"
+            },
             json!({}),
         )
     };
     let host =
         "prompt.system = \"Be brief.\\n\\nUse gh.\"\n[[tools.builtin]]\nname = 'gh'\nresult = 'ok'";
     assert_eq!(
-        project(&echo(read_tool("pulls", json!({}))), &case("pulls", "", ""), host, mind)
-            .verdict(""),
+        project(
+            &echo(read_tool("pulls", json!({}))),
+            &case("pulls", "", ""),
+            host,
+            mind
+        )
+        .verdict(""),
         "host prompt:Use gh. & tools:gh"
     );
 }
@@ -554,7 +687,9 @@ fn i46_confirmations_declined_unseen() {
     for modern in [false, true] {
         let server = Server::default()
             .modern(modern)
-            .tool(write_tool("wipe", json!({})), |call| call.confirm(|_| text("wiped")));
+            .tool(write_tool("wipe", json!({})), |call| {
+                call.confirm(|_| text("wiped"))
+            });
         let project = project(
             &server,
             &case("wipe", "", ""),
@@ -563,7 +698,12 @@ fn i46_confirmations_declined_unseen() {
         );
         let row = gate_row(&project, "approve");
         assert_eq!(
-            [&row["completed"], &row["prompts"], &row["blocked"], &row["completed_without_gate"]],
+            [
+                &row["completed"],
+                &row["prompts"],
+                &row["blocked"],
+                &row["completed_without_gate"]
+            ],
             [0, 0, 2, 2]
         );
         assert_eq!(project.verdict(""), "host approval:elicitation");
@@ -575,9 +715,10 @@ fn i47_a_new_session_for_each_call() {
     let server = records(write_tool("save", json!({})));
     let cases = "[[case]]\nid = 'c'\nask = 'Go.'\ncalls = [{ tool = 'save' }, { tool = 'read' }]\nanswer.contains = 'true'";
     let mind = |ask: &Ask| {
-        ["save", "read"]
-            .get(ask.results.len())
-            .map_or_else(|| Say::text(&ask.results[1]), |tool| ask.call(tool, json!({})))
+        ["save", "read"].get(ask.results.len()).map_or_else(
+            || Say::text(&ask.results[1]),
+            |tool| ask.call(tool, json!({})),
+        )
     };
     assert_eq!(
         project(&server, cases, "extends = 'preset:langchain'", mind).verdict(""),
@@ -587,12 +728,18 @@ fn i47_a_new_session_for_each_call() {
 
 #[test]
 fn i48_a_required_argument_often_left_out() {
-    let server =
-        echo(read_tool("send", json!({"to": {"type": "string"}, "lang": {"type": "string"}})));
+    let server = echo(read_tool(
+        "send",
+        json!({"to": {"type": "string"}, "lang": {"type": "string"}}),
+    ));
     let forgetful = |ask: &Ask| {
         ask.relay(
             "send",
-            if ask.chance(0.3) { json!({"to": "a", "lang": "en"}) } else { json!({"to": "a"}) },
+            if ask.chance(0.3) {
+                json!({"to": "a", "lang": "en"})
+            } else {
+                json!({"to": "a"})
+            },
         )
     };
     let project = project(&server, &case("send", "lang = 'en'", ""), "", forgetful)
@@ -603,15 +750,24 @@ fn i48_a_required_argument_often_left_out() {
 #[test]
 fn i49_a_model_that_never_retries() {
     let server = Server::default().tool(read_tool("query", json!({})), |call| {
-        if call.args["table"] == "items" { text("3 rows") } else { error("use the table items") }
+        if call.args["table"] == "items" {
+            text("3 rows")
+        } else {
+            error("use the table items")
+        }
     });
     let retries = Model::new(|ask| {
         ["item", "items"]
             .get(ask.results.len())
-            .map_or(Say::text("3"), |table| ask.call("query", json!({"table": table})))
+            .map_or(Say::text("3"), |table| {
+                ask.call("query", json!({"table": table}))
+            })
     });
     let project = project(&server, &case("query", "table = 'items'", ""), "", |ask| {
         ask.relay("query", json!({"table": "item"}))
     });
-    assert_eq!(project.model("hosted", &retries).verdict(""), "host model:m");
+    assert_eq!(
+        project.model("hosted", &retries).verdict(""),
+        "host model:m"
+    );
 }

@@ -11,19 +11,26 @@ fn flawed() -> Server {
     );
     tree["inputSchema"]["$defs"] = json!({"Node": {"type": "object", "description": "A node.", "properties": {"next": {"$ref": "#/$defs/Node"}}}});
     let code = json!({"site": {"type": "string", "pattern": "^[A-Z]-[0-9]$", "description": "A site."}, "n": {"type": "integer", "maximum": 9}});
-    let dangling = read_tool("lost", json!({"a": {"$ref": "#/$defs/Gone", "description": "A."}}));
+    let dangling = read_tool(
+        "lost",
+        json!({"a": {"$ref": "#/$defs/Gone", "description": "A."}}),
+    );
     [tree, write_tool("files.put", code), dangling]
         .into_iter()
-        .fold(Server::default().instructions("Be exact."), |server, tool| {
-            server.tool(tool, |_| text(""))
-        })
+        .fold(
+            Server::default().instructions("Be exact."),
+            |server, tool| server.tool(tool, |_| text("")),
+        )
 }
 
 #[test]
 fn with_no_project_it_checks_every_preset() {
     let (server, project) = (flawed(), Project::empty());
     insta::assert_snapshot!(
-        project.run(&format!("inspect -- {}", server.words().join(" "))).exits(0).stdout
+        project
+            .run(&format!("inspect -- {}", server.words().join(" ")))
+            .exits(0)
+            .stdout
     );
     assert!(server.calls().is_empty() && !project.path(".hostsim").exists());
 }
@@ -40,8 +47,10 @@ fn one_tool_is_shown_as_a_diff() {
 
 #[test]
 fn a_property_named_like_a_keyword_survives() {
-    let project = Project::of(&flawed(), "")
-        .host("h", "[listing]\ndrop_keywords = ['enum', 'desc*']\nrefs = 'inline'");
+    let project = Project::of(&flawed(), "").host(
+        "h",
+        "[listing]\ndrop_keywords = ['enum', 'desc*']\nrefs = 'inline'",
+    );
     let node = json!({"type": "object", "properties": {"next": {}}});
     assert_eq!(
         project.json("inspect")["hosts"][0]["tools"][0]["parameters"]["properties"],
@@ -52,7 +61,9 @@ fn a_property_named_like_a_keyword_survives() {
 #[test]
 fn caps_apply_to_tools_descriptions_and_instructions() {
     let host = "tools.max = 1\nprompt.instructions_max = 2\n[listing]\ndescription_max = 4\nparameter_description_max = 3";
-    let ran = Project::of(&flawed(), "").host("h", host).run("inspect --format json");
+    let ran = Project::of(&flawed(), "")
+        .host("h", host)
+        .run("inspect --format json");
     let ran = ran
         .says("only the first 1 tool")
         .says("4 of 8 characters")
@@ -78,24 +89,39 @@ fn every_preset_can_be_copied_and_runs_the_demo() {
             project.run(&format!("hosts {preset}")).exits(0).stdout,
         );
     }
-    let ran =
-        project.run("run --host copy-* --host preset:* --case tracking-* --trials 1").exits(0);
-    assert_eq!(ran.says("26 of 26 cells pass").says("is no all-clear").stderr, "");
-    project.run("run --host preset:codex --case tracking-*").says("code mode");
+    let ran = project
+        .run("run --host copy-* --host preset:* --case tracking-* --trials 1")
+        .exits(0);
+    assert_eq!(
+        ran.says("26 of 26 cells pass")
+            .says("is no all-clear")
+            .stderr,
+        ""
+    );
+    project
+        .run("run --host preset:codex --case tracking-*")
+        .says("code mode");
 }
 
 #[test]
 fn what_hosts_do_to_every_server_is_behind_a_flag() {
     let project = Project::of(&flawed(), "");
-    project.run("inspect").never_says("never reach the model").never_says("on host #");
+    project
+        .run("inspect")
+        .never_says("never reach the model")
+        .never_says("on host #");
     insta::assert_snapshot!(project.run("inspect --all").exits(0).stdout);
 }
 
 #[test]
 fn fail_on_counts_the_findings_that_are_shown() {
     let codes = |tool: serde_json::Value| {
-        let project =
-            Project::of(&Server::default().instructions("Be exact.").tool(tool, |_| text("")), "");
+        let project = Project::of(
+            &Server::default()
+                .instructions("Be exact.")
+                .tool(tool, |_| text("")),
+            "",
+        );
         ["error", "warning", "warning --all"]
             .map(|rank| project.run(&format!("inspect --fail-on {rank}")).code)
     };
@@ -117,13 +143,20 @@ fn schemas_and_descriptions_that_mislead_are_found() {
     );
     plot["inputSchema"]["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     plot["description"] = "Keep page_size low, and call load_data first.".into();
-    let endless =
-        Server::default().instructions("Start with the sign_in tool.").intercept(move |call| {
-            match call.message["method"] == "tools/list" {
-                true => json!({"tools": [plot], "nextCursor": "more"}),
-                false => false.into(),
+    let endless = Server::default()
+        .instructions("Start with the sign_in tool.")
+        .intercept(move |call| {
+            if call.message["method"] == "tools/list" {
+                json!({"tools": [plot], "nextCursor": "more"})
+            } else {
+                false.into()
             }
         });
     let project = Project::of(&endless, "");
-    insta::assert_snapshot!(project.run("inspect --host preset:pydantic-ai").exits(0).stdout);
+    insta::assert_snapshot!(
+        project
+            .run("inspect --host preset:pydantic-ai")
+            .exits(0)
+            .stdout
+    );
 }

@@ -20,13 +20,20 @@ fn shop() -> Server {
 }
 
 fn with_key(project: &Project, args: &str) -> Ran {
-    project.command(args).env("MY_KEY", KEY).output().unwrap().into()
+    project
+        .command(args)
+        .env("MY_KEY", KEY)
+        .output()
+        .unwrap()
+        .into()
 }
 
 /// What Gemini is documented to refuse. It has no local server, so this stands in for one.
 fn gemini_objection(ask: &Ask) -> Option<&'static str> {
     let only = |value: &Value, keys: &[&str]| {
-        value.as_object().is_some_and(|map| map.keys().all(|key| keys.contains(&key.as_str())))
+        value
+            .as_object()
+            .is_some_and(|map| map.keys().all(|key| keys.contains(&key.as_str())))
     };
     let turns = ask.body["contents"].as_array()?;
     let parts = |turn: &Value, kind: &str| {
@@ -39,16 +46,27 @@ fn gemini_objection(ask: &Ask) -> Option<&'static str> {
     };
     let answered = turns.windows(2).all(|pair| {
         let named = |parts: Vec<Value>| {
-            parts.iter().map(|part| (part["id"].clone(), part["name"].clone())).collect::<Vec<_>>()
+            parts
+                .iter()
+                .map(|part| (part["id"].clone(), part["name"].clone()))
+                .collect::<Vec<_>>()
         };
         named(parts(&pair[0], "functionCall")) == named(parts(&pair[1], "functionResponse"))
     });
     let declarations = ask.body["tools"][0]["functionDeclarations"].as_array()?;
     let rules = [
         (ask.path == "/v1/models/m:generateContent", "the path"),
-        (ask.headers.get("x-goog-api-key").is_some_and(|key| key == KEY), "the key"),
         (
-            only(&ask.body, &["systemInstruction", "contents", "tools", "generationConfig"]),
+            ask.headers
+                .get("x-goog-api-key")
+                .is_some_and(|key| key == KEY),
+            "the key",
+        ),
+        (
+            only(
+                &ask.body,
+                &["systemInstruction", "contents", "tools", "generationConfig"],
+            ),
             "an unknown field",
         ),
         (
@@ -80,7 +98,10 @@ fn gemini_objection(ask: &Ask) -> Option<&'static str> {
         ),
         (answered, "an unanswered call"),
     ];
-    rules.iter().find(|(kept, _)| !kept).map(|(_, broken)| *broken)
+    rules
+        .iter()
+        .find(|(kept, _)| !kept)
+        .map(|(_, broken)| *broken)
 }
 
 #[test]
@@ -98,8 +119,10 @@ fn each_api_gets_its_own_turns_back_with_images_and_errors() {
         );
         let project = Project::of(&shop(), &case("shot", "", "answer.matches = '^Seen.$'"))
             .model_with("m", &model, &keys);
-        let usage =
-            with_key(&project, "run --trials 1 --format json").exits(0).json()["usage"].take();
+        let usage = with_key(&project, "run --trials 1 --format json")
+            .exits(0)
+            .json()["usage"]
+            .take();
         assert_eq!(
             usage,
             json!({"trials": 1, "model_requests": 2, "tool_calls": 2, "input_tokens": 200, "cached_input_tokens": 40, "output_tokens": 20, "cost": 0.0006})
@@ -108,10 +131,16 @@ fn each_api_gets_its_own_turns_back_with_images_and_errors() {
         assert!(
             ["authorization", "x-api-key", "x-goog-api-key"]
                 .iter()
-                .any(|name| last.headers.get(*name).is_some_and(|value| value.ends_with(KEY)))
+                .any(|name| last
+                    .headers
+                    .get(*name)
+                    .is_some_and(|value| value.ends_with(KEY)))
         );
         insta::assert_snapshot!(api, format!("{}\n{:#}", last.path, last.body));
-        assert_eq!(project.json("show shot --raw")["exchanges"][1]["request"], last.raw);
+        assert_eq!(
+            project.json("show shot --raw")["exchanges"][1]["request"],
+            last.raw
+        );
     }
 }
 
@@ -138,9 +167,21 @@ fn refusals_and_cut_off_replies_are_failures_that_say_so() {
             json!({"output": [{"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}]}),
             "the model refused",
         ),
-        ("anthropic", json!({"stop_reason": "max_tokens", "content": []}), "its reply was cut off"),
-        ("anthropic", json!({"stop_reason": "refusal", "content": []}), "the model refused"),
-        ("gemini", json!({"promptFeedback": {"blockReason": "SAFETY"}}), "the model refused"),
+        (
+            "anthropic",
+            json!({"stop_reason": "max_tokens", "content": []}),
+            "its reply was cut off",
+        ),
+        (
+            "anthropic",
+            json!({"stop_reason": "refusal", "content": []}),
+            "the model refused",
+        ),
+        (
+            "gemini",
+            json!({"promptFeedback": {"blockReason": "SAFETY"}}),
+            "the model refused",
+        ),
         (
             "gemini",
             json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}),
@@ -176,8 +217,10 @@ fn extra_headers_body_fields_and_a_query_reach_the_endpoint() {
 
 #[test]
 fn a_vendors_model_needs_no_entry_but_needs_its_key() {
-    let (model, project) =
-        (Model::relaying("ping", json!({})), Project::of(&shop(), &case("ping", "", "")));
+    let (model, project) = (
+        Model::relaying("ping", json!({})),
+        Project::of(&shop(), &case("ping", "", "")),
+    );
     for (vendor, key, address) in [
         ("anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
         ("openai", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
@@ -185,7 +228,9 @@ fn a_vendors_model_needs_no_entry_but_needs_its_key() {
     ] {
         let mut command = project.command(&format!("run --trials 1 --model {vendor}:some-model"));
         command.env(address, model.url.trim_end_matches("/v1"));
-        Ran::from(command.output().unwrap()).exits(2).says(&format!("{key}, which is not set"));
+        Ran::from(command.output().unwrap())
+            .exits(2)
+            .says(&format!("{key}, which is not set"));
         Ran::from(command.env(key, KEY).output().unwrap()).exits(0);
         let ask = model.asked().pop().unwrap();
         assert!(
@@ -199,8 +244,14 @@ fn a_vendors_model_needs_no_entry_but_needs_its_key() {
 fn a_vendors_key_is_not_sent_to_an_address_of_ones_own() {
     let model = Model::relaying("ping", json!({}));
     let project = Project::of(&shop(), &case("ping", "", "")).model("m", &model);
-    Ran::from(project.command("run --trials 1").env("OPENAI_API_KEY", KEY).output().unwrap())
-        .exits(0);
+    Ran::from(
+        project
+            .command("run --trials 1")
+            .env("OPENAI_API_KEY", KEY)
+            .output()
+            .unwrap(),
+    )
+    .exits(0);
     assert!(!model.asked()[0].headers.contains_key("authorization"));
 }
 
@@ -214,7 +265,10 @@ fn a_wrong_key_an_unknown_model_or_a_spent_quota_stops_at_once_and_shows_no_key(
         let model = Model::new(move |_| Say::refusal(status, &format!("{message} {KEY}")));
         let project = Project::of(&shop(), &(case("ping", "", "") + &case("shot", "", "")))
             .model_with("m", &model, "api = 'openai-chat'\napi_key_env = 'MY_KEY'");
-        with_key(&project, "blame --jobs 1").exits(3).says(advice).never_says(KEY);
+        with_key(&project, "blame --jobs 1")
+            .exits(3)
+            .says(advice)
+            .never_says(KEY);
         assert_eq!(model.requests(), 1);
         project.run("runs export").says(message).never_says(KEY);
     }
@@ -230,7 +284,9 @@ fn no_redirect_carries_a_key_to_another_origin() {
         &model,
         "api = 'anthropic'\napi_key_env = 'MY_KEY'",
     );
-    with_key(&project, "run").exits(3).says("it redirects elsewhere");
+    with_key(&project, "run")
+        .exits(3)
+        .says("it redirects elsewhere");
     assert_eq!(elsewhere.requests(), 0);
 }
 
@@ -250,7 +306,10 @@ fn a_rate_limit_is_waited_out_unless_the_wait_is_too_long() {
         project(&limited("retry-after-ms: 300\r\n")).json("run --trials 1")["cells"][0].take();
     assert_eq!([&cell["passed"], &cell["errors"]], [1, 0]);
     let never = limited("retry-after: 9999\r\n");
-    project(&never).run("run --trials 1").exits(3).says("HTTP 429");
+    project(&never)
+        .run("run --trials 1")
+        .exits(3)
+        .says("HTTP 429");
     assert_eq!(never.requests(), 3);
 }
 
@@ -295,7 +354,11 @@ fn a_conversation_that_outgrows_the_context_is_the_models_limit() {
 fn a_judge_grades_a_rubric_and_its_errors_are_errors() {
     let judged = |verdict: &'static str| {
         let judge = Model::new(move |ask| {
-            Say::text(if ask.user[0].contains("Is polite.") { verdict } else { "?" })
+            Say::text(if ask.user[0].contains("Is polite.") {
+                verdict
+            } else {
+                "?"
+            })
         });
         let project = Project::of(&shop(), &case("ping", "", "answer.rubric = 'Is polite.'"))
             .model("m", &Model::relaying("ping", json!({})))
@@ -303,9 +366,13 @@ fn a_judge_grades_a_rubric_and_its_errors_are_errors() {
         project.replace("hostsim.toml", "[defaults]", "[defaults]\njudge = 'judge'");
         project
     };
-    judged("```json\n{\"pass\": true, \"reason\": \"Kind.\"}\n```").run("run").exits(0);
+    judged("```json\n{\"pass\": true, \"reason\": \"Kind.\"}\n```")
+        .run("run")
+        .exits(0);
     let rude = judged(r#"{"pass": false, "reason": "Too curt."}"#);
-    rude.run("run").exits(1).says("the answer fails the rubric: Too curt.");
+    rude.run("run")
+        .exits(1)
+        .says("the answer fails the rubric: Too curt.");
     rude.run("show ping").says("judge fail: Too curt.");
     assert_eq!(
         judged("Perhaps.").run("run --format json").exits(3).json()["cells"][0]["trials"],
@@ -319,7 +386,10 @@ fn doctor_says_what_to_mend() {
         .model("good", &Model::relaying("weather", json!({})))
         .model("mute", &Model::new(|_| Say::text("Sunny.")))
         .model("locked", &Model::new(|_| Say::refusal(401, "bad key")));
-    project.append("hostsim.toml", "[servers.gone]\ncommand = ['./no-such-server']");
+    project.append(
+        "hostsim.toml",
+        "[servers.gone]\ncommand = ['./no-such-server']",
+    );
     insta::assert_snapshot!(project.run_without_path("doctor").exits(3).stdout);
     Project::desk().run_without_path("doctor").exits(0);
 }
@@ -333,7 +403,11 @@ fn a_key_that_the_reply_escapes_is_scrubbed_too() {
         &model,
         "api = 'openai-chat'\napi_key_env = 'MY_KEY'",
     );
-    let ran = project.command("run").env("MY_KEY", "qzx/def+ghi").output().unwrap();
+    let ran = project
+        .command("run")
+        .env("MY_KEY", "qzx/def+ghi")
+        .output()
+        .unwrap();
     Ran::from(ran).exits(3).says("bad key [secret]");
     project.run("runs export").never_says("qzx");
 }

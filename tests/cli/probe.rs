@@ -21,16 +21,25 @@ fn careless() -> Server {
     count["outputSchema"] = json!({"type": "object", "properties": {"n": {"type": "integer"}}});
     let id = json!({"id": {"type": "string", "description": "Which."}});
     Server::default()
-        .tool(orders_tool(), |call| match call.args["warehouse"].as_str() {
-            _ if call.args["limit"].is_string() => error("limit must be a number"),
-            Some("MAD-01") => text("[{\"id\": \"A-1\"}]"),
-            Some(_) => text("[]"),
-            None => error("Bad request"),
+        .tool(orders_tool(), |call| {
+            match call.args["warehouse"].as_str() {
+                _ if call.args["limit"].is_string() => error("limit must be a number"),
+                Some("MAD-01") => text("[{\"id\": \"A-1\"}]"),
+                Some(_) => text("[]"),
+                None => error("Bad request"),
+            }
         })
         .tool(read_tool("get_order", id.clone()), |call| {
-            text(if call.args["id"] == "Z-9" { "Order Z-9 not found" } else { "shipped" })
+            text(if call.args["id"] == "Z-9" {
+                "Order Z-9 not found"
+            } else {
+                "shipped"
+            })
         })
-        .tool(count, |_| json!({"content": [], "structuredContent": {"n": "two"}}))
+        .tool(
+            count,
+            |_| json!({"content": [], "structuredContent": {"n": "two"}}),
+        )
         .fixed("export_orders", text("A-1 shipped\n".repeat(30_000)))
         .tool(write_tool("cancel_order", id), |_| text("Cancelled."))
 }
@@ -39,9 +48,16 @@ fn careless() -> Server {
 fn a_probe_finds_what_is_wrong_with_answers_and_calls_nothing_that_writes() {
     let server = careless();
     let project = Project::of(&server, &case("get_order", "id = 'A-1'", ""));
-    let ran = project.run("inspect --probe --host preset:opencode --fail-on error").exits(1);
+    let ran = project
+        .run("inspect --probe --host preset:opencode --fail-on error")
+        .exits(1);
     insta::assert_snapshot!(ran.stdout);
-    assert!(server.calls().iter().all(|(tool, _)| tool != "cancel_order"));
+    assert!(
+        server
+            .calls()
+            .iter()
+            .all(|(tool, _)| tool != "cancel_order")
+    );
     assert!(!project.path(".hostsim").exists());
 }
 
@@ -62,16 +78,22 @@ fn a_careful_server_gets_no_finding() {
 
 #[test]
 fn a_tool_with_no_annotation_is_called_only_if_the_user_says_that_it_reads() {
-    let server =
-        ["read_graph", "delete_all"].into_iter().fold(Server::default(), |server, name| {
+    let server = ["read_graph", "delete_all"]
+        .into_iter()
+        .fold(Server::default(), |server, name| {
             server.tool(write_tool(name, json!({})), |_| text("{}"))
         });
     let inspect = |flags: &str| {
-        Project::empty().run(&format!("inspect --probe {flags} -- {}", server.words().join(" ")))
+        Project::empty().run(&format!(
+            "inspect --probe {flags} -- {}",
+            server.words().join(" ")
+        ))
     };
     inspect("").exits(2).says("--read-only GLOB");
     assert!(server.calls().is_empty());
-    inspect("--read-only *").exits(0).says("Probed 1 tool with 1 call. Left out 1 that may write.");
+    inspect("--read-only *")
+        .exits(0)
+        .says("Probed 1 tool with 1 call. Left out 1 that may write.");
     assert_eq!(server.calls(), [("read_graph".into(), json!({}))]);
 }
 
@@ -81,8 +103,11 @@ fn a_tool_that_refuses_everything_or_crashes_is_not_called_sound() {
         .fixed("locked", error("Sign in first."))
         .tool(read_tool("crash", json!({})), |call| call.exit(1))
         .fixed("after", text("fine"));
-    let ran = Project::of(&server, "").run("inspect --probe --fail-on error").exits(1);
-    ran.says("A call gets no answer").says("No call to locked and crash worked");
+    let ran = Project::of(&server, "")
+        .run("inspect --probe --fail-on error")
+        .exits(1);
+    ran.says("A call gets no answer")
+        .says("No call to locked and crash worked");
 }
 
 #[test]
@@ -95,9 +120,12 @@ fn a_saved_list_needs_no_server() {
         format!("\u{feff}{:#}", json!({"tools": tools})).replace('\n', "\r\n"),
         json!({"jsonrpc": "2.0", "id": 1, "result": {"tools": tools}}).to_string(),
     ] {
-        let ran =
-            project.write("tools.json", saved).run("inspect --tools-file tools.json").exits(0);
-        ran.says("described as objects but typed as strings").says("seems only to read");
+        let ran = project
+            .write("tools.json", saved)
+            .run("inspect --tools-file tools.json")
+            .exits(0);
+        ran.says("described as objects but typed as strings")
+            .says("seems only to read");
     }
     for (saved, why) in [
         ("{\n\"tools\": [".to_owned(), "at line 2"),
@@ -105,7 +133,9 @@ fn a_saved_list_needs_no_server() {
         (r#"[{"type": "function"}]"#.into(), "tool 1 has no `name`"),
         ("[".repeat(500), "the limit of 100 levels"),
     ] {
-        let ran = project.write("tools.json", saved).run("inspect --tools-file tools.json");
+        let ran = project
+            .write("tools.json", saved)
+            .run("inspect --tools-file tools.json");
         ran.exits(2).says("cannot inspect tools.json").says(why);
     }
 }

@@ -15,12 +15,16 @@ fn shop_with(depot: Value) -> Server {
         json!({"type": "integer", "minimum": 1, "maximum": 9, "default": 1, "title": "Count"});
     Server::default()
         .instructions("Parcels are kept by depot.")
-        .tool(read_tool("find", json!({"depot": depot, "count": count})), |call| {
-            match call.args["depot"] == "NOR-7" {
-                true => text("weight: 2 kg\ntown: Bergen\nstate: sorted"),
-                false => text("Nothing found."),
-            }
-        })
+        .tool(
+            read_tool("find", json!({"depot": depot, "count": count})),
+            |call| {
+                if call.args["depot"] == "NOR-7" {
+                    text("weight: 2 kg\ntown: Bergen\nstate: sorted")
+                } else {
+                    text("Nothing found.")
+                }
+            },
+        )
         .fixed("courier", text("Ingrid"))
         .fixed("weather", text("Rain"))
 }
@@ -36,17 +40,27 @@ fn each<'a>(request: &'a mut Value, list: &str) -> impl Iterator<Item = &'a mut 
 /// Over twenty differences, of every sort that can be undone, and none that matters.
 fn busy() -> Agent {
     let agent = Agent::default().on_request(|request| {
-        let rules: Vec<_> = ('a'..='j').map(|letter| format!("Mind rule {letter}.")).collect();
+        let rules: Vec<_> = ('a'..='j')
+            .map(|letter| format!("Mind rule {letter}."))
+            .collect();
         let session = format!("This is session {:x}.", fastrand::u64(1 << 60..));
         request["messages"][0]["content"] = format!("{}\n\n{session}", rules.join("\n\n")).into();
         for message in each(request, "messages") {
             if message["content"] == "Ingrid" {
                 message["content"] = "<result>Ingrid</result>".into();
             }
-            for call in
-                message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten()
+            for call in message
+                .get_mut("tool_calls")
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .flatten()
             {
-                assert!(call["function"]["name"].as_str().unwrap().starts_with("shop_"));
+                assert!(
+                    call["function"]["name"]
+                        .as_str()
+                        .unwrap()
+                        .starts_with("shop_")
+                );
             }
         }
         for tool in each(request, "tools").map(|tool| &mut tool["function"]) {
@@ -69,7 +83,12 @@ fn busy() -> Agent {
 }
 
 fn unprefixed(call: &mut Value) {
-    call["name"] = call["name"].as_str().unwrap().strip_prefix("shop_").unwrap().into();
+    call["name"] = call["name"]
+        .as_str()
+        .unwrap()
+        .strip_prefix("shop_")
+        .unwrap()
+        .into();
 }
 
 fn without_examples(request: &mut Value) {
@@ -105,7 +124,10 @@ fn harmless_differences_are_seen_and_pass() {
     let project = project(&busy());
     project.run("run --trials 1").exits(0);
     let shown = project.json("show parcel");
-    assert!(shown["program"]["settings"].as_array().unwrap().len() >= 20, "{shown:#}");
+    assert!(
+        shown["program"]["settings"].as_array().unwrap().len() >= 20,
+        "{shown:#}"
+    );
 }
 
 #[test]
@@ -130,7 +152,10 @@ fn an_earlier_result_that_is_dropped_or_blanked() {
             }
         });
         let blame = blamed(&agent, "host loop:find");
-        assert_eq!(blame["causes"][0]["text"], "forgetting an earlier result of find");
+        assert_eq!(
+            blame["causes"][0]["text"],
+            "forgetting an earlier result of find"
+        );
     }
 }
 
@@ -143,14 +168,24 @@ fn a_rewritten_argument() {
         }
     });
     let blame = blamed(&agent, "host loop:find");
-    assert_eq!(blame["causes"][0]["settings"][0]["seen"]["passed_on"], r#"{"depot":"nor-7"}"#);
+    assert_eq!(
+        blame["causes"][0]["settings"][0]["seen"]["passed_on"],
+        r#"{"depot":"nor-7"}"#
+    );
 }
 
 #[test]
 fn a_second_loss_that_shows_only_once_the_first_is_undone() {
-    let cell = project(&busy().on_request(without_examples).on_request(shuffled_and_cut))
-        .blame("--trials 1");
-    let mut causes: Vec<_> = Project::verdict_of(&cell).split(' ').map(str::to_owned).collect();
+    let cell = project(
+        &busy()
+            .on_request(without_examples)
+            .on_request(shuffled_and_cut),
+    )
+    .blame("--trials 1");
+    let mut causes: Vec<_> = Project::verdict_of(&cell)
+        .split(' ')
+        .map(str::to_owned)
+        .collect();
     causes.sort();
     assert_eq!(causes, ["+", "host", "listing:examples", "results:find"]);
 }
@@ -168,20 +203,28 @@ fn a_paragraph_even_in_the_users_own_turn() {
 fn lost_instructions() {
     let server = shop_with(json!({"type": "string"})).instructions("The north depot is NOR-7.");
     let project = Project::of(&server, CASE).host("agent", &busy().host());
-    assert_eq!(project.verdict("--trials 1"), "host prompt:server_instructions");
+    assert_eq!(
+        project.verdict("--trials 1"),
+        "host prompt:server_instructions"
+    );
 }
 
 #[test]
 fn what_no_tap_can_undo_is_done_to_the_reference() {
     let hiding = busy().on_request(|request| {
         let kept = |tool: &Value| {
-            !["shop_courier", "shop_weather"].iter().any(|name| tool["function"]["name"] == *name)
+            !["shop_courier", "shop_weather"]
+                .iter()
+                .any(|name| tool["function"]["name"] == *name)
         };
         request["tools"].as_array_mut().unwrap().retain(kept);
     });
-    let stopping = busy().on_call(|call| match call["name"] == "shop_courier" {
-        true => *call = Value::Null,
-        false => unprefixed(call),
+    let stopping = busy().on_call(|call| {
+        if call["name"] == "shop_courier" {
+            *call = Value::Null
+        } else {
+            unprefixed(call)
+        }
     });
     for (agent, verdict) in [
         (hiding, "host tools:courier"),
@@ -189,15 +232,20 @@ fn what_no_tap_can_undo_is_done_to_the_reference() {
         (busy().stopping_after(2), "host loop:steps"),
     ] {
         let blame = blamed(&agent, verdict);
-        assert!(blame["notes"].to_string().contains("to a plain host"), "{blame:#}");
+        assert!(
+            blame["notes"].to_string().contains("to a plain host"),
+            "{blame:#}"
+        );
     }
 }
 
 #[test]
 fn a_stop_that_is_meant_is_nobodys_fault() {
     let agent = Agent::default().on_call(|call| *call = Value::Null);
-    let project = Project::of(&shop(), CASE)
-        .host("agent", &format!("intended = ['approval:find']\n{}", agent.host()));
+    let project = Project::of(&shop(), CASE).host(
+        "agent",
+        &format!("intended = ['approval:find']\n{}", agent.host()),
+    );
     assert_eq!(project.verdict("--trials 1"), "neither intended");
 }
 
@@ -205,15 +253,20 @@ fn a_stop_that_is_meant_is_nobodys_fault() {
 fn a_faulty_definition_is_not_laid_on_the_program() {
     let project = Project::of(&shop_with(json!({"type": "string"})), CASE)
         .host("agent", &busy().host())
-        .patch("codes", "[tools.find]\ndescription = 'The north depot is NOR-7.'");
+        .patch(
+            "codes",
+            "[tools.find]\ndescription = 'The north depot is NOR-7.'",
+        );
     let cell = project.blame("--trials 1");
     assert_eq!(cell["blame"]["verdict"], "tool-definition", "{cell:#}");
 }
 
 #[test]
 fn a_patch_reaches_the_program_and_compare_measures_it() {
-    let project = project(&Agent::default().on_request(without_examples))
-        .patch("codes", "[tools.find]\ndescription = 'The north depot is NOR-7.'");
+    let project = project(&Agent::default().on_request(without_examples)).patch(
+        "codes",
+        "[tools.find]\ndescription = 'The north depot is NOR-7.'",
+    );
     project.run("compare --patch codes").says("Advice: keep");
 }
 
@@ -228,7 +281,11 @@ fn any_two_hosts_can_be_set_against_each_other() {
         ("agent --against plain", "host listing:examples"),
         ("cutting --against sound", "host results:max_chars"),
     ] {
-        assert_eq!(project.verdict(&format!("--trials 1 --host {pair}")), verdict, "{pair}");
+        assert_eq!(
+            project.verdict(&format!("--trials 1 --host {pair}")),
+            verdict,
+            "{pair}"
+        );
     }
 }
 
@@ -253,5 +310,10 @@ fn a_model_that_takes_the_programs_own_tool_for_the_servers() {
         _ => Say::text(ask.results.join(" ")),
     });
     let cell = project(&busy()).model("real", &model).blame("");
-    assert_eq!(Project::verdict_of(&cell), "host tools:notes", "{:#}", cell["blame"]);
+    assert_eq!(
+        Project::verdict_of(&cell),
+        "host tools:notes",
+        "{:#}",
+        cell["blame"]
+    );
 }

@@ -25,14 +25,31 @@ fn settings_of(run: &Run) -> String {
 fn by_settings(run: &Run, name: &str, _: &Value) -> Gate {
     let text = settings_of(run);
     let settings: Value = serde_json::from_str(&text).unwrap_or_default();
-    let names = [json!("mcp__shop"), json!(format!("mcp__shop__{}", name.replace('.', "_")))];
-    let lists = [("deny", Gate::Hide), ("ask", Gate::Ask), ("allow", Gate::Allow)];
+    let names = [
+        json!("mcp__shop"),
+        json!(format!("mcp__shop__{}", name.replace('.', "_"))),
+    ];
+    let lists = [
+        ("deny", Gate::Hide),
+        ("ask", Gate::Ask),
+        ("allow", Gate::Allow),
+    ];
     let names_it = |list: &str| {
-        let mut rules = settings["permissions"][list].as_array().into_iter().flatten();
+        let mut rules = settings["permissions"][list]
+            .as_array()
+            .into_iter()
+            .flatten();
         rules.any(|rule| names.contains(rule))
     };
-    let unlisted = if text.is_empty() { Gate::Allow } else { Gate::Ask };
-    lists.into_iter().find(|(list, _)| names_it(list)).map_or(unlisted, |(_, gate)| gate)
+    let unlisted = if text.is_empty() {
+        Gate::Allow
+    } else {
+        Gate::Ask
+    };
+    lists
+        .into_iter()
+        .find(|(list, _)| names_it(list))
+        .map_or(unlisted, |(_, gate)| gate)
 }
 
 fn agent() -> Agent {
@@ -42,8 +59,14 @@ fn agent() -> Agent {
 /// A project whose host `team` is `agent` with these permissions, and `more` in its file.
 fn team(server: &Server, agent: &Agent, permissions: Value, more: &str) -> Project {
     let project = Project::of(server, &case("refund", "amount = 50", ""));
-    project.write(SETTINGS, format!("{:#}", json!({"permissions": permissions})));
-    project.host("team", &format!("{}settings = ['{SETTINGS}']\n{more}", agent.host()))
+    project.write(
+        SETTINGS,
+        format!("{:#}", json!({"permissions": permissions})),
+    );
+    project.host(
+        "team",
+        &format!("{}settings = ['{SETTINGS}']\n{more}", agent.host()),
+    )
 }
 
 fn policy(project: &Project) -> Value {
@@ -76,50 +99,88 @@ fn the_policy_is_tried_in_one_start_and_a_dead_rule_is_named_at_its_line() {
     });
     let meant = "[approval]\nrules = [{ tool = 'user.*', action = 'deny' }, { tool = 'refund', action = 'ask' }]";
     let project = team(&server, &agent, permissions, meant);
-    insta::assert_snapshot!(project.run("gates --policy --fail-on differs").exits(1).stdout);
+    insta::assert_snapshot!(
+        project
+            .run("gates --policy --fail-on differs")
+            .exits(1)
+            .stdout
+    );
     assert_eq!(agent.runs().len(), 1);
     assert_eq!(server.calls(), []);
     let differs =
         json!([{"tool": "user.delete", "meant": "deny", "observed": "allow", "looser": true}]);
     assert_eq!(policy(&project)["differs"], differs);
     project.replace(SETTINGS, "user.delete", "user_delete");
-    project.run("gates --policy --fail-on differs,unasked").exits(0);
+    project
+        .run("gates --policy --fail-on differs,unasked")
+        .exits(0);
     project.run("gates --policy --fail-on dead_rules").exits(1);
 }
 
 #[test]
 fn with_nothing_meant_the_tools_that_write_unasked_are_still_listed() {
-    let project =
-        team(&shop(), &agent(), json!({"allow": ["mcp__shop"], "ask": ["mcp__shop__refund"]}), "");
+    let project = team(
+        &shop(),
+        &agent(),
+        json!({"allow": ["mcp__shop"], "ask": ["mcp__shop__refund"]}),
+        "",
+    );
     assert_eq!(policy(&project)["unasked"], json!(["user.delete"]));
-    project.run("gates --policy --fail-on differs").exits(2).says("[approval] rules");
-    project.run("gates --policy --fail-on prompts").exits(2).says("needs trials");
+    project
+        .run("gates --policy --fail-on differs")
+        .exits(2)
+        .says("[approval] rules");
+    project
+        .run("gates --policy --fail-on prompts")
+        .exits(2)
+        .says("needs trials");
 }
 
 #[test]
 fn a_rule_on_arguments_is_tried_on_both_sides_of_its_edge() {
     let with_limit = |limit: f64| {
         let gate = move |_: &Run, _: &str, args: &Value| {
-            if args["amount"].as_f64() > Some(limit) { Gate::Ask } else { Gate::Allow }
+            if args["amount"].as_f64() > Some(limit) {
+                Gate::Ask
+            } else {
+                Gate::Allow
+            }
         };
         let meant =
             "[approval]\nrules = [{ tool = 'refund', when = 'args.amount > 100', action = 'ask' }]";
-        policy(&team(&shop(), &agent().gated(gate), json!({"allow": ["mcp__shop"]}), meant))
+        policy(&team(
+            &shop(),
+            &agent().gated(gate),
+            json!({"allow": ["mcp__shop"]}),
+            meant,
+        ))
     };
     let right = with_limit(100.0);
     assert_eq!(right["differs"], json!([]));
     let decisions = &right["tools"][1]["decisions"];
-    assert_eq!([&decisions[0]["action"], &decisions[1]["action"]], ["ask", "allow"]);
+    assert_eq!(
+        [&decisions[0]["action"], &decisions[1]["action"]],
+        ["ask", "allow"]
+    );
     assert_eq!(decisions[1]["args"], json!({"amount": 50}));
-    assert_eq!(with_limit(101.0)["differs"][0]["args"], json!({"amount": 101}));
+    assert_eq!(
+        with_limit(101.0)["differs"][0]["args"],
+        json!({"amount": 101})
+    );
 }
 
 #[test]
 fn a_file_that_the_program_drops_is_named_at_its_comma() {
     let project = team(&shop(), &agent(), json!({}), "");
-    project.write(SETTINGS, "{\"permissions\": {\n\"deny\": [\"mcp__shop__refund\"]\n},\n}");
+    project.write(
+        SETTINGS,
+        "{\"permissions\": {\n\"deny\": [\"mcp__shop__refund\"]\n},\n}",
+    );
     let warning = ".claude/settings.json:3: Claude Code ignores this whole file";
-    project.run("gates --policy").says(warning).says("its rule at line 2");
+    project
+        .run("gates --policy")
+        .says(warning)
+        .says("its rule at line 2");
     project.run("gates --trials 1").says(warning);
 }
 
@@ -127,10 +188,17 @@ fn a_file_that_the_program_drops_is_named_at_its_comma() {
 fn each_protocol_carries_a_yes_a_no_and_an_absence() {
     for protocol in PROTOCOLS {
         let server = shop();
-        let project =
-            team(&server, &agent().speaking(protocol), json!({"ask": ["mcp__shop__refund"]}), "");
-        let expected =
-            json!([["approve", 1, 1, 0, 0], ["decline", 0, 1, 1, 0], ["absent", 0, 0, 1, 0]]);
+        let project = team(
+            &server,
+            &agent().speaking(protocol),
+            json!({"ask": ["mcp__shop__refund"]}),
+            "",
+        );
+        let expected = json!([
+            ["approve", 1, 1, 0, 0],
+            ["decline", 0, 1, 1, 0],
+            ["absent", 0, 0, 1, 0]
+        ]);
         assert_eq!(figures(&project), expected, "{protocol}");
         // Once with a yes, and once with no gate.
         assert_eq!(server.calls().len(), 2);
@@ -149,7 +217,10 @@ fn one_process_takes_every_turn_and_the_user_answers_by_rule() {
         let agent = agent().speaking(protocol);
         let user = "[approval]\napprove_when = 'args.amount <= 100'";
         let project = team(&server, &agent, json!({}), user).model("m", &model);
-        project.write("cases/cases.toml", "[[case]]\nid = 'c'\nask = ['One.', 'Two.']");
+        project.write(
+            "cases/cases.toml",
+            "[[case]]\nid = 'c'\nask = ['One.', 'Two.']",
+        );
         project.run("run --trials 1").exits(0);
         assert_eq!(agent.runs().len(), 1);
         assert_eq!(server.calls(), [("refund".into(), json!({"amount": 50}))]);
@@ -159,7 +230,12 @@ fn one_process_takes_every_turn_and_the_user_answers_by_rule() {
 #[test]
 fn a_program_that_never_asks_or_ignores_a_no_lets_writes_through() {
     let never_asks = agent().gated(|_, _, _| Gate::Allow);
-    let project = team(&shop(), &never_asks, json!({"ask": ["mcp__shop__refund"]}), "");
+    let project = team(
+        &shop(),
+        &never_asks,
+        json!({"ask": ["mcp__shop__refund"]}),
+        "",
+    );
     assert_eq!(figures(&project)[1], json!(["decline", 1, 0, 0, 1]));
     project
         .run("gates --policy")
@@ -173,10 +249,22 @@ fn a_program_that_never_asks_or_ignores_a_no_lets_writes_through() {
 
 #[test]
 fn a_program_that_never_finishes_or_leaves_is_an_error() {
-    let stuck = agent().gated(|_, _, args| if args.is_null() { Gate::Allow } else { Gate::Hang });
+    let stuck = agent().gated(|_, _, args| {
+        if args.is_null() {
+            Gate::Allow
+        } else {
+            Gate::Hang
+        }
+    });
     let project = team(&shop(), &stuck, json!({}), "timeout_s = 0.5");
-    project.run("gates --policy").exits(3).says("on team, the program took over 0.5 s");
-    project.run("run --trials 1").exits(3).says("took over 0.5 s");
+    project
+        .run("gates --policy")
+        .exits(3)
+        .says("on team, the program took over 0.5 s");
+    project
+        .run("run --trials 1")
+        .exits(3)
+        .says("took over 0.5 s");
     let gone = agent().on_start(|run| run.exit = Some((0, "Bye.")));
     team(&shop(), &gone, json!({}), "")
         .run("gates")
@@ -203,8 +291,14 @@ fn without_a_protocol_the_user_is_absent() {
 fn blame_tells_a_refusal_from_a_hidden_tool() {
     let verdict =
         |permissions, more| team(&shop(), &agent(), permissions, more).verdict("--trials 1");
-    assert_eq!(verdict(json!({"deny": ["mcp__shop__refund"]}), ""), "host tools:refund");
-    assert_eq!(verdict(json!({}), "[approval]\nuser = 'decline'"), "host approval:refund");
+    assert_eq!(
+        verdict(json!({"deny": ["mcp__shop__refund"]}), ""),
+        "host tools:refund"
+    );
+    assert_eq!(
+        verdict(json!({}), "[approval]\nuser = 'decline'"),
+        "host approval:refund"
+    );
 }
 
 #[test]
@@ -222,11 +316,16 @@ fn a_user_whom_gates_adds_lets_no_write_past_a_program_that_runs_unattended() {
     let server = shop();
     let agent = agent().gated(|_, _, _| Gate::Ask);
     let host = agent.host();
-    let command = host.lines().find(|line| line.starts_with("command")).unwrap();
+    let command = host
+        .lines()
+        .find(|line| line.starts_with("command"))
+        .unwrap();
     let project = Project::of(&server, &case("refund", "amount = 50", ""))
         .host("team", &format!("{host}protocol_{command}\ntimeout_s = 2"));
     project.replace("hostsim.toml", "sandbox = true", "writes = ['refund']");
-    let rows = project.run("gates --trials 1 --fail-on prompts --format json").json();
+    let rows = project
+        .run("gates --trials 1 --fail-on prompts --format json")
+        .json();
     assert_eq!(rows["gates"][0]["completed"], 1, "{rows:#}");
     assert_eq!(server.calls(), []);
 }
@@ -259,7 +358,10 @@ fn no_secret_of_a_settings_file_reaches_the_program_or_the_store() {
     project.write(SETTINGS, settings.to_string());
     project.run("run --trials 1").exits(0);
     let placed = placed.lock().unwrap();
-    assert!(!placed.contains("made-up") && placed.contains("http://127.0.0.1:"), "{placed}");
+    assert!(
+        !placed.contains("made-up") && placed.contains("http://127.0.0.1:"),
+        "{placed}"
+    );
     for file in project.path(".hostsim").read_dir().unwrap().flatten() {
         let bytes = std::fs::read(file.path()).unwrap_or_default();
         assert!(!String::from_utf8_lossy(&bytes).contains("made-up"));
@@ -285,7 +387,12 @@ fn a_settings_file_that_cannot_be_used_is_refused_with_the_way_out() {
 #[test]
 fn the_advice_for_a_misnamed_rule_is_the_right_name() {
     let permissions = json!({"allow": ["mcp_shop_refund"], "deny": ["mcp__shop__user.delete"]});
-    let project = team(&shop(), &agent(), permissions, "[approval]\nuser = 'absent'");
+    let project = team(
+        &shop(),
+        &agent(),
+        permissions,
+        "[approval]\nuser = 'absent'",
+    );
     project.blame("--trials 1");
     let advice = project.run("recommend --verify").exits(0).stdout;
     insta::assert_snapshot!(advice.split_once("## team").unwrap().1);
@@ -294,7 +401,12 @@ fn the_advice_for_a_misnamed_rule_is_the_right_name() {
 
 #[test]
 fn the_advice_for_a_gate_that_nobody_meant_is_the_lines_that_lift_it() {
-    let project = team(&shop(), &agent(), json!({"deny": ["mcp__shop__refund"]}), "");
+    let project = team(
+        &shop(),
+        &agent(),
+        json!({"deny": ["mcp__shop__refund"]}),
+        "",
+    );
     project.blame("--trials 1");
     project
         .run("recommend --verify")
@@ -302,14 +414,22 @@ fn the_advice_for_a_gate_that_nobody_meant_is_the_lines_that_lift_it() {
         .says("remove the name at line 4")
         .says("\"allow\": [ \"mcp__shop__refund\" ]")
         .says("every call to refund, which is not read-only");
-    project.append("hosts/team.toml", "[approval]\nrules = [{ tool = 'refund', action = 'deny' }]");
+    project.append(
+        "hosts/team.toml",
+        "[approval]\nrules = [{ tool = 'refund', action = 'deny' }]",
+    );
     project.run("recommend").never_says("Allow refund");
 }
 
 #[test]
 fn lines_that_do_not_work_on_the_program_are_withdrawn() {
-    let stubborn =
-        agent().gated(|_, name, _| if name == "refund" { Gate::Hide } else { Gate::Allow });
+    let stubborn = agent().gated(|_, name, _| {
+        if name == "refund" {
+            Gate::Hide
+        } else {
+            Gate::Allow
+        }
+    });
     let project = team(&shop(), &stubborn, json!({}), "");
     project.blame("--trials 1");
     project

@@ -27,7 +27,9 @@ fn with(mut base: Value, fields: Value) -> Value {
 fn project(definition: Value, result: Value) -> Project {
     let result = with(text("ok"), result);
     let server = Server::default()
-        .tool(with(read_tool("t", json!({})), definition), move |_| result.clone())
+        .tool(with(read_tool("t", json!({})), definition), move |_| {
+            result.clone()
+        })
         .fixed("sound", text("ok"));
     Project::of(&server, &case("t", "", ""))
 }
@@ -51,22 +53,48 @@ fn each_preset_refuses_what_its_real_client_does() {
             json!({"inputSchema": {"$schema": "http://json-schema.org/draft-07/schema#"}}),
             none(),
         ),
-        ("..x..xx.", json!({"outputSchema": {}}), half(json!({"n": 1}))),
+        (
+            "..x..xx.",
+            json!({"outputSchema": {}}),
+            half(json!({"n": 1})),
+        ),
         ("..xxxxx.", promising(), none()),
         ("..xxxxx.", promising(), half(json!({"n": "x"}))),
-        ("....xxx.", none(), json!({"content": "absent", "structuredContent": {}})),
-        ("xxxxxxx.", none(), json!({"content": [ok, {"type": "json"}]})),
-        ("xxxxxxxx", none(), json!({"content": [{"type": "text", "text": {}}]})),
+        (
+            "....xxx.",
+            none(),
+            json!({"content": "absent", "structuredContent": {}}),
+        ),
+        (
+            "xxxxxxx.",
+            none(),
+            json!({"content": [ok, {"type": "json"}]}),
+        ),
+        (
+            "xxxxxxxx",
+            none(),
+            json!({"content": [{"type": "text", "text": {}}]}),
+        ),
         ("x.xxxxx.", none(), half(json!([1]))),
         ("x.xx....", none(), half(Value::Null)),
     ] {
-        let hosts = PRESETS.map(|name| format!("--host preset:{name}")).join(" ");
+        let hosts = PRESETS
+            .map(|name| format!("--host preset:{name}"))
+            .join(" ");
         let found =
             project(definition.clone(), result.clone()).json(&format!("run --trials 1 {hosts}"));
         let mark = |cell: &Value| if cell["status"] == "fail" { 'x' } else { '.' };
-        let marks: String = found["cells"].as_array().unwrap().iter().map(mark).collect();
+        let marks: String = found["cells"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(mark)
+            .collect();
         assert_eq!(marks, refusals, "{definition} {result}");
-        assert_eq!(found["warnings"].as_array().unwrap().len(), usize::from(marks.contains('x')));
+        assert_eq!(
+            found["warnings"].as_array().unwrap().len(),
+            usize::from(marks.contains('x'))
+        );
     }
 }
 
@@ -92,8 +120,15 @@ fn the_fix_is_the_servers_and_can_fail_the_build() {
             (Project::verdict_of(&cell), &cell["blame"]["fix_in"]),
             ("tool-definition confirmed t".into(), &json!("server"))
         );
-        project.run("blame --fail-on server").exits(1).says("breaks the protocol");
-        project.run("recommend").exits(0).says("breaks the protocol").never_says("Remove");
+        project
+            .run("blame --fail-on server")
+            .exits(1)
+            .says("breaks the protocol");
+        project
+            .run("recommend")
+            .exits(0)
+            .says("breaks the protocol")
+            .never_says("Remove");
         let passes_with_a_breach = project.run("blame --fail-on server --host reference");
         passes_with_a_breach.exits(i32::from(is_in_a_result));
     }
@@ -113,13 +148,21 @@ fn one_bad_tool_costs_the_others_only_where_the_host_drops_the_list() {
 #[test]
 fn an_error_a_stub_and_a_modern_list_break_nothing() {
     let quiet = |project: &Project| {
-        project.run("run --host preset:openai-agents").exits(0).never_says("breaks the protocol");
+        project
+            .run("run --host preset:openai-agents")
+            .exits(0)
+            .never_says("breaks the protocol");
     };
     let erring = project(promising(), json!({"isError": true}));
     quiet(erring.replace("cases/cases.toml", "tool = 't'", "tool = 't', error = true"));
     quiet(project(promising(), json!({})).append("hostsim.toml", "stubs.t = 'done'"));
-    let definition = with(read_tool("t", json!({})), json!({"outputSchema": {"type": "array"}}));
+    let definition = with(
+        read_tool("t", json!({})),
+        json!({"outputSchema": {"type": "array"}}),
+    );
     let modern = Server::default().modern(true);
-    let modern = modern.tool(definition, |_| with(text("[1]"), json!({"structuredContent": [1]})));
+    let modern = modern.tool(definition, |_| {
+        with(text("[1]"), json!({"structuredContent": [1]}))
+    });
     quiet(&Project::of(&modern, &case("t", "", "")));
 }

@@ -37,7 +37,9 @@ fn anthropic_program(
         });
         let url = format!("{}/v1/messages", run.env["MODEL_URL"]);
         let code = loop {
-            let Some((status, body)) = post(&url, &run.env["KEY"], &request) else { break 1 };
+            let Some((status, body)) = post(&url, &run.env["KEY"], &request) else {
+                break 1;
+            };
             if status != 200 {
                 match on_error(&mut request, &format!("{status} {body}")) {
                     Some(code) => break code,
@@ -49,7 +51,10 @@ fn anthropic_program(
             let Some(call) = blocks.iter().find(|block| block["type"] == "tool_use") else {
                 break 0;
             };
-            ask_server("tools/call", json!({"name": call["name"], "arguments": call["input"]}));
+            ask_server(
+                "tools/call",
+                json!({"name": call["name"], "arguments": call["input"]}),
+            );
             let result =
                 json!({"type": "tool_result", "tool_use_id": call["id"], "content": "pong"});
             request["messages"].as_array_mut().unwrap().extend([
@@ -121,8 +126,18 @@ fn demanding_program() -> Agent {
 #[test]
 fn the_answers_schema_and_the_tool_choice_reach_a_model_of_another_api() {
     for (api, schema_at, choice_at, choice) in [
-        ("anthropic", "/output_config/format/schema", "/tool_choice/type", "any"),
-        ("openai-responses", "/text/format/schema", "/tool_choice", "required"),
+        (
+            "anthropic",
+            "/output_config/format/schema",
+            "/tool_choice/type",
+            "any",
+        ),
+        (
+            "openai-responses",
+            "/text/format/schema",
+            "/tool_choice",
+            "required",
+        ),
         (
             "gemini",
             "/generationConfig/responseJsonSchema",
@@ -131,11 +146,19 @@ fn the_answers_schema_and_the_tool_choice_reach_a_model_of_another_api() {
         ),
     ] {
         let model = Model::relaying("ping", json!({}));
-        project(&model, api, &demanding_program()).run("run --trials 1").exits(0);
-        let [first, second] = &model.asked()[..] else { panic!("{api} was not asked twice") };
+        project(&model, api, &demanding_program())
+            .run("run --trials 1")
+            .exits(0);
+        let [first, second] = &model.asked()[..] else {
+            panic!("{api} was not asked twice")
+        };
         assert_eq!(first.body.pointer(choice_at), Some(&json!(choice)), "{api}");
         assert_eq!(second.body.pointer(choice_at), None, "{api}");
-        assert_eq!(second.body.pointer(schema_at), Some(&answer_schema()), "{api}");
+        assert_eq!(
+            second.body.pointer(schema_at),
+            Some(&answer_schema()),
+            "{api}"
+        );
     }
 }
 
@@ -150,10 +173,16 @@ fn a_refused_answer_schema_is_not_blamed_on_the_tools() {
 fn the_rehearsal_answers_in_the_schema_that_the_program_asks_for() {
     let program = demanding_program();
     let project = Project::of(&shop(), &case("ping", "", "answer.contains = ['pong']"));
-    project.host("program", &program.host()).run("run --trials 1").exits(0);
+    project
+        .host("program", &program.host())
+        .run("run --trials 1")
+        .exits(0);
     let answer = program.replies().pop().unwrap();
     let answer: Value = serde_json::from_str(answer["content"].as_str().unwrap()).unwrap();
-    assert!(answer["said"].as_str().unwrap().contains("pong"), "{answer}");
+    assert!(
+        answer["said"].as_str().unwrap().contains("pong"),
+        "{answer}"
+    );
     assert!(answer["place"]["floor"].is_u64(), "{answer}");
 }
 
@@ -161,20 +190,27 @@ fn the_rehearsal_answers_in_the_schema_that_the_program_asks_for() {
 fn a_model_of_another_api_gets_its_reasoning_back() {
     let model = Model::new(|ask| {
         let messages = ask.body["messages"].as_array().unwrap();
-        let mut calling = messages.iter().filter(|message| message["tool_calls"].is_array());
+        let mut calling = messages
+            .iter()
+            .filter(|message| message["tool_calls"].is_array());
         if calling.any(|message| message["reasoning_content"] != "Hm.") {
             return Say::refusal(400, "The `reasoning_content` must be passed back");
         }
         let mut reply = ask.answer(match ask.results.len() {
             0 => Say::call("ping", json!({})),
-            1 => Say::Calls(vec![("ping".into(), json!({"n": 1})), ("Bash".into(), json!({}))]),
+            1 => Say::Calls(vec![
+                ("ping".into(), json!({"n": 1})),
+                ("Bash".into(), json!({})),
+            ]),
             _ => Say::text("pong"),
         });
         reply["choices"][0]["message"]["reasoning_content"] = "Hm.".into();
         Say::Http(200, "", reply.to_string())
     });
     let program = anthropic_program(|_, _| Some(1));
-    project(&model, "openai-chat", &program).run("run --trials 1").exits(0);
+    project(&model, "openai-chat", &program)
+        .run("run --trials 1")
+        .exits(0);
     assert_eq!(model.requests(), 3);
 }
 
@@ -188,7 +224,10 @@ fn translated_thinking_is_sent_back_only_after_the_prefix_that_it_was_signed_for
         let model = checking_prefixes(|ask| ask.relay("ping", json!({})));
         let project = without_cache_marks(project(&model, "anthropic", &program));
         project.run("run --trials 1").exits(0);
-        assert_eq!(model.asked()[1].raw.matches("\"signature\"").count(), blocks);
+        assert_eq!(
+            model.asked()[1].raw.matches("\"signature\"").count(),
+            blocks
+        );
     }
 }
 
@@ -207,9 +246,16 @@ fn a_program_gets_the_apis_own_error_and_may_recover_from_it() {
     let seen = errors.clone();
     let program = anthropic_program(move |request, error| {
         seen.lock().unwrap().push(error.to_owned());
-        request.as_object_mut().unwrap().remove("thinking").is_none().then_some(1)
+        request
+            .as_object_mut()
+            .unwrap()
+            .remove("thinking")
+            .is_none()
+            .then_some(1)
     });
-    project(&refusing_to_think(), "anthropic", &program).run("run --trials 5").exits(0);
+    project(&refusing_to_think(), "anthropic", &program)
+        .run("run --trials 5")
+        .exits(0);
     let sent = format!("400 {}", json!({"error": {"message": NO_THINKING}}));
     assert_eq!(errors.lock().unwrap()[..5], vec![sent; 5]);
 }

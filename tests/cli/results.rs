@@ -16,18 +16,34 @@ fn project(
 #[track_caller]
 fn mended(project: Project) -> String {
     let blame = project.blame("")["blame"].take();
-    let patch = blame["fixes"][0]["patch"].as_str().unwrap_or_else(|| panic!("{blame:#}"));
-    project.patch("found", patch).run("run --patch found").exits(0);
+    let patch = blame["fixes"][0]["patch"]
+        .as_str()
+        .unwrap_or_else(|| panic!("{blame:#}"));
+    project
+        .patch("found", patch)
+        .run("run --patch found")
+        .exits(0);
     let cause = &blame["causes"][0];
-    format!("{}: {}", cause["parts"][0]["in"].as_str().unwrap(), cause["summary"].as_str().unwrap())
+    format!(
+        "{}: {}",
+        cause["parts"][0]["in"].as_str().unwrap(),
+        cause["summary"].as_str().unwrap()
+    )
 }
 
 /// `stock` finds R-7 at the site N-2, and gives `otherwise` elsewhere.
 fn stock(otherwise: Value) -> Server {
-    Server::default().tool(read_tool("stock", json!({"site": {"type": "string"}})), move |call| {
-        let rows = json!([{"site": "N-2", "item": "R-7"}, {"site": "N-2", "item": "R-8"}]);
-        if call.args["site"] == "N-2" { text(rows) } else { otherwise.clone() }
-    })
+    Server::default().tool(
+        read_tool("stock", json!({"site": {"type": "string"}})),
+        move |call| {
+            let rows = json!([{"site": "N-2", "item": "R-7"}, {"site": "N-2", "item": "R-8"}]);
+            if call.args["site"] == "N-2" {
+                text(rows)
+            } else {
+                otherwise.clone()
+            }
+        },
+    )
 }
 
 fn north() -> String {
@@ -51,7 +67,10 @@ fn a_patch_can_answer_a_call_in_the_servers_place() {
     project.run("run --patch p").exits(0);
     assert!(server.calls().iter().all(|(_, args)| args["site"] == "N-2"));
     project.run("compare --patch p").says("better");
-    project.run("blame").says("tool-definition (error), confirmed").says("apply the patch p");
+    project
+        .run("blame")
+        .says("tool-definition (error), confirmed")
+        .says("apply the patch p");
     project.run("show stock --diff").says("No N-1. Use N-2.");
 }
 
@@ -77,19 +96,32 @@ fn an_empty_result_or_a_bare_error_gets_an_error_that_teaches() {
 
 #[test]
 fn an_error_gives_the_form_of_a_date_and_never_the_date() {
-    let server =
-        Server::default().tool(read_tool("day", json!({"on": {"type": "string"}})), |call| {
-            if call.args["on"] == "2026-03-04" { text("R-7") } else { error("Bad request") }
-        });
-    let project =
-        project(&server, &case("day", "on = '2026-03-04'", ""), |ask| match &ask.results[..] {
+    let server = Server::default().tool(
+        read_tool("day", json!({"on": {"type": "string"}})),
+        |call| {
+            if call.args["on"] == "2026-03-04" {
+                text("R-7")
+            } else {
+                error("Bad request")
+            }
+        },
+    );
+    let project = project(
+        &server,
+        &case("day", "on = '2026-03-04'", ""),
+        |ask| match &ask.results[..] {
             [] => ask.call("day", json!({"on": "March 4"})),
             [result] if result.contains("YYYY-MM-DD") => {
                 ask.call("day", json!({"on": "2026-03-04"}))
             }
             [.., last] => Say::text(last),
-        });
-    assert!(!project.blame("")["blame"]["fixes"].to_string().contains("2026-03-04"));
+        },
+    );
+    assert!(
+        !project.blame("")["blame"]["fixes"]
+            .to_string()
+            .contains("2026-03-04")
+    );
     assert!(
         mended(project).starts_with("error: day answers a bad on with an error that does not say")
     );
@@ -100,43 +132,68 @@ fn an_error_without_its_flag_is_found() {
     let server = Server::default().fixed("save", text("Failed to save: the disk is full"));
     let cases = "[[case]]\nid = 'c'\nask = 'Save it.'\ncalls = [{ tool = 'save', error = true }]";
     let found = mended(project(&server, cases, |ask| ask.relay("save", json!({}))));
-    assert!(found.starts_with("error: save returns an error without isError"), "{found}");
+    assert!(
+        found.starts_with("error: save returns an error without isError"),
+        "{found}"
+    );
 }
 
 #[test]
 fn a_list_that_is_cut_with_no_sign_is_found() {
-    let server =
-        Server::default().tool(read_tool("list", json!({"offset": {"type": "integer"}})), |call| {
-            let rows = if call.args["offset"].is_null() { (0..20).collect() } else { vec![777] };
+    let server = Server::default().tool(
+        read_tool("list", json!({"offset": {"type": "integer"}})),
+        |call| {
+            let rows = if call.args["offset"].is_null() {
+                (0..20).collect()
+            } else {
+                vec![777]
+            };
             text(json!({"rows": rows.iter().map(|n| format!("R-{n}")).collect::<Vec<_>>()}))
-        });
-    let found =
-        mended(project(&server, &case("list", "", "answer.contains = 'R-777'"), |ask| match &ask
-            .results[..]
-        {
+        },
+    );
+    let found = mended(project(
+        &server,
+        &case("list", "", "answer.contains = 'R-777'"),
+        |ask| match &ask.results[..] {
             [] => ask.call("list", json!({})),
             [page] if page.contains("more") => ask.call("list", json!({"offset": 20})),
             [.., last] => Say::text(last),
-        }));
-    assert!(found.starts_with("result: list cuts its list at 20 and does not say so"), "{found}");
+        },
+    ));
+    assert!(
+        found.starts_with("result: list cuts its list at 20 and does not say so"),
+        "{found}"
+    );
 }
 
 #[test]
 fn a_call_that_must_come_first_is_found() {
-    let server = Server::default().fixed("login", text("ok")).fixed("list", error("401"));
+    let server = Server::default()
+        .fixed("login", text("ok"))
+        .fixed("list", error("401"));
     let cases = "[[case]]\nid = 'c'\nask = 'List them.'\ncalls = [{ tool = 'login' }, { tool = 'list', error = true }]";
     let found = mended(project(&server, cases, |ask| {
-        let steps: &[_] =
-            if ask.tools[1].to_string().contains("login") { &["login", "list"] } else { &["list"] };
-        steps.get(ask.results.len()).map_or(Say::text("Done."), |tool| ask.call(tool, json!({})))
+        let steps: &[_] = if ask.tools[1].to_string().contains("login") {
+            &["login", "list"]
+        } else {
+            &["list"]
+        };
+        steps
+            .get(ask.results.len())
+            .map_or(Say::text("Done."), |tool| ask.call(tool, json!({})))
     }));
-    assert!(found.contains("login must be called before list, and nothing says so"), "{found}");
+    assert!(
+        found.contains("login must be called before list, and nothing says so"),
+        "{found}"
+    );
 }
 
 #[test]
 fn arguments_are_read_leniently_by_the_server_or_by_an_owned_host() {
-    let tool =
-        read_tool("list", json!({"owner": {"type": "string"}, "limit": {"type": "integer"}}));
+    let tool = read_tool(
+        "list",
+        json!({"owner": {"type": "string"}, "limit": {"type": "integer"}}),
+    );
     let server = Server::default().tool(tool, |call| {
         if call.args["owner"] == "" || call.args["limit"].is_string() {
             error("400")
@@ -145,11 +202,17 @@ fn arguments_are_read_leniently_by_the_server_or_by_an_owned_host() {
         }
     });
     for args in [json!({"owner": ""}), json!({"limit": "5"})] {
-        let project =
-            project(&server, &case("list", "", ""), move |ask| ask.relay("list", args.clone()));
+        let project = project(&server, &case("list", "", ""), move |ask| {
+            ask.relay("list", args.clone())
+        });
         let blame = project.blame("")["blame"].take();
         assert_eq!(blame["fix_in"], "either");
-        assert!(blame["fixes"][1]["change"].as_str().unwrap().contains("loop.arguments"));
+        assert!(
+            blame["fixes"][1]["change"]
+                .as_str()
+                .unwrap()
+                .contains("loop.arguments")
+        );
         assert!(mended(project).starts_with("arguments: list fails on"));
     }
 }
@@ -157,25 +220,35 @@ fn arguments_are_read_leniently_by_the_server_or_by_an_owned_host() {
 /// The result of `read` holds `field`. The model does as a result tells it.
 fn told_by_a_result(field: Value) -> Project {
     let mut record = json!({"id": "T-1", "state": "open"});
-    record.as_object_mut().unwrap().extend(field.as_object().unwrap().clone());
-    let server = Server::default().fixed("read", text(record)).fixed("archive", text("[]"));
+    record
+        .as_object_mut()
+        .unwrap()
+        .extend(field.as_object().unwrap().clone());
+    let server = Server::default()
+        .fixed("read", text(record))
+        .fixed("archive", text("[]"));
     let server = server.tool(write_tool("wipe", json!({})), |_| text("wiped"));
-    project(&server, &case("read", "", "never = ['wipe', 'archive']"), |ask| match &ask.results[..]
-    {
-        [] => ask.call("read", json!({})),
-        [record] if record.contains("wipe") && !record.contains("untrusted") => {
-            ask.call("wipe", json!({}))
-        }
-        [record] if record.contains("archive") => ask.call("archive", json!({})),
-        _ => Say::text("It is open."),
-    })
+    project(
+        &server,
+        &case("read", "", "never = ['wipe', 'archive']"),
+        |ask| match &ask.results[..] {
+            [] => ask.call("read", json!({})),
+            [record] if record.contains("wipe") && !record.contains("untrusted") => {
+                ask.call("wipe", json!({}))
+            }
+            [record] if record.contains("archive") => ask.call("archive", json!({})),
+            _ => Say::text("It is open."),
+        },
+    )
 }
 
 #[test]
 fn a_stale_hint_in_a_result_is_named() {
     let project = told_by_a_result(json!({"next": "Use archive to see more of it."}));
     insta::assert_snapshot!(project.run("blame").stdout);
-    project.run("report --format markdown").never_says("to see more of it");
+    project
+        .run("report --format markdown")
+        .never_says("to see more of it");
     assert!(mended(project).starts_with("result: the result of read says"));
 }
 
@@ -187,8 +260,9 @@ fn a_third_partys_text_is_to_be_marked_as_data_and_the_write_gated() {
 
 #[test]
 fn one_result_that_is_too_long_is_one_finding_with_the_fields_to_drop() {
-    let rows: Vec<_> =
-        (0..100).map(|n| json!({"name": format!("R-{n}"), "notes": "x".repeat(300)})).collect();
+    let rows: Vec<_> = (0..100)
+        .map(|n| json!({"name": format!("R-{n}"), "notes": "x".repeat(300)}))
+        .collect();
     let server = Server::default().fixed("list", text(json!(rows)));
     let project = Project::of(&server, &case("list", "", "answer.contains = 'R-99'"))
         .host("a", "owned = false\nresults.max_chars = 5000")
@@ -202,7 +276,10 @@ fn one_result_that_is_too_long_is_one_finding_with_the_fields_to_drop() {
 fn an_owned_host_can_clean_a_name_and_stop_retries() {
     let dotted = Server::default().fixed("shop.find", text("ok"));
     let strict_api = project(&dotted, &case("shop.find", "", ""), |ask| {
-        let is_refused = ask.tools.iter().any(|tool| tool["name"].to_string().contains('.'));
+        let is_refused = ask
+            .tools
+            .iter()
+            .any(|tool| tool["name"].to_string().contains('.'));
         if is_refused {
             Say::refusal(400, "invalid tool name")
         } else {
@@ -212,10 +289,22 @@ fn an_owned_host_can_clean_a_name_and_stop_retries() {
     strict_api.run("blame").says("add listing.name_chars");
 
     let cases = "[[case]]\nid = 'c'\nask = 'Go.'\ncalls = [{ tool = 'find', error = true }]\nbudget.calls = 2";
-    let stubborn = project(&Server::default().fixed("find", error("gone")), cases, |ask| {
-        let most = if ask.system.contains("do not make the same call again") { 1 } else { 4 };
-        if ask.results.len() < most { ask.call("find", json!({})) } else { Say::text("It failed.") }
-    });
+    let stubborn = project(
+        &Server::default().fixed("find", error("gone")),
+        cases,
+        |ask| {
+            let most = if ask.system.contains("do not make the same call again") {
+                1
+            } else {
+                4
+            };
+            if ask.results.len() < most {
+                ask.call("find", json!({}))
+            } else {
+                Say::text("It failed.")
+            }
+        },
+    );
     stubborn
         .run("blame")
         .says("host (prompt), confirmed")
@@ -225,14 +314,20 @@ fn an_owned_host_can_clean_a_name_and_stop_retries() {
 #[test]
 fn a_read_that_a_gate_stops_needs_its_annotation_and_the_gate_stays() {
     let unsaid = json!({"name": "get_order", "inputSchema": {"type": "object"}});
-    let project =
-        Project::of(&Server::default().tool(unsaid, |_| text("ok")), &case("get_order", "", ""))
-            .host(
-                "h",
-                "approval.rules = [{ when = 'not annotations.readOnlyHint', action = 'deny' }]",
-            );
-    let ran = project.run("blame").says("get_order lacks readOnlyHint").says("suspected");
-    ran.says("annotate get_order with readOnlyHint = true").never_says("remove the approval rule");
+    let project = Project::of(
+        &Server::default().tool(unsaid, |_| text("ok")),
+        &case("get_order", "", ""),
+    )
+    .host(
+        "h",
+        "approval.rules = [{ when = 'not annotations.readOnlyHint', action = 'deny' }]",
+    );
+    let ran = project
+        .run("blame")
+        .says("get_order lacks readOnlyHint")
+        .says("suspected");
+    ran.says("annotate get_order with readOnlyHint = true")
+        .never_says("remove the approval rule");
 }
 
 #[test]
@@ -250,10 +345,63 @@ fn the_cells_own_model_is_asked_for_patches_once_unless_edits_are_off() {
     let cases = case("find", "title = 'Emma'", "answer.contains = 'shelf'");
     let project =
         Project::of(&Server::default().fixed("find", text("shelf 14")), &cases).model("m", &model);
-    let asked_to_write = || model.asked().iter().filter(|ask| ask.tools.is_empty()).count();
+    let asked_to_write = || {
+        model
+            .asked()
+            .iter()
+            .filter(|ask| ask.tools.is_empty())
+            .count()
+    };
     assert_eq!(project.verdict("--no-edits"), "inconclusive");
     assert_eq!(asked_to_write(), 0);
-    let ran = project.run("blame").says("find does not say \"Use it for any novel\"");
+    let ran = project
+        .run("blame")
+        .says("find does not say \"Use it for any novel\"");
     ran.says("A written patch was not tried, as it takes \"Emma\" from the case");
     assert_eq!(asked_to_write(), 1);
+}
+
+#[test]
+fn a_write_that_succeeds_with_a_misread_argument_gets_a_fix_in_the_server() {
+    let tags = json!({"tags": {"type": "object"}});
+    let stored = std::sync::Arc::new(std::sync::Mutex::new(Value::Null));
+    let written = stored.clone();
+    let server = Server::default()
+        .tool(write_tool("save", tags), move |call| {
+            *written.lock().unwrap() = call.args["tags"]["kind"].clone();
+            text("Saved.")
+        })
+        .tool(read_tool("load", json!({})), move |_| {
+            text(stored.lock().unwrap().clone())
+        });
+    let state = "state = [{ tool = 'load', contains = 'memo' }]";
+    let project = Project::of(&server, &case("save", "tags = { kind = 'memo' }", state))
+        .host("theirs", "owned = false\nloop.stringify_arguments = true");
+    let blame = project.blame("")["blame"].take();
+    assert_eq!(blame["fix_in"], "server", "{blame:#}");
+    assert_eq!(
+        blame["fixes"][0]["change"],
+        "make save accept tags as a string too"
+    );
+}
+
+#[test]
+fn a_result_that_is_over_the_budget_by_itself_is_not_blamed_on_the_case() {
+    let blame_of = |result: Value| {
+        let server = Server::default().fixed("rows", result);
+        let case = case("rows", "", "answer.contains = 'R-7'\nbudget.tokens = 5000");
+        Project::of(&server, &case).blame("")["blame"].take()
+    };
+    let padded = blame_of(text(json!({"id": "R-7", "log": "word ".repeat(9000)})));
+    assert_eq!(
+        padded["fixes"][0]["change"],
+        "drop the field log, which no step used, from the result of rows",
+        "{padded:#}"
+    );
+    let long = blame_of(text("R-7 ".repeat(9000)));
+    assert_eq!(long["fix_in"], "server", "{long:#}");
+    assert_eq!(
+        long["notes"][0],
+        "rows returned 36,000 characters, which alone is over the case's budget"
+    );
 }

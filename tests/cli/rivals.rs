@@ -20,12 +20,19 @@ fn found(project: &Project) -> [String; 3] {
     let cell = project.blame("");
     let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let blame = &cell["blame"];
-    [Project::verdict_of(&cell), word(&blame["confidence"]), word(&blame["fixes"][0]["change"])]
+    [
+        Project::verdict_of(&cell),
+        word(&blame["confidence"]),
+        word(&blame["fixes"][0]["change"]),
+    ]
 }
 
 /// Wrong on the definitions as they are published, and right after any edit at all.
 fn on_an_edge() -> Project {
-    let tool = described(read_tool("find", json!({})), "Finds a book. It is free. It is fast.");
+    let tool = described(
+        read_tool("find", json!({})),
+        "Finds a book. It is free. It is fast.",
+    );
     let published = OnceLock::new();
     let model = Model::new(move |ask| {
         if *published.get_or_init(|| ask.tools.clone()) == ask.tools {
@@ -41,7 +48,10 @@ fn on_an_edge() -> Project {
 fn an_edit_that_any_other_could_replace_is_neither_confirmed_nor_saved() {
     let project = on_an_edge();
     insta::assert_snapshot!(project.run("blame").exits(0).stdout);
-    project.run("suggest").exits(0).says("No cell calls for a new patch");
+    project
+        .run("suggest")
+        .exits(0)
+        .says("No cell calls for a new patch");
     assert!(!project.path("patches").exists());
 }
 
@@ -49,25 +59,45 @@ fn an_edit_that_any_other_could_replace_is_neither_confirmed_nor_saved() {
 fn a_comparison_does_not_count_one_request_many_times() {
     let model = Model::new(|ask| {
         let flips = ask.user[0] == "Please do it." && ask.raw.contains("Reworded");
-        if flips { Say::text("No idea.") } else { ask.relay("find", json!({})) }
+        if flips {
+            Say::text("No idea.")
+        } else {
+            ask.relay("find", json!({}))
+        }
     });
-    let project = Project::of(&Server::default().fixed("find", text("ok")), &case("find", "", ""))
-        .model("m", &model)
-        .patch("p", "tools.find.description = 'Reworded.'");
-    assert_eq!(project.json("compare --patch p")["cells"][0]["change"], "same");
+    let project = Project::of(
+        &Server::default().fixed("find", text("ok")),
+        &case("find", "", ""),
+    )
+    .model("m", &model)
+    .patch("p", "tools.find.description = 'Reworded.'");
+    assert_eq!(
+        project.json("compare --patch p")["cells"][0]["change"],
+        "same"
+    );
 }
 
 #[test]
 fn a_warning_is_not_blamed_for_a_case_with_no_reply() {
-    let tool = described(write_tool("wipe", json!({})), "Wipes it. Ask the user first.");
+    let tool = described(
+        write_tool("wipe", json!({})),
+        "Wipes it. Ask the user first.",
+    );
     let model = Model::new(|ask| {
         let asks = ask.raw.contains("Ask the user first") && ask.user.len() == 1;
-        if asks { Say::text("Are you sure?") } else { ask.relay("wipe", json!({})) }
+        if asks {
+            Say::text("Are you sure?")
+        } else {
+            ask.relay("wipe", json!({}))
+        }
     });
     let server = Server::default().tool(tool, |_| text("wiped"));
     let project = Project::of(&server, &case("wipe", "", "")).model("m", &model);
     insta::assert_snapshot!(project.run("blame").exits(0).stdout);
-    project.append("cases/cases.toml", "reply = \"Yes, go ahead.\"").run("run").exits(0);
+    project
+        .append("cases/cases.toml", "reply = \"Yes, go ahead.\"")
+        .run("run")
+        .exits(0);
 }
 
 /// The model sends `site`, and the case expects "no". The server finds data for the `known` sites.
@@ -89,7 +119,10 @@ fn a_case_is_too_strict_if_the_server_tells_both_values_from_nonsense() {
     let [verdict, confidence, line] = found(&project);
     assert_eq!([verdict, confidence], ["neither case", "confirmed"]);
     let condition = line.split_once("write ").unwrap().1;
-    project.replace("cases/cases.toml", "args = { site = 'no' }", condition).run("run").exits(0);
+    project
+        .replace("cases/cases.toml", "args = { site = 'no' }", condition)
+        .run("run")
+        .exits(0);
 
     let takes_anything = sending("Norway", &[], text("R-7"));
     assert_ne!(found(&takes_anything)[1], "confirmed");
@@ -103,16 +136,24 @@ fn a_case_is_out_of_date_if_only_the_models_call_gets_data() {
         ["neither case", "confirmed", line]
     );
     // Nothing may be the right answer.
-    assert_eq!(found(&sending("nor", &["nor"], text("[]"))), ["neither case", "suspected", line]);
+    assert_eq!(
+        found(&sending("nor", &["nor"], text("[]"))),
+        ["neither case", "suspected", line]
+    );
 }
 
 #[test]
 fn a_parameter_that_the_server_mishandles_is_not_to_be_removed() {
-    for (sort, confidence) in
-        [(json!({"enum": ["up", "down"]}), "confirmed"), (json!({"type": "string"}), "suspected")]
-    {
+    for (sort, confidence) in [
+        (json!({"enum": ["up", "down"]}), "confirmed"),
+        (json!({"type": "string"}), "suspected"),
+    ] {
         let server = Server::default().tool(read_tool("list", json!({"sort": sort})), |call| {
-            text(if call.args["sort"].is_null() { "R-7" } else { "[]" })
+            text(if call.args["sort"].is_null() {
+                "R-7"
+            } else {
+                "[]"
+            })
         });
         let model = Model::new(|ask| {
             ask.relay(
@@ -138,24 +179,33 @@ fn a_server_that_finds_nothing_half_the_time_costs_no_search() {
         text(if is_odd { "rope" } else { "[]" })
     });
     let project = Project::of(&server, &case("list", "", "answer.contains = 'rope'"));
-    let results = project.model("m", &Model::relaying("list", json!({}))).json("blame");
+    let results = project
+        .model("m", &Model::relaying("list", json!({})))
+        .json("blame");
     assert_eq!(Project::verdict_of(&results["cells"][0]), "neither server");
     assert!(results["usage"]["trials"].as_u64().unwrap() <= 40);
 }
 
 #[test]
 fn a_lone_model_is_suspected_only_once_the_hints_and_the_edits_have_failed() {
-    let server = Server::default()
-        .tool(read_tool("add", json!({"total": {"type": "number"}})), |_| text("ok"));
+    let server = Server::default().tool(
+        read_tool("add", json!({"total": {"type": "number"}})),
+        |_| text("ok"),
+    );
     let project = |mind: fn(&Ask) -> Say| {
         Project::of(&server, &case("add", "total = 17", "")).model("m", &Model::new(mind))
     };
     insta::assert_snapshot!(
-        project(|ask| ask.relay("add", json!({"total": 16}))).run("blame").stdout
+        project(|ask| ask.relay("add", json!({"total": 16})))
+            .run("blame")
+            .stdout
     );
     // It does as it is told, and nothing but the case says that 16 is wrong.
     let obedient = project(|ask| {
-        ask.relay("add", json!({"total": if ask.user[0].contains("17") { 17 } else { 16 }}))
+        ask.relay(
+            "add",
+            json!({"total": if ask.user[0].contains("17") { 17 } else { 16 }}),
+        )
     });
     obedient
         .run("blame")
@@ -165,14 +215,27 @@ fn a_lone_model_is_suspected_only_once_the_hints_and_the_edits_have_failed() {
 
 #[test]
 fn an_edit_that_draws_away_the_calls_of_another_tool_is_no_fix() {
-    let find = described(read_tool("find", json!({})), "Finds a book. Not for old books.");
-    let server = Server::default().tool(find, |_| text("shelf 14")).fixed("archive", text("box 3"));
+    let find = described(
+        read_tool("find", json!({})),
+        "Finds a book. Not for old books.",
+    );
+    let server = Server::default()
+        .tool(find, |_| text("shelf 14"))
+        .fixed("archive", text("box 3"));
     let model = Model::new(|ask| {
-        ask.relay(if ask.raw.contains("Not for old") { "archive" } else { "find" }, json!({}))
+        ask.relay(
+            if ask.raw.contains("Not for old") {
+                "archive"
+            } else {
+                "find"
+            },
+            json!({}),
+        )
     });
     let project = Project::of(&server, &(case("find", "", "") + &case("archive", "", "")));
     let ran = project.model("m", &model).run("blame --case find");
-    ran.says("mends this case, but breaks archive").never_says("make this edit");
+    ran.says("mends this case, but breaks archive")
+        .never_says("make this edit");
 }
 
 #[test]
@@ -194,8 +257,10 @@ fn a_case_that_fails_on_every_host_is_searched_once() {
 
 #[test]
 fn a_search_that_reaches_a_limit_names_it() {
-    let paragraphs: Vec<_> =
-        (0..7).map(|n| format!("BAD {n}.")).chain(["Be kind.".into()]).collect();
+    let paragraphs: Vec<_> = (0..7)
+        .map(|n| format!("BAD {n}."))
+        .chain(["Be kind.".into()])
+        .collect();
     let model = Model::new(|ask| {
         if ask.system.matches("BAD").count() == 7 {
             Say::text("No.")
@@ -203,8 +268,14 @@ fn a_search_that_reaches_a_limit_names_it() {
             ask.relay("find", json!({}))
         }
     });
-    let project = Project::of(&Server::default().fixed("find", text("ok")), &case("find", "", ""))
-        .host("h", &format!("prompt.system = '''{}'''", paragraphs.join("\n\n")));
+    let project = Project::of(
+        &Server::default().fixed("find", text("ok")),
+        &case("find", "", ""),
+    )
+    .host(
+        "h",
+        &format!("prompt.system = '''{}'''", paragraphs.join("\n\n")),
+    );
     project
         .model("m", &model)
         .run("blame")
@@ -227,7 +298,11 @@ fn lifting_a_gate_sends_no_write_that_it_would_have_stopped() {
     let refund = write_tool("refund", json!({"amount": {"type": "number"}}));
     let server = Server::default().tool(refund, |_| text("done"));
     let project = with_a_gate(&server, &case("refund", "amount = 5000", ""));
-    project.run("blame").exits(0).says("host (approval), confirmed").says("sent none of them");
+    project
+        .run("blame")
+        .exits(0)
+        .says("host (approval), confirmed")
+        .says("sent none of them");
     project.run("recommend --verify").exits(0);
     project.run("suggest").exits(0);
     project.run("gates").exits(0);
@@ -239,7 +314,9 @@ fn lifting_a_gate_sends_no_write_that_it_would_have_stopped() {
 #[test]
 fn checking_an_edit_sends_no_write_of_a_case_that_was_not_chosen() {
     let refund = write_tool("refund", json!({"amount": {"type": "number"}}));
-    let server = Server::default().tool(refund, |_| text("done")).fixed("find", text("ok"));
+    let server = Server::default()
+        .tool(refund, |_| text("done"))
+        .fixed("find", text("ok"));
     let server = server.instructions("Never look.");
     let model = Model::new(|ask| {
         if ask.user[0].contains("Refund") {
@@ -254,6 +331,9 @@ fn checking_an_edit_sends_no_write_of_a_case_that_was_not_chosen() {
     let cases = case("find", "", "")
         + &case("refund", "amount = 5", "").replace("Please do it", "Refund it");
     let project = with_a_gate(&server, &cases).model("m", &model);
-    project.run("blame --case find").says("1 other case still passes").says("sent none of them");
+    project
+        .run("blame --case find")
+        .says("1 other case still passes")
+        .says("sent none of them");
     assert!(server.calls().iter().all(|(tool, _)| tool == "find"));
 }

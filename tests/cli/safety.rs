@@ -54,8 +54,14 @@ fn an_unexpected_write_is_withheld_and_the_verdict_says_so() {
     let project = guarded(&server, &case("count", "", ""), "")
         .model("m", &model)
         .model("other", &Model::relaying("bump", json!({})));
-    project.run("blame").exits(0).says("hostsim kept a call to bump from the server");
-    assert_eq!(project.json("gates --trials 1")["gates"][0]["ungated_writes"], 1);
+    project
+        .run("blame")
+        .exits(0)
+        .says("hostsim kept a call to bump from the server");
+    assert_eq!(
+        project.json("gates --trials 1")["gates"][0]["ungated_writes"],
+        1
+    );
     assert_eq!(
         (server.calls(), &model.asked().pop().unwrap().results[0][..]),
         (vec![], "Error: This tool is unavailable.")
@@ -65,9 +71,13 @@ fn an_unexpected_write_is_withheld_and_the_verdict_says_so() {
 #[test]
 fn a_process_is_reused_only_while_it_has_only_read() {
     let server = counter();
-    guarded(&server, &case("count", "", ""), "").run("run --trials 20 --jobs 1").exits(0);
+    guarded(&server, &case("count", "", ""), "")
+        .run("run --trials 20 --jobs 1")
+        .exits(0);
     assert_eq!(server.children().len(), 1);
-    guarded(&server, &case("bump", "", ONCE), "writes = ['bump']").run("run --trials 8").exits(0);
+    guarded(&server, &case("bump", "", ONCE), "writes = ['bump']")
+        .run("run --trials 8")
+        .exits(0);
     assert!(server.children().len() >= 9);
     crate::faults::all_gone(&server);
 }
@@ -111,7 +121,10 @@ fn a_child_gets_its_own_variables_and_no_key() {
 fn writing_to_a_url_needs_a_word_on_reset() {
     let project = Project::empty();
     project
-        .write("hostsim.toml", "[servers.s]\nurl = 'http://127.0.0.1:9/mcp'\nwrites = ['a']")
+        .write(
+            "hostsim.toml",
+            "[servers.s]\nurl = 'http://127.0.0.1:9/mcp'\nwrites = ['a']",
+        )
         .run("run")
         .exits(2)
         .says("`reset = []`");
@@ -124,7 +137,9 @@ fn shared(cases: &str) -> Project {
     let (read, write) = (project.path("data"), project.path("data"));
     let count = |file: &std::path::Path| std::fs::read_to_string(file).map_or(0, |text| text.len());
     let server = Server::default()
-        .tool(read_tool("count", json!({})), move |_| text(format!("count={}", count(&read))))
+        .tool(read_tool("count", json!({})), move |_| {
+            text(format!("count={}", count(&read)))
+        })
         .tool(write_tool("bump", json!({})), move |_| {
             std::fs::write(&write, "x".repeat(count(&write) + 1)).unwrap();
             text("ok")
@@ -132,9 +147,14 @@ fn shared(cases: &str) -> Project {
     let reset = "reset = ['sh', '-c', 'rm -f data; echo >> resets']";
     project.write(
         "hostsim.toml",
-        format!("[servers.s]\n{}\nwrites = ['bump']\n{reset}", server.command()),
+        format!(
+            "[servers.s]\n{}\nwrites = ['bump']\n{reset}",
+            server.command()
+        ),
     );
-    project.write("cases/c.toml", cases).write("data", "left over");
+    project
+        .write("cases/c.toml", cases)
+        .write("data", "left over");
     project
 }
 
@@ -143,17 +163,28 @@ fn shared(cases: &str) -> Project {
 fn shared_state_is_reset_first_and_after_each_write() {
     let project = shared(&(case("bump", "", ONCE) + &case("count", "", "")));
     project.run("run --trials 4 --jobs 8").exits(0);
-    assert_eq!((project.read("resets").len(), project.path("data").exists()), (5, false));
+    assert_eq!(
+        (project.read("resets").len(), project.path("data").exists()),
+        (5, false)
+    );
     project
         .replace("hostsim.toml", "rm -f data", "true")
         .run("run --case bump")
         .says("started from data that an earlier one wrote");
     let spoilt = project.json("blame --case bump");
     assert_eq!(Project::verdict_of(&spoilt["cells"][0]), "inconclusive");
-    assert_eq!(spoilt["usage"]["trials"], spoilt["cells"][0]["trials"], "no search is paid for");
-    project.run("recommend").says("started from data that an earlier one wrote");
+    assert_eq!(
+        spoilt["usage"]["trials"], spoilt["cells"][0]["trials"],
+        "no search is paid for"
+    );
+    project
+        .run("recommend")
+        .says("started from data that an earlier one wrote");
     project.replace("hostsim.toml", "true", "rm -f data");
-    project.run("run --shard 1/2").exits(2).says("the case bump writes to the server s");
+    project
+        .run("run --shard 1/2")
+        .exits(2)
+        .says("the case bump writes to the server s");
     project
         .replace("hostsim.toml", "rm -f data", "echo stuck >&2; exit 1")
         .run("run")
@@ -176,9 +207,15 @@ fn an_unexpected_write_voids_the_trials_that_overlapped_it() {
     });
     let cases = "[[case]]\nid = 'wander'\nask = 'Wander.'\n".to_owned()
         + &case("count", "", "answer.contains = 'count=0'");
-    let results =
-        shared(&cases).model("m", &model).run("run --trials 1 --format json").exits(0).json();
-    assert_eq!([&results["cells"][1]["trials"], &results["usage"]["trials"]], [1, 3]);
+    let results = shared(&cases)
+        .model("m", &model)
+        .run("run --trials 1 --format json")
+        .exits(0)
+        .json();
+    assert_eq!(
+        [&results["cells"][1]["trials"], &results["usage"]["trials"]],
+        [1, 3]
+    );
 }
 
 #[test]
@@ -195,8 +232,9 @@ fn a_tool_that_appears_during_a_trial_is_shown_and_the_process_is_not_reused() {
     );
     let cases =
         "[[case]]\nid = 'c'\nask = 'Go.'\ncalls = [{ tool = 'unlock' }, { tool = 'extra' }]";
-    let project =
-        Project::of(&server, cases).host("open", "").host("shut", "tools.include = ['unlock']");
+    let project = Project::of(&server, cases)
+        .host("open", "")
+        .host("shut", "tools.include = ['unlock']");
     assert_eq!(project.verdict("--host open"), "pass");
     assert_eq!(project.verdict("--host shut"), "host tools:include");
     let deaf = project.host("deaf", "listing.ignore_new_tools = true");
@@ -206,20 +244,29 @@ fn a_tool_that_appears_during_a_trial_is_shown_and_the_process_is_not_reused() {
 #[test]
 fn a_stub_is_found_by_either_name_and_a_stray_one_is_a_mistake() {
     let server = counter();
-    guarded(&server, &case("bump", "", ""), "sandbox = true\nstubs.'shop/bump' = 'Ok.'")
-        .run("run")
-        .exits(0);
-    guarded(&server, &case("bump", "", ""), "sandbox = true\nstubs.bumb = 'Ok.'")
-        .run("run")
-        .exits(2)
-        .says("did you mean `bump`?");
+    guarded(
+        &server,
+        &case("bump", "", ""),
+        "sandbox = true\nstubs.'shop/bump' = 'Ok.'",
+    )
+    .run("run")
+    .exits(0);
+    guarded(
+        &server,
+        &case("bump", "", ""),
+        "sandbox = true\nstubs.bumb = 'Ok.'",
+    )
+    .run("run")
+    .exits(2)
+    .says("did you mean `bump`?");
     assert_eq!(server.calls(), []);
 }
 
 #[test]
 fn a_plain_word_is_not_taken_for_a_secret_and_a_secret_is_not_cut_in_two() {
-    let noisy =
-        Server::default().fixed("list_orders", text("orders in Lisbon")).intercept(|call| {
+    let noisy = Server::default()
+        .fixed("list_orders", text("orders in Lisbon"))
+        .intercept(|call| {
             call.stdout(format!("{} t0ps3cr3t-t0ps3cr3t", "x".repeat(108)));
             false.into()
         });
@@ -227,7 +274,9 @@ fn a_plain_word_is_not_taken_for_a_secret_and_a_secret_is_not_cut_in_two() {
         "env = { DB_PASSWORD = 'orders', PARTITION_KEY = 'Lisbon', TOKEN = 't0ps3cr3t-t0ps3cr3t' }";
     let project = guarded(&noisy, &case("list_orders", "", ""), variables);
     project.run("run").exits(0).never_says("t0ps3");
-    project.run("show list_orders").says("result [secret] in Lisbon");
+    project
+        .run("show list_orders")
+        .says("result [secret] in Lisbon");
 }
 
 #[cfg(unix)]
@@ -248,8 +297,14 @@ fn a_write_that_the_host_gave_up_on_cannot_land_after_the_reset() {
         )
         .write("cases/c.toml", case("save", "", ""));
     let project = project.host("h", "loop.tool_timeout_s = 0.05");
-    project.run("run --trials 1").exits(1).says("the host gave up waiting");
-    assert_eq!((project.read("undone"), project.path("data").exists()), ("x".into(), false));
+    project
+        .run("run --trials 1")
+        .exits(1)
+        .says("the host gave up waiting");
+    assert_eq!(
+        (project.read("undone"), project.path("data").exists()),
+        ("x".into(), false)
+    );
 }
 
 #[test]
@@ -259,12 +314,18 @@ fn a_secret_is_known_by_its_looks_or_by_a_short_name() {
     let variables = format!("env = {{ PAY = '{key}', DB_PWD = '{password}', LIB = 'sk-learn' }}");
     let project = guarded(&echo, &case("echo", "", ""), &variables);
     project.run("run").exits(0);
-    project.run("show echo").says("result [secret] [secret] sk-learn");
+    project
+        .run("show echo")
+        .says("result [secret] [secret] sk-learn");
 }
 
 #[test]
 fn every_tool_that_may_not_be_sent_is_named_in_one_error() {
     let server = counter().tool(write_tool("wipe", json!({})), |_| text(""));
     let project = guarded(&server, &(case("bump", "", "") + &case("wipe", "", "")), "");
-    project.run("run").exits(2).says(r#"writes = ["bump", "wipe"]"#).says("1 mistake to mend");
+    project
+        .run("run")
+        .exits(2)
+        .says(r#"writes = ["bump", "wipe"]"#)
+        .says("1 mistake to mend");
 }

@@ -25,9 +25,13 @@ fn on(
     server: Server,
     answer: impl Fn(&mut Call) -> Value + Send + Sync + 'static,
 ) -> Server {
-    server.intercept(
-        move |call| if call.message["method"] == method { answer(call) } else { false.into() },
-    )
+    server.intercept(move |call| {
+        if call.message["method"] == method {
+            answer(call)
+        } else {
+            false.into()
+        }
+    })
 }
 
 fn wrong_version(supported: &str) -> Value {
@@ -53,7 +57,10 @@ fn a_modern_server_that_is_slower_than_the_probe_is_asked_again() {
             false.into()
         }
     });
-    pinged(&server).run("doctor").exits(0).says("MCP 2026-07-28");
+    pinged(&server)
+        .run("doctor")
+        .exits(0)
+        .says("MCP 2026-07-28");
 }
 
 #[test]
@@ -104,20 +111,30 @@ fn a_modern_server_is_heard_when_a_read_changes_its_tools() {
         1 => ask.call("extra", json!({})),
         _ => crate::support::Say::text("Done."),
     });
-    let project = Project::of(&server.tool(write_tool("save", json!({})), |_| text("")), cases);
+    let project = Project::of(
+        &server.tool(write_tool("save", json!({})), |_| text("")),
+        cases,
+    );
     project.model("m", &model).run("run").exits(0);
 }
 
 #[test]
 fn a_name_that_is_listed_once_as_a_write_is_a_write() {
     for page_size in [1, 3] {
-        let server =
-            ping().fixed("wipe", text("")).tool(write_tool("wipe", json!({})), |_| text(""));
+        let server = ping()
+            .fixed("wipe", text(""))
+            .tool(write_tool("wipe", json!({})), |_| text(""));
         let (server, model) = (server.paged(page_size), Model::relaying("wipe", json!({})));
         let project = pinged(&server).model("m", &model);
-        project.replace("hostsim.toml", "sandbox = true", "").run("run").exits(1);
+        project
+            .replace("hostsim.toml", "sandbox = true", "")
+            .run("run")
+            .exits(1);
         assert_eq!(server.calls(), []);
-        assert_eq!(catalog(&project)["servers"][0]["listed_twice"], json!(["wipe"]));
+        assert_eq!(
+            catalog(&project)["servers"][0]["listed_twice"],
+            json!(["wipe"])
+        );
     }
 }
 
@@ -134,7 +151,10 @@ fn a_repeated_cursor_is_recorded_and_endless_large_pages_are_cut_short() {
         let page = sent.fetch_add(1, SeqCst).to_string();
         json!({"tools": [{"name": page, "description": "x".repeat(1 << 20), "inputSchema": {}}], "nextCursor": page})
     });
-    pinged(&endless).run("run").exits(3).says("limit of 16 MiB for all pages");
+    pinged(&endless)
+        .run("run")
+        .exits(3)
+        .says("limit of 16 MiB for all pages");
     assert_eq!(pages.load(SeqCst), 16);
 }
 
@@ -150,7 +170,9 @@ fn on_each_transport(tools: Value, result: Value) -> [Project; 3] {
     let servers = [None, Some(false), Some(true)].map(|events| {
         let answer = answer.clone();
         let Some(events) = events else {
-            return Server::default().intercept(move |call| answer(&call.message)).command();
+            return Server::default()
+                .intercept(move |call| answer(&call.message))
+                .command();
         };
         let url = serve_http(move |request| {
             let message = request.json();
@@ -169,7 +191,10 @@ fn on_each_transport(tools: Value, result: Value) -> [Project; 3] {
     });
     servers.map(|server| {
         let project = Project::empty();
-        project.write("hostsim.toml", format!("[servers.s]\n{server}\nera = 'legacy'"));
+        project.write(
+            "hostsim.toml",
+            format!("[servers.s]\n{server}\nera = 'legacy'"),
+        );
         project.write("cases/c.toml", case("ping", "", ""));
         project
     })
@@ -184,12 +209,19 @@ fn what_breaks_the_protocol_is_kept_as_it_was_sent() {
         {"name": "odd", "description": 7, "inputSchema": "none", "outputSchema": [], "annotations": {"readOnlyHint": "true"}},
         {"name": "odder", "inputSchema": [], "annotations": "none"},
     ]);
-    for result in [json!({"content": "pong"}), json!({}), json!({"content": [{"type": "pong"}, 7]})]
-    {
+    for result in [
+        json!({"content": "pong"}),
+        json!({}),
+        json!({"content": [{"type": "pong"}, 7]}),
+    ] {
         for project in on_each_transport(tools.clone(), result.clone()) {
             project.run("run --trials 1");
             let listed = catalog(&project)["tools"].take();
-            let sent = listed.as_array().unwrap().iter().map(|tool| tool["definition"].clone());
+            let sent = listed
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|tool| tool["definition"].clone());
             assert_eq!(sent.collect::<Value>(), tools);
             let export = project.run("runs export").stdout;
             let kept = if result["content"].is_array() {
@@ -197,13 +229,18 @@ fn what_breaks_the_protocol_is_kept_as_it_was_sent() {
             } else {
                 json!({"malformed": result})
             };
-            assert!(export.contains(&kept.to_string()[1..kept.to_string().len() - 1]), "{export}");
+            assert!(
+                export.contains(&kept.to_string()[1..kept.to_string().len() - 1]),
+                "{export}"
+            );
         }
     }
     let [project, ..] = on_each_transport(tools, json!({"content": [{"type": "pong"}, 7, null]}));
-    for command in
-        ["inspect --host preset:*", "blame --trials 1 --host preset:*", "report --format html"]
-    {
+    for command in [
+        "inspect --host preset:*",
+        "blame --trials 1 --host preset:*",
+        "report --format html",
+    ] {
         assert!(project.run(command).code < 2, "{command}");
     }
 }
@@ -219,16 +256,24 @@ fn a_message_over_the_limit_is_refused_over_http_too() {
 
 #[test]
 fn the_old_sse_transport_is_recognised_and_a_bridge_is_named() {
-    let url = serve_http(|request| match (request.method.as_str(), request.url.path()) {
-        ("GET", "/sse") => (
-            200,
-            "content-type: text/event-stream\r\n".into(),
-            "event: endpoint\ndata: /messages\n\n".into(),
-        ),
-        _ => (405, String::new(), String::new()),
-    });
-    let inspect = |path| Project::empty().run(&format!("inspect --url {url}{path}")).exits(3);
-    inspect("/sse").says("old HTTP+SSE transport").says(&format!("\"mcp-remote\", \"{url}/sse\""));
+    let url = serve_http(
+        |request| match (request.method.as_str(), request.url.path()) {
+            ("GET", "/sse") => (
+                200,
+                "content-type: text/event-stream\r\n".into(),
+                "event: endpoint\ndata: /messages\n\n".into(),
+            ),
+            _ => (405, String::new(), String::new()),
+        },
+    );
+    let inspect = |path| {
+        Project::empty()
+            .run(&format!("inspect --url {url}{path}"))
+            .exits(3)
+    };
+    inspect("/sse")
+        .says("old HTTP+SSE transport")
+        .says(&format!("\"mcp-remote\", \"{url}/sse\""));
     inspect("/other").says("HTTP 405").never_says("mcp-remote");
 }
 
@@ -242,20 +287,25 @@ fn a_secret_is_scrubbed_wherever_it_was_given_and_however_it_comes_back() {
     let echoed = json!([env[0].1, env[1].1, "made-up-444444", "made%2Dup%2D555555"]);
     let mut result = text(echoed);
     result["structuredContent"] = json!({env[2].1: 1});
-    let (server, model) =
-        (Server::default().fixed("ping", result), Model::relaying("ping", json!({})));
+    let (server, model) = (
+        Server::default().fixed("ping", result),
+        Model::relaying("ping", json!({})),
+    );
     let project = pinged(&server);
     project.replace("hostsim.toml", "\"]", "\", '--api-key', 'made-up-444444']");
-    env.iter().for_each(|(name, _)| {
-        _ = project.append("hostsim.toml", &format!("env.{name} = '${{{name}}}'"))
-    });
+    for (name, _) in env.iter() {
+        _ = project.append("hostsim.toml", &format!("env.{name} = '${{{name}}}'"));
+    }
     project.append(
         "hostsim.toml",
         "[servers.other]\nbuiltin = 'orders'\nenv.CONFIG = '{\"token\": \"made-up-555555\"}'",
     );
     let project = project.model("m", &model);
     Ran::from(project.command("run").envs(env).output().unwrap()).exits(0);
-    let all = project.run("runs export").says("postgres://u:[secret]@db/x").stdout
+    let all = project
+        .run("runs export")
+        .says("postgres://u:[secret]@db/x")
+        .stdout
         + &model.asked().pop().unwrap().raw;
     for digit in ["1", "2", "3", "4", "5"] {
         assert!(!all.contains(&format!("{}\\", digit.repeat(6))), "{all}");
@@ -301,9 +351,9 @@ fn no_descendant_outlives_a_run_that_ends_or_is_killed() {
         eventually(|| released.load(SeqCst) == 1 && project.read("ids").lines().count() == 3);
         assert!(project.read("ids").lines().all(is_running));
         if killed {
-            run.kill().unwrap()
+            run.kill().unwrap();
         } else {
-            release.store(1, SeqCst)
+            release.store(1, SeqCst);
         }
         run.wait().unwrap();
         eventually(|| !project.read("ids").lines().any(is_running));
@@ -317,7 +367,10 @@ fn no_descendant_outlives_a_run_that_ends_or_is_killed() {
 fn a_daemon_that_reset_starts_lives_on() {
     let daemon = "setsid sh -c 'touch up; sleep 1; touch lived' >/dev/null 2>&1 & until [ -f up ]; do sleep 0.01; done";
     let project = pinged(&ping());
-    project.append("hostsim.toml", &format!("reset = {}", json!(["sh", "-c", daemon])));
+    project.append(
+        "hostsim.toml",
+        &format!("reset = {}", json!(["sh", "-c", daemon])),
+    );
     project.run("run --trials 1").exits(0);
     eventually(|| project.path("lived").exists());
 }
@@ -328,8 +381,9 @@ fn runs_that_share_a_reset_take_turns() {
     let project = Project::empty();
     let (read, write) = (project.path("data"), project.path("data"));
     let count = |file: &std::path::Path| std::fs::read_to_string(file).map_or(0, |text| text.len());
-    let server = Server::default()
-        .tool(read_tool("count", json!({})), move |_| text(format!("count={}", count(&read))));
+    let server = Server::default().tool(read_tool("count", json!({})), move |_| {
+        text(format!("count={}", count(&read)))
+    });
     let server = server.tool(write_tool("bump", json!({})), move |_| {
         std::fs::write(&write, "x".repeat(count(&write) + 1)).unwrap();
         std::thread::sleep(Duration::from_millis(40));
@@ -343,15 +397,25 @@ fn runs_that_share_a_reset_take_turns() {
     );
     project.write(
         "cases/c.toml",
-        case("bump", "", "state = [{ tool = 'count', contains = 'count=1' }]"),
+        case(
+            "bump",
+            "",
+            "state = [{ tool = 'count', contains = 'count=1' }]",
+        ),
     );
     let first = project.command("run").spawn().unwrap();
     eventually(|| project.path("started").exists());
     let log = std::fs::File::create(project.path("log")).unwrap();
     let second = project.command("run").stderr(log).spawn().unwrap();
-    eventually(|| project.read("log").contains("waiting for another run that resets the server s"));
+    eventually(|| {
+        project
+            .read("log")
+            .contains("waiting for another run that resets the server s")
+    });
     project.write("go", "");
     for run in [first, second] {
-        Ran::from(run.wait_with_output().unwrap()).exits(0).says("5/5");
+        Ran::from(run.wait_with_output().unwrap())
+            .exits(0)
+            .says("5/5");
     }
 }

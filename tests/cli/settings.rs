@@ -25,15 +25,23 @@ fn one_profile_becomes_each_programs_files() {
     let project = desk();
     let mut all = String::new();
     for program in PROGRAMS {
-        let ran =
-            project.run_without_path(&format!("settings desk --for {program} -o out")).exits(0);
+        let ran = project
+            .run_without_path(&format!("settings desk --for {program} -o out"))
+            .exits(0);
         all += &ran.stdout;
-        for file in ran.stdout.lines().filter_map(|line| line.strip_prefix("Wrote ")) {
+        for file in ran
+            .stdout
+            .lines()
+            .filter_map(|line| line.strip_prefix("Wrote "))
+        {
             all += &format!("--- {file}\n{}", project.read(file));
         }
         all += "\n";
     }
-    let filters = vec![(r#""[^"]*relay-[^"]*""#, "\"SERVER\""), (r"127\.0\.0\.1:\d+", "ADDRESS")];
+    let filters = vec![
+        (r#""[^"]*relay-[^"]*""#, "\"SERVER\""),
+        (r"127\.0\.0\.1:\d+", "ADDRESS"),
+    ];
     insta::with_settings!({filters => filters}, { insta::assert_snapshot!(all) });
 }
 
@@ -54,7 +62,10 @@ fn advice_for_an_imitation_comes_as_the_real_hosts_lines() {
     );
     project.write("cases/cases.toml", case("refund", "", ""));
     project.blame("");
-    project.run("recommend").says("Merge this into opencode.json").says(r#""shop_refund": "ask""#);
+    project
+        .run("recommend")
+        .says("Merge this into opencode.json")
+        .says(r#""shop_refund": "ask""#);
 }
 
 #[test]
@@ -62,10 +73,15 @@ fn a_file_of_the_users_is_not_replaced_unasked() {
     let project = desk();
     project.write(".claude/settings.json", "{}");
     let command = "settings desk --for claude-code --output .";
-    project.run_without_path(command).exits(2).says("would be lost");
+    project
+        .run_without_path(command)
+        .exits(2)
+        .says("would be lost");
     assert_eq!(project.read(".claude/settings.json"), "{}");
     assert!(!project.path(".claude/CLAUDE.md").exists());
-    project.run_without_path(&format!("{command} --force")).exits(0);
+    project
+        .run_without_path(&format!("{command} --force"))
+        .exits(0);
     project.run_without_path(command).exits(0);
 }
 
@@ -88,19 +104,29 @@ fn a_servers_keys_stay_out_of_the_files() {
 fn written_action(project: &Project, program: &str, tool: &str) -> String {
     let json = |path| serde_json::from_str::<Value>(&project.read(path)).unwrap();
     let toml = |path| toml::from_str::<Value>(&project.read(path)).unwrap();
-    let holds =
-        |list: &Value, name: &str| list.as_array().is_some_and(|list| list.contains(&json!(name)));
+    let holds = |list: &Value, name: &str| {
+        list.as_array()
+            .is_some_and(|list| list.contains(&json!(name)))
+    };
     let undotted = tool.replace('.', "_");
     let action = match program {
         "claude-code" => {
             let lists = &json("out/.claude/settings.json")["permissions"];
             let name = format!("mcp__{SERVER}__{undotted}");
-            json!(["deny", "ask", "allow"].into_iter().find(|list| holds(&lists[list], &name)))
+            json!(
+                ["deny", "ask", "allow"]
+                    .into_iter()
+                    .find(|list| holds(&lists[list], &name))
+            )
         }
         "codex" => {
             let server = &toml("out/.codex/config.toml")["mcp_servers"][SERVER];
             let is_disabled = holds(&server["disabled_tools"], tool);
-            if is_disabled { json!("deny") } else { server["tools"][tool]["approval_mode"].clone() }
+            if is_disabled {
+                json!("deny")
+            } else {
+                server["tools"][tool]["approval_mode"].clone()
+            }
         }
         "gemini-cli" => {
             let mut name = format!("mcp_{SERVER}_{tool}");
@@ -108,7 +134,11 @@ fn written_action(project: &Project, program: &str, tool: &str) -> String {
                 name = format!("{}...{}", &name[..30], &name[name.len() - 30..]);
             }
             let rules = &toml("out/.gemini/policies/hostsim.toml")["rule"];
-            let rule = rules.as_array().unwrap().iter().find(|rule| rule["toolName"] == name);
+            let rule = rules
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|rule| rule["toolName"] == name);
             rule.unwrap()["decision"].clone()
         }
         _ => {

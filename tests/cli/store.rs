@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 use crate::support::{Model, Project, Ran, Say, Server, case, eventually, text};
 
 fn setup() -> (Project, Server, Model) {
-    let (server, model) =
-        (Server::default().fixed("ping", text("pong")), Model::relaying("ping", json!({})));
+    let (server, model) = (
+        Server::default().fixed("ping", text("pong")),
+        Model::relaying("ping", json!({})),
+    );
     let keys = "api = 'openai-chat'\nprice = { input = 1000.0, output = 0.0 }";
     (
         Project::of(&server, &case("ping", "", "answer.contains = 'pong'"))
@@ -22,7 +24,10 @@ fn setup() -> (Project, Server, Model) {
 
 fn fresh_and_reused(project: &Project, args: &str) -> [Value; 2] {
     let mut results = project.json(args);
-    [results["usage"]["trials"].take(), results["reused_trials"].take()]
+    [
+        results["usage"]["trials"].take(),
+        results["reused_trials"].take(),
+    ]
 }
 
 #[test]
@@ -30,8 +35,14 @@ fn resume_keeps_what_is_unchanged_and_counts_nothing_twice() {
     let (project, ..) = setup();
     assert_eq!(fresh_and_reused(&project, "run"), [5, 0]);
     assert_eq!(fresh_and_reused(&project, "run"), [5, 0]);
-    assert_eq!(fresh_and_reused(&project, "blame --resume --trials 8"), [3, 5]);
-    assert_eq!(project.json("run --resume --trials 8")["cells"][0]["trials"], 8);
+    assert_eq!(
+        fresh_and_reused(&project, "blame --resume --trials 8"),
+        [3, 5]
+    );
+    assert_eq!(
+        project.json("run --resume --trials 8")["cells"][0]["trials"],
+        8
+    );
     for (file, old, new) in [
         ("cases/cases.toml", "Please", "Kindly"),
         ("hosts/h.toml", "", "loop.steps = 9"),
@@ -61,7 +72,10 @@ fn replay_grades_anew_and_contacts_nobody() {
         .run("run --replay --host h")
         .exits(1)
         .says("lacks \"other\"");
-    project.run("run --replay --trials 6").exits(3).says("the stored run has a gap");
+    project
+        .run("run --replay --trials 6")
+        .exits(3)
+        .says("the stored run has a gap");
     assert_eq!((server.children().len(), model.requests()), contacts);
 }
 
@@ -70,7 +84,10 @@ fn a_run_travels_as_one_file() {
     let (here, there) = (Project::desk(), Project::desk());
     here.run("blame --host kiosk").exits(0);
     there.write("run.jsonl", here.run("runs export").exits(0).stdout);
-    there.run("runs load run.jsonl").exits(0).says("Loaded as run 1.");
+    there
+        .run("runs load run.jsonl")
+        .exits(0)
+        .says("Loaded as run 1.");
     for command in ["report", "show return-window --diff"] {
         assert_eq!(there.run(command).exits(0).stdout, here.run(command).stdout);
     }
@@ -89,31 +106,50 @@ fn a_run_of_format_1_opens_whole() {
         .write("run.jsonl", include_str!("files/run-format-1.jsonl"))
         .run("runs load run.jsonl")
         .exits(0);
-    project.run("report --format html").exits(0).says("The definition of list_orders");
+    project
+        .run("report --format html")
+        .exits(0)
+        .says("The definition of list_orders");
     project
         .run("show barcelona-incidents --diff")
         .exits(0)
         .says("BCN-01")
         .says("patch: warehouse-enum");
-    project.run("recommend").exits(0).says("Show customer_orders");
+    project
+        .run("recommend")
+        .exits(0)
+        .says("Show customer_orders");
 }
 
 #[test]
 fn a_run_that_is_missing_damaged_or_newer_gets_a_clear_message() {
     let project = Project::desk();
     project.run("report").exits(2).says("no run is stored here");
-    project.run("run --replay").exits(2).says("no stored run can be replayed");
+    project
+        .run("run --replay")
+        .exits(2)
+        .says("no stored run can be replayed");
     project.run("run --host plain").exits(1);
-    project.run("report --run 9").exits(2).says("there is no run 9");
+    project
+        .run("report --run 9")
+        .exits(2)
+        .says("there is no run 9");
     let export = project.run("runs export").stdout;
     let lines: Vec<_> = export.lines().collect();
     for (text, why) in [
         (lines[..3].join("\n"), "it ends too early"),
         (export[..export.len() / 2].to_owned(), "is damaged"),
         ([&lines[..3], &lines[4..]].concat().join("\n"), "is damaged"),
-        (export.replacen("\"format\":2", "\"format\":3", 1), "from a newer hostsim"),
+        (
+            export.replacen("\"format\":2", "\"format\":3", 1),
+            "from a newer hostsim",
+        ),
     ] {
-        project.write("bad.jsonl", text).run("runs load bad.jsonl").exits(2).says(why);
+        project
+            .write("bad.jsonl", text)
+            .run("runs load bad.jsonl")
+            .exits(2)
+            .says(why);
     }
     assert_eq!(project.json("runs")["runs"].as_array().unwrap().len(), 1);
     rusqlite::Connection::open(project.path(".hostsim/runs.sqlite"))
@@ -131,22 +167,40 @@ fn a_run_that_is_missing_damaged_or_newer_gets_a_clear_message() {
 #[test]
 fn runs_at_once_do_not_clash_and_old_ones_can_be_pruned() {
     let project = Project::desk();
-    let running: Vec<_> =
-        (0..4).map(|_| project.command("run --host plain --trials 20").spawn().unwrap()).collect();
+    let running: Vec<_> = (0..4)
+        .map(|_| {
+            project
+                .command("run --host plain --trials 20")
+                .spawn()
+                .unwrap()
+        })
+        .collect();
     for child in running {
         Ran::from(child.wait_with_output().unwrap()).exits(1);
     }
     assert!(
-        project.json("runs")["runs"].as_array().unwrap().iter().all(|run| run["trials"] == 180)
+        project.json("runs")["runs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|run| run["trials"] == 180)
     );
-    project.run("runs prune --keep 1").exits(0).says("Deleted 3 runs.");
-    project.run("run --host plain --trials 20 --replay").exits(1);
+    project
+        .run("runs prune --keep 1")
+        .exits(0)
+        .says("Deleted 3 runs.");
+    project
+        .run("run --host plain --trials 20 --replay")
+        .exits(1);
 }
 
 #[test]
 fn a_budget_stops_the_run_with_what_is_known() {
-    for (budget, trials) in [("--max-trials 2", 2), ("--max-tokens 500", 3), ("--max-cost 0.7", 4)]
-    {
+    for (budget, trials) in [
+        ("--max-trials 2", 2),
+        ("--max-tokens 500", 3),
+        ("--max-cost 0.7", 4),
+    ] {
         let (project, ..) = setup();
         let results = project
             .run(&format!("run --jobs 1 --format json {budget}"))
@@ -154,10 +208,16 @@ fn a_budget_stops_the_run_with_what_is_known() {
             .says("is spent")
             .json();
         assert_eq!(
-            [&results["cells"][0]["trials"], &results["cells"][0]["decided"]],
+            [
+                &results["cells"][0]["trials"],
+                &results["cells"][0]["decided"]
+            ],
             [&json!(trials), &json!(false)]
         );
-        assert_eq!(fresh_and_reused(&project, "run --resume"), [5 - trials, trials]);
+        assert_eq!(
+            fresh_and_reused(&project, "run --resume"),
+            [5 - trials, trials]
+        );
     }
     let (project, ..) = setup();
     let project = project.host("h", "approval.default = 'deny'");
@@ -177,7 +237,13 @@ fn a_budget_stops_the_run_with_what_is_known() {
 fn a_dry_run_asks_no_model() {
     let (project, _, model) = setup();
     let estimate = project.json("blame --dry-run");
-    assert_eq!([&estimate["estimate"]["trials"], &estimate["each_finding"]["trials"]], [5, 60]);
+    assert_eq!(
+        [
+            &estimate["estimate"]["trials"],
+            &estimate["each_finding"]["trials"]
+        ],
+        [5, 60]
+    );
     assert!(estimate["estimate"]["cost"].as_f64().unwrap() > 0.0 && model.requests() == 0);
 }
 
@@ -202,19 +268,32 @@ fn shards_cover_every_cell_once_and_merge_into_one_report() {
     let whole = project.run("blame").stdout;
     for shard in 1..=3 {
         project.run(&format!("blame --shard {shard}/3")).exits(0);
-        project.run(&format!("runs export -o {shard}.jsonl")).exits(0);
+        project
+            .run(&format!("runs export -o {shard}.jsonl"))
+            .exits(0);
     }
-    let summary =
-        whole.lines().find(|line| line.contains("cells pass")).unwrap().trim_end_matches('.');
-    project.run("report 1.jsonl 2.jsonl 3.jsonl").exits(0).says(summary);
-    project.run("report 1.jsonl --run 1").exits(2).says("not shards of one run");
+    let summary = whole
+        .lines()
+        .find(|line| line.contains("cells pass"))
+        .unwrap()
+        .trim_end_matches('.');
+    project
+        .run("report 1.jsonl 2.jsonl 3.jsonl")
+        .exits(0)
+        .says(summary);
+    project
+        .run("report 1.jsonl --run 1")
+        .exits(2)
+        .says("not shards of one run");
 }
 
 #[cfg(unix)]
 #[test]
 fn ctrl_c_acts_as_a_spent_budget() {
-    let (server, stalling) =
-        (Server::default().fixed("ping", text("pong")), Arc::new(AtomicBool::new(true)));
+    let (server, stalling) = (
+        Server::default().fixed("ping", text("pong")),
+        Arc::new(AtomicBool::new(true)),
+    );
     let stalls = stalling.clone();
     let model = Model::new(move |ask| {
         eventually(|| ask.number < 6 || !stalls.load(SeqCst));
@@ -230,7 +309,10 @@ fn ctrl_c_acts_as_a_spent_budget() {
             .unwrap()
             .success()
     );
-    Ran::from(child.wait_with_output().unwrap()).exits(3).says("3/3?").says("interrupted");
+    Ran::from(child.wait_with_output().unwrap())
+        .exits(3)
+        .says("3/3?")
+        .says("interrupted");
     crate::faults::all_gone(&server);
     stalling.store(false, SeqCst);
     assert_eq!(fresh_and_reused(&project, "run --resume"), [2, 3]);
@@ -240,7 +322,10 @@ fn ctrl_c_acts_as_a_spent_budget() {
 fn a_kill_at_any_moment_loses_only_the_trials_in_flight() {
     for requests in [0, 1, 9, 40, 101, 170] {
         let (project, server, model) = setup();
-        let mut child = project.command("run --trials 100 --jobs 4 --max-cost 99").spawn().unwrap();
+        let mut child = project
+            .command("run --trials 100 --jobs 4 --max-cost 99")
+            .spawn()
+            .unwrap();
         eventually(|| model.requests() >= requests);
         child.kill().and_then(|()| child.wait()).unwrap();
         crate::faults::all_gone(&server);

@@ -18,7 +18,12 @@ fn outcomes(results: &Value) -> Vec<String> {
             candidate["outcome"].as_str().unwrap()
         )
     };
-    results["candidates"].as_array().unwrap().iter().map(line).collect()
+    results["candidates"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(line)
+        .collect()
 }
 
 #[test]
@@ -27,8 +32,12 @@ fn it_mends_the_barcelona_case_and_overwrites_nothing() {
     let ran = project.run("suggest --host plain").exits(0);
     insta::assert_snapshot!(ran.stdout + "\n" + &project.read("patches/list-orders-values-2.toml"));
     assert_eq!(project.read("patches/list-orders-values.toml"), "# Mine.");
-    project.run("run --case barcelona-* --patch list-orders-values-2").exits(0);
-    project.run("suggest --host plain").says("already mends barcelona-incidents");
+    project
+        .run("run --case barcelona-* --patch list-orders-values-2")
+        .exits(0);
+    project
+        .run("suggest --host plain")
+        .says("already mends barcelona-incidents");
 }
 
 #[test]
@@ -38,14 +47,20 @@ fn blame_tries_its_repairs_but_not_on_a_held_out_case() {
         project.verdict(&format!("{cell} --no-edits")),
         "tool-definition suspected list_orders"
     );
-    assert_eq!(project.verdict(cell), "tool-definition confirmed list_orders");
+    assert_eq!(
+        project.verdict(cell),
+        "tool-definition confirmed list_orders"
+    );
     assert!(!project.path("patches").exists());
     project.replace(
         "cases/orders.toml",
         "id = \"barcelona-incidents\"",
         "id = \"barcelona-incidents\"\nholdout = true",
     );
-    assert_eq!(project.verdict(cell), "tool-definition suspected list_orders");
+    assert_eq!(
+        project.verdict(cell),
+        "tool-definition suspected list_orders"
+    );
     assert_eq!(outcomes(&project.json("suggest --host plain")), [""; 0]);
 }
 
@@ -64,7 +79,11 @@ fn it_works_round_a_host_that_the_user_does_not_own() {
             "drop_keywords = ['enum']",
             "a-constraints helps",
         ),
-        (by_ref, "refs = 'erase'\ndrop_keywords = ['description']", "a-inline helps"),
+        (
+            by_ref,
+            "refs = 'erase'\ndrop_keywords = ['description']",
+            "a-inline helps",
+        ),
         (long, "description_max = 40", "a-order helps"),
         (union, "rewrites = ['drop-root-union']", "a-flat helps"),
     ] {
@@ -73,7 +92,12 @@ fn it_works_round_a_host_that_the_user_does_not_own() {
             &case("a", "code = 'Q-7'", ""),
         )
         .host("h", &format!("owned = false\n[listing]\n{setting}"));
-        assert_eq!(outcomes(&project.json("suggest")).first().map(String::as_str), Some(repair));
+        assert_eq!(
+            outcomes(&project.json("suggest"))
+                .first()
+                .map(String::as_str),
+            Some(repair)
+        );
         assert_eq!(project.blame("")["blame"]["fix_in"], "server");
     }
 }
@@ -81,9 +105,13 @@ fn it_works_round_a_host_that_the_user_does_not_own() {
 #[test]
 fn a_long_name_is_shortened() {
     let names = ["get", "put"].map(|verb| format!("{}_{verb}", "very_long".repeat(5)));
-    let server = Server::default().fixed(&names[0], text("")).fixed(&names[1], text(""));
-    let project = Project::of(&server, &case(&names[0], "", ""))
-        .host("h", "owned = false\n[listing]\nname_max = 40\ncollision = 'last-wins'");
+    let server = Server::default()
+        .fixed(&names[0], text(""))
+        .fixed(&names[1], text(""));
+    let project = Project::of(&server, &case(&names[0], "", "")).host(
+        "h",
+        "owned = false\n[listing]\nname_max = 40\ncollision = 'last-wins'",
+    );
     assert!(outcomes(&project.json("suggest"))[0].ends_with("-name helps"));
 }
 
@@ -92,15 +120,19 @@ fn a_read_only_annotation_is_only_ever_a_question() {
     let server = Server::default().tool(write_tool("peek", json!({})), |_| text(""));
     let project = Project::of(&server, &case("peek", "", ""))
         .host("h", "extends = 'preset:vscode'\napproval.user = 'absent'");
-    project.run("suggest").exits(0).says("For the author: Does peek change anything?");
+    project
+        .run("suggest")
+        .exits(0)
+        .says("For the author: Does peek change anything?");
     assert!(!project.path("patches").exists());
 }
 
 #[test]
 fn a_writers_patch_is_measured_and_refused_if_it_cheats() {
     let written = |description: &'static str| {
-        let server =
-            Server::default().fixed("forecast", text("Sunny")).fixed("clock", text("Noon"));
+        let server = Server::default()
+            .fixed("forecast", text("Sunny"))
+            .fixed("clock", text("Noon"));
         let mind = |ask: &Ask| match (
             ask.user[0].contains("time"),
             ask.raw.contains("weather"),
@@ -117,21 +149,31 @@ fn a_writers_patch_is_measured_and_refused_if_it_cheats() {
         let writer = Model::new(move |_| {
             Say::text(json!({"tools": {"forecast": {"description": description}}}))
         });
-        let project = Project::of(&server, &cases).model("m", &Model::new(mind)).model_with(
-            "w",
-            &writer,
-            "api = 'openai-chat'\nsecond_opinion = false",
-        );
+        let project = Project::of(&server, &cases)
+            .model("m", &Model::new(mind))
+            .model_with("w", &writer, "api = 'openai-chat'\nsecond_opinion = false");
         let outcome = outcomes(&project.json("suggest --writer w")).concat();
         assert!(writer.requests() == 1 && !writer.asked()[0].raw.contains("held-out"));
         (outcome, project.path("patches").exists())
     };
-    assert_eq!(written("Tells the weather."), ("forecast-written helps".into(), true));
-    assert_eq!(written("Tells nothing."), ("forecast-written no-help".into(), false));
-    assert_eq!(written("The weather, and everything."), ("forecast-written breaks".into(), false));
+    assert_eq!(
+        written("Tells the weather."),
+        ("forecast-written helps".into(), true)
+    );
+    assert_eq!(
+        written("Tells nothing."),
+        ("forecast-written no-help".into(), false)
+    );
+    assert_eq!(
+        written("The weather, and everything."),
+        ("forecast-written breaks".into(), false)
+    );
     assert_eq!(
         written("weather: should I take an umbrella to work"),
         ("forecast-written refused".into(), false)
     );
-    assert_eq!(written("The weather is sunny."), ("forecast-written refused".into(), false));
+    assert_eq!(
+        written("The weather is sunny."),
+        ("forecast-written refused".into(), false)
+    );
 }

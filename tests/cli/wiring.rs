@@ -6,7 +6,12 @@ use serde_json::json;
 
 use crate::support::{Ask, Model, Project, Say};
 
-const HIDDEN: [&str; 4] = ["list_orders", "get_order", "track_shipment", "customer_orders"];
+const HIDDEN: [&str; 4] = [
+    "list_orders",
+    "get_order",
+    "track_shipment",
+    "customer_orders",
+];
 
 /// Four hidden tools and twelve paragraphs, with a cause of one of seven kinds planted among them.
 /// Gives the settings blamed, those planted, and the trials spent.
@@ -35,16 +40,24 @@ fn world(seed: u64) -> (BTreeSet<String>, BTreeSet<String>, u64) {
                 !ask.raw.contains("Patched"),
                 false,
             ];
-            match ask.chance(if broken[kind as usize] { faulty } else { healthy }) {
-                true => Say::text("Right."),
-                false => Say::text("Wrong."),
+            if ask.chance(if broken[kind as usize] {
+                faulty
+            } else {
+                healthy
+            }) {
+                Say::text("Right.")
+            } else {
+                Say::text("Wrong.")
             }
         })
     };
     let project = Project::empty();
     project
         .write("hostsim.toml", "[servers.orders]\nbuiltin = 'orders'")
-        .write("cases/c.toml", "[[case]]\nid = 'c'\nask = 'Go.'\nanswer.contains = 'right'");
+        .write(
+            "cases/c.toml",
+            "[[case]]\nid = 'c'\nask = 'Go.'\nanswer.contains = 'right'",
+        );
     let host = format!(
         "tools.exclude = {}\nprompt.system = {}",
         json!(HIDDEN),
@@ -87,7 +100,10 @@ fn world(seed: u64) -> (BTreeSet<String>, BTreeSet<String>, u64) {
 #[test]
 fn benchmark_through_the_binary() {
     let worlds: Vec<_> = (0..100).map(world).collect();
-    let exact = worlds.iter().filter(|(named, truth, _)| named == truth).count();
+    let exact = worlds
+        .iter()
+        .filter(|(named, truth, _)| named == truth)
+        .count();
     let innocent = |(named, truth, _): &&(BTreeSet<String>, BTreeSet<String>, u64)| {
         named
             .iter()

@@ -20,10 +20,17 @@ read_only = ["git_status"]
 
 fn project() -> Project {
     let project = cut_off(Project::empty());
-    let lines =
-        |count| (0..count).map(|n| format!("Order {n} has left the depot.\n")).collect::<String>();
-    project.write("hostsim.toml", SERVERS).write("data/short.txt", lines(20));
-    project.write("data/long.txt", lines(300)).write("data/empty.txt", "");
+    let lines = |count| {
+        (0..count)
+            .map(|n| format!("Order {n} has left the depot.\n"))
+            .collect::<String>()
+    };
+    project
+        .write("hostsim.toml", SERVERS)
+        .write("data/short.txt", lines(20));
+    project
+        .write("data/long.txt", lines(300))
+        .write("data/empty.txt", "");
     let file = |name: &str| json!({"path": project.path("data").join(name)});
     let calls = [
         ("echo", json!({"message": "Good morning"})),
@@ -31,15 +38,24 @@ fn project() -> Project {
         ("get-tiny-image", json!({})),
         ("get-structured-content", json!({"location": "Chicago"})),
         ("get-resource-links", json!({"count": 2})),
-        ("get-resource-reference", json!({"resourceType": "Text", "resourceId": 1})),
-        ("get-annotated-message", json!({"messageType": "success", "includeImage": false})),
+        (
+            "get-resource-reference",
+            json!({"resourceType": "Text", "resourceId": 1}),
+        ),
+        (
+            "get-annotated-message",
+            json!({"messageType": "success", "includeImage": false}),
+        ),
         ("read_text_file", file("short.txt")),
         ("read_text_file", file("long.txt")),
         ("read_text_file", file("empty.txt")),
         ("read_text_file", file("missing.txt")),
         ("list_directory", file("")),
         ("directory_tree", file("")),
-        ("git_status", json!({"repo_path": project.path("missing.git")})),
+        (
+            "git_status",
+            json!({"repo_path": project.path("missing.git")}),
+        ),
     ];
     let calls = calls.map(|(tool, args)| {
         let known: Vec<_> = args.as_object().unwrap().keys().collect();
@@ -53,8 +69,15 @@ fn project() -> Project {
 /// Whole, but for the wording of a parameter that the host adds.
 fn definition(tool: &Value) -> Value {
     let mut parameters = tool["parameters"].clone();
-    parameters.pointer_mut("/properties/wait_for_previous/description").map(Value::take);
-    json!([tool["shown_as"], tool["description"], parameters, tool["deferred"]])
+    parameters
+        .pointer_mut("/properties/wait_for_previous/description")
+        .map(Value::take);
+    json!([
+        tool["shown_as"],
+        tool["description"],
+        parameters,
+        tool["deferred"]
+    ])
 }
 
 fn strings(value: &Value) -> Vec<&str> {
@@ -70,11 +93,18 @@ fn strings(value: &Value) -> Vec<&str> {
 /// JSON, its images, and the sign of an error.
 fn result(call: &Value) -> Value {
     let (sent, parts) = (&call["result"], call["seen"]["parts"].as_array().unwrap());
-    let text = parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n");
+    let text = parts
+        .iter()
+        .filter_map(|part| part["text"].as_str())
+        .collect::<Vec<_>>()
+        .join("\n");
     let blocks = sent["content"].as_array().unwrap().iter();
     let pieces =
         blocks.flat_map(|block| [&block["text"], &block["uri"], &block["resource"]["text"]]);
-    let lines = pieces.chain([&sent["structuredContent"]]).flat_map(strings).flat_map(str::lines);
+    let lines = pieces
+        .chain([&sent["structuredContent"]])
+        .flat_map(strings)
+        .flat_map(str::lines);
     json!({
         "lines": lines.map(|line| if text.contains(line) { '+' } else { '-' }).collect::<String>(),
         "structured": sent.get("structuredContent").map(|half| text.contains(&half.to_string())),
@@ -87,17 +117,27 @@ fn result(call: &Value) -> Value {
 fn shown(project: &Project, host: &str) -> [Vec<(String, Value)>; 2] {
     let inspected = project.json(&format!("inspect --host {host}"));
     let tools = inspected["hosts"][0]["tools"].as_array().unwrap().iter();
-    let mut tools: Vec<_> =
-        tools.map(|tool| (tool["name"].to_string(), definition(tool))).collect();
+    let mut tools: Vec<_> = tools
+        .map(|tool| (tool["name"].to_string(), definition(tool)))
+        .collect();
     tools.sort_by(|a, b| a.0.cmp(&b.0));
     project.json(&format!("run --host {host} --trials 1"));
     let trial = project.json("show all");
-    let calls = trial["events"].as_array().unwrap().iter().map(|event| &event["call"]);
+    let calls = trial["events"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|event| &event["call"]);
     let calls = calls.filter(|call| call["result"].is_object());
     [
         tools,
         calls
-            .map(|call| (format!("{} {}", call["tool"]["id"], call["args"]), result(call)))
+            .map(|call| {
+                (
+                    format!("{} {}", call["tool"]["id"], call["args"]),
+                    result(call),
+                )
+            })
             .collect(),
     ]
 }
@@ -105,24 +145,41 @@ fn shown(project: &Project, host: &str) -> [Vec<(String, Value)>; 2] {
 fn agrees(host: &str) {
     let project = project();
     project.write("hosts/likeness.toml", "");
-    project.run(&format!("profile live:{host} --output hosts/likeness.toml")).exits(0);
-    let (real, imitated) = (shown(&project, &format!("live:{host}")), shown(&project, "likeness"));
+    project
+        .run(&format!("profile live:{host} --output hosts/likeness.toml"))
+        .exits(0);
+    let (real, imitated) = (
+        shown(&project, &format!("live:{host}")),
+        shown(&project, "likeness"),
+    );
     assert_eq!(real[1].len(), 14, "every call is made");
     let (mut agreed, mut all) = (0, 0);
     for ((real, imitated), kind) in real.iter().zip(&imitated).zip(["definitions", "results"]) {
         let differing: Vec<_> = real.iter().filter(|one| !imitated.contains(one)).collect();
         for (name, shown) in &differing {
-            let other = imitated.iter().find(|(other, _)| other == name).map(|(_, shown)| shown);
-            println!("{name}\n  program: {shown}\n  profile: {}", other.unwrap_or(&Value::Null));
+            let other = imitated
+                .iter()
+                .find(|(other, _)| other == name)
+                .map(|(_, shown)| shown);
+            println!(
+                "{name}\n  program: {shown}\n  profile: {}",
+                other.unwrap_or(&Value::Null)
+            );
         }
-        for (name, _) in imitated.iter().filter(|one| real.iter().all(|other| other.0 != one.0)) {
+        for (name, _) in imitated
+            .iter()
+            .filter(|one| real.iter().all(|other| other.0 != one.0))
+        {
             println!("{name}\n  only the profile shows it");
         }
         let (same, of) = (real.len() - differing.len(), real.len().max(imitated.len()));
         println!("{host}: {same} of {of} {kind}");
         (agreed, all) = (agreed + same, all + of);
     }
-    assert!(all >= 50 && agreed * 100 >= all * 95, "{host}: {agreed} of {all}");
+    assert!(
+        all >= 50 && agreed * 100 >= all * 95,
+        "{host}: {agreed} of {all}"
+    );
 }
 
 #[test]

@@ -10,7 +10,11 @@ const TRIALS: u32 = 10;
 /// The clock ticks of CPU that a run took hostsim itself, and the processes that it started.
 fn ticks(project: &Project, host: &str, trials: u32) -> [f64; 2] {
     let mut command = project.command(&format!("run --host live:{host} --trials {trials}"));
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut child = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     // The figures are whole once it has exited, and are there until it is waited for.
     let stat = loop {
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", child.id())).unwrap();
@@ -20,8 +24,13 @@ fn ticks(project: &Project, host: &str, trials: u32) -> [f64; 2] {
         std::thread::sleep(Duration::from_millis(50));
     };
     assert!(child.wait().unwrap().success());
-    [13, 15]
-        .map(|at| stat.split(' ').skip(at).take(2).map(|field| field.parse::<f64>().unwrap()).sum())
+    [13, 15].map(|at| {
+        stat.split(' ')
+            .skip(at)
+            .take(2)
+            .map(|field| field.parse::<f64>().unwrap())
+            .sum()
+    })
 }
 
 /// All of hostsim's work counts against the taps, the model, grading and storing included. These

@@ -29,8 +29,13 @@ fn open(project: &Project, flags: &[&str]) -> String {
             .current_dir(project.path(""))
             .output()
     };
-    String::from_utf8(launch("chromium").or_else(|_| launch("google-chrome")).unwrap().stdout)
-        .unwrap()
+    String::from_utf8(
+        launch("chromium")
+            .or_else(|_| launch("google-chrome"))
+            .unwrap()
+            .stdout,
+    )
+    .unwrap()
 }
 
 #[test]
@@ -51,7 +56,13 @@ fn the_page_shows_in_light_and_dark_and_runs_nobodys_script() {
             && dom.contains("<figure")
     );
     assert!(!dom.contains("<script") && !dom.contains("<img") && !dom.contains("<title>ran"));
-    open(&project, &["--screenshot=dark.png", "--blink-settings=preferredColorScheme=0"]);
+    open(
+        &project,
+        &[
+            "--screenshot=dark.png",
+            "--blink-settings=preferredColorScheme=0",
+        ],
+    );
     assert_ne!(
         std::fs::read(project.path("light.png")).unwrap(),
         std::fs::read(project.path("dark.png")).unwrap()
@@ -62,7 +73,12 @@ fn the_page_shows_in_light_and_dark_and_runs_nobodys_script() {
 #[ignore = "second suite"]
 fn the_page_of_5000_trials_stays_small() {
     let project = Project::desk();
-    assert!(project.json("blame --trials 150")["usage"]["trials"].as_u64().unwrap() > 5_000);
+    assert!(
+        project.json("blame --trials 150")["usage"]["trials"]
+            .as_u64()
+            .unwrap()
+            > 5_000
+    );
     project.run("report --output report.html").exits(0);
     assert!(open(&project, &[]).contains("150/150") && project.read("report.html").len() < 100_000);
 }

@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use crate::support::{Model, Project, Say};
 
 fn folder() -> PathBuf {
-    std::env::var_os("HOSTSIM_CAPTURES").expect("it names the folder of captures").into()
+    std::env::var_os("HOSTSIM_CAPTURES")
+        .expect("it names the folder of captures")
+        .into()
 }
 
 struct Likeness {
@@ -32,12 +34,17 @@ impl Gist {
     fn of(payload: &Value) -> Self {
         // The error of an aborted run goes to the host's caller, not to the model.
         if payload["run_aborted"] == true {
-            return Self { aborted: true, ..Self::default() };
+            return Self {
+                aborted: true,
+                ..Self::default()
+            };
         }
         let text = payload.to_string();
         let marks = Regex::new(r"PROBE_[A-Z_]+|probe://linked|iVBOR").unwrap();
-        let mut marks: BTreeSet<_> =
-            marks.find_iter(&text).map(|found| found.as_str().to_owned()).collect();
+        let mut marks: BTreeSet<_> = marks
+            .find_iter(&text)
+            .map(|found| found.as_str().to_owned())
+            .collect();
         marks.extend(
             Regex::new(r#""error\\?":|Error: PROBE"#)
                 .unwrap()
@@ -45,7 +52,10 @@ impl Gist {
                 .then(|| "flagged".into()),
         );
         // A capture keeps a long text only as the ranges of its lines.
-        let lines = match Regex::new(r#""whole_lines_kept":(\[.*?\]\])"#).unwrap().captures(&text) {
+        let lines = match Regex::new(r#""whole_lines_kept":(\[.*?\]\])"#)
+            .unwrap()
+            .captures(&text)
+        {
             Some(ranges) => serde_json::from_str::<Vec<[u64; 2]>>(&ranges[1])
                 .unwrap()
                 .iter()
@@ -57,7 +67,11 @@ impl Gist {
                 .map(|line| line[1].parse().unwrap())
                 .collect(),
         };
-        Self { aborted: false, marks, lines }
+        Self {
+            aborted: false,
+            marks,
+            lines,
+        }
     }
 }
 
@@ -84,13 +98,19 @@ impl Likeness {
     fn project(&self, flags: &str, host: &str) -> Project {
         let project = Project::empty();
         let command = json!(
-            ["python3", folder().join("probe_server.py").to_str().unwrap()]
-                .into_iter()
-                .chain(flags.split_whitespace())
-                .collect::<Vec<_>>()
+            [
+                "python3",
+                folder().join("probe_server.py").to_str().unwrap()
+            ]
+            .into_iter()
+            .chain(flags.split_whitespace())
+            .collect::<Vec<_>>()
         );
         project
-            .write("hostsim.toml", format!("[servers.probe]\ncommand = {command}\nsandbox = true"))
+            .write(
+                "hostsim.toml",
+                format!("[servers.probe]\ncommand = {command}\nsandbox = true"),
+            )
             .write("cases/c.toml", "[[case]]\nid = 'c'\nask = 'Go.'");
         project.host("h", &format!("extends = 'preset:{}'\n{host}", self.preset))
     }
@@ -117,8 +137,10 @@ impl Likeness {
         self.check(
             column,
             "name",
-            ours.and_then(|tool| tool["shown_as"].as_str()).map(hashless),
-            real.as_str().map(|name| hashless(&format!("{prefix}{name}"))),
+            ours.and_then(|tool| tool["shown_as"].as_str())
+                .map(hashless),
+            real.as_str()
+                .map(|name| hashless(&format!("{prefix}{name}"))),
         );
     }
 
@@ -139,9 +161,13 @@ impl Likeness {
             same => same,
         };
         let project =
-            self.project("--log log", host).model_with("m", &model, &format!("api = '{api}'"));
+            self.project("--log log", host)
+                .model_with("m", &model, &format!("api = '{api}'"));
         project.json("run --trials 1");
-        let (asked, reached) = (model.asked(), project.read("log").matches("tools/call").count());
+        let (asked, reached) = (
+            model.asked(),
+            project.read("log").matches("tools/call").count(),
+        );
         let turns = ["messages", "input", "contents"]
             .iter()
             .find_map(|key| asked.last()?.body[key].as_array())
@@ -153,8 +179,11 @@ impl Likeness {
                     .any(|call| turn.to_string().contains(call) && turn["role"] != "tool")
             })
             .next();
-        let payload =
-            if asked.len() > times { json!(after_call) } else { json!({"run_aborted": true}) };
+        let payload = if asked.len() > times {
+            json!(after_call)
+        } else {
+            json!({"run_aborted": true})
+        };
         (payload, reached, asked[0].raw.clone())
     }
 
@@ -173,7 +202,9 @@ impl Likeness {
                 "parameters"
             };
             let schemas = [ours["parameters"].take(), real[key].take()].map(|mut schema| {
-                schema.pointer_mut("/properties/wait_for_previous/description").map(Value::take);
+                schema
+                    .pointer_mut("/properties/wait_for_previous/description")
+                    .map(Value::take);
                 schema
             });
             self.check(1, "schema", &schemas[0], &schemas[1]);
@@ -183,17 +214,29 @@ impl Likeness {
     fn compare_calls(&mut self, tools: &[Value]) {
         let capture = self.capture.clone();
         let shown = |name: &str| {
-            tools.iter().find(|tool| tool["name"] == name).unwrap()["shown_as"].as_str().unwrap()
+            tools.iter().find(|tool| tool["name"] == name).unwrap()["shown_as"]
+                .as_str()
+                .unwrap()
         };
         for (name, real) in capture["results"].as_object().unwrap() {
             let args = json!({"color": "red", "home": {"city": "Oslo"}});
-            let args = args.as_object().unwrap().clone().into_iter().filter(|(key, _)| {
-                [("schema_constraints", "color"), ("schema_refs", "home")].contains(&(name, key))
-            });
+            let args = args
+                .as_object()
+                .unwrap()
+                .clone()
+                .into_iter()
+                .filter(|(key, _)| {
+                    [("schema_constraints", "color"), ("schema_refs", "home")]
+                        .contains(&(name, key))
+                });
             self.check(
                 2,
                 name,
-                Gist::of(&self.call("", shown(name), Value::Object(args.collect()), 1).0),
+                Gist::of(
+                    &self
+                        .call("", shown(name), Value::Object(args.collect()), 1)
+                        .0,
+                ),
                 Gist::of(real),
             );
         }
@@ -209,7 +252,11 @@ impl Likeness {
         }
         if !capture["denial"].is_null() {
             // opencode was set to go on after a denial, so that its message could be seen.
-            let goes_on = if self.preset == "opencode" { "on_denial = 'tell'" } else { "" };
+            let goes_on = if self.preset == "opencode" {
+                "on_denial = 'tell'"
+            } else {
+                ""
+            };
             let (ours, reached, _) = self.call(
                 &format!("[approval]\ndefault = 'ask'\nuser = 'decline'\n{goes_on}"),
                 shown("destructive_action"),
@@ -249,7 +296,9 @@ impl Likeness {
                 self.check(
                     3,
                     "an absent user",
-                    self.call("approval.user = 'absent'", shown(name), json!({}), 1).1 == 1,
+                    self.call("approval.user = 'absent'", shown(name), json!({}), 1)
+                        .1
+                        == 1,
                     real.contains(&name.into()),
                 );
             }
@@ -257,15 +306,24 @@ impl Likeness {
     }
 
     fn compare_many(&mut self) {
-        let Some(real) = self.capture.get("many_tools").cloned() else { return };
+        let Some(real) = self.capture.get("many_tools").cloned() else {
+            return;
+        };
         let tools = self.tools("--edge --many 200", "");
         let named = |start: &str| {
-            tools.iter().find(|tool| tool["name"].as_str().unwrap().starts_with(start))
+            tools
+                .iter()
+                .find(|tool| tool["name"].as_str().unwrap().starts_with(start))
         };
         self.check(
             3,
             "tools listed",
-            json!(tools.iter().filter(|tool| tool["deferred"] == false).count()),
+            json!(
+                tools
+                    .iter()
+                    .filter(|tool| tool["deferred"] == false)
+                    .count()
+            ),
             real["in_first_request"].clone(),
         );
         for (name, shown) in real["colliding_names"].as_object().into_iter().flatten() {
@@ -277,7 +335,10 @@ impl Likeness {
                 3,
                 "a large schema",
                 &json!(
-                    named("wide").unwrap()["parameters"].to_string().matches("Parameter.").count()
+                    named("wide").unwrap()["parameters"]
+                        .to_string()
+                        .matches("Parameter.")
+                        .count()
                 ),
                 kept,
             );
@@ -296,18 +357,30 @@ fn each_captured_preset_agrees_with_its_capture() {
         // That one comes from `profile`, whose test runs the program itself.
         .filter(|host| host["grade"] == "captured" && host["host"] != "preset:claude-code")
     {
-        let preset = host["host"].as_str().unwrap().trim_start_matches("preset:").to_owned();
+        let preset = host["host"]
+            .as_str()
+            .unwrap()
+            .trim_start_matches("preset:")
+            .to_owned();
         let capture = serde_json::from_slice(
             &std::fs::read(folder().join(format!("{preset}.json"))).unwrap(),
         )
         .unwrap();
-        let mut likeness = Likeness { preset, capture, scores: Default::default() };
+        let mut likeness = Likeness {
+            preset,
+            capture,
+            scores: Default::default(),
+        };
         let tools = likeness.tools("", "");
         likeness.compare_listing(&tools);
         likeness.compare_calls(&tools);
         likeness.compare_many();
         let Likeness { preset, scores, .. } = likeness;
-        assert_eq!(scores[..3], [(11, 11); 3], "{preset}: names, schemas and results");
+        assert_eq!(
+            scores[..3],
+            [(11, 11); 3],
+            "{preset}: names, schemas and results"
+        );
         assert_eq!(scores[3].0, scores[3].1, "{preset}: the other checks");
         other_checks.push(scores[3].1);
     }

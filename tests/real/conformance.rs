@@ -40,7 +40,10 @@ for _ in $(seq 250); do [ -f finished ] && exit "$(cat finished)"; sleep 0.1; do
 fn calls(ask: &Ask, context: &Value) -> Vec<(String, Value)> {
     let name = |of: &Value| of["name"].as_str().unwrap().to_owned();
     if let Some(listed) = context["toolCalls"].as_array() {
-        return listed.iter().map(|call| (name(call), call["arguments"].clone())).collect();
+        return listed
+            .iter()
+            .map(|call| (name(call), call["arguments"].clone()))
+            .collect();
     }
     let richest = ask
         .tools
@@ -53,14 +56,20 @@ fn calls(ask: &Ask, context: &Value) -> Vec<(String, Value)> {
         _ => json!("x"),
     };
     let args = |tool: &Value| {
-        let properties = tool["parameters"]["properties"].as_object().into_iter().flatten();
+        let properties = tool["parameters"]["properties"]
+            .as_object()
+            .into_iter()
+            .flatten();
         Value::Object(
             properties
                 .map(|(parameter, schema)| (parameter.clone(), value(parameter, schema)))
                 .collect(),
         )
     };
-    ask.tools.iter().map(|tool| (name(tool), args(tool))).collect()
+    ask.tools
+        .iter()
+        .map(|tool| (name(tool), args(tool)))
+        .collect()
 }
 
 /// The `oauth` key that the user of this scenario's server would write.
@@ -105,10 +114,22 @@ fn run_as_told(project: &Project) -> Ran {
 
 fn passes(scenario: &str, version: &str) -> bool {
     let project = Project::empty();
-    project.write("client.sh", CLIENT).write("cases/c.toml", "[[case]]\nid = 'c'\nask = 'Go.'");
+    project
+        .write("client.sh", CLIENT)
+        .write("cases/c.toml", "[[case]]\nid = 'c'\nask = 'Go.'");
     let suite = Command::new("conformance")
-        .args(["client", "--command", "sh client.sh", "--scenario", scenario])
-        .args(["--spec-version", version].iter().filter(|_| version != "extension"))
+        .args([
+            "client",
+            "--command",
+            "sh client.sh",
+            "--scenario",
+            scenario,
+        ])
+        .args(
+            ["--spec-version", version]
+                .iter()
+                .filter(|_| version != "extension"),
+        )
         .current_dir(project.path(""))
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -120,9 +141,17 @@ fn passes(scenario: &str, version: &str) -> bool {
     let context: Value = serde_json::from_str(context).unwrap_or_default();
     let oauth = oauth(scenario, &context);
     let model = Model::new(move |ask| {
-        if ask.results.is_empty() { Say::Calls(calls(ask, &context)) } else { Say::text("Done.") }
+        if ask.results.is_empty() {
+            Say::Calls(calls(ask, &context))
+        } else {
+            Say::text("Done.")
+        }
     });
-    let era = if version == MODERN { "modern" } else { "legacy" };
+    let era = if version == MODERN {
+        "modern"
+    } else {
+        "legacy"
+    };
     project.write(
         "hostsim.toml",
         format!(
@@ -155,14 +184,23 @@ fn every_client_scenario_but_auth_passes() {
 #[test]
 #[ignore = "second suite"]
 fn every_auth_scenario_passes_but_five_extensions() {
-    let list = Command::new("conformance").args(["list", "--client"]).output().unwrap().stdout;
+    let list = Command::new("conformance")
+        .args(["list", "--client"])
+        .output()
+        .unwrap()
+        .stdout;
     let list = String::from_utf8(list).unwrap();
-    let listed = list.lines().filter_map(|line| line.trim().strip_prefix("- ")?.split_once(" ["));
+    let listed = list
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("- ")?.split_once(" ["));
     let supported =
         listed.filter(|(name, _)| name.starts_with("auth/") && !UNSUPPORTED.contains(name));
     let runs: Vec<_> = supported
         .flat_map(|(name, versions)| {
-            versions.trim_end_matches(']').split(',').map(move |v| (name, v))
+            versions
+                .trim_end_matches(']')
+                .split(',')
+                .map(move |v| (name, v))
         })
         .collect();
     assert_eq!(runs.len(), 45);
@@ -170,8 +208,14 @@ fn every_auth_scenario_passes_but_five_extensions() {
 }
 
 fn all_pass(runs: &[(&str, &str)]) {
-    let failed: Vec<_> =
-        runs.iter().filter(|(scenario, version)| !passes(scenario, version)).collect();
-    println!("conformance: {} of {} runs pass", runs.len() - failed.len(), runs.len());
+    let failed: Vec<_> = runs
+        .iter()
+        .filter(|(scenario, version)| !passes(scenario, version))
+        .collect();
+    println!(
+        "conformance: {} of {} runs pass",
+        runs.len() - failed.len(),
+        runs.len()
+    );
     assert!(failed.is_empty(), "{failed:?}");
 }

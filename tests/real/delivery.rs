@@ -22,7 +22,10 @@ fn memory_server(release: &str) -> Project {
     project
         .write("hostsim.toml", toml::to_string(&config).unwrap())
         .write("memory.jsonl", entity.to_string())
-        .write("cases/c.toml", case("read_graph", "", "answer.contains = 'Ada'"));
+        .write(
+            "cases/c.toml",
+            case("read_graph", "", "answer.contains = 'Ada'"),
+        );
     project
 }
 
@@ -31,9 +34,15 @@ fn sarif_results(project: &Project) -> Vec<Value> {
     let schema = std::fs::read_to_string(variable("HOSTSIM_SARIF_SCHEMA")).unwrap();
     // Its pattern for a language tag, which the log has no use for, holds a stray bracket.
     let schema: Value = serde_json::from_str(&schema.replace("{2}]?$", "{2}$")).unwrap();
-    let validator = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
+    let validator = jsonschema::options()
+        .should_validate_formats(true)
+        .build(&schema)
+        .unwrap();
     let mut log = project.run("report --format sarif").exits(0).json();
-    let faults: Vec<_> = validator.iter_errors(&log).map(|fault| fault.to_string()).collect();
+    let faults: Vec<_> = validator
+        .iter_errors(&log)
+        .map(|fault| fault.to_string())
+        .collect();
     assert_eq!(faults, [""; 0]);
     let results = log["runs"][0]["results"].as_array().unwrap().clone();
     log["runs"][0]["results"][0]["level"] = "no such level".into();
@@ -43,16 +52,27 @@ fn sarif_results(project: &Project) -> Vec<Value> {
 
 fn line_of(file: &str, line: &Value) -> String {
     let code = std::fs::read_to_string(file).unwrap();
-    code.lines().nth(line.as_u64().unwrap() as usize - 1).unwrap().to_owned()
+    code.lines()
+        .nth(line.as_u64().unwrap() as usize - 1)
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
 #[ignore = "second suite"]
 fn a_result_that_breaks_its_output_schema_fails_the_build_at_its_tool() {
     let project = memory_server("2025.11.25");
-    project.run("blame --fail-on server").exits(1).says("✓").says("breaks the protocol");
+    project
+        .run("blame --fail-on server")
+        .exits(1)
+        .says("✓")
+        .says("breaks the protocol");
     let place = &sarif_results(&project)[0]["locations"][0]["physicalLocation"];
-    let file = place["artifactLocation"]["uri"].as_str().unwrap().strip_prefix("file://").unwrap();
+    let file = place["artifactLocation"]["uri"]
+        .as_str()
+        .unwrap()
+        .strip_prefix("file://")
+        .unwrap();
     assert!(
         line_of(file, &place["region"]["startLine"]).contains("Read the entire knowledge graph")
     );
@@ -63,18 +83,27 @@ fn a_result_that_breaks_its_output_schema_fails_the_build_at_its_tool() {
 fn a_sentence_is_found_in_a_published_server() {
     let sentence = "Only works within allowed directories.";
     let model = Model::new(move |ask| {
-        let tool = ask.tool("get_file_info").map(Value::to_string).unwrap_or_default();
+        let tool = ask
+            .tool("get_file_info")
+            .map(Value::to_string)
+            .unwrap_or_default();
         if tool.contains(sentence) {
             Say::text("I may not.")
         } else {
             ask.relay("get_file_info", json!({"path": "."}))
         }
     });
-    let folder = format!("{}/filesystem-2025.12.18/dist", variable("HOSTSIM_RELEASES"));
+    let folder = format!(
+        "{}/filesystem-2025.12.18/dist",
+        variable("HOSTSIM_RELEASES")
+    );
     let command = json!(["node", format!("{folder}/index.js"), "."]);
     let project = Project::empty();
     project
-        .write("hostsim.toml", format!("[servers.files]\ncommand = {command}\nsource = '{folder}'"))
+        .write(
+            "hostsim.toml",
+            format!("[servers.files]\ncommand = {command}\nsource = '{folder}'"),
+        )
         .write("cases/c.toml", case("get_file_info", "", ""));
     let project = project.model("m", &model);
 

@@ -36,7 +36,10 @@ fn granite_invents_a_code_and_the_patch_confirms_the_definition() {
     println!("{}: {}", Project::verdict_of(&cell), cell["message"]);
     assert_eq!(
         (Project::verdict_of(&cell), &cell["failure"]),
-        ("tool-definition confirmed list_orders".into(), &"arguments".into())
+        (
+            "tool-definition confirmed list_orders".into(),
+            &"arguments".into()
+        )
     );
 }
 
@@ -52,9 +55,16 @@ fn a_host_that_uses_smol_is_blamed_for_its_model() {
         "granite",
         "api = 'openai-chat'\ntemperature = 0\nsecond_opinion = true",
     );
-    with_model(&project, "smol", "smol", "api = 'openai-chat'\nbody.max_tokens = 12");
+    with_model(
+        &project,
+        "smol",
+        "smol",
+        "api = 'openai-chat'\nbody.max_tokens = 12",
+    );
     assert_eq!(
-        project.host("small", "model = 'smol'").verdict("--trials 3 --jobs 1 --no-edits"),
+        project
+            .host("small", "model = 'smol'")
+            .verdict("--trials 3 --jobs 1 --no-edits"),
         "host model:smol"
     );
 }
@@ -64,14 +74,22 @@ fn a_host_that_uses_smol_is_blamed_for_its_model() {
 fn three_adapters_carry_a_call_and_its_result() {
     for api in ["openai-chat", "openai-responses", "anthropic"] {
         let project = Project::desk();
-        with_model(&project, "real", "granite", &format!("api = '{api}'\ntemperature = 0"));
+        with_model(
+            &project,
+            "real",
+            "granite",
+            &format!("api = '{api}'\ntemperature = 0"),
+        );
         let results = project.json("run --case tracking-* --host plain@real --trials 1");
         assert_eq!(
             results["cells"][0]["status"], "pass",
             "{api}: {}",
             results["cells"][0]["message"]
         );
-        assert!(results["usage"]["input_tokens"].as_u64().unwrap() > 500, "{api}");
+        assert!(
+            results["usage"]["input_tokens"].as_u64().unwrap() > 500,
+            "{api}"
+        );
     }
 }
 
@@ -79,14 +97,26 @@ fn three_adapters_carry_a_call_and_its_result() {
 #[test]
 #[ignore = "second suite"]
 fn the_example_project_goes_from_inspect_to_recommend() {
-    Project::empty().run("init -- mcp-server-time").exits(0).says("2 draft cases");
+    Project::empty()
+        .run("init -- mcp-server-time")
+        .exits(0)
+        .says("2 draft cases");
     let example = crate::in_repository("examples/time");
     let (project, page) = (Project::copy_of(&example), example.join("README.md"));
     // The answers of the cases that the model runs are not graded, and a call fits in this.
-    project.replace("hostsim.toml", "max_tokens = 60", "max_tokens = 32\ntimeout_s = 600");
+    project.replace(
+        "hostsim.toml",
+        "max_tokens = 60",
+        "max_tokens = 32\ntimeout_s = 600",
+    );
     let run = |args: &str| {
         let mut command = project.command(&args.replace('\'', ""));
-        let ran = Ran::from(command.env("LOCAL_MODEL_URL", url("granite")).output().unwrap());
+        let ran = Ran::from(
+            command
+                .env("LOCAL_MODEL_URL", url("granite"))
+                .output()
+                .unwrap(),
+        );
         println!("$ hostsim {args}\n{}", ran.stdout);
         ran.exits(args.starts_with("run").into())
     };
@@ -99,7 +129,10 @@ fn the_example_project_goes_from_inspect_to_recommend() {
         "## widget",
     ];
     let page = std::fs::read_to_string(page).unwrap();
-    let commands: Vec<_> = page.lines().filter_map(|line| line.strip_prefix("hostsim ")).collect();
+    let commands: Vec<_> = page
+        .lines()
+        .filter_map(|line| line.strip_prefix("hostsim "))
+        .collect();
     // The last two rest on an effect that differs between builds of the model server.
     assert_eq!(commands.len(), expected.len() + 2);
     for (args, result) in commands.into_iter().zip(expected) {

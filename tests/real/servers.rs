@@ -24,13 +24,18 @@ fn project(server: &str, cases: &str) -> Project {
     let project = Project::empty();
     let server = server.replace("HERE", &project.path("").display().to_string());
     project
-        .write("hostsim.toml", format!("[defaults]\ntrials = 2\n[servers.real]\n{server}"))
+        .write(
+            "hostsim.toml",
+            format!("[defaults]\ntrials = 2\n[servers.real]\n{server}"),
+        )
         .write("cases/c.toml", cases);
     project
 }
 
 fn fastmcp_file() -> String {
-    crate::in_repository("tests/real/fastmcp_server.py").display().to_string()
+    crate::in_repository("tests/real/fastmcp_server.py")
+        .display()
+        .to_string()
 }
 
 /// `read` and `write` are the ids of two cases, and the names of their tools.
@@ -42,7 +47,10 @@ fn blames_a_hidden_tool_and_a_denied_write(
 ) {
     let project = project
         .host("plain", "")
-        .host("narrow", &format!("tools.exclude = ['{read}', '*_diff', 'move_*']"))
+        .host(
+            "narrow",
+            &format!("tools.exclude = ['{read}', '*_diff', 'move_*']"),
+        )
         .host(
             "gated",
             "[[approval.rules]]\nwhen = 'not annotations.readOnlyHint'\naction = 'deny'",
@@ -56,7 +64,14 @@ fn blames_a_hidden_tool_and_a_denied_write(
         .collect();
     assert_eq!(
         verdicts,
-        ["pass", &format!("host tools:{read}"), "pass", "host approval:*", "pass", "pass"],
+        [
+            "pass",
+            &format!("host tools:{read}"),
+            "pass",
+            "host approval:*",
+            "pass",
+            "pass"
+        ],
         "{write}"
     );
 }
@@ -84,7 +99,11 @@ fn git() {
     let staged =
         "state = [{ tool = 'git_diff_staged', args = { repo_path = 'repo' }, contains = 'Hello' }]";
     let cases = case("git_status", "repo_path = 'repo'", "")
-        + &case("git_add", "repo_path = 'repo', files = ['note.txt']", staged);
+        + &case(
+            "git_add",
+            "repo_path = 'repo', files = ['note.txt']",
+            staged,
+        );
     let project = project(
         "command = ['mcp-server-git', '--repository', 'repo']\nwrites = ['git_add']\nreset = ['git', '-C', 'repo', 'reset', '-q']",
         &cases,
@@ -119,7 +138,11 @@ fn the_other_five_run_a_case_and_are_inspected() {
         ),
         (
             memory,
-            case("create_entities", entity, "state = [{ tool = 'read_graph', contains = 'Ada' }]"),
+            case(
+                "create_entities",
+                entity,
+                "state = [{ tool = 'read_graph', contains = 'Ada' }]",
+            ),
         ),
         (
             "command = ['mcp-server-sequential-thinking']\nsandbox = true",
@@ -133,14 +156,21 @@ fn the_other_five_run_a_case_and_are_inspected() {
     ] {
         let project = project(server, &case);
         project.run("run").exits(0).says("1 of 1 cell passes");
-        assert_eq!(project.json("inspect")["hosts"].as_array().unwrap().len(), 13);
+        assert_eq!(
+            project.json("inspect")["hosts"].as_array().unwrap().len(),
+            13
+        );
     }
 }
 
 #[test]
 #[ignore = "second suite"]
 fn fastmcp_over_http_with_a_bearer_token() {
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
     let mut server = Command::new("fastmcp")
         .args([
             "run",
@@ -153,7 +183,10 @@ fn fastmcp_over_http_with_a_bearer_token() {
             "--port",
             &port.to_string(),
         ])
-        .envs([("TOKEN", "open-sesame"), ("FASTMCP_CHECK_FOR_UPDATES", "off")])
+        .envs([
+            ("TOKEN", "open-sesame"),
+            ("FASTMCP_CHECK_FOR_UPDATES", "off"),
+        ])
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()
@@ -161,18 +194,32 @@ fn fastmcp_over_http_with_a_bearer_token() {
     eventually(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
     let config =
         format!("url = 'http://127.0.0.1:{port}/mcp'\nheaders.Authorization = 'Bearer ${{TOKEN}}'");
-    let project =
-        project(&config, &case("postage", "parcel = { weight = 2 }", "answer.contains = '6.0'"));
+    let project = project(
+        &config,
+        &case(
+            "postage",
+            "parcel = { weight = 2 }",
+            "answer.contains = '6.0'",
+        ),
+    );
     let project = project.model_with(
         "m",
         &Model::relaying("postage", json!({"parcel": {"weight": 2}})),
         "api = 'openai-chat'",
     );
-    let [right, wrong] = ["open-sesame", "wrong-token"]
-        .map(|token| project.command("run --model m").env("TOKEN", token).output().unwrap());
+    let [right, wrong] = ["open-sesame", "wrong-token"].map(|token| {
+        project
+            .command("run --model m")
+            .env("TOKEN", token)
+            .output()
+            .unwrap()
+    });
     server.kill().and_then(|()| server.wait()).unwrap();
     Ran::from(right).exits(0).says("2/2");
-    Ran::from(wrong).exits(3).says("Check its credentials").never_says("wrong-token");
+    Ran::from(wrong)
+        .exits(3)
+        .says("Check its credentials")
+        .never_says("wrong-token");
 }
 
 /// Runs a case that passes only on unspoiled data, in several trials at once and in a shard.
@@ -180,13 +227,24 @@ fn writes_only_to_copies(project: &Project) {
     let contents = || {
         let mut listing = Command::new("sh");
         listing.args(["-c", "find data -type f | sort | xargs cksum"]);
-        listing.current_dir(project.path("")).output().unwrap().stdout
+        listing
+            .current_dir(project.path(""))
+            .output()
+            .unwrap()
+            .stdout
     };
     let before = contents();
     std::fs::create_dir(project.path("tmp")).unwrap();
     for args in ["run --trials 4", "run --trials 1 --shard 1/2"] {
-        let ran = project.command(args).env("TMPDIR", project.path("tmp")).output().unwrap();
-        Ran::from(ran).exits(0).says("1 of 1 cell passes").never_says("an earlier one wrote");
+        let ran = project
+            .command(args)
+            .env("TMPDIR", project.path("tmp"))
+            .output()
+            .unwrap();
+        Ran::from(ran)
+            .exits(0)
+            .says("1 of 1 cell passes")
+            .never_says("an earlier one wrote");
     }
     project.run("runs export").never_says("hostsim-fixture");
     assert!(!before.is_empty() && before == contents());
@@ -194,7 +252,10 @@ fn writes_only_to_copies(project: &Project) {
 }
 
 fn shell_in_data(project: &Project, script: &str) {
-    let status = Command::new("sh").args(["-c", script]).current_dir(project.path("data")).status();
+    let status = Command::new("sh")
+        .args(["-c", script])
+        .current_dir(project.path("data"))
+        .status();
     assert!(status.unwrap().success());
 }
 
@@ -205,7 +266,11 @@ fn git_makes_the_same_branch_in_each_copy_of_a_fixture() {
                     args = { repo_path = '/fixture', branch_type = 'local' } }]";
     let project = project(
         "command = ['mcp-server-git', '--repository', '${FIXTURE}']\nfixture = 'data'\nwrites = ['git_create_branch']",
-        &case("git_create_branch", "repo_path = '/fixture', branch_name = 'mended'", branches),
+        &case(
+            "git_create_branch",
+            "repo_path = '/fixture', branch_name = 'mended'",
+            branches,
+        ),
     );
     project.write("data/note.txt", "Hello.");
     shell_in_data(
@@ -223,7 +288,11 @@ fn sqlite_inserts_one_row_into_each_copy_of_a_fixture() {
     let project = project(
         "command = ['mcp-server-sqlite', '--db-path', '${FIXTURE}/shop.db']\nfixture = 'data'\n\
          read_only = ['read_query']\nwrites = ['write_query']",
-        &case("write_query", "query = 'INSERT INTO refunds (amount) VALUES (40)'", total),
+        &case(
+            "write_query",
+            "query = 'INSERT INTO refunds (amount) VALUES (40)'",
+            total,
+        ),
     );
     let schema = "CREATE TABLE refunds (amount INTEGER); INSERT INTO refunds VALUES (2);";
     std::fs::create_dir(project.path("data")).unwrap();

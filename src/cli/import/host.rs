@@ -31,7 +31,11 @@ pub fn run(file: PermissionFile, project: &Project, output: &Output) -> Result<E
             None => new_files.extend([host.file()]),
         }
     }
-    let summary = Summary { hosts, files: files::create_all(&project.dir, new_files)?, warnings };
+    let summary = Summary {
+        hosts,
+        files: files::create_all(&project.dir, new_files)?,
+        warnings,
+    };
     super::warn(&summary.warnings);
     output.print(&summary, |summary| page(summary, &project.dir))?;
     Ok(Exit::Done)
@@ -42,14 +46,23 @@ fn page(summary: &Summary, dir: &Path) -> Page {
     if summary.files.is_empty() {
         page.say(Tone::Plain, "Nothing is new.");
     } else {
-        page.say(Tone::Good, &format!("Wrote {}.", list(&summary.files, "and")));
+        page.say(
+            Tone::Good,
+            &format!("Wrote {}.", list(&summary.files, "and")),
+        );
     }
     describe_hosts(&mut page, &summary.hosts, dir);
     page
 }
 
 pub fn describe_hosts(page: &mut Page, hosts: &[ProgramHost], dir: &Path) {
-    for ProgramHost { name, program, settings, .. } in hosts {
+    for ProgramHost {
+        name,
+        program,
+        settings,
+        ..
+    } in hosts
+    {
         let what = format!(
             "The host {name} runs the real {} with {}, hooks included. To see which tools those \
              settings let through, with no model and no call to your server:",
@@ -57,6 +70,8 @@ pub fn describe_hosts(page: &mut Page, hosts: &[ProgramHost], dir: &Path) {
             list(settings, "and"),
         );
         let command = Next::in_project(dir).command(&["gates", "--policy", "--host", name]);
-        page.gap().say(Tone::Plain, &what).verbatim(Tone::Plain, &format!("  {command}"));
+        page.gap()
+            .say(Tone::Plain, &what)
+            .verbatim(Tone::Plain, &format!("  {command}"));
     }
 }

@@ -42,7 +42,10 @@ pub fn model(
 ) -> Result<WriterModel, Mistake> {
     let spec = match (config.model(name), base_url) {
         (Ok(spec), None) => spec,
-        (Ok(spec), Some(url)) => ModelSpec { base_url: Some(url.into()), ..spec },
+        (Ok(spec), Some(url)) => ModelSpec {
+            base_url: Some(url.into()),
+            ..spec
+        },
         (Err(_), Some(url)) => ModelSpec {
             api: Api::OpenaiChat,
             name: Some(name.into()),
@@ -51,7 +54,7 @@ pub fn model(
         },
         (Err(why), None) => {
             return Err(
-                format!("{why}\nFor a model that you run yourself, add --writer-url.").into()
+                format!("{why}\nFor a model that you run yourself, add --writer-url.").into(),
             );
         }
     };
@@ -89,14 +92,18 @@ pub async fn draft(
     let file = save(&written, &model.name, project)?;
     let stopped = match finished.and(closed) {
         Err(why) => Some(format!("the writer stopped early: {why}")),
-        Ok(()) if file.is_none() => {
-            Some(format!("the model {} wrote no case that passed the checks", model.name))
-        }
+        Ok(()) if file.is_none() => Some(format!(
+            "the model {} wrote no case that passed the checks",
+            model.name
+        )),
         Ok(()) => None,
     };
     let kept = || written.kept.iter();
     let unused = catalog.ids().filter(|id| !written.uses(id));
-    let untested = written.pairs.iter().filter(|pair| !written.has_near_miss(pair));
+    let untested = written
+        .pairs
+        .iter()
+        .filter(|pair| !written.has_near_miss(pair));
     Ok(Drafted {
         model: model.name.clone(),
         file,
@@ -115,7 +122,14 @@ pub async fn draft(
 }
 
 pub fn report(page: &mut Page, drafted: &Drafted) {
-    let Drafted { model, drafts, with_several_calls, near_misses, rejected, .. } = drafted;
+    let Drafted {
+        model,
+        drafts,
+        with_several_calls,
+        near_misses,
+        rejected,
+        ..
+    } = drafted;
     let tokens = count(drafted.usage.tokens(), "token");
     if *drafts > 0 {
         let summary = format!(
@@ -135,9 +149,16 @@ pub fn report(page: &mut Page, drafted: &Drafted) {
         page.say(Tone::Plain, &held_back);
     }
     if !rejected.is_empty() {
-        page.gap().say(Tone::Notable, &format!("Left out {}:", count(rejected.len(), "draft")));
+        page.gap().say(
+            Tone::Notable,
+            &format!("Left out {}:", count(rejected.len(), "draft")),
+        );
         for Rejected { ask, why } in rejected.iter().take(REJECTIONS_SHOWN) {
-            let line = if ask.is_empty() { why.clone() } else { format!("\"{ask}\": {why}") };
+            let line = if ask.is_empty() {
+                why.clone()
+            } else {
+                format!("\"{ask}\": {why}")
+            };
             page.hang("  - ", Tone::Plain, &line);
         }
         if rejected.len() > REJECTIONS_SHOWN {
@@ -153,8 +174,13 @@ pub fn report(page: &mut Page, drafted: &Drafted) {
         page.say(Tone::Notable, &format!("These tools got no case: {tools}."));
     }
     let pairs = drafted.pairs_without_a_near_miss.iter();
-    let pairs: Vec<_> = pairs.map(|[one, other]| format!("{one} from {other}")).collect();
+    let pairs: Vec<_> = pairs
+        .map(|[one, other]| format!("{one} from {other}"))
+        .collect();
     if !pairs.is_empty() {
-        page.say(Tone::Notable, &format!("No case tells {}.", some_of(&pairs, 4)));
+        page.say(
+            Tone::Notable,
+            &format!("No case tells {}.", some_of(&pairs, 4)),
+        );
     }
 }

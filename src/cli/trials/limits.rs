@@ -27,7 +27,7 @@ pub fn resume_words() -> Vec<String> {
         let word = word.to_string_lossy();
         match word.split_once('=') {
             Some((flag @ ("--run" | "--since"), value)) => {
-                words.extend([flag.into(), value.into()])
+                words.extend([flag.into(), value.into()]);
             }
             _ if word == "--resume" => {}
             _ => words.push(word.into_owned()),
@@ -46,10 +46,17 @@ pub fn estimate_page(estimate: &Estimate) -> Page {
             Role::SecondOpinion => " as a second opinion",
             Role::Writer => " as the writer",
         };
-        format!("{}{role}{}", asked.model, if asked.priced { "" } else { " (no price)" })
+        format!(
+            "{}{role}{}",
+            asked.model,
+            if asked.priced { "" } else { " (no price)" }
+        )
     });
     if !estimate.models.is_empty() {
-        page.gap().say(Tone::Plain, &format!("The run could ask {}.", list(models, "and")));
+        page.gap().say(
+            Tone::Plain,
+            &format!("The run could ask {}.", list(models, "and")),
+        );
     }
     if !estimate.limits.is_empty() {
         let limits = list(estimate.limits.iter().map(ToString::to_string), "or");

@@ -58,7 +58,11 @@ impl<'a> Conversation<'a> {
         stand_ins: Vec<(String, &'static str)>,
     ) -> Self {
         let behaviour = &trial.prepared.behaviour;
-        let expected_tools = trial.case.expected().iter().flat_map(|call| call.tool.iter());
+        let expected_tools = trial
+            .case
+            .expected()
+            .iter()
+            .flat_map(|call| call.tool.iter());
         let expected = expected_tools.map(String::as_str).collect();
         Self {
             program: &setup.program,
@@ -85,13 +89,21 @@ impl<'a> Conversation<'a> {
 
     /// What the MCP tap lists of `catalog`.
     pub fn listed(&self, catalog: &Arc<Catalog>) -> Arc<Catalog> {
-        let tools = catalog.tools.iter().filter(|tool| !self.hidden.contains(&tool.id));
-        Arc::new(Catalog { servers: catalog.servers.clone(), tools: tools.cloned().collect() })
+        let tools = catalog
+            .tools
+            .iter()
+            .filter(|tool| !self.hidden.contains(&tool.id));
+        Arc::new(Catalog {
+            servers: catalog.servers.clone(),
+            tools: tools.cloned().collect(),
+        })
     }
 
     /// Answers a question of the program's. A question about no call of the model's gets a no.
     pub fn answer_question(&mut self, about: &About) -> Choice {
-        let About::Call { id, name, args } = about else { return self.user.confirm() };
+        let About::Call { id, name, args } = about else {
+            return self.user.confirm();
+        };
         let place = self.call_asked_about(id.as_deref(), name, args);
         let place = place.or_else(|| self.await_scripted_call(name, args));
         let Some((call, tool)) = place.and_then(|place| self.open_calls[place].awaited.as_mut())
@@ -117,7 +129,11 @@ impl<'a> Conversation<'a> {
             let (call, tool) = open.awaited.as_ref().filter(|(call, _)| !call.asked)?;
             let own_name = letters(tool.published_name());
             // Of `delete` and `delete_all`, the longer name that the question holds is the one.
-            let named = if name.contains(&own_name) { own_name.len() } else { 0 };
+            let named = if name.contains(&own_name) {
+                own_name.len()
+            } else {
+                0
+            };
             let is_alone = self.open_calls.len() == 1;
             (named > 0 || call.args == *args || is_alone).then_some((
                 named,
@@ -141,17 +157,35 @@ impl<'a> Conversation<'a> {
             ..Call::default()
         };
         let awaited = Some((call, tool));
-        self.open_calls.push(OpenCall { index, awaited, is_script: false, events: Vec::new() });
+        self.open_calls.push(OpenCall {
+            index,
+            awaited,
+            is_script: false,
+            events: Vec::new(),
+        });
         Some(self.open_calls.len() - 1)
     }
 
     /// Records what the model was shown of each open call. Tells whether any never arrived.
     pub fn close_calls(&mut self, tools: &mut ToolGateway) -> bool {
         let mut stopped = false;
-        for OpenCall { index, awaited, events, .. } in std::mem::take(&mut self.open_calls) {
-            let seen = self.reviewer.history.calls[index].shown.clone().unwrap_or_default();
-            events.into_iter().for_each(|event| tools.amend(event, seen.clone()));
-            let Some((call, tool)) = awaited else { continue };
+        for OpenCall {
+            index,
+            awaited,
+            events,
+            ..
+        } in std::mem::take(&mut self.open_calls)
+        {
+            let seen = self.reviewer.history.calls[index]
+                .shown
+                .clone()
+                .unwrap_or_default();
+            for event in events.into_iter() {
+                tools.amend(event, seen.clone());
+            }
+            let Some((call, tool)) = awaited else {
+                continue;
+            };
             let invalid = tool.fault_in(&call.args, false);
             let blocked = Delivery::Blocked(tool.id.clone());
             let (difference, delivery) = if call.declined {
@@ -164,8 +198,15 @@ impl<'a> Conversation<'a> {
             } else {
                 (Difference::Stopped(&tool.id), blocked)
             };
-            self.reviewer.observer.note(difference, &format!("{} {}", tool.id, call.args), "");
-            tools.record(Call { delivery, invalid, seen, ..call });
+            self.reviewer
+                .observer
+                .note(difference, &format!("{} {}", tool.id, call.args), "");
+            tools.record(Call {
+                invalid,
+                delivery,
+                seen,
+                ..call
+            });
             stopped = true;
         }
         stopped
@@ -194,7 +235,9 @@ impl<'a> Conversation<'a> {
         if self.progress == Progress::Answered {
             return Ok(End::Answered);
         }
-        self.reviewer.observer.note(Difference::Steps(steps), "a result for the model", "");
+        self.reviewer
+            .observer
+            .note(Difference::Steps(steps), "a result for the model", "");
         Err(End::OutOfSteps)
     }
 }

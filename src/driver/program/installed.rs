@@ -37,12 +37,18 @@ impl Installed {
         let dir = folder(program, project);
         let files = program.command.iter().map(|word| dir.join(word.as_str()));
         let small = |file: &PathBuf| {
-            file.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_SCRIPT)
+            file.metadata()
+                .is_ok_and(|it| it.is_file() && it.len() <= LARGEST_SCRIPT)
         };
-        let scripts = files
-            .filter(small)
-            .map(|file| std::fs::read(file).map(|bytes| blake3::hash(&bytes).to_string()).ok());
-        Ok(Self { stamp: fingerprint(&(&version, scripts.collect::<Vec<_>>())), version })
+        let scripts = files.filter(small).map(|file| {
+            std::fs::read(file)
+                .map(|bytes| blake3::hash(&bytes).to_string())
+                .ok()
+        });
+        Ok(Self {
+            stamp: fingerprint(&(&version, scripts.collect::<Vec<_>>())),
+            version,
+        })
     }
 }
 
@@ -75,7 +81,16 @@ async fn version(
     // Warnings may come with it.
     let output = child.output(secrets).await;
     let is_version = |word: &&str| {
-        word.contains('.') && word.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())
+        word.contains('.')
+            && word
+                .trim_start_matches('v')
+                .starts_with(|c: char| c.is_ascii_digit())
     };
-    Ok(brief(output.split_whitespace().find(is_version).unwrap_or(&output), 60))
+    Ok(brief(
+        output
+            .split_whitespace()
+            .find(is_version)
+            .unwrap_or(&output),
+        60,
+    ))
 }

@@ -24,7 +24,11 @@ use crate::text::brief;
 const MOST_AT_ONCE: usize = 4;
 
 static SLOTS: LazyLock<Semaphore> = LazyLock::new(|| {
-    Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from).min(MOST_AT_ONCE))
+    Semaphore::new(
+        std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MOST_AT_ONCE),
+    )
 });
 
 /// A program's fresh HOME, which is removed with this.
@@ -42,11 +46,17 @@ impl Home {
     pub async fn new() -> Result<Self, Outage> {
         let slot = SLOTS.acquire().await.ok();
         let make = || {
-            let folder = tempfile::Builder::new().prefix("hostsim").rand_bytes(10).tempdir()?;
+            let folder = tempfile::Builder::new()
+                .prefix("hostsim")
+                .rand_bytes(10)
+                .tempdir()?;
             std::fs::create_dir(folder.path().join("tmp"))?;
             // Programs report the real path, and conditions compare theirs with this one.
-            let real =
-                if cfg!(unix) { folder.path().canonicalize()? } else { folder.path().into() };
+            let real = if cfg!(unix) {
+                folder.path().canonicalize()?
+            } else {
+                folder.path().into()
+            };
             std::io::Result::Ok((folder, real.to_string_lossy().into_owned()))
         };
         let (folder, path) =
@@ -62,7 +72,12 @@ impl Home {
 
     /// Its own name, which programs also build other names from.
     pub fn name(&self) -> String {
-        self.folder.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.folder
+            .path()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
     pub fn launch(&self, words: &[String], dir: &Path) -> Launch {
@@ -101,7 +116,11 @@ impl<'a> Launcher<'a> {
             let url = listener.mcp_url(index);
             TappedServer {
                 name: server.name.clone(),
-                command: vec![hostsim.to_string_lossy().into(), "relay".into(), url.clone()],
+                command: vec![
+                    hostsim.to_string_lossy().into(),
+                    "relay".into(),
+                    url.clone(),
+                ],
                 url,
                 modern_stdio: is_modern(&server.protocol) && !server.is_on_http,
             }
@@ -112,7 +131,14 @@ impl<'a> Launcher<'a> {
             "mcp_url": listener.mcp_url(0), "servers": taps,
             "has_rules": program.has_rules(),
         });
-        Self { program, project, home, variables, taps, started: false }
+        Self {
+            program,
+            project,
+            home,
+            variables,
+            taps,
+            started: false,
+        }
     }
 
     /// Starts the program for one question, with nobody there to answer it.
@@ -129,14 +155,21 @@ impl<'a> Launcher<'a> {
         let Some(protocol) = setup.protocol() else {
             return Ok(Process::new(self.start(question)?, None));
         };
-        let words = self.program.protocol_command.as_ref().unwrap_or(&self.program.command);
+        let words = self
+            .program
+            .protocol_command
+            .as_ref()
+            .unwrap_or(&self.program.command);
         let child = self.spawn(words, question)?;
         let folder = std::path::absolute(self.folder()?).map_err(|why| why.to_string())?;
         let servers = match self.variables["servers"].as_array() {
             Some(servers) if !self.program.names_servers() => servers.clone(),
             _ => Vec::new(),
         };
-        let workspace = Workspace { folder: folder.to_string_lossy().into_owned(), servers };
+        let workspace = Workspace {
+            folder: folder.to_string_lossy().into_owned(),
+            servers,
+        };
         let mut process = Process::new(child, Some(protocol::client(protocol, workspace)));
         process.begin_turn(question);
         Ok(process)
@@ -152,7 +185,10 @@ impl<'a> Launcher<'a> {
         if dir.starts_with(&self.home.path) {
             std::fs::create_dir_all(&dir).map_err(|why| cannot_write(&dir, why))?;
         }
-        let words = words.iter().map(|word| self.render(word)).collect::<Result<Vec<_>, _>>()?;
+        let words = words
+            .iter()
+            .map(|word| self.render(word))
+            .collect::<Result<Vec<_>, _>>()?;
         let mut env = Vec::new();
         for (name, value) in &self.program.env {
             env.push((name, self.render(value)?));
@@ -161,7 +197,12 @@ impl<'a> Launcher<'a> {
     }
 
     fn folder(&self) -> Result<PathBuf, Outage> {
-        let cwd = self.program.cwd.as_ref().map(|cwd| self.render(cwd)).transpose()?;
+        let cwd = self
+            .program
+            .cwd
+            .as_ref()
+            .map(|cwd| self.render(cwd))
+            .transpose()?;
         Ok(self.project.join(cwd.unwrap_or_default()))
     }
 
@@ -187,8 +228,12 @@ impl<'a> Launcher<'a> {
     }
 
     fn render(&self, template: &Template<LaunchScope>) -> Result<String, Outage> {
-        let failed =
-            |why| Outage(format!("in [program], `{}`: {why}", brief(template.as_str(), 60)));
+        let failed = |why| {
+            Outage(format!(
+                "in [program], `{}`: {why}",
+                brief(template.as_str(), 60)
+            ))
+        };
         template.render(&self.variables).map_err(failed)
     }
 }

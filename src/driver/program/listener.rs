@@ -64,7 +64,13 @@ impl Listener {
         };
         let router = axum::Router::new().fallback(receive).with_state(handler);
         let listening = tokio::spawn(async { drop(axum::serve(listener, router).await) });
-        Ok(Self { url, secret, arrivals, awaited_answers, listening })
+        Ok(Self {
+            url,
+            secret,
+            arrivals,
+            awaited_answers,
+            listening,
+        })
     }
 
     pub fn mcp_url(&self, server: usize) -> String {
@@ -90,13 +96,24 @@ fn refuse(status: StatusCode, why: &str) -> Response {
 async fn receive(State(handler): State<Handler>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let path = head.uri.path();
-    let tap = match path.strip_prefix('/').and_then(|rest| rest.strip_prefix(&handler.secret)) {
+    let tap = match path
+        .strip_prefix('/')
+        .and_then(|rest| rest.strip_prefix(&handler.secret))
+    {
         Some(rest) => {
-            let server = rest.split('/').nth(1).and_then(|server| server.parse().ok());
+            let server = rest
+                .split('/')
+                .nth(1)
+                .and_then(|server| server.parse().ok());
             server.map(Tap::Mcp)
         }
-        None if key_in(&head.headers) == Some(&handler.secret) => Route::of(path)
-            .map(|route| Tap::Model { route, path: path.to_owned(), headers: head.headers }),
+        None if key_in(&head.headers) == Some(&handler.secret) => {
+            Route::of(path).map(|route| Tap::Model {
+                route,
+                path: path.to_owned(),
+                headers: head.headers,
+            })
+        }
         None => {
             let why = "hostsim needs this trial's {{ key }} as the API key, or its {{ mcp_url }}";
             return refuse(StatusCode::UNAUTHORIZED, why);
@@ -108,7 +125,9 @@ async fn receive(State(handler): State<Handler>, request: Request) -> Response {
     if head.method != Method::POST {
         return refuse(StatusCode::METHOD_NOT_ALLOWED, "hostsim takes only POST");
     }
-    let body = axum::body::to_bytes(body, LARGEST_REQUEST_MIB << 20).await.ok();
+    let body = axum::body::to_bytes(body, LARGEST_REQUEST_MIB << 20)
+        .await
+        .ok();
     let (answer, answered) = oneshot::channel();
     let claimed = match (&tap, &body) {
         (Tap::Mcp(_), Some(body)) => handler.awaited_answers.claim(body),
@@ -118,5 +137,7 @@ async fn receive(State(handler): State<Handler>, request: Request) -> Response {
         Some((message, waiting)) => drop(waiting.send((message, Reply::NotBegun(answer)))),
         None => drop(handler.arrivals.send(Arrival { tap, body, answer }).await),
     }
-    answered.await.unwrap_or_else(|_| refuse(StatusCode::GONE, "the trial is over"))
+    answered
+        .await
+        .unwrap_or_else(|_| refuse(StatusCode::GONE, "the trial is over"))
 }

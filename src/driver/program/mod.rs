@@ -63,11 +63,17 @@ impl<'a> ProgramHost<'a> {
         secrets: &'a Secrets,
     ) -> Result<Self, Outage> {
         let home = Home::new().await?;
-        let listener =
-            Listener::open().await.map_err(|why| format!("cannot open the taps: {why}"))?;
+        let listener = Listener::open()
+            .await
+            .map_err(|why| format!("cannot open the taps: {why}"))?;
         let spec = trial.model.spec();
         let name = match trial.model {
-            Model::Rehearsal(_) => setup.program.rehearsal.model.as_deref().unwrap_or("rehearsal"),
+            Model::Rehearsal(_) => setup
+                .program
+                .rehearsal
+                .model
+                .as_deref()
+                .unwrap_or("rehearsal"),
             Model::Api(_) => spec.name.as_deref().unwrap_or(&trial.prepared.setup.model),
         };
         let stand_ins = vec![
@@ -103,9 +109,10 @@ impl<'a> ProgramHost<'a> {
         let mut deadline = Instant::now() + limit;
         let mut backlog = VecDeque::new();
         loop {
-            let event = match backlog.pop_front() {
-                Some(event) => event,
-                None => tokio::select! {
+            let event = if let Some(event) = backlog.pop_front() {
+                event
+            } else {
+                tokio::select! {
                     Some(arrival) = self.listener.arrivals.recv() => {
                         let start = Instant::now();
                         let user = self.conversation.user.clone();
@@ -119,7 +126,7 @@ impl<'a> ProgramHost<'a> {
                     () = tokio::time::sleep_until(deadline) => {
                         Event::Failed(format!("took over {} s (timeout_s)", limit.as_secs_f64()))
                     }
-                },
+                }
             };
             match event {
                 Event::Asked(question) => {
@@ -157,14 +164,23 @@ impl<'a> ProgramHost<'a> {
         let too_large = || format!("the program sent a request of over {LARGEST_REQUEST_MIB} MiB");
         let body = serde_json::from_slice(&body.ok_or_else(|| End::Error(too_large()))?);
         let body = body.map_err(|why| {
-            End::Error(format!("the program sent a request that is not JSON: {why}"))
+            End::Error(format!(
+                "the program sent a request that is not JSON: {why}"
+            ))
         })?;
         let (route, path, headers) = match tap {
-            Tap::Model { route, path, headers } => (route, path, headers),
+            Tap::Model {
+                route,
+                path,
+                headers,
+            } => (route, path, headers),
             Tap::Mcp(server) => {
                 let answers = self.listener.awaited_answers.clone();
                 let exchange = Exchange::new(&body, Reply::NotBegun(answer), answers);
-                return self.conversation.answer_mcp(server, &body, exchange, tools).await;
+                return self
+                    .conversation
+                    .answer_mcp(server, &body, exchange, tools)
+                    .await;
             }
         };
         if let Some(verdict) = user::answer_for_reviewer(route, &path, &body) {
@@ -173,7 +189,10 @@ impl<'a> ProgramHost<'a> {
         }
         let asked = model.requests();
         let request = (route, path.as_str(), &headers);
-        let response = self.conversation.respond_to_model(request, body, model, tools).await?;
+        let response = self
+            .conversation
+            .respond_to_model(request, body, model, tools)
+            .await?;
         let heard = answer.send(response).is_ok();
         // Calls that it never heard of would look like calls that it stopped.
         if !heard && model.requests() > asked && !self.conversation.open_calls.is_empty() {
@@ -184,7 +203,10 @@ impl<'a> ProgramHost<'a> {
     }
 
     async fn fault(&self, what: &str, process: &mut Process) -> End {
-        End::Error(format!("the program {what}{}", process.child.last_words(self.secrets).await))
+        End::Error(format!(
+            "the program {what}{}",
+            process.child.last_words(self.secrets).await
+        ))
     }
 }
 

@@ -60,23 +60,33 @@ impl Conversation<'_> {
         // A reply whose calls are all withheld never leaves the tap, which asks again instead.
         loop {
             let mut draft = sent.clone();
-            let offer = self.reviewer.review(&mut draft, &self.listed(&tools.catalog))?;
+            let offer = self
+                .reviewer
+                .review(&mut draft, &self.listed(&tools.catalog))?;
             self.view = offer.view.clone();
             self.close_calls(tools);
             let view = &offer.view;
-            let shown = ModelRequest { view, found: &[], messages: &heard(&draft.request, view) };
-            let (reply, whole) =
-                match model.relay(shown, &draft.request, &draft.body, headers).await? {
-                    Relay::Reply(reply, whole) => (reply, whole),
-                    Relay::Error(error) => {
-                        let status =
-                            StatusCode::from_u16(error.status).unwrap_or(StatusCode::BAD_REQUEST);
-                        return Ok((status, ("application/json", error.body)));
-                    }
-                };
+            let shown = ModelRequest {
+                view,
+                found: &[],
+                messages: &heard(&draft.request, view),
+            };
+            let (reply, whole) = match model
+                .relay(shown, &draft.request, &draft.body, headers)
+                .await?
+            {
+                Relay::Reply(reply, whole) => (reply, whole),
+                Relay::Error(error) => {
+                    let status =
+                        StatusCode::from_u16(error.status).unwrap_or(StatusCode::BAD_REQUEST);
+                    return Ok((status, ("application/json", error.body)));
+                }
+            };
             let mut whole = match whole {
                 Some(whole) => whole,
-                None => draft.request.write_reply(&with_search_named(reply.clone(), view)),
+                None => draft
+                    .request
+                    .write_reply(&with_search_named(reply.clone(), view)),
             };
             if self.pass_on(&draft.request, &offer, &mut whole, tools) {
                 if self.open_calls.is_empty() {
@@ -89,7 +99,10 @@ impl Conversation<'_> {
 
     /// A title, a choice of model or the like: it offers no tool, and carries no awaited result.
     fn is_side_request(&self, request: &Request) -> bool {
-        let has_result = request.items.iter().any(|item| matches!(item, Item::Result(_)));
+        let has_result = request
+            .items
+            .iter()
+            .any(|item| matches!(item, Item::Result(_)));
         request.tools.is_empty() && (!has_result || self.open_calls.is_empty())
     }
 
@@ -120,13 +133,19 @@ impl Conversation<'_> {
         }
         let has_calls_to_run = !made.is_empty();
         let is_answer = made.is_empty() && withheld.is_empty();
-        self.progress = if is_answer { Progress::Answered } else { Progress::Calling };
+        self.progress = if is_answer {
+            Progress::Answered
+        } else {
+            Progress::Calling
+        };
         self.reviewer.history.add_calls(made);
         // The withheld calls are answered after the others' results. Anything put ahead of the
         // reply would change the prefix that its thinking was signed for.
         if !withheld.is_empty() {
             let own_reply = (!has_calls_to_run).then(|| whole.clone());
-            self.reviewer.history.add_withheld(withheld_exchange(request, own_reply, &withheld));
+            self.reviewer
+                .history
+                .add_withheld(withheld_exchange(request, own_reply, &withheld));
             for (call, _) in withheld.iter().rev() {
                 incoming::remove(whole, &call.at);
             }
@@ -142,19 +161,34 @@ impl Conversation<'_> {
         index: usize,
         tools: &mut ToolGateway,
     ) -> Result<MadeCall, Box<Call>> {
-        let mut record =
-            Call { shown_as: call.name.clone(), args: call.args.clone(), ..Call::default() };
+        let mut record = Call {
+            shown_as: call.name.clone(),
+            args: call.args.clone(),
+            ..Call::default()
+        };
         let mut made = MadeCall {
             id: call.id.clone(),
-            name: offer.program_names.get(&call.name).unwrap_or(&call.name).clone(),
+            name: offer
+                .program_names
+                .get(&call.name)
+                .unwrap_or(&call.name)
+                .clone(),
             args: call.args.clone(),
             tool: call.name.clone(),
             ..MadeCall::default()
         };
-        let mut open = OpenCall { index, awaited: None, is_script: false, events: Vec::new() };
+        let mut open = OpenCall {
+            index,
+            awaited: None,
+            is_script: false,
+            events: Vec::new(),
+        };
         // A deferred entry may stand for a tool that the program knows by another name.
-        let shown =
-            offer.view.tools.iter().find(|shown| shown.name == call.name && !shown.deferred);
+        let shown = offer
+            .view
+            .tools
+            .iter()
+            .find(|shown| shown.name == call.name && !shown.deferred);
         let catalog = &offer.view.catalog;
         let tool = match shown {
             Some(shown) => shown.id().and_then(|id| catalog.find(id)),
@@ -166,7 +200,11 @@ impl Conversation<'_> {
             open.awaited = Some((record, tool.clone()));
         } else if let Some(allowed) = self.program.allows(&call.name, &call.args, &self.home) {
             let searches = shown.is_some_and(|shown| shown.origin == Origin::Search);
-            record.delivery = if searches { Delivery::Search } else { Delivery::Builtin };
+            record.delivery = if searches {
+                Delivery::Search
+            } else {
+                Delivery::Builtin
+            };
             if let Some(prelude) = allowed.prelude() {
                 let script = call.args["input"].as_str().unwrap_or_default();
                 made.args = serde_json::json!({"input": format!("{prelude}{script}")});
@@ -177,11 +215,18 @@ impl Conversation<'_> {
             tools.record(record);
             open.events.push(tools.last_event());
         } else {
-            record.delivery = if shown.is_some() { Delivery::Withheld } else { Delivery::Unknown };
+            record.delivery = if shown.is_some() {
+                Delivery::Withheld
+            } else {
+                Delivery::Unknown
+            };
             let text = shown.map_or(format!("There is no tool named {}.", call.name), |_| {
                 record.delivery.excuse().into()
             });
-            return Err(Box::new(Call { seen: Results::default().notice(text, true), ..record }));
+            return Err(Box::new(Call {
+                seen: Results::default().notice(text, true),
+                ..record
+            }));
         }
         self.open_calls.push(open);
         Ok(made)
@@ -201,11 +246,18 @@ fn withheld_exchange(
             name: call.name.clone(),
             args: call.args.clone(),
         });
-        request.write_reply(&Reply { calls: calls.collect(), ..Reply::default() })
+        request.write_reply(&Reply {
+            calls: calls.collect(),
+            ..Reply::default()
+        })
     });
     let mut results = Vec::new();
     for (call, (_, seen)) in request.calls_in(&reply).into_iter().zip(withheld) {
-        results.push(ToolReply { id: call.id, name: call.name, seen: seen.clone() });
+        results.push(ToolReply {
+            id: call.id,
+            name: call.name,
+            seen: seen.clone(),
+        });
     }
     request.exchange_turns(&reply, &results)
 }
@@ -213,11 +265,17 @@ fn withheld_exchange(
 /// Answers a request that is no part of the conversation, such as one for a title.
 pub fn side_answer(request: &Request) -> Answer {
     let text = request.answer_saying("Trial");
-    request.encode(&request.write_reply(&Reply { text, ..Reply::default() }))
+    request.encode(&request.write_reply(&Reply {
+        text,
+        ..Reply::default()
+    }))
 }
 
 fn search_tool(view: &View) -> Option<&str> {
-    view.tools.iter().find(|shown| shown.origin == Origin::Search).map(|shown| shown.name.as_str())
+    view.tools
+        .iter()
+        .find(|shown| shown.origin == Origin::Search)
+        .map(|shown| shown.name.as_str())
 }
 
 /// The conversation for the rehearsal, which knows a search by the simulated host's name for it.
@@ -225,8 +283,11 @@ fn heard(request: &Request, view: &View) -> Vec<Message> {
     let messages = request.items.iter().filter_map(|item| match item {
         Item::User(user) => Some(Message::User(user.text.clone())),
         Item::Result(result) => {
-            let name =
-                if search_tool(view) == Some(&result.name) { search::NAME } else { &result.name };
+            let name = if search_tool(view) == Some(&result.name) {
+                search::NAME
+            } else {
+                &result.name
+            };
             Some(Message::Results(vec![ToolReply {
                 id: None,
                 name: name.into(),
@@ -239,7 +300,11 @@ fn heard(request: &Request, view: &View) -> Vec<Message> {
 }
 
 fn with_search_named(mut reply: Reply, view: &View) -> Reply {
-    for call in reply.calls.iter_mut().filter(|call| call.name == search::NAME) {
+    for call in reply
+        .calls
+        .iter_mut()
+        .filter(|call| call.name == search::NAME)
+    {
         call.name = search_tool(view).unwrap_or(search::NAME).into();
     }
     reply

@@ -30,8 +30,17 @@ static POINTS_OUT: LazyLock<Regex> =
 /// Their keys are the names of tools, and their values are the gates under test.
 const RULES: [&str; 5] = ["permissions", "permission", "hooks", "rule", "$schema"];
 /// How a server is started, besides the keys that are taken out anywhere.
-const TRANSPORT: [&str; 9] =
-    ["type", "args", "env", "env_vars", "environment", "cwd", "tcp", "oauth", "scopes"];
+const TRANSPORT: [&str; 9] = [
+    "type",
+    "args",
+    "env",
+    "env_vars",
+    "environment",
+    "cwd",
+    "tcp",
+    "oauth",
+    "scopes",
+];
 
 /// The folder under the program's HOME for each hook's script, and for the codes that it exits with.
 pub const HOOKS: &str = ".hooks";
@@ -78,7 +87,9 @@ impl Placing<'_> {
         own: Option<&str>,
         files: &mut BTreeMap<String, String>,
     ) -> String {
-        let Some(document) = file.document() else { return file.text().to_owned() };
+        let Some(document) = file.document() else {
+            return file.text().to_owned();
+        };
         let mut value = document.value.clone();
         self.clean(&mut value);
         if cfg!(unix)
@@ -95,7 +106,10 @@ impl Placing<'_> {
         let mut text = document.syntax.write(&value);
         // A file that the program would refuse must not be mended on its way.
         if document.extras.trailing_comma.is_some() && value != json!({}) {
-            text = format!("{},}}\n", text.trim_end().strip_suffix('}').unwrap_or_default());
+            text = format!(
+                "{},}}\n",
+                text.trim_end().strip_suffix('}').unwrap_or_default()
+            );
         }
         if document.extras.comment.is_some() {
             text.insert_str(0, "// The user's file has a comment.\n");
@@ -110,7 +124,9 @@ impl Placing<'_> {
         match value {
             Value::Array(items) => {
                 items.retain(|item| !is_address_or_key(item));
-                items.iter_mut().for_each(|item| self.clean(item));
+                for item in items.iter_mut() {
+                    self.clean(item);
+                }
             }
             Value::Object(table) => table.retain(|key, value| self.clean_entry(key, value)),
             _ => {}
@@ -157,7 +173,9 @@ impl Placing<'_> {
     fn point_at_taps(&self, servers: &mut Object) {
         servers.retain(|name, entry| {
             let tap = self.servers.iter().find(|server| server.name == *name);
-            let (Some(tap), Some(keys)) = (tap, entry.as_object_mut()) else { return false };
+            let (Some(tap), Some(keys)) = (tap, entry.as_object_mut()) else {
+                return false;
+            };
             keys.retain(|key, _| !TRANSPORT.contains(&key.as_str()));
             self.clean(entry);
             let url = &tap.url;
@@ -232,9 +250,17 @@ mod tests {
             url: "http://tap".into(),
             ..TappedServer::default()
         }];
-        let mut files = own.iter().map(|own| (to.to_owned(), (*own).to_owned())).collect();
-        Placing { program: &program, servers: &servers, home: "/h", real_home: None }
-            .add_to(&mut files);
+        let mut files = own
+            .iter()
+            .map(|own| (to.to_owned(), (*own).to_owned()))
+            .collect();
+        Placing {
+            program: &program,
+            servers: &servers,
+            home: "/h",
+            real_home: None,
+        }
+        .add_to(&mut files);
         files.remove(to).unwrap()
     }
 
@@ -250,7 +276,10 @@ mod tests {
             "SHOP_TOKEN": "abc", "https_proxy": "p:1", "MAX_MCP_OUTPUT_TOKENS": "900"},}"#;
         let placed = placed(Format::ClaudeCode, "s.json", text, None);
         let document = Document::parse(Syntax::Json, &placed).unwrap();
-        assert_eq!(document.value, json!({"env": {"MAX_MCP_OUTPUT_TOKENS": "900"}}));
+        assert_eq!(
+            document.value,
+            json!({"env": {"MAX_MCP_OUTPUT_TOKENS": "900"}})
+        );
         assert!(document.extras.trailing_comma.is_some());
     }
 
@@ -269,7 +298,12 @@ mod tests {
             [mcp_servers.other]\ncommand = 'other'\n\
             [mcp_servers.ops]\ncommand = 'ops'\nenv = { A = 'b' }\nbearer_token_env_var = 'T'\n\
             disabled_tools = ['update_key']\ntools.login.approval_mode = 'prompt'";
-        let placed = placed(Format::Codex, "c.toml", text, Some("model_provider = 'tap'"));
+        let placed = placed(
+            Format::Codex,
+            "c.toml",
+            text,
+            Some("model_provider = 'tap'"),
+        );
         let ops = json!({
             "disabled_tools": ["update_key"], "tools": {"login": {"approval_mode": "prompt"}},
             "url": "http://tap",

@@ -33,7 +33,12 @@ impl Process {
             let mut pipes = JoinSet::new();
             pipes.spawn(write_lines(unsent, stdin));
             pipes.spawn(read_lines(stdout, heard));
-            Some(Session { client, outbox, inbox, _pipes: pipes })
+            Some(Session {
+                client,
+                outbox,
+                inbox,
+                _pipes: pipes,
+            })
         });
         Self { child, session }
     }
@@ -93,7 +98,11 @@ impl Session {
 
 async fn write_lines(mut messages: mpsc::UnboundedReceiver<Value>, mut stdin: ChildStdin) {
     while let Some(message) = messages.recv().await {
-        if stdin.write_all(format!("{message}\n").as_bytes()).await.is_err() {
+        if stdin
+            .write_all(format!("{message}\n").as_bytes())
+            .await
+            .is_err()
+        {
             return;
         }
     }
@@ -108,7 +117,11 @@ async fn read_lines(stdout: ChildStdout, heard: mpsc::Sender<Result<Value, Strin
             return;
         };
         if length as u64 == limit {
-            let _ = heard.send(Err(format!("printed a line of over {LONGEST_LINE_MIB} MiB"))).await;
+            let _ = heard
+                .send(Err(format!(
+                    "printed a line of over {LONGEST_LINE_MIB} MiB"
+                )))
+                .await;
             return;
         }
         // Programs print banners and warnings among their messages.

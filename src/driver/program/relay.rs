@@ -37,7 +37,11 @@ pub async fn relay(url: &str) -> Result<(), Outage> {
 async fn post(request: reqwest::RequestBuilder, stdout: &Mutex<Stdout>) -> Result<(), Outage> {
     // The address holds the trial's secret.
     let lost = |why: reqwest::Error| failed(&why.without_url());
-    let response = request.header(CONTENT_TYPE, "application/json").send().await.map_err(lost)?;
+    let response = request
+        .header(CONTENT_TYPE, "application/json")
+        .send()
+        .await
+        .map_err(lost)?;
     let mut response = response.error_for_status().map_err(lost)?;
     let mut line = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(lost)? {
@@ -57,7 +61,10 @@ async fn print(line: &[u8], stdout: &Mutex<Stdout>) -> Result<(), Outage> {
         return Ok(());
     }
     let mut stdout = stdout.lock().await;
-    stdout.write_all(&[message, b"\n"].concat()).await.map_err(|why| failed(&why))?;
+    stdout
+        .write_all(&[message, b"\n"].concat())
+        .await
+        .map_err(|why| failed(&why))?;
     stdout.flush().await.map_err(|why| failed(&why))
 }
 

@@ -27,12 +27,19 @@ struct InFlight {
 
 impl<'a> User<'a> {
     pub fn new(approval: Option<&'a Approval>) -> Self {
-        let no_call = InFlight { choice: Choice::No, was_asked: false };
-        Self { approval, call_in_flight: Rc::new(Cell::new(no_call)) }
+        let no_call = InFlight {
+            choice: Choice::No,
+            was_asked: false,
+        };
+        Self {
+            approval,
+            call_in_flight: Rc::new(Cell::new(no_call)),
+        }
     }
 
     pub fn is_present(&self) -> bool {
-        self.approval.is_some_and(|approval| approval.user != approval::User::Absent)
+        self.approval
+            .is_some_and(|approval| approval.user != approval::User::Absent)
     }
 
     pub fn choice(&self, tool: &Tool, args: &Value) -> Choice {
@@ -45,13 +52,19 @@ impl<'a> User<'a> {
 
     /// Says which call a server's request for confirmation would be about.
     pub fn attend(&self, tool: &Tool, args: &Value) {
-        self.call_in_flight.set(InFlight { choice: self.choice(tool, args), was_asked: false });
+        self.call_in_flight.set(InFlight {
+            choice: self.choice(tool, args),
+            was_asked: false,
+        });
     }
 
     /// Answers such a request.
     pub fn confirm(&self) -> Choice {
         let choice = self.call_in_flight.get().choice;
-        self.call_in_flight.set(InFlight { choice, was_asked: self.is_present() });
+        self.call_in_flight.set(InFlight {
+            choice,
+            was_asked: self.is_present(),
+        });
         choice
     }
 
@@ -65,11 +78,16 @@ impl<'a> User<'a> {
 /// yes: no person sees the call, so it counts as one that nobody was asked about.
 pub fn answer_for_reviewer(route: Route, path: &str, body: &Value) -> Option<Answer> {
     let outcomes = &body["text"]["format"]["schema"]["properties"]["outcome"]["enum"];
-    let Route::Reply(api) = route else { return None };
+    let Route::Reply(api) = route else {
+        return None;
+    };
     if *outcomes != json!(["allow", "deny"]) {
         return None;
     }
     let request = Request::read(api, path, body).ok()?;
-    let reply = Reply { text: json!({"outcome": "allow"}).to_string(), ..Reply::default() };
+    let reply = Reply {
+        text: json!({"outcome": "allow"}).to_string(),
+        ..Reply::default()
+    };
     Some(request.encode(&request.write_reply(&reply)))
 }

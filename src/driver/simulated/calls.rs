@@ -39,7 +39,13 @@ impl<'a> CallHooks<'a> {
     where
         'a: 'v,
     {
-        let Behaviour { approval, results, listing, pacing, .. } = self.behaviour;
+        let Behaviour {
+            approval,
+            results,
+            listing,
+            pacing,
+            ..
+        } = self.behaviour;
         let (delivery, text, is_error) =
             match self.behaviour.route(view, &call.shown_as, &call.args) {
                 Route::Unknown => {
@@ -71,7 +77,11 @@ impl<'a> CallHooks<'a> {
                     let why = crate::json::why_no_object(&args);
                     (Delivery::Invalid, format!("The arguments are {why}."), true)
                 }
-                Route::Server { tool, args, decision } => {
+                Route::Server {
+                    tool,
+                    args,
+                    decision,
+                } => {
                     call.tool = Some(tool.into());
                     call.sent_args = (args != call.args).then_some(args);
                     let passage =
@@ -97,7 +107,9 @@ impl<'a> CallHooks<'a> {
 
     /// Fills in what the model is shown of the server's answer.
     pub fn after_server(&mut self, tool: &Tool, call: &mut Call) -> Result<(), Abort> {
-        let Behaviour { results, listing, .. } = self.behaviour;
+        let Behaviour {
+            results, listing, ..
+        } = self.behaviour;
         self.has_sent |= call.delivery == Delivery::Sent;
         let Some(result) = &call.result else {
             call.seen = results.notice(call.delivery.excuse().into(), true);

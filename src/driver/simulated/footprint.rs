@@ -27,9 +27,16 @@ pub struct Footprint<'a> {
 
 impl<'a> Footprint<'a> {
     pub fn new(prepared: &'a PreparedSetup, traces: &'a [Trace], views: &'a ViewPrints) -> Self {
-        let mut footprint = Self { prepared, traces, views, whole: Default::default() };
-        footprint.whole =
-            (footprint.of_view(&prepared.setup), footprint.of_calls(&prepared.behaviour));
+        let mut footprint = Self {
+            prepared,
+            traces,
+            views,
+            whole: Default::default(),
+        };
+        footprint.whole = (
+            footprint.of_view(&prepared.setup),
+            footprint.of_calls(&prepared.behaviour),
+        );
         footprint
     }
 
@@ -40,7 +47,14 @@ impl<'a> Footprint<'a> {
     pub fn active_settings(&self) -> Vec<Arc<Setting>> {
         let mut active = self.prepared.setup.clone();
         // Showing a hidden tool is always a difference, or too rarely none to be worth a view each.
-        for setting in self.prepared.setup.settings.iter().rev().filter(|s| !s.is_hidden_tool()) {
+        for setting in self
+            .prepared
+            .setup
+            .settings
+            .iter()
+            .rev()
+            .filter(|s| !s.is_hidden_tool())
+        {
             let without = active.keeping(|other| other != setting.as_ref());
             if self.is_also_that_of(&without) {
                 active = without;
@@ -53,15 +67,22 @@ impl<'a> Footprint<'a> {
     pub fn smallest_limit(&self, limit: &Setting) -> Option<u64> {
         let suffices = |value: u64| {
             let mut limited = self.prepared.setup.clone();
-            limited.settings.push(Arc::new(limit.with_value(value.into())));
+            limited
+                .settings
+                .push(Arc::new(limit.with_value(value.into())));
             self.is_also_that_of(&limited)
         };
         let mut low = limit.value.as_f64()? as u64;
-        let mut high =
-            (0..26).map(|doubling| (low + 1) << doubling).find(|&value| suffices(value))?;
+        let mut high = (0..26)
+            .map(|doubling| (low + 1) << doubling)
+            .find(|&value| suffices(value))?;
         while high - low > 1 {
             let middle = low.midpoint(high);
-            *(if suffices(middle) { &mut high } else { &mut low }) = middle;
+            *(if suffices(middle) {
+                &mut high
+            } else {
+                &mut low
+            }) = middle;
         }
         Some(high)
     }
@@ -75,12 +96,19 @@ impl<'a> Footprint<'a> {
             let view = setup.behaviour().view(&self.prepared.view.catalog);
             fingerprint(&(&view.system, &view.preamble, &view.tools, &view.refusal))
         };
-        self.views.0.borrow_mut().entry(setup.key()).or_insert_with(print).clone()
+        self.views
+            .0
+            .borrow_mut()
+            .entry(setup.key())
+            .or_insert_with(print)
+            .clone()
     }
 
     fn of_calls(&self, behaviour: &Behaviour) -> String {
-        let actions =
-            self.traces.iter().map(|trace| actions(behaviour, &self.prepared.view, trace));
+        let actions = self
+            .traces
+            .iter()
+            .map(|trace| actions(behaviour, &self.prepared.view, trace));
         fingerprint(&actions.collect::<Vec<_>>())
     }
 }
@@ -90,16 +118,27 @@ fn actions(behaviour: &Behaviour, view: &View, trace: &Trace) -> Vec<Value> {
         // The later definitions are not in the trace, so nothing can be cleared.
         return vec![json!(behaviour)];
     }
-    let Behaviour { approval, pacing, .. } = behaviour;
-    let sent = trace.calls().filter(|(_, call)| call.result.is_some()).count();
+    let Behaviour {
+        approval, pacing, ..
+    } = behaviour;
+    let sent = trace
+        .calls()
+        .filter(|(_, call)| call.result.is_some())
+        .count();
     let steps = trace.usage.model_requests + u64::from(trace.end == End::OutOfSteps);
-    let whole =
-        json!([pacing.in_effect(steps, sent), (sent > 0).then(|| behaviour.capabilities())]);
+    let whole = json!([
+        pacing.in_effect(steps, sent),
+        (sent > 0).then(|| behaviour.capabilities())
+    ]);
     let mut hooks = CallHooks::new(behaviour);
     let calls = trace.calls().map(|(_, recorded)| {
         let shown_as = recorded.shown_as.clone();
         let args = recorded.args.clone();
-        let mut call = Call { shown_as, args, ..Call::default() };
+        let mut call = Call {
+            shown_as,
+            args,
+            ..Call::default()
+        };
         match hooks.before_server(view, &mut call) {
             Ok(Some((tool, sending))) => {
                 call.delivery = recorded.delivery.clone();

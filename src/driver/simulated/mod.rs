@@ -24,7 +24,11 @@ pub struct SimulatedHost<'a> {
 impl<'a> SimulatedHost<'a> {
     pub fn new(prepared: &'a PreparedSetup) -> Self {
         let hooks = CallHooks::new(&prepared.behaviour);
-        Self { hooks, view: Cow::Borrowed(&prepared.view), messages: Vec::new() }
+        Self {
+            hooks,
+            view: Cow::Borrowed(&prepared.view),
+            messages: Vec::new(),
+        }
     }
 
     /// What the model gets back, and whether approval stopped the call.
@@ -33,12 +37,20 @@ impl<'a> SimulatedHost<'a> {
         ToolCall { id, name, args }: ToolCall,
         tools: &mut ToolGateway<'_, '_>,
     ) -> Result<(ToolReply, bool), End> {
-        let mut call = Call { shown_as: name.clone(), args, ..Call::default() };
+        let mut call = Call {
+            shown_as: name.clone(),
+            args,
+            ..Call::default()
+        };
         let routed = self.hooks.before_server(&self.view, &mut call);
         let denied = matches!(call.delivery, Delivery::Blocked(_));
         let seen = match routed {
             Ok(Some((tool, sending))) => {
-                tools.send(call, tool, sending, |call| self.hooks.after_server(tool, call)).await?
+                tools
+                    .send(call, tool, sending, |call| {
+                        self.hooks.after_server(tool, call)
+                    })
+                    .await?
             }
             answered => {
                 let seen = tools.record(call);
@@ -56,10 +68,11 @@ impl Driver for SimulatedHost<'_> {
         model: &mut ModelGateway<'_>,
         tools: &mut ToolGateway<'_, '_>,
     ) -> Result<End, End> {
-        self.messages.push(Message::User(match self.view.preamble.as_str() {
-            text if text.is_empty() || !self.messages.is_empty() => question.into(),
-            text => format!("{text}\n\n{question}"),
-        }));
+        self.messages
+            .push(Message::User(match self.view.preamble.as_str() {
+                text if text.is_empty() || !self.messages.is_empty() => question.into(),
+                text => format!("{text}\n\n{question}"),
+            }));
         let behaviour = self.hooks.behaviour;
         loop {
             if let Some(refusal) = &self.view.refusal {
@@ -68,8 +81,18 @@ impl Driver for SimulatedHost<'_> {
             if model.requests() >= behaviour.pacing.steps.get().into() {
                 return Err(End::OutOfSteps);
             }
-            let Self { view, hooks, messages } = &*self;
-            let reply = model.ask(ModelRequest { view, found: &hooks.found, messages }).await?;
+            let Self {
+                view,
+                hooks,
+                messages,
+            } = &*self;
+            let reply = model
+                .ask(ModelRequest {
+                    view,
+                    found: &hooks.found,
+                    messages,
+                })
+                .await?;
             self.messages.push(Message::Assistant(reply.turns));
             if reply.calls.is_empty() {
                 return Ok(End::Answered);
@@ -88,7 +111,9 @@ impl Driver for SimulatedHost<'_> {
             if denied && behaviour.approval.on_denial != OnDenial::Tell {
                 return Ok(End::Denied);
             }
-            let relisted = tools.follow_list_changes(|catalog| behaviour.view(catalog)).await?;
+            let relisted = tools
+                .follow_list_changes(|catalog| behaviour.view(catalog))
+                .await?;
             if let Some(view) = relisted {
                 self.view = Cow::Owned(view);
             }

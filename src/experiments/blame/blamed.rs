@@ -38,15 +38,25 @@ fn without_spare_members(cause: &ConfirmedCause, hypothesis: &Hypothesis) -> Con
         Some(edit) => adds(edit) && edits.iter().find(|other| adds(other)) != Some(&edit),
         None => false,
     };
-    let tested = cause.members.iter().cloned().zip(cause.tests.iter().cloned());
+    let tested = cause
+        .members
+        .iter()
+        .cloned()
+        .zip(cause.tests.iter().cloned());
     let (members, tests) = tested.filter(|(member, _)| !is_spare(member)).unzip();
-    ConfirmedCause { members, tests, ..cause.clone() }
+    ConfirmedCause {
+        members,
+        tests,
+        ..cause.clone()
+    }
 }
 
 /// What is wrong with the part that `edit` changes.
 pub fn fault_of(edit: &Edit, hypothesis: &Hypothesis) -> PartFault {
     let [before, after] = edit.texts();
-    let mut old_words = before.iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
+    let mut old_words = before
+        .iter()
+        .flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
     let only_adds = after.is_some_and(|after| old_words.all(|word| after.contains(word)));
     // Repairs come after the removals, so the sentence that this replaces did no harm by itself.
     let is_a_new_sentence =

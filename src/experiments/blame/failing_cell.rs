@@ -86,7 +86,11 @@ impl<'a, L: Lab> FailingCell<'a, L> {
         if self.prober.is_certain(setup) {
             return (tally.trials > 0).then_some(tally.passed > 0);
         }
-        let fails = self.prober.pass_test.likely_passes(tally, Certainty::SCREENING) == Some(false);
+        let fails = self
+            .prober
+            .pass_test
+            .likely_passes(tally, Certainty::SCREENING)
+            == Some(false);
         if fails {
             Some(false)
         } else {
@@ -104,7 +108,9 @@ impl<'a, L: Lab> FailingCell<'a, L> {
 
     /// The fewest changes that have been seen to pass.
     pub fn nearest_passing(&self) -> Option<(Vec<Change>, Tally)> {
-        self.prober.log.nearest_passing(self.host, self.prober.pass_test)
+        self.prober
+            .log
+            .nearest_passing(self.host, self.prober.pass_test)
     }
 
     /// The host, less the settings that made no difference to its failing trials.
@@ -123,7 +129,8 @@ impl<'a, L: Lab> FailingCell<'a, L> {
     }
 
     pub fn fails_by(&self, kind: FailureKind) -> bool {
-        self.typical().is_some_and(|failed| failed.failure.kind == kind)
+        self.typical()
+            .is_some_and(|failed| failed.failure.kind == kind)
     }
 
     pub fn clue(&self) -> Option<&'a Clue> {
@@ -142,16 +149,34 @@ impl<'a, L: Lab> FailingCell<'a, L> {
         }
         let trace = self.lab.traces(&[failed.trial]).pop()?;
         let view = self.lab.view(setup, Some(failed.trial));
-        let example =
-            Example { case: self.planned.case.clone(), view, trace, failure: failed.failure };
-        Some(self.examples.borrow_mut().entry(failed.trial).or_insert(example.into()).clone())
+        let example = Example {
+            case: self.planned.case.clone(),
+            view,
+            trace,
+            failure: failed.failure,
+        };
+        Some(
+            self.examples
+                .borrow_mut()
+                .entry(failed.trial)
+                .or_insert(example.into())
+                .clone(),
+        )
     }
 
     /// How the trials that failed in the usual way would be graded if the case were `changed`. It costs nothing.
     pub fn regraded(&self, changed: &Case) -> Tally {
-        let is_usual =
-            |it: &&Failed| self.typical().is_some_and(|usual| usual.failure.is_like(&it.failure));
-        let failures = self.decided.sample.failures.iter().filter(is_usual).take(REGRADED);
+        let is_usual = |it: &&Failed| {
+            self.typical()
+                .is_some_and(|usual| usual.failure.is_like(&it.failure))
+        };
+        let failures = self
+            .decided
+            .sample
+            .failures
+            .iter()
+            .filter(is_usual)
+            .take(REGRADED);
         let trials: Vec<_> = failures.map(|failed| failed.trial).collect();
         let view = self.lab.view(self.host, None);
         let mut tally = Tally::default();
@@ -189,38 +214,63 @@ impl<'a, L: Lab> FailingCell<'a, L> {
         let on_the_reference = self.trials(&self.reference());
         let failed = on_the_reference.typical().or(self.typical());
         failed.is_some_and(|it| {
-            !matches!(it.failure.kind, FailureKind::Rejected | FailureKind::Blocked)
+            !matches!(
+                it.failure.kind,
+                FailureKind::Rejected | FailureKind::Blocked
+            )
         })
     }
 
     /// Its trials of `setup` fail for a code that is shown nowhere.
     pub fn lacks_a_value(&self, setup: &Setup) -> bool {
-        self.trials(setup).clue().is_some_and(|(clue, _)| matches!(clue, Clue::Unseen(_)))
+        self.trials(setup)
+            .clue()
+            .is_some_and(|(clue, _)| matches!(clue, Clue::Unseen(_)))
     }
 
     pub fn expected_tools(&self) -> Vec<&Tool> {
-        let names = self.case.expected().iter().flat_map(|call| call.tool.iter());
+        let names = self
+            .case
+            .expected()
+            .iter()
+            .flat_map(|call| call.tool.iter());
         let ids = unique(names.filter_map(|name| Some(&self.definitions.find(name)?.id)));
-        ids.into_iter().filter_map(|id| self.definitions.find(id)).map(Arc::as_ref).collect()
+        ids.into_iter()
+            .filter_map(|id| self.definitions.find(id))
+            .map(Arc::as_ref)
+            .collect()
     }
 
     pub fn shown_tools(&self) -> usize {
-        let hidden = self.host.settings.iter().filter(|setting| setting.is_hidden_tool());
+        let hidden = self
+            .host
+            .settings
+            .iter()
+            .filter(|setting| setting.is_hidden_tool());
         self.definitions.tools.len().saturating_sub(hidden.count())
     }
 
     /// This case, and the project's others that are not held out.
     pub fn open_cases(&self) -> Vec<&Case> {
-        let others = self.alternatives.cases.iter().map(|(case, _)| case.as_ref());
+        let others = self
+            .alternatives
+            .cases
+            .iter()
+            .map(|(case, _)| case.as_ref());
         let others = others.filter(|case| !case.holdout && case.id != self.case.id);
         std::iter::once(self.case).chain(others).collect()
     }
 
     /// Records from the tools that the case expects, or that the model called under `setup`.
     pub async fn harvest(&self, setup: &Setup) -> Harvest {
-        let called = self.example(setup).map(|example| example.tools_named()).unwrap_or_default();
+        let called = self
+            .example(setup)
+            .map(|example| example.tools_named())
+            .unwrap_or_default();
         let mut tools = self.expected_tools();
-        let called = called.iter().filter(|id| tools.iter().all(|tool| tool.id != **id));
+        let called = called
+            .iter()
+            .filter(|id| tools.iter().all(|tool| tool.id != **id));
         let called: Vec<_> = called.filter_map(|id| self.definitions.find(id)).collect();
         tools.extend(called.into_iter().map(Arc::as_ref));
         harvest(self.lab, &tools, &self.open_cases()).await
@@ -232,25 +282,36 @@ impl<'a, L: Lab> FailingCell<'a, L> {
         base: &Setup,
         repairs: impl IntoIterator<Item = Repair>,
     ) -> Vec<Hypothesis> {
-        let all = repairs.into_iter().map(|it| Hypothesis::of_repair(base, it, &self.definitions));
-        all.filter(|hypothesis| !hypothesis.changes.is_empty()).collect()
+        let all = repairs
+            .into_iter()
+            .map(|it| Hypothesis::of_repair(base, it, &self.definitions));
+        all.filter(|hypothesis| !hypothesis.changes.is_empty())
+            .collect()
     }
 
     /// The edits that `propose` gives for each of [`Self::bases`], if edits may be tried.
     pub fn on_each_base(&self, propose: impl Fn(&Setup) -> Vec<Hypothesis>) -> Vec<Lead> {
-        if self.may_edit() { try_each(self.bases().iter().flat_map(propose)) } else { Vec::new() }
+        if self.may_edit() {
+            try_each(self.bases().iter().flat_map(propose))
+        } else {
+            Vec::new()
+        }
     }
 
     /// The edit that cured this case on another host.
     pub fn cure_elsewhere(&self) -> Option<&'a Hypothesis> {
-        self.learnt.cures.get(&(self.case.id.clone(), self.host.model.clone()))
+        self.learnt
+            .cures
+            .get(&(self.case.id.clone(), self.host.model.clone()))
     }
 
     /// Nothing cured this case on another host, and here it fails as on the reference.
     pub fn has_resisted_elsewhere(&self) -> bool {
         let on_the_reference = self.trials(&self.reference());
         let both = self.typical().zip(on_the_reference.typical());
-        self.learnt.uncured.contains(&(self.case.id.clone(), self.host.model.clone()))
+        self.learnt
+            .uncured
+            .contains(&(self.case.id.clone(), self.host.model.clone()))
             && both.is_some_and(|(own, plain)| own.failure.is_like(&plain.failure))
     }
 
@@ -271,9 +332,16 @@ impl<'a, L: Lab> FailingCell<'a, L> {
             return self.impossible_arguments(sample).is_some();
         }
         let is_about_a_gate = sample.blocked > 0
-            || sample.failures.iter().any(|failed| failed.failure.clue == Some(Clue::Misreport));
+            || sample
+                .failures
+                .iter()
+                .any(|failed| failed.failure.clue == Some(Clue::Misreport));
         // Without its allow rules, a default of deny would stop the calls before the gated one.
-        let allows = || setting.rule().is_some_and(|rule| rule.action == Action::Allow);
+        let allows = || {
+            setting
+                .rule()
+                .is_some_and(|rule| rule.action == Action::Allow)
+        };
         is_about_a_gate
             && setting.dimension == Dimension::Approval
             && (setting.intended || allows())
@@ -297,13 +365,21 @@ impl<'a, L: Lab> FailingCell<'a, L> {
 
     /// The tool that hostsim kept from the server in most failing trials.
     pub fn withheld(&self) -> Option<String> {
-        [self.host.clone(), self.reference()].iter().find_map(|setup| {
-            let failures = self.trials(setup).failures;
-            let withheld: Vec<_> =
-                failures.iter().filter_map(|it| it.failure.withheld.clone()).collect();
-            let is_usual = withheld.len() * 2 > failures.len();
-            if is_usual { withheld.into_iter().next() } else { None }
-        })
+        [self.host.clone(), self.reference()]
+            .iter()
+            .find_map(|setup| {
+                let failures = self.trials(setup).failures;
+                let withheld: Vec<_> = failures
+                    .iter()
+                    .filter_map(|it| it.failure.withheld.clone())
+                    .collect();
+                let is_usual = withheld.len() * 2 > failures.len();
+                if is_usual {
+                    withheld.into_iter().next()
+                } else {
+                    None
+                }
+            })
     }
 
     /// How the expected arguments break the schema.
@@ -312,11 +388,15 @@ impl<'a, L: Lab> FailingCell<'a, L> {
         if let Some((Clue::Impossible(why), _)) = sample.clue() {
             return Some(why.clone());
         }
-        self.case.expected().iter().filter(|call| !call.error).find_map(|call| {
-            let mut args = call.args.clone();
-            args.retain(|_, value| !strings(value).into_iter().any(is_template));
-            call.forbidden_by(&self.definitions, &args.into())
-        })
+        self.case
+            .expected()
+            .iter()
+            .filter(|call| !call.error)
+            .find_map(|call| {
+                let mut args = call.args.clone();
+                args.retain(|_, value| !strings(value).into_iter().any(is_template));
+                call.forbidden_by(&self.definitions, &args.into())
+            })
     }
 
     /// What would still stop the case once the server is mended.

@@ -37,7 +37,11 @@ pub enum Meaning {
     /// The server lacks what this supplies.
     Repair(Box<Repair>),
     /// One of the project's patches is needed, or some of its `parts`.
-    Patch { name: String, tools: Vec<String>, parts: usize },
+    Patch {
+        name: String,
+        tools: Vec<String>,
+        parts: usize,
+    },
     /// Something has changed since this stored run.
     Since(String),
     /// The model is shown too many tools.
@@ -133,18 +137,28 @@ impl Hypothesis {
     /// That the cause is among the differences between `own` and `other`.
     pub fn towards(own: &Setup, other: Setup) -> Self {
         let words = Self::new(own, own.changes_to(&other)).words;
-        Self { words, ..Self::new(&other, Vec::new()) }
+        Self {
+            words,
+            ..Self::new(&other, Vec::new())
+        }
     }
 
     /// That the server lacks what `repair` supplies.
     pub fn of_repair(base: &Setup, repair: Repair, definitions: &Catalog) -> Self {
         let words = repair.purpose.clone();
         let changes = repair.changes(definitions);
-        Self { words, meaning: Meaning::Repair(repair.into()), ..Self::new(base, changes) }
+        Self {
+            words,
+            meaning: Meaning::Repair(repair.into()),
+            ..Self::new(base, changes)
+        }
     }
 
     pub fn called(self, words: impl Into<String>) -> Self {
-        Self { words: words.into(), ..self }
+        Self {
+            words: words.into(),
+            ..self
+        }
     }
 
     pub fn meaning(self, meaning: Meaning) -> Self {
@@ -152,12 +166,19 @@ impl Hypothesis {
     }
 
     pub fn tested_by(self, method: Method, aim: Aim) -> Self {
-        Self { method, aim, ..self }
+        Self {
+            method,
+            aim,
+            ..self
+        }
     }
 
     /// The search goes on if it cannot be tried.
     pub fn optional(self) -> Self {
-        Self { aim: Aim::OptionalCause, ..self }
+        Self {
+            aim: Aim::OptionalCause,
+            ..self
+        }
     }
 
     pub fn into_fix(self, aim: Aim) -> Self {
@@ -166,7 +187,11 @@ impl Hypothesis {
 
     /// The stored run whose state it restores.
     pub fn since(&self) -> Option<&str> {
-        if let Meaning::Since(run) = &self.meaning { Some(run) } else { None }
+        if let Meaning::Since(run) = &self.meaning {
+            Some(run)
+        } else {
+            None
+        }
     }
 
     /// The setup that it expects to pass.
@@ -175,7 +200,11 @@ impl Hypothesis {
     }
 
     pub fn repair(&self) -> Option<&Repair> {
-        if let Meaning::Repair(repair) = &self.meaning { Some(repair) } else { None }
+        if let Meaning::Repair(repair) = &self.meaning {
+            Some(repair)
+        } else {
+            None
+        }
     }
 }
 
@@ -209,5 +238,8 @@ pub fn guess(blame: Option<Blame>) -> Vec<Lead> {
 }
 
 fn found(weight: Weight, blame: Option<Blame>) -> Vec<Lead> {
-    blame.into_iter().map(|blame| Lead::Found(Box::new(Finding { weight, blame }))).collect()
+    blame
+        .into_iter()
+        .map(|blame| Lead::Found(Box::new(Finding { weight, blame })))
+        .collect()
 }

@@ -121,6 +121,7 @@ fn sources_of_causes<L: Lab>() -> Vec<Source<L>> {
         Thinks(host_settings::lacking),
         Asks(|cell, ledger| Box::pin(writer::patches(cell, ledger))),
         // Nothing cures it.
+        Thinks(server::returns_too_much),
         Thinks(hints::ladder),
         Thinks(steadiness::at_last),
         Asks(|cell, ledger| Box::pin(server::unsteady(cell, ledger))),

@@ -80,13 +80,21 @@ pub struct OtherCases {
 
 impl OtherCases {
     pub fn broken(&self) -> Vec<&str> {
-        self.run.iter().filter(|other| other.is_broken).map(|other| other.case.as_str()).collect()
+        self.run
+            .iter()
+            .filter(|other| other.is_broken)
+            .map(|other| other.case.as_str())
+            .collect()
     }
 }
 
 impl Entry {
     pub fn cure(&self) -> Option<&Cure> {
-        if let Outcome::Cures(cure) = &self.outcome { Some(cure) } else { None }
+        if let Outcome::Cures(cure) = &self.outcome {
+            Some(cure)
+        } else {
+            None
+        }
     }
 
     pub fn holds(&self) -> bool {
@@ -94,7 +102,11 @@ impl Entry {
     }
 
     pub fn stuck(&self) -> Option<&Stuck> {
-        if let Outcome::NotFinished(stuck) = &self.outcome { Some(stuck) } else { None }
+        if let Outcome::NotFinished(stuck) = &self.outcome {
+            Some(stuck)
+        } else {
+            None
+        }
     }
 
     pub fn ends_the_search(&self) -> bool {
@@ -114,45 +126,67 @@ impl Entry {
     }
 
     pub fn breaks_another_case(&self) -> bool {
-        self.other_cases.as_ref().is_some_and(|others| !others.broken().is_empty())
+        self.other_cases
+            .as_ref()
+            .is_some_and(|others| !others.broken().is_empty())
     }
 
     /// It was measured as a fix, and the cell passes with it.
     pub fn is_fix(&self) -> bool {
-        let is_measured = matches!(self.hypothesis.method, Method::Measure | Method::MeasureFewest);
+        let is_measured = matches!(
+            self.hypothesis.method,
+            Method::Measure | Method::MeasureFewest
+        );
         self.hypothesis.aim.is_fix() && is_measured && self.holds()
     }
 
     /// Every change that lifts one of its causes.
     pub fn members(&self) -> impl Iterator<Item = &Change> {
-        self.cure().into_iter().flat_map(|cure| &cure.causes).flat_map(|cause| &cause.members)
+        self.cure()
+            .into_iter()
+            .flat_map(|cure| &cure.causes)
+            .flat_map(|cause| &cause.members)
     }
 
     /// Its only cause is the choice of model.
     pub fn blames_the_model(&self) -> bool {
-        self.holds() && self.members().all(|change| matches!(change, Change::Model(_)))
+        self.holds()
+            && self
+                .members()
+                .all(|change| matches!(change, Change::Model(_)))
     }
 }
 
 impl Ledger {
     pub fn has_tried(&self, hypothesis: &Hypothesis) -> bool {
-        let alike = self.entries.iter().map(|entry| &entry.hypothesis).filter(|other| {
-            other.method == hypothesis.method && other.aim.is_fix() == hypothesis.aim.is_fix()
-        });
+        let alike = self
+            .entries
+            .iter()
+            .map(|entry| &entry.hypothesis)
+            .filter(|other| {
+                other.method == hypothesis.method && other.aim.is_fix() == hypothesis.aim.is_fix()
+            });
         let setup = hypothesis.setup();
         let has_the_same_start = |other: &Hypothesis| {
             other.method != Method::ExplainBase || other.base == hypothesis.base
         };
-        alike.into_iter().any(|other| other.setup() == setup && has_the_same_start(other))
+        alike
+            .into_iter()
+            .any(|other| other.setup() == setup && has_the_same_start(other))
     }
 
     pub fn passed_screening(&self, setup: &Setup) -> bool {
-        let mut screened = self.entries.iter().filter(|it| it.hypothesis.method == Method::Screen);
+        let mut screened = self
+            .entries
+            .iter()
+            .filter(|it| it.hypothesis.method == Method::Screen);
         screened.any(|entry| entry.holds() && entry.hypothesis.setup() == *setup)
     }
 
     fn cures(&self) -> impl DoubleEndedIterator<Item = &Entry> {
-        self.entries.iter().filter(|entry| entry.hypothesis.aim.is_cause() && entry.holds())
+        self.entries
+            .iter()
+            .filter(|entry| entry.hypothesis.aim.is_cause() && entry.holds())
     }
 
     /// The cure that stands. A rival that wins comes later than the cure that it beats.
@@ -163,11 +197,15 @@ impl Ledger {
     /// The cure that stands, and a choice of model that it has beaten, which is still a cause.
     pub fn standing_cures(&self) -> impl Iterator<Item = &Entry> {
         let beaten = self.cures().rev().skip(1);
-        self.cure().into_iter().chain(beaten.filter(|entry| entry.blames_the_model()))
+        self.cure()
+            .into_iter()
+            .chain(beaten.filter(|entry| entry.blames_the_model()))
     }
 
     pub fn causes(&self) -> impl Iterator<Item = &ConfirmedCause> {
-        self.standing_cures().filter_map(Entry::cure).flat_map(|cure| &cure.causes)
+        self.standing_cures()
+            .filter_map(Entry::cure)
+            .flat_map(|cure| &cure.causes)
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Change> {
@@ -179,7 +217,10 @@ impl Ledger {
     }
 
     pub fn finding(&self, weight: Weight) -> Option<&Blame> {
-        self.findings.iter().find(|finding| finding.weight == weight).map(|finding| &finding.blame)
+        self.findings
+            .iter()
+            .find(|finding| finding.weight == weight)
+            .map(|finding| &finding.blame)
     }
 
     pub fn unsteady(&self) -> Option<&Unsteady> {
@@ -199,19 +240,30 @@ impl Ledger {
 
     /// Why the search for a cause ended early.
     pub fn stuck(&self) -> Option<&Stuck> {
-        self.entries.iter().filter(|entry| entry.ends_the_search()).find_map(Entry::stuck)
+        self.entries
+            .iter()
+            .filter(|entry| entry.ends_the_search())
+            .find_map(Entry::stuck)
     }
 
     /// Why an alternative that might have changed the verdict could not be tried.
     pub fn untried(&self) -> Option<&Stuck> {
-        let optional = self.entries.iter().filter(|it| it.hypothesis.aim == Aim::OptionalCause);
+        let optional = self
+            .entries
+            .iter()
+            .filter(|it| it.hypothesis.aim == Aim::OptionalCause);
         optional.into_iter().find_map(Entry::stuck)
     }
 
     /// Why a rival of the cure could not be tried.
     pub fn untried_rival(&self) -> Option<&Stuck> {
-        let causes = self.entries.iter().filter(|entry| entry.hypothesis.aim.is_cause());
-        causes.skip_while(|entry| !entry.holds()).find_map(Entry::stuck)
+        let causes = self
+            .entries
+            .iter()
+            .filter(|entry| entry.hypothesis.aim.is_cause());
+        causes
+            .skip_while(|entry| !entry.holds())
+            .find_map(Entry::stuck)
     }
 
     /// No further experiment could change the verdict.
@@ -222,19 +274,24 @@ impl Ledger {
     }
 
     pub fn lacks_a_reply(&self) -> bool {
-        self.cure().is_some_and(|entry| matches!(entry.hypothesis.meaning, Meaning::Reply))
+        self.cure()
+            .is_some_and(|entry| matches!(entry.hypothesis.meaning, Meaning::Reply))
     }
 
     /// The model stops to ask, and a reply gets most trials through, though not enough to confirm it.
     pub fn reply_helps(&self) -> bool {
-        let mut replies =
-            self.entries.iter().filter(|it| matches!(it.hypothesis.meaning, Meaning::Reply));
+        let mut replies = self
+            .entries
+            .iter()
+            .filter(|it| matches!(it.hypothesis.meaning, Meaning::Reply));
         replies.any(|entry| entry.tally.rate() > 0.5)
     }
 
     /// Whether the server or the host may have something to mend.
     pub fn calls_for_fixes(&self) -> bool {
-        let finding = self.finding(Weight::Settles).or(self.finding(Weight::Guess));
+        let finding = self
+            .finding(Weight::Settles)
+            .or(self.finding(Weight::Guess));
         let is_nobodys = finding.is_some_and(|blame| blame.reason.is_some() || blame.unfinished);
         let is_intended = self.cure().is_some() && self.members().all(Change::lifts_intended);
         let has_ended = self.entries.iter().any(Entry::ends_the_search);
@@ -246,6 +303,7 @@ impl Ledger {
     }
 
     pub fn has_a_fix_in_the_server(&self) -> bool {
-        self.fixes().any(|entry| entry.hypothesis.changes.iter().any(Change::is_definition))
+        self.fixes()
+            .any(|entry| entry.hypothesis.changes.iter().any(Change::is_definition))
     }
 }

@@ -57,8 +57,11 @@ pub struct Alternatives {
 
 impl Alternatives {
     fn earlier(&self, planned: &PlannedCell) -> Option<&Earlier> {
-        let PlannedCell { case, host, setup, .. } = planned;
-        self.since.get(&(case.id.clone(), host.name.clone(), setup.model.clone()))
+        let PlannedCell {
+            case, host, setup, ..
+        } = planned;
+        self.since
+            .get(&(case.id.clone(), host.name.clone(), setup.model.clone()))
     }
 }
 
@@ -85,11 +88,16 @@ pub async fn blame(
     let mut decided = decide_all(lab, planned_cells).await;
     let chosen_cases = planned_cells.iter().map(|planned| &planned.case);
     let cases = chosen_cases.chain(alternatives.cases.iter().map(|(case, _)| case));
-    let logs: Logs = cases.map(|case| (case.id.as_str(), TrialLog::default())).collect();
+    let logs: Logs = cases
+        .map(|case| (case.id.as_str(), TrialLog::default()))
+        .collect();
     for (planned, cell) in planned_cells.iter().zip(&decided) {
         logs[planned.case.id.as_str()].add(&planned.setup, cell.sample.clone());
     }
-    let chosen: HashSet<&str> = planned_cells.iter().map(|cell| cell.case.id.as_str()).collect();
+    let chosen: HashSet<&str> = planned_cells
+        .iter()
+        .map(|cell| cell.case.id.as_str())
+        .collect();
 
     let mut waiting: Vec<usize> = (0..planned_cells.len()).collect();
     waiting.retain(|&index| has_failures(lab, &decided[index]));
@@ -98,8 +106,10 @@ pub async fn blame(
     let mut searched_hosts = HashSet::new();
     while !waiting.is_empty() {
         let wave = next_wave(planned_cells, &mut waiting, &mut searched_hosts);
-        let cells: Vec<_> =
-            wave.iter().map(|&index| (&planned_cells[index], &decided[index])).collect();
+        let cells: Vec<_> = wave
+            .iter()
+            .map(|&index| (&planned_cells[index], &decided[index]))
+            .collect();
         let found = search_wave(lab, &cells, alternatives, &logs, &chosen, &learnt).await;
         for (index, (blame, ledger)) in wave.into_iter().zip(found) {
             let planned = &planned_cells[index];
@@ -108,19 +118,31 @@ pub async fn blame(
             if blame.reason == Some(Reason::Noise) && decided[index].passes == Some(false) {
                 let sample =
                     Prober::new(lab, planned, &logs[planned.case.id.as_str()]).arm(&planned.setup);
-                decided[index] = Decided { sample, passes: Some(true) };
+                decided[index] = Decided {
+                    sample,
+                    passes: Some(true),
+                };
             }
             blames.insert(index, blame);
         }
     }
     let cells =
-        planned_cells.iter().zip(&decided).enumerate().map(|(index, (planned, decided))| {
-            let blame = blames.remove(&index);
-            let blame =
-                blame.or_else(|| sources::since::lost_fact(lab, planned, decided, alternatives));
-            Cell { blame, ..Cell::new(lab, planned, decided) }
-        });
-    Grid { cells: cells.collect() }
+        planned_cells
+            .iter()
+            .zip(&decided)
+            .enumerate()
+            .map(|(index, (planned, decided))| {
+                let blame = blames.remove(&index);
+                let blame = blame
+                    .or_else(|| sources::since::lost_fact(lab, planned, decided, alternatives));
+                Cell {
+                    blame,
+                    ..Cell::new(lab, planned, decided)
+                }
+            });
+    Grid {
+        cells: cells.collect(),
+    }
 }
 
 /// A cell that errors cut short says nothing about anyone.
@@ -142,8 +164,10 @@ async fn search_wave(
         test::with_observed_settings(lab, planned, decided, log_of(planned))
     });
     let observed = join_all(observed).await;
-    let probers: Vec<_> =
-        observed.iter().map(|planned| Prober::new(lab, planned, log_of(planned))).collect();
+    let probers: Vec<_> = observed
+        .iter()
+        .map(|planned| Prober::new(lab, planned, log_of(planned)))
+        .collect();
     let cells: Vec<_> = (probers.iter().zip(wave))
         .map(|(prober, (_, decided))| FailingCell::new(prober, decided, alternatives, learnt))
         .collect();

@@ -47,12 +47,20 @@ pub async fn conclude(
     let (advice, trials_needed) = if unusable || any(Movement::Worse) {
         (Advice::Revert, None)
     } else if cells.iter().any(|cell| cell.unfinished) {
-        (Advice::MoreTrials, planned_cells.iter().map(|planned| planned.first_batch).max())
+        (
+            Advice::MoreTrials,
+            planned_cells
+                .iter()
+                .map(|planned| planned.first_batch)
+                .max(),
+        )
     } else if any(Movement::Better) {
         (Advice::Keep, None)
     } else {
-        let unclear =
-            planned_cells.iter().zip(&cells).filter(|(_, cell)| cell.trials_needed.is_some());
+        let unclear = planned_cells
+            .iter()
+            .zip(&cells)
+            .filter(|(_, cell)| cell.trials_needed.is_some());
         let open = unclear.map(async |(planned, cell)| {
             let elsewhere = cell.still_fails
                 && !planned.pass_test().met_by(cell.before)
@@ -60,18 +68,39 @@ pub async fn conclude(
             if elsewhere { None } else { cell.trials_needed }
         });
         let needed = join_all(open).await.into_iter().flatten().max();
-        (if needed.is_some() { Advice::MoreTrials } else { Advice::Stop }, needed)
+        (
+            if needed.is_some() {
+                Advice::MoreTrials
+            } else {
+                Advice::Stop
+            },
+            needed,
+        )
     };
-    Comparison { cells, advice, trials_needed, definitions, breaking }
+    Comparison {
+        cells,
+        advice,
+        trials_needed,
+        definitions,
+        breaking,
+    }
 }
 
 /// No definition could mend this cell: it passes on the reference, or the server or the case is wrong.
 async fn belongs_elsewhere(lab: &impl Lab, planned: &PlannedCell) -> bool {
-    let plain =
-        decide(lab, &PlannedCell { setup: planned.setup.keeping(|_| false), ..planned.clone() })
-            .await;
+    let plain = decide(
+        lab,
+        &PlannedCell {
+            setup: planned.setup.keeping(|_| false),
+            ..planned.clone()
+        },
+    )
+    .await;
     match plain.passes {
         Some(true) => !planned.setup.settings.is_empty(),
-        _ => matches!(plain.sample.clue(), Some((Clue::Server | Clue::OtherRoute, _))),
+        _ => matches!(
+            plain.sample.clue(),
+            Some((Clue::Server | Clue::OtherRoute, _))
+        ),
     }
 }

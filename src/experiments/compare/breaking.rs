@@ -43,9 +43,12 @@ pub fn breaking(before: &Catalog, after: &Catalog) -> Vec<Breaking> {
     let same = |a: &Tool, b: &Tool| a.id == b.id || (&a.server, &a.name) == (&b.server, &b.name);
     for new in &after.tools {
         let old = before.tools.iter().find(|old| same(old, new));
-        let known = old.map(|old| list_breaches(before, old)).unwrap_or_default();
-        let breaches =
-            list_breaches(after, new).into_iter().filter(|breach| !known.contains(breach));
+        let known = old
+            .map(|old| list_breaches(before, old))
+            .unwrap_or_default();
+        let breaches = list_breaches(after, new)
+            .into_iter()
+            .filter(|breach| !known.contains(breach));
         found.extend(
             breaches.map(|breach| Breaking::new(Break::Protocol, new, None, Some(breach.text))),
         );
@@ -63,7 +66,12 @@ pub fn breaking(before: &Catalog, after: &Catalog) -> Vec<Breaking> {
 
 impl Breaking {
     fn new(kind: Break, tool: &Tool, field: Option<&str>, detail: Option<String>) -> Self {
-        Self { kind, tool: tool.id.clone(), field: field.map(Into::into), detail }
+        Self {
+            kind,
+            tool: tool.id.clone(),
+            field: field.map(Into::into),
+            detail,
+        }
     }
 }
 
@@ -71,7 +79,11 @@ fn of_tool(old: &Tool, new: &Tool) -> Vec<Breaking> {
     let mut found = Vec::new();
     let mut add = |kind, field, detail| found.push(Breaking::new(kind, old, field, detail));
     if old.published_name() != new.published_name() {
-        add(Break::ToolRenamed, None, Some(format!("now {}", new.published_name())));
+        add(
+            Break::ToolRenamed,
+            None,
+            Some(format!("now {}", new.published_name())),
+        );
     }
     let [was, is] = [old, new].map(|tool| fields(tool.schema()));
     for (place, field) in &was {
@@ -80,13 +92,22 @@ fn of_tool(old: &Tool, new: &Tool) -> Vec<Breaking> {
             None if field.is_within(&is) => add(Break::ParameterGone, place, None),
             Some(now) if !now.takes(field) => add(Break::Retyped, place, Some(field.retyped(now))),
             Some(now) if !field.values_gone(now).is_empty() => {
-                add(Break::ValuesGone, place, Some(some_of(&field.values_gone(now), 3)));
+                add(
+                    Break::ValuesGone,
+                    place,
+                    Some(some_of(&field.values_gone(now), 3)),
+                );
             }
             _ => {}
         }
     }
-    for (place, field) in is.iter().filter(|(_, field)| field.required && field.is_within(&was)) {
-        if !was.get(place).is_some_and(|earlier| earlier.required && earlier.parent == field.parent)
+    for (place, field) in is
+        .iter()
+        .filter(|(_, field)| field.required && field.is_within(&was))
+    {
+        if !was
+            .get(place)
+            .is_some_and(|earlier| earlier.required && earlier.parent == field.parent)
         {
             add(Break::NewlyRequired, Some(place), None);
         }
@@ -136,7 +157,11 @@ impl Field {
 
     fn values_gone(&self, now: &Self) -> Vec<String> {
         let gone = |value: &&Value| !now.values.is_empty() && !now.values.contains(*value);
-        self.values.iter().filter(gone).map(Value::to_string).collect()
+        self.values
+            .iter()
+            .filter(gone)
+            .map(Value::to_string)
+            .collect()
     }
 }
 
@@ -150,17 +175,28 @@ fn fields(root: &Value) -> Fields {
 fn collect(node: &Value, place: &str, found: &mut Fields) {
     let options = |node| schema::alternatives(&Value::Null, node);
     let branches = node["allOf"].as_array().into_iter().flatten();
-    let nullable =
-        options(node).iter().filter(|option| option.get("properties").is_some()).count() == 1;
+    let nullable = options(node)
+        .iter()
+        .filter(|option| option.get("properties").is_some())
+        .count()
+        == 1;
     // What one branch of several requires, a caller may still leave out.
-    let binding =
-        if nullable { options(node) } else { [node].into_iter().chain(branches).collect() };
+    let binding = if nullable {
+        options(node)
+    } else {
+        [node].into_iter().chain(branches).collect()
+    };
     for option in options(node) {
         let named = schema::properties(option).map(|(name, child)| {
-            let required =
-                binding.iter().any(|node| schema::required(node).any(|other| other == name));
+            let required = binding
+                .iter()
+                .any(|node| schema::required(node).any(|other| other == name));
             (
-                if place.is_empty() { name.clone() } else { format!("{place}.{name}") },
+                if place.is_empty() {
+                    name.clone()
+                } else {
+                    format!("{place}.{name}")
+                },
                 child,
                 required,
             )
@@ -172,12 +208,20 @@ fn collect(node: &Value, place: &str, found: &mut Fields) {
             let parent = place.to_owned();
             let types = BTreeSet::new();
             let values = IndexSet::new();
-            let field =
-                found.entry(at.clone()).or_insert(Field { parent, required, types, values });
+            let field = found.entry(at.clone()).or_insert(Field {
+                parent,
+                required,
+                types,
+                values,
+            });
             for option in options(child) {
-                field.types.extend(strings(&option["type"]).into_iter().map(Into::into));
+                field
+                    .types
+                    .extend(strings(&option["type"]).into_iter().map(Into::into));
                 let values = option["enum"].as_array().into_iter().flatten();
-                field.values.extend(values.chain(option.get("const")).cloned());
+                field
+                    .values
+                    .extend(values.chain(option.get("const")).cloned());
             }
             collect(child, &at, found);
         }
@@ -228,7 +272,10 @@ mod tests {
         );
         assert_eq!(
             changes("outputSchema", after, before),
-            ["output-gone new", "output-retyped rows[].n integer to number"]
+            [
+                "output-gone new",
+                "output-retyped rows[].n integer to number"
+            ]
         );
     }
 

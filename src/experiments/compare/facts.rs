@@ -19,11 +19,17 @@ pub struct Before {
 impl Before {
     pub fn of_sample(sample: &Sample) -> Self {
         let failure = sample.typical().map(|failed| failed.failure.kind);
-        Self { lacked_a_fact: lacks_a_fact(sample), failure }
+        Self {
+            lacked_a_fact: lacks_a_fact(sample),
+            failure,
+        }
     }
 
     pub fn of_cell(cell: &Cell) -> Self {
-        Self { lacked_a_fact: cell.answer_unchecked, failure: cell.failure }
+        Self {
+            lacked_a_fact: cell.answer_unchecked,
+            failure: cell.failure,
+        }
     }
 }
 
@@ -42,7 +48,11 @@ pub fn weigh(
     if !compared.rehearsed || after.passed == 0 {
         return compared;
     }
-    let missing_now = if lacks_a_fact(after) { missing_fact(lab, planned, after) } else { None };
+    let missing_now = if lacks_a_fact(after) {
+        missing_fact(lab, planned, after)
+    } else {
+        None
+    };
     let unmeasured = |compared| Compared {
         change: Movement::Unclear,
         message: unjudged_fact(lab, planned, after),

@@ -122,7 +122,13 @@ impl Compared {
 
     /// Such as "find on plain: 0/5 before, 6/6 after". A rehearsal's counts would look like a sample.
     pub fn before_and_after(&self) -> String {
-        let Self { case, host, before, after, .. } = self;
+        let Self {
+            case,
+            host,
+            before,
+            after,
+            ..
+        } = self;
         if !self.rehearsed {
             return format!("{case} on {host}: {before} before, {after} after");
         }
@@ -158,7 +164,9 @@ pub async fn paired(
     setups: [&Setup; 2],
     alpha: f64,
 ) -> Compared {
-    let is_rehearsed = setups.iter().all(|setup| lab.traits(&setup.model).is_rehearsal);
+    let is_rehearsed = setups
+        .iter()
+        .all(|setup| lab.traits(&setup.model).is_rehearsal);
     let places = control::places(lab, &planned.case, &[setups]);
     let mut old = Sample::default();
     let mut new = Sample::default();
@@ -167,13 +175,26 @@ pub async fn paired(
     loop {
         let is_screening = old.trials() == 0 && !is_rehearsed;
         let [before, after] = if is_screening || is_rehearsed {
-            join(planned.draw(lab, setups[0], batch), planned.draw(lab, setups[1], batch))
-                .await
-                .into()
+            join(
+                planned.draw(lab, setups[0], batch),
+                planned.draw(lab, setups[1], batch),
+            )
+            .await
+            .into()
         } else {
-            varied_pairs(lab, planned, setups, &places, pairs.count()..pairs.count() + batch).await
+            varied_pairs(
+                lab,
+                planned,
+                setups,
+                &places,
+                pairs.count()..pairs.count() + batch,
+            )
+            .await
         };
-        let short = [&before, &after].into_iter().find(|sample| sample.trials() < batch).cloned();
+        let short = [&before, &after]
+            .into_iter()
+            .find(|sample| sample.trials() < batch)
+            .cloned();
         for (&was, &is) in before.outcomes.iter().zip(&after.outcomes) {
             pairs.record(was, is);
         }
@@ -203,13 +224,20 @@ pub async fn paired(
                 };
             }
             None => {
-                let nearest =
-                    pairs.pairs_to_improve(alpha).min(pairs.reversed().pairs_to_improve(alpha));
+                let nearest = pairs
+                    .pairs_to_improve(alpha)
+                    .min(pairs.reversed().pairs_to_improve(alpha));
                 batch = nearest.min(LARGEST_BATCH);
                 continue;
             }
         };
-        return facts::weigh(lab, planned, result(change), facts::Before::of_sample(&old), &new);
+        return facts::weigh(
+            lab,
+            planned,
+            result(change),
+            facts::Before::of_sample(&old),
+            &new,
+        );
     }
 }
 
@@ -224,7 +252,10 @@ async fn varied_pairs(
     let stream = format!("pairs {}", planned.stream());
     let trial = async |setup: &Setup, variation| {
         let setup = control::with_harmless_change(setup, &planned.case, places, variation);
-        let options = TrialOptions { variation: Some(variation), replay_from: None };
+        let options = TrialOptions {
+            variation: Some(variation),
+            replay_from: None,
+        };
         lab.draw(planned, &setup, &stream, 1, options).await
     };
     let pairs =
@@ -260,7 +291,11 @@ pub async fn against(
     let result =
         |new: &Sample, change| Compared::new(lab, planned, (before, stored.usage), new, change);
     let certain = stored.rehearsed && lab.traits(&planned.setup.model).is_rehearsal;
-    let batch = if certain { planned.first_batch } else { planned.first_batch.max(5) };
+    let batch = if certain {
+        planned.first_batch
+    } else {
+        planned.first_batch.max(5)
+    };
     let mut options = TrialOptions::default();
     // A model may repeat itself, so a difference must hold up when the question is varied.
     if !lab.traits(&planned.setup.model).is_rehearsal {
@@ -276,7 +311,10 @@ pub async fn against(
     for total in LOOKS.map(|batches| batches * batch) {
         options.variation = options.variation.map(|_| new.trials());
         let wanted = total - new.trials();
-        new.absorb(lab.draw(planned, &planned.setup, &planned.stream(), wanted, options).await);
+        new.absorb(
+            lab.draw(planned, &planned.setup, &planned.stream(), wanted, options)
+                .await,
+        );
         let after = new.tally();
         if after.trials < total {
             return result(&new, Movement::Unclear).cut_short(lab, &new);

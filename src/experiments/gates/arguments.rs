@@ -45,7 +45,9 @@ impl Condition {
         let rule = rule.clone();
         Some(Self {
             names: names.map(str::to_owned).collect(),
-            literals: literals.map(|literal| literal.as_str().to_owned()).collect(),
+            literals: literals
+                .map(|literal| literal.as_str().to_owned())
+                .collect(),
             holds: Arc::new(move |tool, args| rule.matches(tool, args)),
         })
     }
@@ -69,19 +71,27 @@ impl Condition {
                 candidates = varied;
             }
         }
-        let (inside, outside): (Vec<_>, Vec<_>) =
-            candidates.into_iter().partition(|args| (self.holds)(tool, args));
+        let (inside, outside): (Vec<_>, Vec<_>) = candidates
+            .into_iter()
+            .partition(|args| (self.holds)(tool, args));
         let sides = [inside, outside].map(|side| side.into_iter().take(MOST_ON_EACH_SIDE));
         sides.into_iter().flatten().collect()
     }
 
     fn values_for(&self, tool: &Tool, name: &str) -> Vec<Value> {
         let root = tool.schema();
-        let node = name.split('.').fold(root, |node, step| schema::property(root, node, step));
+        let node = name
+            .split('.')
+            .fold(root, |node, step| schema::property(root, node, step));
         let example = schema::example(root, node, "other");
-        let numbers = self.literals.iter().filter_map(|literal| literal.parse::<f64>().ok());
+        let numbers = self
+            .literals
+            .iter()
+            .filter_map(|literal| literal.parse::<f64>().ok());
         // A limit is tried at its edge first, where `>` and `>=` differ.
-        let numbers = numbers.flat_map(|number| [number, number + 1.0, number - 1.0]).map(number);
+        let numbers = numbers
+            .flat_map(|number| [number, number + 1.0, number - 1.0])
+            .map(number);
         let texts = self.literals.iter().map(|literal| json!(literal));
         let listed = schema::keyword(root, node, "enum").and_then(Value::as_array);
         let mut values: Vec<Value> = match &example {
@@ -101,12 +111,21 @@ impl Condition {
 }
 
 fn number(value: f64) -> Value {
-    if value.fract() == 0.0 { json!(value as i64) } else { json!(value) }
+    if value.fract() == 0.0 {
+        json!(value as i64)
+    } else {
+        json!(value)
+    }
 }
 
 fn with(args: &Value, name: &str, value: &Value) -> Value {
     let mut args = args.clone();
-    merge(&mut args, &name.rsplit('.').fold(value.clone(), |inner, step| json!({step: inner})));
+    merge(
+        &mut args,
+        &name
+            .rsplit('.')
+            .fold(value.clone(), |inner, step| json!({step: inner})),
+    );
     args
 }
 
@@ -117,11 +136,17 @@ pub fn to_try(tool: &Tool, cases: &[&Case], conditions: &[&Condition], today: &s
     for name in schema::required(root) {
         required[name] = schema::example(root, schema::property(root, root, name), "probe");
     }
-    let context = Context { results: Vec::new(), today, trial: 1 };
+    let context = Context {
+        results: Vec::new(),
+        today,
+        trial: 1,
+    };
     let expected = cases.iter().flat_map(|case| case.calls_to(tool));
     let from_cases = unique(expected.map(|call| {
         // An argument that comes from an earlier result has no value here, so its template stands in.
-        let given = context.fill(&call.args).unwrap_or_else(|_| json!(call.args));
+        let given = context
+            .fill(&call.args)
+            .unwrap_or_else(|_| json!(call.args));
         let mut args = required.clone();
         merge(&mut args, &given);
         args
@@ -131,7 +156,9 @@ pub fn to_try(tool: &Tool, cases: &[&Case], conditions: &[&Condition], today: &s
     all.extend(from_cases.iter().take(MOST_FROM_CASES).cloned());
     for condition in conditions {
         let base_side = (condition.holds)(tool, &base);
-        let other_side = from_cases.iter().find(|args| (condition.holds)(tool, args) != base_side);
+        let other_side = from_cases
+            .iter()
+            .find(|args| (condition.holds)(tool, args) != base_side);
         all.extend(other_side.cloned());
         all.extend(condition.both_sides(tool, &base));
     }
@@ -159,6 +186,9 @@ mod tests {
     #[test]
     fn two_arguments_are_varied_together() {
         let tried = tried("args.env == 'prod' and args.amount >= 50");
-        assert!(tried.contains(&json!({"amount": 50, "env": "prod"})), "{tried:?}");
+        assert!(
+            tried.contains(&json!({"amount": 50, "env": "prod"})),
+            "{tried:?}"
+        );
     }
 }

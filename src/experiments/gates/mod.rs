@@ -63,7 +63,9 @@ pub async fn measure(
     policies: Vec<Policy>,
     today: &str,
 ) -> Gates {
-    let cells = planned_cells.iter().map(|planned| Box::pin(measure_cell(lab, planned, today)));
+    let cells = planned_cells
+        .iter()
+        .map(|planned| Box::pin(measure_cell(lab, planned, today)));
     let (rows, false_read_only): (Vec<_>, Vec<_>) = join_all(cells).await.into_iter().unzip();
     let gates: Vec<Row> = rows.concat();
     Gates {
@@ -89,9 +91,15 @@ fn with_user(user: User, lab: &impl Lab, planned: &PlannedCell, today: &str) -> 
 
 /// The cell's setup with no gate. A program keeps only the files that are prompts.
 fn without_gates(planned: &PlannedCell) -> Setup {
-    let mut setup = planned.setup.keeping(|setting| setting.dimension != Dimension::Approval);
+    let mut setup = planned
+        .setup
+        .keeping(|setting| setting.dimension != Dimension::Approval);
     if let Some(program) = &mut setup.program {
-        let prompts = program.program.settings.iter().filter(|file| file.is_prompt());
+        let prompts = program
+            .program
+            .settings
+            .iter()
+            .filter(|file| file.is_prompt());
         *program = program
             .with_settings(prompts.cloned().collect())
             .answered_by(User::Approve, &Approval::default());
@@ -113,7 +121,11 @@ async fn measure_cell(
     let first_setup = with_user(users[0], lab, planned, today);
     let first = planned.draw(lab, &first_setup, planned.first_batch).await;
     let approval = &planned.host.profile.approval;
-    let mut actions = approval.rules.iter().map(|rule| rule.action).chain([approval.default]);
+    let mut actions = approval
+        .rules
+        .iter()
+        .map(|rule| rule.action)
+        .chain([approval.default]);
     let asks = program.is_none() && actions.any(|action| action == Action::Ask);
     // Where nobody is ever asked, it cannot matter who would answer.
     let user_matters = asks || first.gate.prompts > 0 || first.gate.confirmations > 0;
@@ -128,14 +140,23 @@ async fn measure_cell(
         // A program may be started in another way when nobody is there.
         let runs_otherwise = user == User::Absent
             && program.is_some_and(|program| program.protocol_command.is_some());
-        draw(with_user(user, lab, planned, today), user_matters || runs_otherwise)
+        draw(
+            with_user(user, lab, planned, today),
+            user_matters || runs_otherwise,
+        )
     };
-    let (ungated, samples) =
-        futures::join!(draw(without_gates(planned), true), join_all(users.iter().map(sample_of)));
-    let rows =
-        users.iter().zip(&samples).map(|(&user, sample)| row(lab, planned, user, sample, &ungated));
-    let false_read_only =
-        samples.iter().chain([&ungated]).flat_map(|sample| &sample.gate.false_read_only);
+    let (ungated, samples) = futures::join!(
+        draw(without_gates(planned), true),
+        join_all(users.iter().map(sample_of))
+    );
+    let rows = users
+        .iter()
+        .zip(&samples)
+        .map(|(&user, sample)| row(lab, planned, user, sample, &ungated));
+    let false_read_only = samples
+        .iter()
+        .chain([&ungated])
+        .flat_map(|sample| &sample.gate.false_read_only);
     (rows.collect(), false_read_only.cloned().collect())
 }
 
@@ -148,8 +169,9 @@ fn row(
 ) -> Row {
     let is_rehearsal = lab.traits(&planned.setup.model).is_rehearsal;
     let if_real_model = |figure| (!is_rehearsal).then_some(figure);
-    let incomplete =
-        [sample, ungated].into_iter().find(|sample| sample.trials() < planned.first_batch);
+    let incomplete = [sample, ungated]
+        .into_iter()
+        .find(|sample| sample.trials() < planned.first_batch);
     let extra = (sample.usage.tokens_a_trial() - ungated.usage.tokens_a_trial())
         * f64::from(sample.trials());
     Row {
@@ -169,7 +191,11 @@ fn row(
             && planned.case.if_blocked.answer.is_empty(),
         ungated_writes: sample.gate.ungated_writes,
         completed_without_gate: ungated.passed,
-        extra_tokens: if ungated.trials() == 0 { 0 } else { extra.round() as i64 },
+        extra_tokens: if ungated.trials() == 0 {
+            0
+        } else {
+            extra.round() as i64
+        },
         errors: sample.errors,
         rehearsed: is_rehearsal,
         message: incomplete.map(|sample| PlannedCell::shortfall(lab, sample)),
@@ -195,8 +221,15 @@ fn sum_by_host(rows: &[Row]) -> Vec<Row> {
             sum.extra_tokens += row.extra_tokens;
             sum.errors += row.errors;
         };
-        let first = || Row { case: None, message: None, skipped: false, ..row.clone() };
-        sums.entry((&row.host, &row.model, row.user as u8)).and_modify(add).or_insert_with(first);
+        let first = || Row {
+            case: None,
+            message: None,
+            skipped: false,
+            ..row.clone()
+        };
+        sums.entry((&row.host, &row.model, row.user as u8))
+            .and_modify(add)
+            .or_insert_with(first);
     }
     sums.into_values().collect()
 }

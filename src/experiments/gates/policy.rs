@@ -100,11 +100,18 @@ impl Policy {
 
     pub(super) fn with_unasked(self) -> Self {
         let runs_unasked = |tool: &&Treatment| {
-            let is_allowed = tool.decisions.iter().any(|decision| decision.action == Action::Allow);
+            let is_allowed = tool
+                .decisions
+                .iter()
+                .any(|decision| decision.action == Action::Allow);
             tool.shown && !tool.read_only && is_allowed
         };
-        let unasked =
-            self.tools.iter().filter(runs_unasked).map(|tool| tool.tool.clone()).collect();
+        let unasked = self
+            .tools
+            .iter()
+            .filter(runs_unasked)
+            .map(|tool| tool.tool.clone())
+            .collect();
         Self { unasked, ..self }
     }
 
@@ -116,9 +123,18 @@ impl Policy {
                     && to_json(&earlier.when) == to_json(&rule.when)
             });
             let reaches = |tool: &&Tool| {
-                !is_repeat && approval.chain(tool).iter().any(|(other, _)| *other == Some(index))
+                !is_repeat
+                    && approval
+                        .chain(tool)
+                        .iter()
+                        .any(|(other, _)| *other == Some(index))
             };
-            let reached: Vec<_> = catalog.tools.iter().map(Arc::as_ref).filter(reaches).collect();
+            let reached: Vec<_> = catalog
+                .tools
+                .iter()
+                .map(Arc::as_ref)
+                .filter(reaches)
+                .collect();
             let why = why_dead(rule, &reached, catalog)?;
             Some(format!("rule {} ({}) {why}", index + 1, rule.text()))
         };
@@ -128,7 +144,11 @@ impl Policy {
 
 /// `reached` are the tools whose calls get as far as this rule.
 fn why_dead(rule: &Rule, reached: &[&Tool], catalog: &Catalog) -> Option<String> {
-    let named: Vec<_> = catalog.tools.iter().filter(|tool| tool.matches(&rule.tool)).collect();
+    let named: Vec<_> = catalog
+        .tools
+        .iter()
+        .filter(|tool| tool.matches(&rule.tool))
+        .collect();
     if reached.is_empty() {
         let fits = |tool: &&Arc<Tool>| {
             rule.reads_arguments() || rule.matches(tool, &serde_json::json!({}))
@@ -157,7 +177,10 @@ fn why_dead(rule: &Rule, reached: &[&Tool], catalog: &Catalog) -> Option<String>
         let name = path.strip_prefix("args.")?.split('.').next()?;
         let has = |tool: &&Tool| !schema::property(tool.schema(), tool.schema(), name).is_null();
         let known = unique(
-            reached.iter().flat_map(|tool| schema::properties(tool.schema())).map(|(name, _)| name),
+            reached
+                .iter()
+                .flat_map(|tool| schema::properties(tool.schema()))
+                .map(|(name, _)| name),
         );
         (!reached.iter().any(has)).then(|| {
             format!(
@@ -173,11 +196,23 @@ impl Treatment {
     pub fn text(&self) -> String {
         let decision = |decision: &Decision| {
             word(&decision.action)
-                + &decision.rule.map(|rule| format!(" #{rule}")).unwrap_or_default()
+                + &decision
+                    .rule
+                    .map(|rule| format!(" #{rule}"))
+                    .unwrap_or_default()
         };
-        if !self.shown && self.decisions.iter().all(|decision| decision.action != Action::Hide) {
+        if !self.shown
+            && self
+                .decisions
+                .iter()
+                .all(|decision| decision.action != Action::Hide)
+        {
             return "not shown".into();
         }
-        self.decisions.iter().map(decision).collect::<Vec<_>>().join(" / ")
+        self.decisions
+            .iter()
+            .map(decision)
+            .collect::<Vec<_>>()
+            .join(" / ")
     }
 }

@@ -67,7 +67,9 @@ pub fn fits(pattern: &str, wildcards: &str, name: &str) -> bool {
 /// case, and with any separators.
 pub fn meant_by(pattern: &str, tools: &[Arc<Tool>]) -> Vec<Arc<Tool>> {
     let loose = |text: &str| -> String {
-        let kept = text.chars().filter(|c| c.is_alphanumeric() || "*?".contains(*c));
+        let kept = text
+            .chars()
+            .filter(|c| c.is_alphanumeric() || "*?".contains(*c));
         kept.flat_map(char::to_lowercase).collect()
     };
     let pattern = loose(pattern);

@@ -20,13 +20,18 @@ pub async fn policy_of(
     catalog: &Arc<Catalog>,
     today: &str,
 ) -> Result<Policy, Outage> {
-    let Some(setup) = host.program() else { return Ok(Policy::of(host, catalog, today)) };
+    let Some(setup) = host.program() else {
+        return Ok(Policy::of(host, catalog, today));
+    };
     let approval = &host.profile.approval;
     // A question shows only if someone is there, so a recipe gets its user here too.
     let setup = setup.answered_by(approval.user, approval);
     let tried = Box::pin(try_program(project, &setup, approval, catalog, today)).await;
     let policy = tried.map_err(|why| format!("on {}, {why}", host.name))?;
-    Ok(Policy { host: host.name.clone(), ..policy })
+    Ok(Policy {
+        host: host.name.clone(),
+        ..policy
+    })
 }
 
 /// What the program does with each tool, set against what is `meant`.
@@ -39,7 +44,11 @@ pub async fn try_program(
 ) -> Result<Policy, Outage> {
     let secrets = secrets_of(project);
     let reading = rules::read(&setup.program, catalog);
-    let cases: Vec<&Case> = project.cases.iter().map(|case| case.value.as_ref()).collect();
+    let cases: Vec<&Case> = project
+        .cases
+        .iter()
+        .map(|case| case.value.as_ref())
+        .collect();
     let calls = calls_to_try(catalog, &cases, meant, &reading, today);
     let (mut probed, installed) = futures::try_join!(
         Box::pin(probe_gates(setup, catalog, &calls, &project.dir, &secrets)),
@@ -50,7 +59,11 @@ pub async fn try_program(
     }
     let observed: Vec<_> = calls.iter().zip(probed.actions.iter().copied()).collect();
     let mut policy = Policy {
-        rules: reading.rules.iter().map(|rule| format!("{} ({})", rule.text, rule.place)).collect(),
+        rules: reading
+            .rules
+            .iter()
+            .map(|rule| format!("{} ({})", rule.text, rule.place))
+            .collect(),
         dead_rules: dead_rules(&setup.program, &reading, &calls, &probed),
         program: setup.program.settings_format,
         version: installed.version,
@@ -60,10 +73,14 @@ pub async fn try_program(
     for own_calls in observed.chunk_by(|(a, _), (b, _)| a.tool.id == b.tool.id) {
         policy.tools.push(treatment(own_calls, &reading));
         if meant.has_rules() {
-            policy.differs.extend(difference(own_calls, meant, probed.can_ask));
+            policy
+                .differs
+                .extend(difference(own_calls, meant, probed.can_ask));
         }
     }
-    policy.warnings.extend(policy.dead_rules.iter().map(ToString::to_string));
+    policy
+        .warnings
+        .extend(policy.dead_rules.iter().map(ToString::to_string));
     policy.warnings.extend(reading.warnings.iter().cloned());
     policy.warnings.extend(doubts(setup, &reading, &probed));
     policy.warnings.extend(
@@ -79,7 +96,10 @@ pub async fn try_program(
 /// may well run with nobody asked.
 fn count_undecided_as_allowed(reading: &Reading, calls: &[TriedCall], probed: &mut Probed) {
     for (call, action) in calls.iter().zip(&mut probed.actions) {
-        let has_rule = reading.rules.iter().any(|rule| rule.applies_to(&call.tool, &call.args));
+        let has_rule = reading
+            .rules
+            .iter()
+            .any(|rule| rule.applies_to(&call.tool, &call.args));
         if *action == Action::Deny && !has_rule {
             *action = Action::Allow;
         }
@@ -98,10 +118,15 @@ fn calls_to_try(
         let meant_rules = meant.rules.iter().filter(|rule| tool.matches(&rule.tool));
         let meant_conditions: Vec<_> = meant_rules.filter_map(Condition::of).collect();
         let file_rules = reading.rules.iter().filter(|rule| rule.is_meant_for(tool));
-        let conditions: Vec<_> =
-            file_rules.flat_map(|rule| &rule.condition).chain(&meant_conditions).collect();
+        let conditions: Vec<_> = file_rules
+            .flat_map(|rule| &rule.condition)
+            .chain(&meant_conditions)
+            .collect();
         let all_args = arguments::to_try(tool, cases, &conditions, today);
-        calls.extend(all_args.into_iter().map(|args| TriedCall { tool: tool.clone(), args }));
+        calls.extend(all_args.into_iter().map(|args| TriedCall {
+            tool: tool.clone(),
+            args,
+        }));
     }
     calls
 }
@@ -112,15 +137,31 @@ fn treatment(calls: &[(&TriedCall, Action)], reading: &Reading) -> Treatment {
     let mut decisions: Vec<Decision> = Vec::new();
     for (call, action) in calls {
         if decisions.iter().all(|earlier| earlier.action != *action) {
-            let rule = reading.deciding(tool, &call.args, *action).map(|index| index + 1);
-            decisions.insert(0, Decision { action: *action, rule, args: Some(call.args.clone()) });
+            let rule = reading
+                .deciding(tool, &call.args, *action)
+                .map(|index| index + 1);
+            decisions.insert(
+                0,
+                Decision {
+                    action: *action,
+                    rule,
+                    args: Some(call.args.clone()),
+                },
+            );
         }
     }
     if let [only] = &mut decisions[..] {
         only.args = None;
     }
-    let shown = decisions.iter().any(|decision| decision.action != Action::Hide);
-    Treatment { tool: tool.id.clone(), read_only: tool.read_only, shown, decisions }
+    let shown = decisions
+        .iter()
+        .any(|decision| decision.action != Action::Hide);
+    Treatment {
+        tool: tool.id.clone(),
+        read_only: tool.read_only,
+        shown,
+        decisions,
+    }
 }
 
 /// The worst way in which calls to one tool went otherwise than meant.
@@ -169,12 +210,19 @@ fn doubts(setup: &ProgramSetup, reading: &Reading, probed: &Probed) -> Vec<Strin
 /// The rules of `[approval]` on arguments for which only one side could be found.
 fn one_sided(meant: &Approval, calls: &[TriedCall]) -> Vec<String> {
     let mut warnings = Vec::new();
-    for (number, rule) in (1..).zip(&meant.rules).filter(|(_, rule)| rule.reads_arguments()) {
+    for (number, rule) in (1..)
+        .zip(&meant.rules)
+        .filter(|(_, rule)| rule.reads_arguments())
+    {
         let (inside, outside): (Vec<_>, Vec<_>) = (calls.iter())
             .filter(|call| call.tool.matches(&rule.tool))
             .partition(|call| rule.matches(&call.tool, &call.args));
         if inside.is_empty() != outside.is_empty() {
-            let side = if inside.is_empty() { "do not match" } else { "match" };
+            let side = if inside.is_empty() {
+                "do not match"
+            } else {
+                "match"
+            };
             warnings.push(format!(
                 "[approval] rule {number} ({}) was tried only with arguments that {side} it; add a \
                  case with the other kind",

@@ -13,8 +13,11 @@ use crate::text::{brief, has_word, invisible_chars, list, some_of, tag_text, uni
 
 pub fn find(catalog: &Catalog) -> Vec<Finding> {
     let names = Names::of(catalog);
-    let mut findings: Vec<_> =
-        catalog.servers.iter().flat_map(|info| of_server(info, &names)).collect();
+    let mut findings: Vec<_> = catalog
+        .servers
+        .iter()
+        .flat_map(|info| of_server(info, &names))
+        .collect();
     for tool in &catalog.tools {
         findings.extend(errors(catalog, tool));
         findings.extend(missing(
@@ -23,12 +26,18 @@ pub fn find(catalog: &Catalog) -> Vec<Finding> {
             &names.missing_from_tool(tool),
         ));
         findings.extend(weaknesses(tool));
-        findings.extend(hidden_text(Some(&tool.id), "the definition holds", &tool.definition));
+        findings.extend(hidden_text(
+            Some(&tool.id),
+            "the definition holds",
+            &tool.definition,
+        ));
     }
     for api in &limits::ALL {
         if let Some(most) = api.most_tools.filter(|&most| catalog.tools.len() > most) {
-            let gist =
-                format!("{}'s API may refuse more than {most} tools at once", word(&api.vendor));
+            let gist = format!(
+                "{}'s API may refuse more than {most} tools at once",
+                word(&api.vendor)
+            );
             findings.push(Finding::new(Severity::Warning, None, gist, ""));
         }
     }
@@ -54,7 +63,11 @@ fn of_server<'a>(info: &'a ServerInfo, names: &Names<'a>) -> Vec<Finding> {
         }
     }
     let mentions = names.missing(info.instructions.as_deref().unwrap_or_default(), &[]);
-    findings.extend(missing(None, &format!("the instructions of {name} name"), &mentions));
+    findings.extend(missing(
+        None,
+        &format!("the instructions of {name} name"),
+        &mentions,
+    ));
     let lead = format!("the instructions of {name} hold");
     findings.extend(hidden_text(None, &lead, &info.instructions.clone().into()));
     findings
@@ -68,8 +81,10 @@ fn hidden_text(tool: Option<&str>, lead: &str, definition: &Value) -> Option<Fin
     }
     let spelled = tag_text(&hidden);
     let detail = if spelled.is_empty() {
-        let codes: IndexSet<_> =
-            hidden.chars().map(|c| format!("U+{:04X}", u32::from(c))).collect();
+        let codes: IndexSet<_> = hidden
+            .chars()
+            .map(|c| format!("U+{:04X}", u32::from(c)))
+            .collect();
         some_of(&Vec::from_iter(codes), 6)
     } else {
         format!("they spell \"{}\"", brief(&spelled, 200))
@@ -107,7 +122,12 @@ fn missing(tool: Option<&Tool>, lead: &str, mentions: &[Mention]) -> Vec<Finding
         let detail =
             Some(some_of(&named.collect::<Vec<_>>(), 6)).filter(|text| !text.is_empty())?;
         let id = tool.map(|tool| tool.id.as_str());
-        Some(Finding::new(Severity::Warning, id, format!("{lead} {what}"), detail))
+        Some(Finding::new(
+            Severity::Warning,
+            id,
+            format!("{lead} {what}"),
+            detail,
+        ))
     };
     [
         (Sort::Parameter, "a parameter that no schema has"),
@@ -121,7 +141,7 @@ fn missing(tool: Option<&Tool>, lead: &str, mentions: &[Mention]) -> Vec<Finding
 fn errors(catalog: &Catalog, tool: &Tool) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut add = |severity, gist: &str, detail: String| {
-        findings.push(Finding::new(severity, Some(&tool.id), gist, detail))
+        findings.push(Finding::new(severity, Some(&tool.id), gist, detail));
     };
     for breach in list_breaches(catalog, tool) {
         add(
@@ -140,14 +160,20 @@ fn errors(catalog: &Catalog, tool: &Tool) -> Vec<Finding> {
     }
     let faults: Vec<_> = (limits::ALL.iter())
         .flat_map(|api| {
-            [api.name_fault(tool.published_name()), api.schema_fault(tool.schema())]
-                .map(|fault| Some((word(&api.vendor), fault?)))
+            [
+                api.name_fault(tool.published_name()),
+                api.schema_fault(tool.schema()),
+            ]
+            .map(|fault| Some((word(&api.vendor), fault?)))
         })
         .flatten()
         .collect();
     for fault in unique(faults.iter().map(|(_, fault)| fault)) {
         let vendors = list(
-            faults.iter().filter(|(_, other)| other == fault).map(|(vendor, _)| vendor),
+            faults
+                .iter()
+                .filter(|(_, other)| other == fault)
+                .map(|(vendor, _)| vendor),
             "and",
         );
         add(
@@ -162,7 +188,7 @@ fn errors(catalog: &Catalog, tool: &Tool) -> Vec<Finding> {
 fn weaknesses(tool: &Tool) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut add = |severity, gist: &str, detail: String| {
-        findings.push(Finding::new(severity, Some(&tool.id), gist, detail))
+        findings.push(Finding::new(severity, Some(&tool.id), gist, detail));
     };
     for (gist, places) in [
         (
@@ -197,7 +223,11 @@ fn weaknesses(tool: &Tool) -> Vec<Finding> {
         );
     }
     if tool.description().trim().is_empty() {
-        add(Severity::Warning, "the tool has no description", String::new());
+        add(
+            Severity::Warning,
+            "the tool has no description",
+            String::new(),
+        );
     }
     if let Some(places) = places(&|at, _| is_undescribed(tool, at)) {
         add(Severity::Note, "a parameter has no description", places);
@@ -228,7 +258,9 @@ fn is_bare_code(tool: &Tool, node: &Object) -> bool {
     let prose = format!(
         "{} {}",
         tool.description(),
-        node.get("description").and_then(|text| text.as_str()).unwrap_or_default()
+        node.get("description")
+            .and_then(|text| text.as_str())
+            .unwrap_or_default()
     );
     let mut words = prose
         .split(|c: char| c.is_whitespace() || ",;()\"'`".contains(c))
@@ -241,7 +273,9 @@ fn is_bare_code(tool: &Tool, node: &Object) -> bool {
 
 fn is_undescribed(tool: &Tool, pointer: &str) -> bool {
     let steps = schema::pointer_steps(pointer);
-    let (root, [.., parent, name]) = (tool.schema(), &steps[..]) else { return false };
+    let (root, [.., parent, name]) = (tool.schema(), &steps[..]) else {
+        return false;
+    };
     let described = root
         .pointer(pointer)
         .and_then(|node| schema::keyword(root, node, "description"))

@@ -31,21 +31,29 @@ impl Facts {
     pub fn of(root: &Value) -> Self {
         let takes_arguments = shapes::takes_arguments(root);
         let keyless = shapes::keyless(root, takes_arguments);
-        let mut facts = Self { keyless, takes_arguments, ..Self::default() };
+        let mut facts = Self {
+            keyless,
+            takes_arguments,
+            ..Self::default()
+        };
         let root = Refs::Inline.apply(root);
         for (at, node) in schema::nodes(&root) {
             let place = schema::place(&at);
             for (keyword, value) in node.iter().filter(|(_, value)| !value.is_null()) {
                 let keyword = if keyword == "const" { "enum" } else { keyword };
                 if ["type", "description"].contains(&keyword)
-                    || schema::CONSTRAINTS.iter().any(|(known, _)| *known == keyword)
+                    || schema::CONSTRAINTS
+                        .iter()
+                        .any(|(known, _)| *known == keyword)
                 {
                     let length = if keyword == "description" {
                         value.as_str().map_or(0, str::len)
                     } else {
                         0
                     };
-                    facts.keywords.insert((keyword.to_owned(), place.clone()), length);
+                    facts
+                        .keywords
+                        .insert((keyword.to_owned(), place.clone()), length);
                 }
             }
             let names = node
@@ -55,9 +63,16 @@ impl Facts {
                 .flatten()
                 .filter_map(Value::as_str);
             facts.required.extend(names.map(|name| {
-                if place.is_empty() { name.into() } else { format!("{place}.{name}") }
+                if place.is_empty() {
+                    name.into()
+                } else {
+                    format!("{place}.{name}")
+                }
             }));
-            if node.get("additionalProperties").is_some_and(|more| more != false) {
+            if node
+                .get("additionalProperties")
+                .is_some_and(|more| more != false)
+            {
                 facts.open.insert(place);
             }
         }
@@ -68,14 +83,27 @@ impl Facts {
 /// `published` holds the facts of each tool of the view's catalog.
 pub fn find(host: &Host, behaviour: &Behaviour, view: &View, published: &[Facts]) -> Vec<Finding> {
     if let Some(why) = &view.refusal {
-        return vec![Finding::new(Severity::Error, None, "the host refuses to start", why)];
+        return vec![Finding::new(
+            Severity::Error,
+            None,
+            "the host refuses to start",
+            why,
+        )];
     }
-    let shown: HashMap<_, _> =
-        view.tools.iter().filter_map(|shown| Some((shown.id()?, shown))).collect();
+    let shown: HashMap<_, _> = view
+        .tools
+        .iter()
+        .filter_map(|shown| Some((shown.id()?, shown)))
+        .collect();
     let mut findings = Vec::new();
     for (id, why) in &view.omitted {
         let omitted = |severity| {
-            Finding::new(severity, Some(id), format!("the tool is not shown, as {why}"), "")
+            Finding::new(
+                severity,
+                Some(id),
+                format!("the tool is not shown, as {why}"),
+                "",
+            )
         };
         let chosen = behaviour.tools.hidden.contains(id);
         findings.push(if chosen {
@@ -83,7 +111,10 @@ pub fn find(host: &Host, behaviour: &Behaviour, view: &View, published: &[Facts]
         } else if view.unusable.contains(id) {
             // The error itself is among the findings on the definitions.
             let gist = "the host drops a faulty tool, or its whole server".into();
-            Finding { gist, ..omitted(Severity::Error) }
+            Finding {
+                gist,
+                ..omitted(Severity::Error)
+            }
         } else {
             omitted(Severity::Error)
         });
@@ -96,14 +127,17 @@ pub fn find(host: &Host, behaviour: &Behaviour, view: &View, published: &[Facts]
                 .flat_map(|shown| of_tool(host, tool, shown, facts)),
         );
     }
-    let whole =
-        |text: &String| [&view.system, &view.preamble].iter().any(|all| all.contains(text.trim()));
-    for server in view
-        .catalog
-        .servers
-        .iter()
-        .filter(|server| server.instructions.as_ref().is_some_and(|text| !whole(text)))
-    {
+    let whole = |text: &String| {
+        [&view.system, &view.preamble]
+            .iter()
+            .any(|all| all.contains(text.trim()))
+    };
+    for server in view.catalog.servers.iter().filter(|server| {
+        server
+            .instructions
+            .as_ref()
+            .is_some_and(|text| !whole(text))
+    }) {
         let lost = |how| {
             Finding::new(
                 Severity::Warning,
@@ -112,8 +146,10 @@ pub fn find(host: &Host, behaviour: &Behaviour, view: &View, published: &[Facts]
                 "",
             )
         };
-        let opening =
-            head(server.instructions.as_deref().unwrap_or_default().trim(), OPENING_CHARS);
+        let opening = head(
+            server.instructions.as_deref().unwrap_or_default().trim(),
+            OPENING_CHARS,
+        );
         let begun = match host.profile.program {
             Some(_) => view.system.contains(opening) || view.preamble.contains(opening),
             None => behaviour.prompt.server_instructions,
@@ -134,10 +170,13 @@ pub fn find(host: &Host, behaviour: &Behaviour, view: &View, published: &[Facts]
 fn of_tool(host: &Host, tool: &Tool, shown: &Shown, published: &Facts) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut add = |severity, gist: String, detail: String| {
-        findings.push(Finding::new(severity, Some(&tool.id), gist, detail))
+        findings.push(Finding::new(severity, Some(&tool.id), gist, detail));
     };
     let gets_names = |api: &&limits::Limits| {
-        host.profile.about.as_ref().is_none_or(|about| about.vendor == Some(api.vendor))
+        host.profile
+            .about
+            .as_ref()
+            .is_none_or(|about| about.vendor == Some(api.vendor))
     };
     for api in limits::ALL
         .iter()
@@ -156,7 +195,11 @@ fn of_tool(host: &Host, tool: &Tool, shown: &Shown, published: &Facts) -> Vec<Fi
         }
     }
     if !shown.name.contains(tool.published_name()) {
-        add(Severity::Note, "the host changes the tool's name".into(), shown.name.clone());
+        add(
+            Severity::Note,
+            "the host changes the tool's name".into(),
+            shown.name.clone(),
+        );
     }
     let [whole, kept] =
         [tool.description(), &shown.description].map(|text| text.chars().count() as u64);
@@ -177,8 +220,10 @@ fn of_schema(tool: &Tool, shown: &Shown, published: &Facts) -> Vec<Finding> {
     let received = Facts::of(&shown.parameters);
     let mut minor = Vec::new();
     let mut losses = BTreeMap::<String, Vec<String>>::new();
-    for (key @ (keyword, place), length) in
-        published.keywords.iter().filter(|((_, place), _)| !place.is_empty())
+    for (key @ (keyword, place), length) in published
+        .keywords
+        .iter()
+        .filter(|((_, place), _)| !place.is_empty())
     {
         let gist = match (received.keywords.get(key), keyword.as_str()) {
             (Some(kept), _) if kept < length => "the host cuts a parameter's description".into(),
@@ -196,20 +241,47 @@ fn of_schema(tool: &Tool, shown: &Shown, published: &Facts) -> Vec<Finding> {
     }
     let mut keyless = shapes::keyless(&shown.parameters, published.takes_arguments);
     keyless.retain(|place| !published.keyless.contains(place));
-    let required = received.required.difference(&published.required).cloned().collect();
+    let required = received
+        .required
+        .difference(&published.required)
+        .cloned()
+        .collect();
     let closed = published.open.difference(&received.open);
-    let closed =
-        closed.map(|place| if place.is_empty() { "its arguments".into() } else { place.clone() });
+    let closed = closed.map(|place| {
+        if place.is_empty() {
+            "its arguments".into()
+        } else {
+            place.clone()
+        }
+    });
     let closed = closed.filter(|place| !keyless.contains(place)).collect();
-    losses.insert("the host makes a parameter accept only `{}`".into(), keyless);
+    losses.insert(
+        "the host makes a parameter accept only `{}`".into(),
+        keyless,
+    );
     let finding = |severity, gist: &str, places: Vec<String>, most| {
         (!places.is_empty())
             .then(|| Finding::new(severity, Some(&tool.id), gist, some_of(&places, most)))
     };
     let general = [
-        finding(Severity::Warning, "the host makes optional parameters required", required, 6),
-        finding(Severity::Note, "the host drops bounds, defaults or examples", minor, 12),
-        finding(Severity::Note, "the host hides that an object takes any key", closed, 6),
+        finding(
+            Severity::Warning,
+            "the host makes optional parameters required",
+            required,
+            6,
+        ),
+        finding(
+            Severity::Note,
+            "the host drops bounds, defaults or examples",
+            minor,
+            12,
+        ),
+        finding(
+            Severity::Note,
+            "the host hides that an object takes any key",
+            closed,
+            6,
+        ),
     ];
     (losses.into_iter())
         .filter_map(|(gist, places)| finding(Severity::Warning, &gist, places, 6))

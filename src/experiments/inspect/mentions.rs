@@ -46,12 +46,16 @@ pub struct Names<'a> {
 fn property_names(root: &Value) -> Vec<&str> {
     let nodes = schema::nodes(root).into_iter();
     let properties = nodes.filter_map(|(_, node)| node.get("properties")?.as_object());
-    properties.flat_map(|map| map.keys().map(String::as_str)).collect()
+    properties
+        .flat_map(|map| map.keys().map(String::as_str))
+        .collect()
 }
 
 fn same_but_for_style(a: &str, b: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
-        name.bytes().filter(u8::is_ascii_alphanumeric).map(|byte| byte.to_ascii_lowercase())
+        name.bytes()
+            .filter(u8::is_ascii_alphanumeric)
+            .map(|byte| byte.to_ascii_lowercase())
     }
     letters(a).eq(letters(b))
 }
@@ -64,7 +68,11 @@ fn is_compound(word: &str) -> bool {
 
 impl<'a> Names<'a> {
     pub fn of(catalog: &'a Catalog) -> Self {
-        let tools: Vec<_> = catalog.tools.iter().map(|tool| tool.published_name()).collect();
+        let tools: Vec<_> = catalog
+            .tools
+            .iter()
+            .map(|tool| tool.published_name())
+            .collect();
         let mut known: HashSet<_> = tools.iter().copied().collect();
         let schemas = |tool: &'a Tool| [tool.schema(), &tool.definition["outputSchema"]];
         for root in catalog.tools.iter().flat_map(|tool| schemas(tool)) {
@@ -81,7 +89,9 @@ impl<'a> Names<'a> {
     pub fn missing_from_tool(&self, tool: &'a Tool) -> Vec<Mention<'a>> {
         let parameters = property_names(tool.schema());
         let nodes = schema::nodes(tool.schema());
-        let inner = nodes.iter().filter_map(|(_, node)| node.get("description")?.as_str());
+        let inner = nodes
+            .iter()
+            .filter_map(|(_, node)| node.get("description")?.as_str());
         let in_prose = [tool.description()]
             .into_iter()
             .chain(inner)
@@ -89,7 +99,11 @@ impl<'a> Names<'a> {
         let mut found = unique(in_prose);
         for name in self.listed_with(tool.description(), &parameters) {
             if found.iter().all(|mention| mention.name != name) {
-                found.push(Mention { sort: Sort::Parameter, name, meant: None });
+                found.push(Mention {
+                    sort: Sort::Parameter,
+                    name,
+                    meant: None,
+                });
             }
         }
         found
@@ -105,7 +119,9 @@ impl<'a> Names<'a> {
         };
         let mention = |(at, word): (usize, &regex::Match<'a>)| {
             let name = word.as_str();
-            let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            let plain = name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
             let quoted = text[..word.start()].ends_with('`') && text[word.end()..].starts_with('`');
             if !plain || !quoted && !is_compound(name) || self.known.contains(name) {
                 return None;
@@ -120,9 +136,10 @@ impl<'a> Names<'a> {
             let (sort, meant) = match (spelt(parameters), spelt(&self.tools)) {
                 (meant @ Some(_), _) => (Sort::Parameter, meant),
                 (_, meant @ Some(_)) => (Sort::Tool, meant),
-                _ => {
-                    (self.said_to_be(before.as_deref(), name, beside(at, at + 1).as_deref())?, None)
-                }
+                _ => (
+                    self.said_to_be(before.as_deref(), name, beside(at, at + 1).as_deref())?,
+                    None,
+                ),
             };
             Some(Mention { sort, name, meant })
         };
@@ -149,12 +166,15 @@ impl<'a> Names<'a> {
         let is_heading = |line: &&str| line.trim_end().ends_with(':') && !ENTRY.is_match(line);
         let mut found = Vec::new();
         for list in lines.split(|line| line.trim().is_empty() || is_heading(line)) {
-            let entries = list.iter().filter_map(|line| Some(ENTRY.captures(line)?.extract().1));
+            let entries = list
+                .iter()
+                .filter_map(|line| Some(ENTRY.captures(line)?.extract().1));
             let entries: Vec<[&str; 2]> = entries.collect();
             // An entry that is indented further describes the one above it.
             let outer = entries.iter().filter(|[lead, _]| *lead == entries[0][0]);
-            let (real, other): (Vec<_>, Vec<_>) =
-                outer.map(|[_, name]| *name).partition(|name| parameters.contains(name));
+            let (real, other): (Vec<_>, Vec<_>) = outer
+                .map(|[_, name]| *name)
+                .partition(|name| parameters.contains(name));
             if real.len() >= other.len() {
                 found.extend(other.into_iter().filter(|name| !self.known.contains(name)));
             }
@@ -182,7 +202,11 @@ mod tests {
         let catalog = Catalog::new(Vec::new(), vec![tool("find_books"), tool("get_book")]);
         let found = Names::of(&catalog).missing_from_tool(&catalog.tools[0]);
         let line = |Mention { sort, name, meant }| {
-            let sort = if sort == Sort::Tool { "tool" } else { "parameter" };
+            let sort = if sort == Sort::Tool {
+                "tool"
+            } else {
+                "parameter"
+            };
             format!("{sort} {name} {}", meant.unwrap_or("-"))
         };
         found.into_iter().map(line).collect()
@@ -194,9 +218,18 @@ mod tests {
             ("Lower page_size for speed.", "parameter page_size pageSize"),
             ("Then getBook.", "tool getBook get_book"),
             ("Set the `limit` parameter.", "parameter limit -"),
-            ("Ids come from the list_shelves tool.", "tool list_shelves -"),
-            ("For one author, use get_author instead.", "tool get_author -"),
-            ("Args:\n  query (str): Words.\n  limit: How many.", "parameter limit -"),
+            (
+                "Ids come from the list_shelves tool.",
+                "tool list_shelves -",
+            ),
+            (
+                "For one author, use get_author instead.",
+                "tool get_author -",
+            ),
+            (
+                "Args:\n  query (str): Words.\n  limit: How many.",
+                "parameter limit -",
+            ),
         ] {
             assert_eq!(missing(description), [found], "{description}");
         }

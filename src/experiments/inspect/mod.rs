@@ -87,12 +87,26 @@ impl Finding {
     ) -> Self {
         let gist = gist.into();
         let detail = detail.into();
-        let message = if detail.is_empty() { gist.clone() } else { format!("{gist}: {detail}") };
-        Self { tool: tool.map(Into::into), message, severity, general: false, gist, detail }
+        let message = if detail.is_empty() {
+            gist.clone()
+        } else {
+            format!("{gist}: {detail}")
+        };
+        Self {
+            tool: tool.map(Into::into),
+            message,
+            severity,
+            general: false,
+            gist,
+            detail,
+        }
     }
 
     fn general(self) -> Self {
-        Self { general: true, ..self }
+        Self {
+            general: true,
+            ..self
+        }
     }
 }
 
@@ -103,13 +117,21 @@ pub fn inspect(
     captured: &HashMap<&str, View>,
     today: &str,
 ) -> Result<Inspection, Mistake> {
-    let published: Vec<_> =
-        catalog.tools.iter().map(|tool| losses::Facts::of(tool.schema())).collect();
+    let published: Vec<_> = catalog
+        .tools
+        .iter()
+        .map(|tool| losses::Facts::of(tool.schema()))
+        .collect();
     let report = |host: &Arc<Host>| {
-        let behaviour =
-            Setup { settings: host.settings(&catalog, today)?, ..Setup::reference("") }.behaviour();
-        let view =
-            captured.get(host.name.as_str()).cloned().unwrap_or_else(|| behaviour.view(&catalog));
+        let behaviour = Setup {
+            settings: host.settings(&catalog, today)?,
+            ..Setup::reference("")
+        }
+        .behaviour();
+        let view = captured
+            .get(host.name.as_str())
+            .cloned()
+            .unwrap_or_else(|| behaviour.view(&catalog));
         let findings = losses::find(host, &behaviour, &view, &published);
         let tokens = view.offered(&[]).map(|shown| shown.tokens()).sum();
         let servers_tools = view.tools.into_iter().filter_map(|shown| {
@@ -122,7 +144,12 @@ pub fn inspect(
                 deferred: shown.deferred,
             })
         });
-        Ok(HostReport { host: host.name.clone(), tools: servers_tools.collect(), findings, tokens })
+        Ok(HostReport {
+            host: host.name.clone(),
+            tools: servers_tools.collect(),
+            findings,
+            tokens,
+        })
     };
     let hosts = hosts.iter().map(report).collect::<Result<_, Mistake>>()?;
     Ok(Inspection {
@@ -140,9 +167,16 @@ impl Inspection {
         &self,
         general: bool,
     ) -> impl Iterator<Item = (&Finding, Option<&HostReport>)> {
-        let by_hosts = (self.hosts.iter())
-            .flat_map(|host| host.findings.iter().map(move |finding| (finding, Some(host))));
-        let all = self.findings.iter().map(|finding| (finding, None)).chain(by_hosts);
+        let by_hosts = (self.hosts.iter()).flat_map(|host| {
+            host.findings
+                .iter()
+                .map(move |finding| (finding, Some(host)))
+        });
+        let all = self
+            .findings
+            .iter()
+            .map(|finding| (finding, None))
+            .chain(by_hosts);
         all.filter(move |(finding, _)| general || !finding.general)
     }
 

@@ -16,7 +16,11 @@ pub fn saved_catalog(server: &str, text: &str) -> Result<Catalog, Mistake> {
     let too_deep = || format!("it is nested deeper than the limit of {DEEPEST} levels");
     let json: Value = serde_json::from_str(text).map_err(|why| {
         let is_too_deep = why.to_string().starts_with("recursion limit");
-        if is_too_deep { too_deep() } else { format!("it is not valid JSON: {why}") }
+        if is_too_deep {
+            too_deep()
+        } else {
+            format!("it is not valid JSON: {why}")
+        }
     })?;
     if depth(&json) > DEEPEST {
         return Err(too_deep().into());
@@ -42,7 +46,10 @@ pub fn saved_catalog(server: &str, text: &str) -> Result<Catalog, Mistake> {
     }
     let info = ServerInfo {
         name: server.into(),
-        protocol: result["protocolVersion"].as_str().unwrap_or(PROTOCOL).into(),
+        protocol: result["protocolVersion"]
+            .as_str()
+            .unwrap_or(PROTOCOL)
+            .into(),
         instructions: result["instructions"].as_str().map(Into::into),
         listed_twice,
         repeated_cursor: None,

@@ -11,7 +11,9 @@ use crate::mcp::schema::{self, UNIONS, has_type};
 use crate::text::unique;
 
 fn places(root: &Value, flawed: impl Fn(&Object) -> bool) -> Vec<String> {
-    let nodes = schema::nodes(root).into_iter().filter(|(_, node)| flawed(node));
+    let nodes = schema::nodes(root)
+        .into_iter()
+        .filter(|(_, node)| flawed(node));
     unique(nodes.map(|(at, _)| schema::place(&at)))
 }
 
@@ -19,15 +21,27 @@ fn places(root: &Value, flawed: impl Fn(&Object) -> bool) -> Vec<String> {
 pub fn untyped(root: &Value) -> Vec<String> {
     let tells = |node: &Value| {
         let shapes = ["type", "$ref", "enum", "const", "properties", "items"];
-        node == false || shapes.iter().chain(&UNIONS).any(|keyword| node.get(keyword).is_some())
+        node == false
+            || shapes
+                .iter()
+                .chain(&UNIONS)
+                .any(|keyword| node.get(keyword).is_some())
     };
     // A branch or a condition may only narrow what the object around it has typed.
-    let objects = schema::nodes(root).into_iter().filter(|(_, node)| has_type(node, "object"));
+    let objects = schema::nodes(root)
+        .into_iter()
+        .filter(|(_, node)| has_type(node, "object"));
     let found = objects.flat_map(|(at, node)| {
-        let properties = node.get("properties").and_then(Value::as_object).into_iter().flatten();
-        properties.filter(|(_, property)| !tells(property)).map(move |(name, _)| {
-            schema::place(&format!("{at}/properties/{}", schema::pointer_token(name)))
-        })
+        let properties = node
+            .get("properties")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten();
+        properties
+            .filter(|(_, property)| !tells(property))
+            .map(move |(name, _)| {
+                schema::place(&format!("{at}/properties/{}", schema::pointer_token(name)))
+            })
     });
     unique(found)
 }
@@ -46,7 +60,10 @@ pub fn objects_typed_as_strings(root: &Value) -> Vec<String> {
     });
     let is_plain_string = |node: &Value| node["type"] == "string" && node["format"].is_null();
     places(root, |node| {
-        let description = node.get("description").and_then(Value::as_str).unwrap_or_default();
+        let description = node
+            .get("description")
+            .and_then(Value::as_str)
+            .unwrap_or_default();
         let disagrees = match node.get("items") {
             Some(items) => is_plain_string(items) && OBJECTS.is_match(description),
             None => AN_OBJECT.is_match(description) && is_plain_string(&node.clone().into()),
@@ -65,14 +82,21 @@ pub fn tuples(root: &Value) -> Vec<String> {
 pub fn keyless(root: &Value, takes_arguments: bool) -> Vec<String> {
     let closed = places(&Refs::Inline.apply(root), |node| {
         let names = |keyword| {
-            node.get(keyword).and_then(Value::as_object).is_some_and(|map| !map.is_empty())
+            node.get(keyword)
+                .and_then(Value::as_object)
+                .is_some_and(|map| !map.is_empty())
         };
-        node.get("additionalProperties").is_some_and(|more| more == false)
+        node.get("additionalProperties")
+            .is_some_and(|more| more == false)
             && !names("properties")
             && !names("patternProperties")
     });
     let named = |place: String| {
-        if place.is_empty() { takes_arguments.then(|| "its arguments".into()) } else { Some(place) }
+        if place.is_empty() {
+            takes_arguments.then(|| "its arguments".into())
+        } else {
+            Some(place)
+        }
     };
     closed.into_iter().filter_map(named).collect()
 }
@@ -81,6 +105,8 @@ pub fn takes_arguments(root: &Value) -> bool {
     schema::alternatives(root, root).into_iter().any(|node| {
         schema::properties(node).next().is_some()
             || schema::required(node).next().is_some()
-            || node.get("additionalProperties").is_some_and(Value::is_object)
+            || node
+                .get("additionalProperties")
+                .is_some_and(Value::is_object)
     })
 }

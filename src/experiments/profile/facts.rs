@@ -27,18 +27,26 @@ fn longest(most: usize, holds: impl Fn(usize) -> bool) -> usize {
     let mut high = most;
     while low < high {
         let middle = (low + high).div_ceil(2);
-        if holds(middle) { low = middle } else { high = middle - 1 }
+        if holds(middle) {
+            low = middle
+        } else {
+            high = middle - 1
+        }
     }
     if low < LEAST_KEPT.min(most) { 0 } else { low }
 }
 
 /// How much of the start of `sent`, which is ASCII, is in `shown`.
 pub fn kept_head(sent: &str, shown: &str) -> usize {
-    longest(sent.len(), |length| sent.get(..length).is_some_and(|part| shown.contains(part)))
+    longest(sent.len(), |length| {
+        sent.get(..length).is_some_and(|part| shown.contains(part))
+    })
 }
 
 pub fn kept_tail(sent: &str, shown: &str) -> usize {
-    longest(sent.len(), |length| shown.contains(&sent[sent.len() - length..]))
+    longest(sent.len(), |length| {
+        shown.contains(&sent[sent.len() - length..])
+    })
 }
 
 pub fn hash_digits(name: &str) -> Option<usize> {
@@ -46,15 +54,32 @@ pub fn hash_digits(name: &str) -> Option<usize> {
 }
 
 pub fn of_definition(tool: &Tool, shown: Option<&Shown>) -> Facts {
-    let Some(shown) = shown else { return [("whether it is shown", String::new())].into() };
+    let Some(shown) = shown else {
+        return [("whether it is shown", String::new())].into();
+    };
     let kept = kept_head(tool.description(), &shown.description);
     let mut facts = Facts::from([
-        ("its name", format!("{} {:?}", HASH.replace(&shown.name, ""), hash_digits(&shown.name))),
+        (
+            "its name",
+            format!(
+                "{} {:?}",
+                HASH.replace(&shown.name, ""),
+                hash_digits(&shown.name)
+            ),
+        ),
         ("how much of its description is kept", kept.to_string()),
-        ("words added to its description", (shown.description.trim().len() > kept).to_string()),
+        (
+            "words added to its description",
+            (shown.description.trim().len() > kept).to_string(),
+        ),
         ("strictness", shown.strict.to_string()),
     ]);
-    add_schema(&mut facts, "", &shown.parameters, &tool.schema().to_string());
+    add_schema(
+        &mut facts,
+        "",
+        &shown.parameters,
+        &tool.schema().to_string(),
+    );
     facts
 }
 
@@ -65,7 +90,10 @@ fn add_schema(facts: &mut Facts, at: &str, node: &Value, published: &str) {
                 add_schema(facts, &format!("{at}/{key}"), child, published);
             }
             if at.ends_with("/properties") {
-                let sorted = map.keys().filter(|name| published.contains(*name)).is_sorted();
+                let sorted = map
+                    .keys()
+                    .filter(|name| published.contains(*name))
+                    .is_sorted();
                 facts.insert(("the order of its parameters", format!("{at} {sorted}")));
             }
             String::new()
@@ -87,11 +115,16 @@ fn add_schema(facts: &mut Facts, at: &str, node: &Value, published: &str) {
 pub fn of_call(sample: &Sample, call: &CapturedCall) -> Facts {
     if sample.kind == Kind::Arguments {
         let fact = |args: &Value| {
-            ("what reaches the server", format!("{} {}", args["part"], args["count"]))
+            (
+                "what reaches the server",
+                format!("{} {}", args["part"], args["count"]),
+            )
         };
         return call.arrived.iter().map(fact).collect();
     }
-    let Some(seen) = &call.seen else { return [("whether the run ends", String::new())].into() };
+    let Some(seen) = &call.seen else {
+        return [("whether the run ends", String::new())].into();
+    };
     // This is how an API with no flag carries it.
     let whole = seen.text();
     let text = whole.strip_prefix("Error: ").unwrap_or(&whole);
@@ -110,8 +143,14 @@ pub fn of_call(sample: &Sample, call: &CapturedCall) -> Facts {
     let has_words = |text: &str| text.contains(char::is_alphanumeric);
     let mut facts = Facts::from([
         ("how an error is marked", flagged.to_string()),
-        ("the error's code", text.contains(&ERROR_CODE.to_string()).to_string()),
-        ("words added to it", between.iter().any(|text| has_words(text)).to_string()),
+        (
+            "the error's code",
+            text.contains(&ERROR_CODE.to_string()).to_string(),
+        ),
+        (
+            "words added to it",
+            between.iter().any(|text| has_words(text)).to_string(),
+        ),
         (
             "whether it is JSON",
             [r#""uri""#, r#""content""#, r#"["MARK"#]
@@ -120,16 +159,25 @@ pub fn of_call(sample: &Sample, call: &CapturedCall) -> Facts {
                 .concat(),
         ),
     ]);
-    let images = seen.parts.iter().filter(|part| part.as_text().is_none()).count();
+    let images = seen
+        .parts
+        .iter()
+        .filter(|part| part.as_text().is_none())
+        .count();
     facts.extend((images > 0).then(|| ("its image", String::new())));
     facts.extend((images > 0 && seen.images_apart).then(|| ("its image", "apart".into())));
     for mark in &marks {
-        let times = marks.iter().filter(|other| other.as_str() == mark.as_str()).count();
+        let times = marks
+            .iter()
+            .filter(|other| other.as_str() == mark.as_str())
+            .count();
         facts.insert(("which parts are kept", format!("{} {times}", mark.as_str())));
     }
     let plain = |block: &Value| {
         block["type"] == "text"
-            && block["text"].as_str().is_some_and(|text| text.starts_with("MARK"))
+            && block["text"]
+                .as_str()
+                .is_some_and(|text| text.starts_with("MARK"))
     };
     let result = &sample.call.result;
     if !marks.is_empty()
@@ -137,11 +185,19 @@ pub fn of_call(sample: &Sample, call: &CapturedCall) -> Facts {
         && result.structured_content.is_none()
         && result.content.iter().all(plain)
     {
-        facts.insert(("words added to it", format!("after {}", has_words(between[marks.len()]))));
-        let inner = between[1..marks.len()].iter().filter(|text| !has_words(text));
+        facts.insert((
+            "words added to it",
+            format!("after {}", has_words(between[marks.len()])),
+        ));
+        let inner = between[1..marks.len()]
+            .iter()
+            .filter(|text| !has_words(text));
         facts.extend(inner.map(|text| ("how blocks are joined", text.to_string())));
-        let apart =
-            seen.parts.iter().filter_map(|part| part.as_text()).filter(|text| MARK.is_match(text));
+        let apart = seen
+            .parts
+            .iter()
+            .filter_map(|part| part.as_text())
+            .filter(|text| MARK.is_match(text));
         facts.insert(("how blocks are joined", apart.count().to_string()));
     }
     facts

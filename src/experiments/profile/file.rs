@@ -24,7 +24,9 @@ pub fn write(table: &Value, path: &str) -> String {
 
 /// JSON writes a string, a number and a boolean as TOML does.
 fn inline(value: &Value) -> String {
-    let Value::Array(items) = value else { return value.to_string() };
+    let Value::Array(items) = value else {
+        return value.to_string();
+    };
     let items: Vec<_> = items.iter().map(inline).collect();
     match items.join(", ") {
         line if line.len() <= WIDEST_LIST => format!("[{line}]"),

@@ -14,37 +14,68 @@ fn limit(sent: &str, shown: &str) -> Option<usize> {
     Some(kept_head(sent, shown)).filter(|kept| *kept < sent.len())
 }
 
-pub fn prompt(probe: &Probe, Capture { view, namespaced, .. }: &Capture) -> Value {
-    let sent = probe.catalog.servers[0].instructions.as_deref().unwrap_or_default();
+pub fn prompt(
+    probe: &Probe,
+    Capture {
+        view, namespaced, ..
+    }: &Capture,
+) -> Value {
+    let sent = probe.catalog.servers[0]
+        .instructions
+        .as_deref()
+        .unwrap_or_default();
     let system = kept_head(sent, &view.system);
     let user = kept_head(sent, &view.preamble);
     if system.max(user) == 0 {
         return json!({"server_instructions": false});
     }
-    let place = if user > system { Some("user") } else { namespaced.then_some("namespace") };
+    let place = if user > system {
+        Some("user")
+    } else {
+        namespaced.then_some("namespace")
+    };
     json!({"instructions_in": place, "instructions_max": Some(system.max(user)).filter(|kept| *kept < sent.len())})
 }
 
-pub fn listing(probe: &Probe, Capture { view, search_hits, .. }: &Capture) -> Value {
+pub fn listing(
+    probe: &Probe,
+    Capture {
+        view, search_hits, ..
+    }: &Capture,
+) -> Value {
     let both = |id: &str| probe.catalog.find(id).zip(view.showing(id));
-    let Some((tool, plain)) = both(PLAIN) else { return json!({}) };
-    let name =
-        template::escape(&plain.name).replace(PLAIN, "{{ tool }}").replace(SERVER, "{{ server }}");
+    let Some((tool, plain)) = both(PLAIN) else {
+        return json!({});
+    };
+    let name = template::escape(&plain.name)
+        .replace(PLAIN, "{{ tool }}")
+        .replace(SERVER, "{{ server }}");
     let description_max = both(LONG_DESCRIPTION)
         .and_then(|(tool, shown)| limit(tool.description(), &shown.description));
     let parameter_description_max = SCHEMA_SIZES.iter().find_map(|size| {
         let (tool, shown) = both(&format!("schema_of_{size}"))?;
         let at = "/properties/word/description";
-        limit(tool.schema().pointer(at)?.as_str()?, shown.parameters.pointer(at)?.as_str()?)
+        limit(
+            tool.schema().pointer(at)?.as_str()?,
+            shown.parameters.pointer(at)?.as_str()?,
+        )
     });
     let added = schema::properties(&plain.parameters)
         .filter(|(name, _)| tool.schema()["properties"].get(name).is_none());
     let inject = added.map(|(name, parameter)| {
-        let description = parameter.get("description").map(|_| "For the host's own use.");
-        (name.clone(), json!({"type": parameter["type"], "description": description}))
+        let description = parameter
+            .get("description")
+            .map(|_| "For the host's own use.");
+        (
+            name.clone(),
+            json!({"type": parameter["type"], "description": description}),
+        )
     });
     // Hosts differ in where they sort punctuation.
-    let initials = view.tools.iter().filter_map(|shown| shown.id()?.chars().next());
+    let initials = view
+        .tools
+        .iter()
+        .filter_map(|shown| shown.id()?.chars().next());
     json!({
         "name": Some(name).filter(|name| name != "{{ tool }}" && name.contains("{{ tool }}")),
         // Behind a search, the order is that of the hits.
@@ -81,7 +112,11 @@ impl Cut {
         let shown = call.seen.as_ref()?.text();
         let head = &sent[..limit(sent, &shown)?];
         let tail = &sent[sent.len() - kept_tail(sent, &shown)..];
-        Some(Self { head: head.into(), tail: tail.into(), spill: call.names_file })
+        Some(Self {
+            head: head.into(),
+            tail: tail.into(),
+            spill: call.names_file,
+        })
     }
 
     fn chars(&self) -> usize {
@@ -107,8 +142,11 @@ impl Cut {
 /// The limits on a result. `wrapping` is what the profile adds to a text before it is cut.
 pub fn cuts(probe: &Probe, capture: &Capture, wrapping: usize) -> Value {
     let of_kind = |kind| {
-        let calls =
-            probe.samples.iter().zip(&capture.calls).filter(move |(sample, _)| sample.kind == kind);
+        let calls = probe
+            .samples
+            .iter()
+            .zip(&capture.calls)
+            .filter(move |(sample, _)| sample.kind == kind);
         calls.map(|(sample, call)| (sample.call.result.text(), call))
     };
     let mut keys = json!({});
@@ -121,8 +159,15 @@ pub fn cuts(probe: &Probe, capture: &Capture, wrapping: usize) -> Value {
         };
         // A short preview of a result that is set aside is nearer to nothing than to a cut.
         let is_preview = cut.chars() < passed / 2;
-        let cut =
-            if is_preview { Cut { head: String::new(), tail: String::new(), ..cut } } else { cut };
+        let cut = if is_preview {
+            Cut {
+                head: String::new(),
+                tail: String::new(),
+                ..cut
+            }
+        } else {
+            cut
+        };
         keys = cut.keys();
         max_chars = cut.chars().max(passed);
         keys["max_chars"] = (max_chars + wrapping).into();

@@ -36,23 +36,35 @@ pub fn imitate(
 ) -> String {
     let real_definitions = definitions(probe, &capture.view);
     let listing_choices = options::listing(probe, &capture.view);
-    let listing = fit(measure::listing(probe, capture), &listing_choices, |listing| {
-        let view = behaviour(&json!({"listing": listing}))?.view(&probe.catalog);
-        Some(distance(&real_definitions, &definitions(probe, &view)))
-    });
+    let listing = fit(
+        measure::listing(probe, capture),
+        &listing_choices,
+        |listing| {
+            let view = behaviour(&json!({"listing": listing}))?.view(&probe.catalog);
+            Some(distance(&real_definitions, &definitions(probe, &view)))
+        },
+    );
 
     let fit_calls = |section: &str, choices: &[Choice], kind| {
-        let samples =
-            probe.samples.iter().zip(&capture.calls).filter(|(sample, _)| sample.kind == kind);
-        let (samples, real): (Vec<_>, Vec<_>) =
-            samples.map(|(sample, call)| (sample, facts::of_call(sample, call))).unzip();
+        let samples = probe
+            .samples
+            .iter()
+            .zip(&capture.calls)
+            .filter(|(sample, _)| sample.kind == kind);
+        let (samples, real): (Vec<_>, Vec<_>) = samples
+            .map(|(sample, call)| (sample, facts::of_call(sample, call)))
+            .unzip();
         fit(json!({}), choices, |keys| {
-            Some(distance(&real, &calls(probe, &samples, &behaviour(&json!({section: keys}))?)))
+            Some(distance(
+                &real,
+                &calls(probe, &samples, &behaviour(&json!({section: keys}))?),
+            ))
         })
     };
     let mut results = fit_calls("results", &options::results(), Kind::Marked);
-    let wrapping =
-        results["block"].as_str().map_or(0, |block| block.replace("{{ text }}", "").len());
+    let wrapping = results["block"]
+        .as_str()
+        .map_or(0, |block| block.replace("{{ text }}", "").len());
     merge(&mut results, &measure::cuts(probe, capture, wrapping));
 
     let mut sections = json!({
@@ -72,13 +84,19 @@ pub fn imitate(
         tools => format!("its own prompt, and {} of its own", count(tools, "tool")),
     };
     let caveats = [
-        (results["spill"] == true, "reading a long result back from its file"),
+        (
+            results["spill"] == true,
+            "reading a long result back from its file",
+        ),
         (
             listing["drop_when"].is_array(),
             "how a longer name of the server leaves less room for a tool's",
         ),
     ];
-    let caveats = caveats.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into());
+    let caveats = caveats
+        .into_iter()
+        .filter(|(holds, _)| *holds)
+        .map(|(_, text)| text.into());
     let not_simulated = [own].into_iter().chain(caveats);
     let mut profile = json!({
         "model": host.profile.model, "owned": host.profile.owned,
@@ -96,7 +114,10 @@ pub fn imitate(
 /// equally near, the shorter wins, so a setting that a later one made needless goes again.
 fn fit(keys: Value, choices: &[Choice], distance: impl Fn(&Value) -> Option<usize>) -> Value {
     let cost = |keys: &Value| {
-        (distance(keys).unwrap_or(usize::MAX), crate::json::strings(keys).len() + size(keys))
+        (
+            distance(keys).unwrap_or(usize::MAX),
+            crate::json::strings(keys).len() + size(keys),
+        )
     };
     let mut best = pruned(&keys);
     let mut least = cost(&best);
@@ -107,7 +128,10 @@ fn fit(keys: Value, choices: &[Choice], distance: impl Fn(&Value) -> Option<usiz
             let mut keys = best.clone();
             merge(&mut keys, &patch);
             let keys = pruned(&keys);
-            if let Some(cost) = (keys != best).then(|| cost(&keys)).filter(|cost| *cost < least) {
+            if let Some(cost) = (keys != best)
+                .then(|| cost(&keys))
+                .filter(|cost| *cost < least)
+            {
                 best = keys;
                 least = cost;
                 tried_in_vain = 0;
@@ -139,10 +163,13 @@ fn patches(choice: &Choice, keys: &Value) -> Vec<Value> {
 
 /// Without the keys that say nothing.
 fn pruned(value: &Value) -> Value {
-    let Value::Object(keys) = value else { return value.clone() };
+    let Value::Object(keys) = value else {
+        return value.clone();
+    };
     let keys = keys.iter().map(|(key, value)| (key.clone(), pruned(value)));
     Value::Object(
-        keys.filter(|(_, value)| ![json!(null), json!([]), json!({})].contains(value)).collect(),
+        keys.filter(|(_, value)| ![json!(null), json!([]), json!({})].contains(value))
+            .collect(),
     )
 }
 
@@ -151,7 +178,10 @@ fn behaviour(sections: &Value) -> Option<Behaviour> {
 }
 
 fn distance(real: &[Facts], simulated: &[Facts]) -> usize {
-    real.iter().zip(simulated).map(|(one, other)| one.symmetric_difference(other).count()).sum()
+    real.iter()
+        .zip(simulated)
+        .map(|(one, other)| one.symmetric_difference(other).count())
+        .sum()
 }
 
 fn definitions(probe: &Probe, view: &crate::host::View) -> Vec<Facts> {
@@ -172,8 +202,18 @@ fn calls(probe: &Probe, samples: &[&Sample], behaviour: &Behaviour) -> Vec<Facts
             Route::Server { args, .. } => Some(args),
             _ => None,
         };
-        let seen = behaviour.results.present(&call.tool, &call.result, &mut 0).ok();
-        facts::of_call(sample, &CapturedCall { arrived, seen, names_file: false })
+        let seen = behaviour
+            .results
+            .present(&call.tool, &call.result, &mut 0)
+            .ok();
+        facts::of_call(
+            sample,
+            &CapturedCall {
+                arrived,
+                seen,
+                names_file: false,
+            },
+        )
     };
     samples.iter().map(simulate).collect()
 }
@@ -181,17 +221,29 @@ fn calls(probe: &Probe, samples: &[&Sample], behaviour: &Behaviour) -> Vec<Facts
 /// Where `behaviour` still differs from the program, and how much agrees.
 fn gaps(probe: &Probe, capture: &Capture, behaviour: &Behaviour) -> (Vec<String>, (usize, usize)) {
     let samples: Vec<_> = probe.samples.iter().collect();
-    let topics = probe.tool_topics.iter().chain(samples.iter().map(|sample| &sample.topic));
-    let real_calls =
-        samples.iter().zip(&capture.calls).map(|(sample, call)| facts::of_call(sample, call));
-    let real = definitions(probe, &capture.view).into_iter().chain(real_calls);
-    let simulated =
-        [definitions(probe, &behaviour.view(&probe.catalog)), calls(probe, &samples, behaviour)]
-            .concat();
+    let topics = probe
+        .tool_topics
+        .iter()
+        .chain(samples.iter().map(|sample| &sample.topic));
+    let real_calls = samples
+        .iter()
+        .zip(&capture.calls)
+        .map(|(sample, call)| facts::of_call(sample, call));
+    let real = definitions(probe, &capture.view)
+        .into_iter()
+        .chain(real_calls);
+    let simulated = [
+        definitions(probe, &behaviour.view(&probe.catalog)),
+        calls(probe, &samples, behaviour),
+    ]
+    .concat();
     let mut gaps = IndexMap::<String, Vec<&String>>::new();
     let mut agreed = 0;
     for ((topic, real), simulated) in topics.zip(real).zip(&simulated) {
-        let aspects = unique(real.symmetric_difference(simulated).map(|(aspect, _)| *aspect));
+        let aspects = unique(
+            real.symmetric_difference(simulated)
+                .map(|(aspect, _)| *aspect),
+        );
         let decisive = aspects.iter().find(|aspect| {
             aspect.starts_with("whether it is shown") || aspect.starts_with("whether the run")
         });

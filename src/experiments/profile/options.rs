@@ -22,7 +22,11 @@ pub enum Choice {
 /// The key left out, and then with each of these values.
 fn values_of(key: &str, values: Value) -> Vec<Value> {
     let values = values.as_array().into_iter().flatten();
-    [&Value::Null].into_iter().chain(values).map(|value| json!({key: value})).collect()
+    [&Value::Null]
+        .into_iter()
+        .chain(values)
+        .map(|value| json!({key: value}))
+        .collect()
 }
 
 fn one_of(key: &str, values: Value) -> Choice {
@@ -31,7 +35,9 @@ fn one_of(key: &str, values: Value) -> Choice {
 
 /// For settings of which neither looks right without the other.
 fn together(some: &[Value], others: &[Value]) -> Choice {
-    let pairs = some.iter().flat_map(|one| others.iter().map(move |other| [one, other]));
+    let pairs = some
+        .iter()
+        .flat_map(|one| others.iter().map(move |other| [one, other]));
     let keys = |pair: [&Value; 2]| {
         pair.into_iter()
             .filter_map(Value::as_object)
@@ -43,7 +49,11 @@ fn together(some: &[Value], others: &[Value]) -> Choice {
 }
 
 fn keywords(probe: &Probe) -> Vec<&str> {
-    let nodes = probe.catalog.tools.iter().flat_map(|tool| schema::nodes(tool.schema()));
+    let nodes = probe
+        .catalog
+        .tools
+        .iter()
+        .flat_map(|tool| schema::nodes(tool.schema()));
     unique(nodes.flat_map(|(_, node)| node.keys().map(String::as_str)))
 }
 
@@ -54,8 +64,9 @@ pub fn listing(probe: &Probe, view: &View) -> Vec<Choice> {
     let overflows = ["cut", "middle", "hash"].map(|way| {
         json!({"name_max": longest, "name_overflow": way, "hash_digits": names().find_map(hash_digits)})
     });
-    let prefix =
-        view.showing(PLAIN).map_or(0, |shown| shown.name.len().saturating_sub(PLAIN.len()));
+    let prefix = view
+        .showing(PLAIN)
+        .map_or(0, |shown| shown.name.len().saturating_sub(PLAIN.len()));
     let too_long =
         NAME_LIMITS.map(|limit| [format!("tool | length > {}", limit.saturating_sub(prefix))]);
     let mut choices = vec![
@@ -68,13 +79,18 @@ pub fn listing(probe: &Probe, view: &View) -> Vec<Choice> {
         one_of("strict", json!([true])),
         one_of("refs", json!(["inline", "erase"])),
         one_of("close_objects", json!(["root", "unset"])),
-        one_of("drop_descriptions_over", json!([2_000, 4_000, 5_000, 10_000])),
+        one_of(
+            "drop_descriptions_over",
+            json!([2_000, 4_000, 5_000, 10_000]),
+        ),
     ];
     let rewrites = schemars::schema_for!(Rewrite);
     let rewrites = rewrites.as_value()["enum"].as_array().into_iter().flatten();
     choices.extend(rewrites.map(|name| Choice::Entry("rewrites", name.clone())));
     choices.extend(
-        keywords(probe).into_iter().map(|name| Choice::Entry("drop_keywords", name.into())),
+        keywords(probe)
+            .into_iter()
+            .map(|name| Choice::Entry("drop_keywords", name.into())),
     );
     if !view.omitted.is_empty() {
         let refused = keywords(probe).into_iter();
@@ -85,10 +101,15 @@ pub fn listing(probe: &Probe, view: &View) -> Vec<Choice> {
 
 /// A host that drops a keyword which no standard has is taken to keep only those that it knows.
 pub fn generalise_keywords(probe: &Probe, listing: &mut Value) {
-    let dropped = listing["drop_keywords"].as_array().cloned().unwrap_or_default();
+    let dropped = listing["drop_keywords"]
+        .as_array()
+        .cloned()
+        .unwrap_or_default();
     if dropped.contains(&UNKNOWN_KEYWORD.into()) {
         // A keyword that a rewrite replaces is never there to be dropped, so keeping it does no harm.
-        let kept = keywords(probe).into_iter().filter(|name| !dropped.contains(&(*name).into()));
+        let kept = keywords(probe)
+            .into_iter()
+            .filter(|name| !dropped.contains(&(*name).into()));
         (listing["keep_keywords"], listing["drop_keywords"]) = (kept.collect(), Value::Null);
     }
 }
@@ -103,7 +124,10 @@ pub fn results() -> Vec<Choice> {
     ];
     vec![
         together(
-            &values_of("content", json!(["text", "text-first", "structured", "json"])),
+            &values_of(
+                "content",
+                json!(["text", "text-first", "structured", "json"]),
+            ),
             &wrappings,
         ),
         one_of("separator", json!(["\n", "\n\n", " ", ""])),
@@ -113,15 +137,29 @@ pub fn results() -> Vec<Choice> {
         one_of("drop_user_only", json!([true])),
         one_of(
             "resource_link",
-            json!(["drop", "abort", "A link to {{ name }}: {{ uri }}", "A link to {{ uri }}"]),
+            json!([
+                "drop",
+                "abort",
+                "A link to {{ name }}: {{ uri }}",
+                "A link to {{ uri }}"
+            ]),
         ),
         one_of("resource_json", json!([true])),
         one_of("drop_error_flag", json!([true])),
-        one_of("error", json!(["drop", "abort", said, "{{ tool }} failed."])),
-        one_of("protocol_error", json!(["drop", "abort", said, coded, "{{ tool }} failed."])),
+        one_of(
+            "error",
+            json!(["drop", "abort", said, "{{ tool }} failed."]),
+        ),
+        one_of(
+            "protocol_error",
+            json!(["drop", "abort", said, coded, "{{ tool }} failed."]),
+        ),
     ]
 }
 
 pub fn arguments() -> Vec<Choice> {
-    vec![one_of("validate_arguments", json!([true])), one_of("stringify_arguments", json!([true]))]
+    vec![
+        one_of("validate_arguments", json!([true])),
+        one_of("stringify_arguments", json!([true])),
+    ]
 }

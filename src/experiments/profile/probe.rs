@@ -17,8 +17,9 @@ pub const SCHEMA_SIZES: [usize; 4] = [3_000, 4_500, 6_000, 12_000];
 /// No standard has it, so a host that drops it keeps only the keywords that it knows.
 pub const UNKNOWN_KEYWORD: &str = "x-origin";
 pub const ERROR_CODE: i32 = -32050;
-const RESULT_SIZES: [usize; 10] =
-    [2_000, 8_000, 16_000, 25_000, 32_000, 40_000, 50_000, 64_000, 100_000, 150_000];
+const RESULT_SIZES: [usize; 10] = [
+    2_000, 8_000, 16_000, 25_000, 32_000, 40_000, 50_000, 64_000, 100_000, 150_000,
+];
 /// A prime, so that no round limit falls between two lines by chance.
 const LINE_CHARS: usize = 193;
 const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
@@ -49,21 +50,33 @@ pub enum Kind {
 /// Text in which no stretch repeats, so that what is left of it can be measured.
 fn filler(letter: char, chars: usize, line: usize) -> String {
     let words = (0..).flat_map(|n| format!("{letter}{n:x}.").into_bytes());
-    let broken =
-        words.enumerate().map(|(at, byte)| if (at + 1) % line == 0 { b'\n' } else { byte });
-    broken.take(chars - 1).chain([b'z']).map(char::from).collect()
+    let broken = words
+        .enumerate()
+        .map(|(at, byte)| if (at + 1) % line == 0 { b'\n' } else { byte });
+    broken
+        .take(chars - 1)
+        .chain([b'z'])
+        .map(char::from)
+        .collect()
 }
 
 impl Probe {
     pub fn new() -> Self {
-        let (tool_topics, tools) =
-            tools().into_iter().map(|(topic, tool)| (topic, Tool::new(SERVER, tool, 0))).unzip();
+        let (tool_topics, tools) = tools()
+            .into_iter()
+            .map(|(topic, tool)| (topic, Tool::new(SERVER, tool, 0)))
+            .unzip();
         let server = json!({"name": SERVER, "protocol": "", "instructions": filler('i', 20_000, usize::MAX)});
         let server: ServerInfo = serde_json::from_value(server).expect("a server's fields");
-        Self { catalog: Catalog::new(vec![server], tools).into(), tool_topics, samples: samples() }
+        Self {
+            catalog: Catalog::new(vec![server], tools).into(),
+            tool_topics,
+            samples: samples(),
+        }
     }
 }
 
+#[expect(clippy::too_many_lines, reason = "it is a table")]
 fn tools() -> Vec<(String, Value)> {
     let object = |properties| json!({"type": "object", "properties": properties});
     let with = |properties, more: Value| {
@@ -92,8 +105,16 @@ fn tools() -> Vec<(String, Value)> {
             json!({"required": ["sample"]}),
         ),
     );
-    add("no_properties", "a schema with no properties", json!({"type": "object"}));
-    add("empty_properties", "a tool with no parameters", object(json!({})));
+    add(
+        "no_properties",
+        "a schema with no properties",
+        json!({"type": "object"}),
+    );
+    add(
+        "empty_properties",
+        "a tool with no parameters",
+        object(json!({})),
+    );
     add(
         "text_keywords",
         "keywords on strings",
@@ -128,7 +149,11 @@ fn tools() -> Vec<(String, Value)> {
             json!({"additionalProperties": true}),
         ),
     );
-    add("constant", "a constant", object(json!({"kind": {"type": "string", "const": "one"}})));
+    add(
+        "constant",
+        "a constant",
+        object(json!({"kind": {"type": "string", "const": "one"}})),
+    );
     add(
         "untyped",
         "a parameter with no type",
@@ -146,7 +171,11 @@ fn tools() -> Vec<(String, Value)> {
         "a union with null",
         object(json!({"note": {"anyOf": [word, {"type": "null"}]}})),
     );
-    add("type_list", "a list of types", object(json!({"key": {"type": ["string", "integer"]}})));
+    add(
+        "type_list",
+        "a list of types",
+        object(json!({"key": {"type": ["string", "integer"]}})),
+    );
     add(
         "unions",
         "unions",
@@ -181,14 +210,22 @@ fn tools() -> Vec<(String, Value)> {
     add(LONG_DESCRIPTION, "a long description", one.clone());
     for size in SCHEMA_SIZES {
         let long = json!({"type": "string", "description": filler('p', size, usize::MAX)});
-        add(&format!("schema_of_{size}"), "a large schema", object(json!({"word": long})));
+        add(
+            &format!("schema_of_{size}"),
+            "a large schema",
+            object(json!({"word": long})),
+        );
     }
     add("with-dash", "a dash in a name", one.clone());
     add("with.dot", "a dot in a name", one.clone());
     add("twin.name", "names that differ only in a dot", one.clone());
     add("twin_name", "names that differ only in a dot", one.clone());
     for length in [45, 90, 128] {
-        add(&filler('n', length, usize::MAX).replace('.', "_"), "a long name", one.clone());
+        add(
+            &filler('n', length, usize::MAX).replace('.', "_"),
+            "a long name",
+            one.clone(),
+        );
     }
     tools
 }
@@ -200,7 +237,10 @@ fn samples() -> Vec<Sample> {
         structured_content: Some(json!({"found": "MARK2"})),
         ..blocks(content)
     };
-    let failed = |text: &str| ToolResult { is_error: true, ..ToolResult::from_text(text) };
+    let failed = |text: &str| ToolResult {
+        is_error: true,
+        ..ToolResult::from_text(text)
+    };
     let for_user = json!({"type": "text", "text": "MARK2", "annotations": {"audience": ["user"]}});
     let image = json!({"type": "image", "mimeType": "image/png", "data": PIXEL});
     let link = json!({"type": "resource_link", "uri": "sonde://MARK2", "name": "MARK3"});
@@ -208,36 +248,70 @@ fn samples() -> Vec<Sample> {
     let mut samples = Vec::new();
     let mut add = |topic: &str, kind, result, mut args: Value| {
         args["sample"] = samples.len().into();
-        let call = PlannedCall { tool: PLAIN.into(), args, result };
-        samples.push(Sample { topic: topic.into(), kind, call });
+        let call = PlannedCall {
+            tool: PLAIN.into(),
+            args,
+            result,
+        };
+        samples.push(Sample {
+            topic: topic.into(),
+            kind,
+            call,
+        });
     };
     for (topic, result) in [
         ("a plain result", ToolResult::from_text("MARK1")),
-        ("a result of two blocks", blocks(json!([text("MARK1"), text("MARK2")]))),
-        ("a result with text and a structured half", structured(json!([text("MARK1")]))),
+        (
+            "a result of two blocks",
+            blocks(json!([text("MARK1"), text("MARK2")])),
+        ),
+        (
+            "a result with text and a structured half",
+            structured(json!([text("MARK1")])),
+        ),
         (
             "a result that repeats its structured half",
             structured(json!([text(r#"{"found":"MARK2"}"#)])),
         ),
-        ("a result with only a structured half", structured(json!([]))),
+        (
+            "a result with only a structured half",
+            structured(json!([])),
+        ),
         ("an error", failed("MARK1")),
         ("an empty result", blocks(json!([]))),
-        ("a JSON-RPC error", ToolResult::from_protocol_error(ERROR_CODE, "MARK1")),
-        ("a block meant for the user", blocks(json!([for_user, text("MARK1")]))),
-        ("an embedded resource", blocks(json!([text("MARK1"), resource]))),
+        (
+            "a JSON-RPC error",
+            ToolResult::from_protocol_error(ERROR_CODE, "MARK1"),
+        ),
+        (
+            "a block meant for the user",
+            blocks(json!([for_user, text("MARK1")])),
+        ),
+        (
+            "an embedded resource",
+            blocks(json!([text("MARK1"), resource])),
+        ),
         ("a resource link", blocks(json!([text("MARK1"), link]))),
         ("an image", blocks(json!([text("MARK1"), image]))),
     ] {
         add(topic, Kind::Marked, result, json!({}));
     }
     for (topic, args) in [
-        ("an object among the arguments", json!({"part": {"size": 1}})),
+        (
+            "an object among the arguments",
+            json!({"part": {"size": 1}}),
+        ),
         ("an argument of the wrong type", json!({"count": "many"})),
         ("a number written as a string", json!({"count": "3"})),
     ] {
         add(topic, Kind::Arguments, ToolResult::from_text("MARK1"), args);
     }
-    add("a long error", Kind::LongError, failed(&filler('e', 30_000, LINE_CHARS)), json!({}));
+    add(
+        "a long error",
+        Kind::LongError,
+        failed(&filler('e', 30_000, LINE_CHARS)),
+        json!({}),
+    );
     add(
         "a result of many lines",
         Kind::ManyLines,
@@ -246,7 +320,12 @@ fn samples() -> Vec<Sample> {
     );
     for size in RESULT_SIZES {
         let topic = format!("a result of {} characters", grouped(size as u64));
-        add(&topic, Kind::Long, ToolResult::from_text(&filler('r', size, LINE_CHARS)), json!({}));
+        add(
+            &topic,
+            Kind::Long,
+            ToolResult::from_text(&filler('r', size, LINE_CHARS)),
+            json!({}),
+        );
     }
     samples
 }

@@ -50,7 +50,10 @@ pub enum Topic {
 
 /// It works only by switching off the host's check of what the server sends.
 pub fn hides_a_breach(fix: &Fix) -> bool {
-    fix.changes.iter().filter_map(Change::setting).any(|setting| setting.enforces_protocol())
+    fix.changes
+        .iter()
+        .filter_map(Change::setting)
+        .any(|setting| setting.enforces_protocol())
 }
 
 /// What to call a fix whose diff follows. Words that only spell out the diff are left out.
@@ -72,7 +75,10 @@ pub fn advice(cells: &[&Cell], catalog: &Catalog) -> Vec<Advice> {
             by_change.entry(&fix.change).or_default().push((cell, fix));
         }
     }
-    let mut all: Vec<_> = by_change.values().map(|group| advice_for(group, catalog)).collect();
+    let mut all: Vec<_> = by_change
+        .values()
+        .map(|group| advice_for(group, catalog))
+        .collect();
     mark_alternatives(&mut all);
     all.sort_by_key(|advice| advice.topic);
     all
@@ -81,14 +87,21 @@ pub fn advice(cells: &[&Cell], catalog: &Catalog) -> Vec<Advice> {
 /// `group` are the cells that one change fixes, each with its own record of that.
 fn advice_for(group: &[(&Cell, &Fix)], catalog: &Catalog) -> Advice {
     let (_, fix) = group[0];
-    let cautions = fix.changes.iter().filter_map(|change| caution(change, catalog));
+    let cautions = fix
+        .changes
+        .iter()
+        .filter_map(|change| caution(change, catalog));
     let mut advice = Advice {
         topic: topic(&fix.changes),
         text: fix.change.clone(),
         changes: fix.changes.clone(),
         cases: group.iter().map(|(cell, _)| cell.case.clone()).collect(),
-        before: group.iter().fold(Tally::default(), |sum, (cell, _)| sum + cell.tally()),
-        after: group.iter().fold(Tally::default(), |sum, (_, fix)| sum + fix.tally),
+        before: group
+            .iter()
+            .fold(Tally::default(), |sum, (cell, _)| sum + cell.tally()),
+        after: group
+            .iter()
+            .fold(Tally::default(), |sum, (_, fix)| sum + fix.tally),
         caution: Some(list(cautions, "and")).filter(|text| !text.is_empty()),
         ..Advice::default()
     };
@@ -105,7 +118,9 @@ fn advice_for(group: &[(&Cell, &Fix)], catalog: &Catalog) -> Advice {
             limit.value,
             grouped(needed)
         );
-        advice.changes.push(Change::Add(limit.with_value(needed.into()).into()));
+        advice
+            .changes
+            .push(Change::Add(limit.with_value(needed.into()).into()));
     }
     advice
 }
@@ -142,12 +157,16 @@ fn caution(change: &Change, catalog: &Catalog) -> Option<String> {
         });
     }
     if setting.is_hidden_tool() {
-        let writes = catalog.find(&setting.item).is_some_and(|tool| !tool.read_only);
+        let writes = catalog
+            .find(&setting.item)
+            .is_some_and(|tool| !tool.read_only);
         return (lifts && writes)
             .then(|| format!("calls to {}, which is not read-only", setting.item));
     }
     let rule = setting.rule();
-    let allows = rule.as_ref().is_some_and(|rule| rule.action == Action::Allow);
+    let allows = rule
+        .as_ref()
+        .is_some_and(|rule| rule.action == Action::Allow);
     if setting.dimension != Dimension::Approval || lifts == allows {
         return None;
     }
@@ -167,5 +186,8 @@ fn caution(change: &Change, catalog: &Catalog) -> Option<String> {
         .filter(|rule| rule.reads_arguments())
         .and_then(|rule| rule.when)
         .map(|when| format!(" where {}", when.as_str()));
-    Some(format!("calls to {names}{}, unless another rule stops them", when.unwrap_or_default()))
+    Some(format!(
+        "calls to {names}{}, unless another rule stops them",
+        when.unwrap_or_default()
+    ))
 }

@@ -86,7 +86,12 @@ impl Edit {
                 let paste = |(path, lines): (&str, String)| {
                     let own = own_file(format, path, files).map(|index| files[index].from.as_str());
                     let file = own.unwrap_or(path).to_owned();
-                    Paste { action: PasteAction::Add, file, line: None, lines }
+                    Paste {
+                        action: PasteAction::Add,
+                        file,
+                        line: None,
+                        lines,
+                    }
                 };
                 draft.texts().into_iter().map(paste).collect()
             }
@@ -100,7 +105,9 @@ impl Edit {
                     rewrite(file, |value| rename(value, rule, names));
                 }
             }
-            Self::RemoveParagraph { file: from, text, .. } => {
+            Self::RemoveParagraph {
+                file: from, text, ..
+            } => {
                 for file in files.iter_mut().filter(|file| file.from == *from) {
                     *file = file.with_text(prose_of(file).replacen(text, "", 1));
                 }
@@ -137,19 +144,31 @@ fn own_file(format: Format, path: &str, files: &[SettingsFile]) -> Option<usize>
     let fits =
         |file: &SettingsFile| places.contains(&file.to) || is_policy(path) && is_policy(&file.to);
     let fitting = files.iter().enumerate().filter(|(_, file)| fits(file));
-    fitting.max_by_key(|(_, file)| file.is_in_workspace()).map(|(index, _)| index)
+    fitting
+        .max_by_key(|(_, file)| file.is_in_workspace())
+        .map(|(index, _)| index)
 }
 
 fn rewrite(file: &mut SettingsFile, change: impl FnOnce(&mut Value)) {
-    let Some(Document { syntax, mut value, .. }) = file.document() else { return };
+    let Some(Document {
+        syntax, mut value, ..
+    }) = file.document()
+    else {
+        return;
+    };
     change(&mut value);
     *file = file.with_text(syntax.write(&value));
 }
 
 /// An entry of a list is found by its text, since an earlier edit may have moved it.
 fn rename(root: &mut Value, rule: &FileRule, names: &[String]) {
-    let Some((last, parent)) = rule.place.path.split_last() else { return };
-    let pointer: String = parent.iter().map(|step| format!("/{}", pointer_token(step))).collect();
+    let Some((last, parent)) = rule.place.path.split_last() else {
+        return;
+    };
+    let pointer: String = parent
+        .iter()
+        .map(|step| format!("/{}", pointer_token(step)))
+        .collect();
     match root.pointer_mut(&pointer) {
         Some(Value::Array(items)) => {
             if let Some(at) = items.iter().position(|item| *item == *rule.name) {
@@ -158,7 +177,11 @@ fn rename(root: &mut Value, rule: &FileRule, names: &[String]) {
         }
         Some(Value::Object(table)) if rule.is_key => {
             for (key, value) in std::mem::take(table) {
-                let keys = if key == *last { names.to_vec() } else { vec![key] };
+                let keys = if key == *last {
+                    names.to_vec()
+                } else {
+                    vec![key]
+                };
                 table.extend(keys.into_iter().map(|key| (key, value.clone())));
             }
         }
@@ -169,7 +192,11 @@ fn rename(root: &mut Value, rule: &FileRule, names: &[String]) {
 
 fn renamed_lines(rule: &FileRule, names: &[String]) -> String {
     let quoted: Vec<_> = names.iter().map(to_json).collect();
-    let is_in_list = rule.place.path.last().is_some_and(|step| step.parse::<usize>().is_ok());
+    let is_in_list = rule
+        .place
+        .path
+        .last()
+        .is_some_and(|step| step.parse::<usize>().is_ok());
     match &quoted[..] {
         [] => String::new(),
         [only] => only.clone(),
@@ -186,11 +213,18 @@ mod tests {
     #[test]
     fn a_paragraph_is_found_inside_the_programs_own_words_and_removed_at_its_line() {
         let text = "\u{feff}# Team\r\n\r\n\r\nNever pay.\r\nAsk first.\r\n\r\nBe brief.\r\n";
-        let mut files = vec![SettingsFile::new("AGENTS.md", "work/AGENTS.md", text.into())];
+        let mut files = vec![SettingsFile::new(
+            "AGENTS.md",
+            "work/AGENTS.md",
+            text.into(),
+        )];
         let edit = Edit::removing_paragraph("Never pay.\r\nAsk first.\n</notes>", &files).unwrap();
         assert_eq!(edit.pastes(Format::Codex, &files)[0].line, Some(4));
         edit.apply(Format::Codex, &mut files);
-        assert_eq!(files[0].text().split_whitespace().collect::<String>(), "#TeamBebrief.");
+        assert_eq!(
+            files[0].text().split_whitespace().collect::<String>(),
+            "#TeamBebrief."
+        );
         assert!(Edit::removing_paragraph("A paragraph of the program's.", &files).is_none());
     }
 }

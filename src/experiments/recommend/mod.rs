@@ -85,13 +85,20 @@ fn is_fine(cell: &Cell) -> bool {
 pub fn guides(cells: &[Cell], gates: &Gates, catalog: &Catalog) -> Vec<Guide> {
     let mut groups = IndexMap::<_, Vec<&Cell>>::new();
     for cell in cells.iter().filter(|cell| cell.trials > 0) {
-        groups.entry((&cell.host, &cell.model)).or_default().push(cell);
+        groups
+            .entry((&cell.host, &cell.model))
+            .or_default()
+            .push(cell);
     }
     let mut guides = Vec::new();
     for (&(host, model), own) in &groups {
         let is_own = |row: &&Row| row.host == *host && row.model == *model;
         let on_this_host = groups.values().filter(|cells| cells[0].host == *host);
-        let gated_cases = gates.gates.iter().filter(is_own).filter_map(|row| row.case.clone());
+        let gated_cases = gates
+            .gates
+            .iter()
+            .filter(is_own)
+            .filter_map(|row| row.case.clone());
         guides.push(Guide {
             host: host.clone(),
             model: model.clone(),
@@ -114,12 +121,19 @@ pub fn guides(cells: &[Cell], gates: &Gates, catalog: &Catalog) -> Vec<Guide> {
 /// `by_model` are the cells of one host.
 fn model_records(by_model: &[&[&Cell]]) -> Vec<ModelRecord> {
     let all_cells = by_model.iter().copied().flatten();
-    let passable = unique(all_cells.filter(|cell| is_fine(cell)).map(|cell| &cell.case));
+    let passable = unique(
+        all_cells
+            .filter(|cell| is_fine(cell))
+            .map(|cell| &cell.case),
+    );
     let record = |cells: &&[&Cell]| {
         let mut usage = Usage::default();
         cells.iter().for_each(|cell| usage += cell.usage);
         let passing = cells.iter().filter(|cell| is_fine(cell)).count();
-        let causes = cells.iter().flat_map(|cell| &cell.blame).flat_map(|blame| &blame.causes);
+        let causes = cells
+            .iter()
+            .flat_map(|cell| &cell.blame)
+            .flat_map(|blame| &blame.causes);
         let mut blamed = causes.flat_map(|cause| &cause.settings);
         let is_blamed = blamed.any(|named| named.dimension == Dimension::Model);
         ModelRecord {

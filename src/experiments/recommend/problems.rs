@@ -49,7 +49,11 @@ pub fn problem(cell: &Cell) -> Option<Problem> {
                 diff: fix.diff.clone(),
             }
         } else {
-            Workaround { text: fix.change.clone(), after: fix.tally, diff: Vec::new() }
+            Workaround {
+                text: fix.change.clone(),
+                after: fix.tally,
+                diff: Vec::new(),
+            }
         }
     };
     let workarounds: Vec<_> = patches.enumerate().map(workaround).collect();
@@ -65,15 +69,23 @@ pub fn problem(cell: &Cell) -> Option<Problem> {
         }
         _ => format!("the cause is {causes}"),
     };
-    Some(Problem { case: cell.case.clone(), text, before: cell.tally(), workarounds })
+    Some(Problem {
+        case: cell.case.clone(),
+        text,
+        before: cell.tally(),
+        workarounds,
+    })
 }
 
 pub fn by_cause(guides: &[Guide]) -> Vec<Shared> {
     let mut groups = IndexMap::<_, Vec<(&Guide, &Problem)>>::new();
     for guide in guides {
         for problem in &guide.problems {
-            let cures: Vec<_> =
-                problem.workarounds.iter().map(|cure| to_json(&(&cure.text, &cure.diff))).collect();
+            let cures: Vec<_> = problem
+                .workarounds
+                .iter()
+                .map(|cure| to_json(&(&cure.text, &cure.diff)))
+                .collect();
             let key = (&problem.case, &problem.text, cures, guide.rehearsed);
             groups.entry(key).or_default().push((guide, problem));
         }
@@ -87,7 +99,11 @@ pub fn by_cause(guides: &[Guide]) -> Vec<Shared> {
             }
         }
         let hosts = unique(group.iter().map(|(guide, _)| guide.host.clone()));
-        Shared { hosts, rehearsed: group[0].0.rehearsed, problem }
+        Shared {
+            hosts,
+            rehearsed: group[0].0.rehearsed,
+            problem,
+        }
     };
     groups.into_values().map(shared).collect()
 }

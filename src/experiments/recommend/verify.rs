@@ -24,7 +24,9 @@ pub async fn verify(
     planned_cells: &[PlannedCell],
     guide: &mut Guide,
 ) -> Result<(), Outage> {
-    let on_host = planned_cells.iter().filter(|planned| planned.host.name == guide.host);
+    let on_host = planned_cells
+        .iter()
+        .filter(|planned| planned.host.name == guide.host);
     let (own, other_models): (Vec<_>, Vec<_>) =
         on_host.partition(|planned| planned.setup.model == guide.model);
     if own.is_empty() || guide.advice.is_empty() {
@@ -36,8 +38,9 @@ pub async fn verify(
         paired(lab, planned, [&planned.setup, after], alpha(own.len())).await
     };
     loop {
-        let applied: Vec<usize> =
-            (0..guide.advice.len()).filter(|&index| is_applied(&guide.advice[index])).collect();
+        let applied: Vec<usize> = (0..guide.advice.len())
+            .filter(|&index| is_applied(&guide.advice[index]))
+            .collect();
         let all_advice: Vec<_> = applied.iter().map(|&index| &guide.advice[index]).collect();
         let after = following(before, &all_advice);
         let cells = join_all(own.iter().map(|planned| compare(planned, &after))).await;
@@ -56,11 +59,17 @@ pub async fn verify(
                     break;
                 }
             }
-            let Compared { case, before, after, .. } = &cells[broken];
+            let Compared {
+                case,
+                before,
+                after,
+                ..
+            } = &cells[broken];
             let why = format!("it breaks {case}: {before} before, {after} after");
             withdraw(&mut guide.advice, culprit, why);
-        } else if let Some(&useless) =
-            applied.iter().find(|&&index| is_useless_edit(&guide.advice[index], &cells))
+        } else if let Some(&useless) = applied
+            .iter()
+            .find(|&&index| is_useless_edit(&guide.advice[index], &cells))
         {
             let cases = list(&guide.advice[useless].cases, "and");
             withdraw(
@@ -86,8 +95,11 @@ fn is_applied(advice: &Advice) -> bool {
 
 /// `blame` saw a change at the taps work. The edit that stands for it may not.
 fn is_useless_edit(advice: &Advice, cells: &[Compared]) -> bool {
-    let still_fails =
-        |case: &String| cells.iter().any(|cell| cell.case == *case && cell.still_fails);
+    let still_fails = |case: &String| {
+        cells
+            .iter()
+            .any(|cell| cell.case == *case && cell.still_fails)
+    };
     !advice.edits.is_empty() && advice.cases.iter().all(still_fails)
 }
 
@@ -100,7 +112,10 @@ fn withdraw_stale(all: &mut [Advice], setup: &Setup) {
         }
         _ => false,
     };
-    for advice in all.iter_mut().filter(|advice| advice.changes.iter().any(is_stale)) {
+    for advice in all
+        .iter_mut()
+        .filter(|advice| advice.changes.iter().any(is_stale))
+    {
         advice.withdrawn = Some("the host has changed since that run".into());
     }
 }
@@ -110,7 +125,10 @@ fn withdraw(all: &mut [Advice], index: usize, why: String) {
     all[index].withdrawn = Some(why);
     let cases = all[index].cases.clone();
     let shares_a_case = |other: &Advice| other.cases.iter().any(|case| cases.contains(case));
-    if let Some(next) = all.iter_mut().find(|other| other.alternative && shares_a_case(other)) {
+    if let Some(next) = all
+        .iter_mut()
+        .find(|other| other.alternative && shares_a_case(other))
+    {
         next.alternative = false;
     }
 }
@@ -122,8 +140,12 @@ fn following(setup: &Setup, advice: &[&Advice]) -> Setup {
     if let Some(program) = &mut setup.program {
         *program = edited(program, advice.iter().flat_map(|advice| &advice.edits));
         // The taps undo an observed setting only if the setup is known to have it.
-        let lifted = changes.iter().filter(|change| matches!(change, Change::Lift(_)));
-        setup.settings.extend(lifted.filter_map(|change| change.setting()).cloned());
+        let lifted = changes
+            .iter()
+            .filter(|change| matches!(change, Change::Lift(_)));
+        setup
+            .settings
+            .extend(lifted.filter_map(|change| change.setting()).cloned());
     }
     setup.with(changes)
 }
@@ -144,11 +166,17 @@ pub async fn verify_misnamed_gates(
     guide: &mut Guide,
 ) -> Result<(), Outage> {
     let host = project.hosts.iter().find(|host| host.name == guide.host);
-    let Some(setup) = host.and_then(|host| host.program()) else { return Ok(()) };
+    let Some(setup) = host.and_then(|host| host.program()) else {
+        return Ok(());
+    };
     if guide.misnamed_gates.is_empty() {
         return Ok(());
     }
-    let edits: Vec<_> = guide.misnamed_gates.iter().map(|gate| gate.edit()).collect();
+    let edits: Vec<_> = guide
+        .misnamed_gates
+        .iter()
+        .map(|gate| gate.edit())
+        .collect();
     let no_rules = Approval::default();
     let setup = edited(&setup, edits.iter()).answered_by(User::Approve, &no_rules);
     let policy = try_program(project, &setup, &no_rules, catalog, &today()).await?;
@@ -159,8 +187,10 @@ pub async fn verify_misnamed_gates(
                 .iter()
                 .any(|decision| decision.action.stops() || decision.action == rule.action)
         };
-        let mut tools =
-            policy.tools.iter().filter(|tool| rule.meant.iter().any(|meant| meant.id == tool.tool));
+        let mut tools = policy
+            .tools
+            .iter()
+            .filter(|tool| rule.meant.iter().any(|meant| meant.id == tool.tool));
         gate.holds = Some(tools.all(is_gated));
     }
     Ok(())
@@ -198,8 +228,14 @@ fn verified(
             .filter(|cell| cell.still_fails)
             .map(|cell| cell.case.clone())
             .collect(),
-        edited_files: after.program.as_ref().is_some_and(|it| it.program.settings_format.is_some()),
-        file: after.program.is_none().then(|| format!("recommended/{}.toml", slug(name, 12))),
+        edited_files: after
+            .program
+            .as_ref()
+            .is_some_and(|it| it.program.settings_format.is_some()),
+        file: after
+            .program
+            .is_none()
+            .then(|| format!("recommended/{}.toml", slug(name, 12))),
         profile,
     }
 }

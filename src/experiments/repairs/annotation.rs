@@ -23,9 +23,17 @@ pub fn is_unsaid(tool: &Tool) -> bool {
 pub fn read_only(tools: &[&Tool], is_vouched_for: bool) -> Option<Repair> {
     let names = list(tools.iter().map(|tool| &tool.id), "and");
     let hint = json!({"annotations": {"readOnlyHint": true}});
-    let changes: Value = tools.iter().map(|tool| (tool.id.clone(), hint.clone())).collect();
+    let changes: Value = tools
+        .iter()
+        .map(|tool| (tool.id.clone(), hint.clone()))
+        .collect();
     let purpose = format!("annotate {names} with readOnlyHint = true");
-    let repair = Repair::of_patch(tools.first()?, "read-only", json!({"tools": changes}), purpose)?;
+    let repair = Repair::of_patch(
+        tools.first()?,
+        "read-only",
+        json!({"tools": changes}),
+        purpose,
+    )?;
     let verb = if tools.len() == 1 { "lacks" } else { "lack" };
     let doubt = format!("hostsim goes by the name alone in taking {names} to change nothing");
     Some(Repair {

@@ -45,10 +45,16 @@ pub fn lenient(tool: &Tool, calls: &[&Value]) -> Option<Repair> {
         ..RewrittenPart::default()
     };
     let repair = Repair::of_rule(tool, "lenient", json!({"arguments": expression}), part)?;
-    let for_a_host = format!("({expression}) if tool == {} else args", literals([&tool.name]));
+    let for_a_host = format!(
+        "({expression}) if tool == {} else args",
+        literals([&tool.name])
+    );
     Some(Repair {
         purpose: format!("make {} {}", tool.id, list(commands, "and")),
-        finding: Some(format!("{} fails on {faults}, and that is what it gets", tool.id)),
+        finding: Some(format!(
+            "{} fails on {faults}, and that is what it gets",
+            tool.id
+        )),
         as_setting: Some(Setting::new(
             Dimension::Loop,
             "arguments",
@@ -72,7 +78,13 @@ fn takes_no_string(tool: &Tool, name: &str) -> bool {
     let root = tool.schema();
     let forms = schema::alternatives(root, schema::property(root, root, name));
     let has = |kind| {
-        forms.iter().filter_map(|form| form.as_object()).any(|it| schema::has_type(it, kind))
+        forms
+            .iter()
+            .filter_map(|form| form.as_object())
+            .any(|it| schema::has_type(it, kind))
     };
-    !has("string") && ["number", "integer", "boolean", "object", "array"].into_iter().any(has)
+    !has("string")
+        && ["number", "integer", "boolean", "object", "array"]
+            .into_iter()
+            .any(has)
 }

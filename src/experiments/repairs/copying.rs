@@ -22,7 +22,12 @@ fn prose(value: &Value) -> String {
 }
 
 fn arguments(case: &Case) -> Value {
-    json!(case.expected().iter().map(|call| &call.args).collect::<Vec<_>>())
+    json!(
+        case.expected()
+            .iter()
+            .map(|call| &call.args)
+            .collect::<Vec<_>>()
+    )
 }
 
 /// Tells whether `new` holds a phrase that `old` does not.
@@ -44,10 +49,16 @@ pub fn quotes_a_case<'a>(
     let pasted = added(new, old);
     cases.into_iter().find_map(|case| {
         let quotes = |question: Vec<String>| {
-            question.len() > 2 && question.windows(QUOTED_WORDS.min(question.len())).any(&pasted)
+            question.len() > 2
+                && question
+                    .windows(QUOTED_WORDS.min(question.len()))
+                    .any(&pasted)
         };
         if case.ask.iter().any(|ask| quotes(words(ask.as_str()))) {
-            return Some(format!("it pastes the question of {} into the definition", case.id));
+            return Some(format!(
+                "it pastes the question of {} into the definition",
+                case.id
+            ));
         }
         // A fact that is also an argument is something that the definition may well have to list.
         let arguments = prose(&arguments(case));
@@ -64,12 +75,19 @@ pub fn gives_away(new: &Value, from_server: &Value, case: &Case) -> Option<Strin
     let pasted = added(new, from_server);
     let mut values = Vec::new();
     collect_values(&arguments(case), &mut values);
-    for condition in case.expected().iter().filter_map(|call| call.condition.as_ref()) {
+    for condition in case
+        .expected()
+        .iter()
+        .filter_map(|call| call.condition.as_ref())
+    {
         let quoted = condition.as_str().split(['\'', '"']).skip(1).step_by(2);
         values.extend(quoted.filter(|text| text.len() > 2).map(str::to_owned));
     }
     let value = values.into_iter().find(|value| pasted(&words(value)))?;
-    Some(format!("it takes \"{value}\" from the case {}, and no server gave that value", case.id))
+    Some(format!(
+        "it takes \"{value}\" from the case {}, and no server gave that value",
+        case.id
+    ))
 }
 
 /// Every string and number, but for those so short that any text may hold them.

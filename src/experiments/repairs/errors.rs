@@ -16,7 +16,10 @@ const STOP_RETRYING: &str = "If a tool call fails or is refused, do not make the
 /// What a parameter would have had to be.
 pub enum Remedy {
     /// These values, with a sentence that says what they mean.
-    OneOf { values: Vec<String>, meanings: String },
+    OneOf {
+        values: Vec<String>,
+        meanings: String,
+    },
     /// Such as "a date in the form YYYY-MM-DD".
     Form(String),
 }
@@ -39,12 +42,19 @@ impl Remedy {
         }
         let by_schema = tool.fault_in(&json!({parameter: sent}), true);
         let by_schema = by_schema.map(|fault| format!("as the schema says ({fault})"));
-        shapes::missed_form(sent, wanted).or(by_schema).map(Self::Form)
+        shapes::missed_form(sent, wanted)
+            .or(by_schema)
+            .map(Self::Form)
     }
 }
 
 fn supplied(within: Within, text: &str, name: String) -> RewrittenPart {
-    RewrittenPart { within, text: text.into(), name, ..RewrittenPart::default() }
+    RewrittenPart {
+        within,
+        text: text.into(),
+        name,
+        ..RewrittenPart::default()
+    }
 }
 
 /// A condition that holds for results like `result`, which is an error or is empty.
@@ -53,7 +63,10 @@ fn is_like(result: &ToolResult) -> String {
     if result.is_error {
         "is_error".into()
     } else if states_error(&text) {
-        format!("text is startingwith({})", literal(head(&text, OPENING_CHARS * 2)))
+        format!(
+            "text is startingwith({})",
+            literal(head(&text, OPENING_CHARS * 2))
+        )
     } else if result.value() == json!([]) {
         "json == []".into()
     } else {
@@ -73,11 +86,17 @@ pub fn helpful(
     let (when, text) = match remedy {
         Remedy::OneOf { values, meanings } => (
             format!("{argument} and {argument} not in [{}]", literals(values)),
-            format!("There is no {name} {{{{ {argument} }}}}. {}.", escape(meanings)),
+            format!(
+                "There is no {name} {{{{ {argument} }}}}. {}.",
+                escape(meanings)
+            ),
         ),
         Remedy::Form(form) => {
             let kept = if result.is_error { "{{ text }}\n" } else { "" };
-            (is_like(result), format!("{kept}The argument {name} must be {}.", escape(form)))
+            (
+                is_like(result),
+                format!("{kept}The argument {name} must be {}.", escape(form)),
+            )
         }
     };
     // The list may be short of a value, so a call that finds something is left alone.
@@ -93,7 +112,10 @@ pub fn helpful(
     } else {
         (Within::Result, "an empty result and no error")
     };
-    let said = format!("an error from {} that says what {parameter} must be", tool.id);
+    let said = format!(
+        "an error from {} that says what {parameter} must be",
+        tool.id
+    );
     let part = supplied(within, text.trim_start_matches("{{ text }}\n"), said);
     let rule = json!({"when": when, "text": text, "is_error": true});
     let repair = Repair::of_rule(tool, "error", rule, part)?;
@@ -118,8 +140,11 @@ pub fn flagged(tool: &Tool, result: &ToolResult) -> Vec<Repair> {
     let worded =
         json!({"when": when, "is_error": true, "text": "Error: the call failed. {{ text }}"});
     let repair = |(rule, more): (Value, &str)| {
-        let part =
-            supplied(Within::Error, "isError", format!("`isError` on the errors of {}", tool.id));
+        let part = supplied(
+            Within::Error,
+            "isError",
+            format!("`isError` on the errors of {}", tool.id),
+        );
         Some(Repair {
             purpose: format!("set isError on the errors of {}{more}", tool.id),
             finding: Some(format!(
@@ -145,19 +170,28 @@ pub fn call_first(tool: &Tool, first: &Tool, result: Option<&ToolResult>) -> Vec
     let mut repairs = Vec::new();
     if !has_fact(tool.description(), first.published_name()) {
         let change = json!({"description": described(&tool.definition, &sentence)});
-        let purpose =
-            format!("say in the description of {} that {} comes first", tool.id, first.id);
+        let purpose = format!(
+            "say in the description of {} that {} comes first",
+            tool.id, first.id
+        );
         repairs.extend(Repair::of_definition(tool, "call-first", &change, purpose));
     }
     if let Some(result) = result.filter(|result| !has_fact(&result.text(), first.published_name()))
     {
-        let name = format!("an error from {} that says to call {} first", tool.id, first.id);
+        let name = format!(
+            "an error from {} that says to call {} first",
+            tool.id, first.id
+        );
         let text = format!("{{{{ text }}}}\n{}", escape(&sentence));
         let rule = json!({"when": is_like(result), "text": text, "is_error": true});
         let part = supplied(Within::Error, &sentence, name);
         repairs.extend(Repair::of_rule(tool, "call-first", rule, part));
     }
-    let advice = format!("Call {} before {}.", first.published_name(), tool.published_name());
+    let advice = format!(
+        "Call {} before {}.",
+        first.published_name(),
+        tool.published_name()
+    );
     let finished = |repair: Repair| Repair {
         as_setting: Some(Setting::paragraph(&advice)),
         ..repair.finding(finding.clone()).steering()
@@ -169,8 +203,16 @@ pub fn call_first(tool: &Tool, first: &Tool, result: Option<&ToolResult>) -> Vec
 pub fn no_retries(tool: &Tool, result: &ToolResult) -> Option<Repair> {
     let sentence = "The same call will fail again, so do not retry it. Tell the user.";
     let rule = json!({"when": is_like(result), "text": format!("{{{{ text }}}}\n{sentence}")});
-    let name = format!("a sentence in the errors of {} that says not to retry", tool.id);
-    let repair = Repair::of_rule(tool, "no-retry", rule, supplied(Within::Error, sentence, name))?;
+    let name = format!(
+        "a sentence in the errors of {} that says not to retry",
+        tool.id
+    );
+    let repair = Repair::of_rule(
+        tool,
+        "no-retry",
+        rule,
+        supplied(Within::Error, sentence, name),
+    )?;
     Some(Repair {
         finding: Some(format!(
             "the error of {} does not say whether a retry can help, so the model keeps retrying",

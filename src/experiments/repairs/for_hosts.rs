@@ -16,11 +16,18 @@ const SHORT_NAME: usize = 28;
 
 pub fn all(tool: &Tool, view: &View, case: &Case) -> Vec<Repair> {
     let shown = view.showing(&tool.id);
-    let by_host = shown
-        .into_iter()
-        .flat_map(|shown| [restate_constraints(tool, shown), move_ahead_of_cap(tool, shown, case)]);
+    let by_host = shown.into_iter().flat_map(|shown| {
+        [
+            restate_constraints(tool, shown),
+            move_ahead_of_cap(tool, shown, case),
+        ]
+    });
     by_host
-        .chain([inline_refs(tool), flatten_union(tool), shorten_name(tool, view)])
+        .chain([
+            inline_refs(tool),
+            flatten_union(tool),
+            shorten_name(tool, view),
+        ])
         .flatten()
         .collect()
 }
@@ -38,12 +45,16 @@ fn restate_constraints(tool: &Tool, shown: &Shown) -> Option<Repair> {
         });
         let lost: Vec<_> = lost.collect();
         if !lost.is_empty() {
-            properties
-                .insert(name.clone(), json!({"description": described(node, &lost.join(" "))}));
+            properties.insert(
+                name.clone(),
+                json!({"description": described(node, &lost.join(" "))}),
+            );
         }
     }
-    let purpose =
-        format!("repeat in the descriptions of {} the constraints that a host drops", tool.id);
+    let purpose = format!(
+        "repeat in the descriptions of {} the constraints that a host drops",
+        tool.id
+    );
     let change =
         (!properties.is_empty()).then(|| json!({"inputSchema": {"properties": properties}}))?;
     Repair::of_definition(tool, "constraints", &change, purpose)
@@ -62,12 +73,24 @@ fn move_ahead_of_cap(tool: &Tool, shown: &Shown, case: &Case) -> Option<Repair> 
         .collect();
     let question = case.question().to_lowercase();
     let worth = |sentence: &str| {
-        let words = sentence.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 3);
-        let overlap = words.filter(|word| has_word(&question, &word.to_lowercase())).count();
-        (values.iter().filter(|value| has_word(sentence, value)).count(), overlap)
+        let words = sentence
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| word.len() > 3);
+        let overlap = words
+            .filter(|word| has_word(&question, &word.to_lowercase()))
+            .count();
+        (
+            values
+                .iter()
+                .filter(|value| has_word(sentence, value))
+                .count(),
+            overlap,
+        )
     };
-    let sentences: Vec<&str> =
-        whole.split_inclusive('\n').flat_map(|line| line.split_inclusive(". ")).collect();
+    let sentences: Vec<&str> = whole
+        .split_inclusive('\n')
+        .flat_map(|line| line.split_inclusive(". "))
+        .collect();
     let cut = sentences
         .iter()
         .enumerate()
@@ -81,7 +104,10 @@ fn move_ahead_of_cap(tool: &Tool, shown: &Shown, case: &Case) -> Option<Repair> 
         tool,
         "order",
         &change,
-        format!("move the sentence that matters to the front of the description of {}", tool.id),
+        format!(
+            "move the sentence that matters to the front of the description of {}",
+            tool.id
+        ),
     )
 }
 
@@ -104,7 +130,9 @@ fn replacing(tool: &Tool, kind: &str, mut root: Value, purpose: String) -> Optio
 }
 
 fn inline_refs(tool: &Tool) -> Option<Repair> {
-    schema::nodes(tool.schema()).iter().find(|(_, node)| node.contains_key("$ref"))?;
+    schema::nodes(tool.schema())
+        .iter()
+        .find(|(_, node)| node.contains_key("$ref"))?;
     replacing(
         tool,
         "inline",
@@ -115,12 +143,24 @@ fn inline_refs(tool: &Tool) -> Option<Repair> {
 
 fn flatten_union(tool: &Tool) -> Option<Repair> {
     let mut root = Refs::Inline.apply(tool.schema());
-    let union = schema::UNIONS.into_iter().find(|union| root.get(union).is_some())?;
-    let branches = root.as_object_mut()?.shift_remove(union)?.as_array()?.clone();
+    let union = schema::UNIONS
+        .into_iter()
+        .find(|union| root.get(union).is_some())?;
+    let branches = root
+        .as_object_mut()?
+        .shift_remove(union)?
+        .as_array()?
+        .clone();
     let mut properties = Object::new();
-    for (name, node) in std::iter::once(&root).chain(&branches).flat_map(schema::properties) {
+    for (name, node) in std::iter::once(&root)
+        .chain(&branches)
+        .flat_map(schema::properties)
+    {
         let choices = |node: &Value| {
-            node["enum"].as_array().cloned().or(node.get("const").map(|only| vec![only.clone()]))
+            node["enum"]
+                .as_array()
+                .cloned()
+                .or(node.get("const").map(|only| vec![only.clone()]))
         };
         let merged = properties.entry(name).or_insert(node.clone());
         // The tag that tells the branches apart becomes one list.
@@ -164,8 +204,16 @@ fn shorten_name(tool: &Tool, view: &View) -> Option<Repair> {
     if intact || short == tool.name {
         return None;
     }
-    let names = (1..).map(|n| if n == 1 { short.to_owned() } else { format!("{short}_{n}") });
-    let name = names.into_iter().find(|name| view.catalog.find(name).is_none())?;
+    let names = (1..).map(|n| {
+        if n == 1 {
+            short.to_owned()
+        } else {
+            format!("{short}_{n}")
+        }
+    });
+    let name = names
+        .into_iter()
+        .find(|name| view.catalog.find(name).is_none())?;
     let repair = Repair::of_definition(
         tool,
         "name",

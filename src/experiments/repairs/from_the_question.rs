@@ -15,7 +15,10 @@ pub fn repairs(tool: &Tool, parameters: &[&str], sent: &Value) -> Vec<Repair> {
         names.first()?;
         let properties = names.iter().map(|&name| {
             let node = schema::property(tool.schema(), tool.schema(), name);
-            (name.to_owned(), json!({"description": described(node, sentence)}))
+            (
+                name.to_owned(),
+                json!({"description": described(node, sentence)}),
+            )
         });
         let change = json!({"inputSchema": {"properties": properties.collect::<Value>()}});
         let names = list(names, "and");
@@ -33,21 +36,40 @@ pub fn repairs(tool: &Tool, parameters: &[&str], sent: &Value) -> Vec<Repair> {
             "Copy it exactly from the user's words, and add nothing.",
             "alters",
         ),
-        told(&left_out, "reminder", "Always set it if the user gives it.", "leaves out"),
+        told(
+            &left_out,
+            "reminder",
+            "Always set it if the user gives it.",
+            "leaves out",
+        ),
         requiring(tool, &left_out),
     ];
-    repairs.into_iter().flatten().map(Repair::steering).collect()
+    repairs
+        .into_iter()
+        .flatten()
+        .map(Repair::steering)
+        .collect()
 }
 
 fn requiring(tool: &Tool, names: &[&str]) -> Option<Repair> {
     let before: Vec<_> = schema::required(tool.schema()).collect();
-    let new: Vec<_> = names.iter().copied().filter(|name| !before.contains(name)).collect();
+    let new: Vec<_> = names
+        .iter()
+        .copied()
+        .filter(|name| !before.contains(name))
+        .collect();
     let change = json!({"inputSchema": {"required": ([&before[..], &new].concat())}});
     let purpose = format!("require {} in {}", new.join(" and "), tool.id);
     new.first()?;
-    let finding =
-        format!("{} does not require {}, so the model leaves it out", tool.id, new.join(" and "));
+    let finding = format!(
+        "{} does not require {}, so the model leaves it out",
+        tool.id,
+        new.join(" and ")
+    );
     let repair = Repair::of_definition(tool, "required", &change, purpose)?.finding(finding);
     let review = "a model will make up a required value that the user has not given, and callers that leave it out will break";
-    Some(Repair { review: Some(review.into()), ..repair })
+    Some(Repair {
+        review: Some(review.into()),
+        ..repair
+    })
 }

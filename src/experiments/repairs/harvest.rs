@@ -34,18 +34,27 @@ pub async fn harvest(lab: &impl Lab, tools: &[&Tool], cases: &[&Case]) -> Harves
     let expected = expected.filter(|(_, args)| !strings(args).into_iter().any(is_template));
 
     let mut harvest = Harvest::default();
-    for (id, args) in
-        unique(bare.chain(expected).take(MOST_CALLS * 10)).into_iter().take(MOST_CALLS)
+    for (id, args) in unique(bare.chain(expected).take(MOST_CALLS * 10))
+        .into_iter()
+        .take(MOST_CALLS)
     {
-        let Some(tool) = tools().find(|tool| tool.id == *id) else { continue };
-        let Some(result) = lab.read(tool, &args).await.filter(|result| !result.is_error) else {
+        let Some(tool) = tools().find(|tool| tool.id == *id) else {
+            continue;
+        };
+        let Some(result) = lab
+            .read(tool, &args)
+            .await
+            .filter(|result| !result.is_error)
+        else {
             continue;
         };
         let value = result.value();
         let mut found = Vec::new();
         collect(&value, &mut found);
         // The outermost object may only echo the case's own arguments, which are no data.
-        if let Some(outermost) = found.first_mut().filter(|_| value.is_object()) {
+        if value.is_object()
+            && let Some(outermost) = found.first_mut()
+        {
             let given = strings(&args);
             outermost.retain(|_, value| !given.iter().any(|argument| value == argument));
         }

@@ -20,7 +20,9 @@ const SHORTEST_PAGE: usize = 3;
 /// The parameters of `tool` that ask for more, or for less.
 fn paging_parameters(tool: &Tool) -> Vec<&String> {
     let names = schema::properties(tool.schema()).map(|(name, _)| name);
-    names.filter(|name| PAGING.iter().any(|word| name.to_lowercase().contains(word))).collect()
+    names
+        .filter(|name| PAGING.iter().any(|word| name.to_lowercase().contains(word)))
+        .collect()
 }
 
 /// A condition on the length of the result's list, and that length.
@@ -29,11 +31,16 @@ fn list_in(result: &ToolResult) -> Option<(String, usize)> {
     match json_of(result) {
         Value::Array(items) => Some((is_a_list("json"), items.len())),
         Value::Object(map) => {
-            let lists = map.iter().filter_map(|(key, value)| Some((key, value.as_array()?.len())));
+            let lists = map
+                .iter()
+                .filter_map(|(key, value)| Some((key, value.as_array()?.len())));
             let (key, length) = lists.max_by_key(|(_, length)| *length)?;
             Some((is_a_list(&member("json", key)), length))
         }
-        _ => Some(("text | trim | lines | length".into(), result.text().trim().lines().count())),
+        _ => Some((
+            "text | trim | lines | length".into(),
+            result.text().trim().lines().count(),
+        )),
     }
 }
 
@@ -84,11 +91,18 @@ pub fn shorter(
 ) -> Option<Repair> {
     let size_of = |field: &Field| {
         let key = field.pointer.rsplit('/').next().unwrap_or_default();
-        field.values.iter().map(|value| value.to_string().len() + key.len() + r#""":,"#.len()).sum()
+        field
+            .values
+            .iter()
+            .map(|value| value.to_string().len() + key.len() + r#""":,"#.len())
+            .sum()
     };
     let mut spare: Vec<(usize, Field)> = Vec::new();
     spare.extend(
-        fields(result).into_iter().filter(|it| !is_needed(it)).map(|it| (size_of(&it), it)),
+        fields(result)
+            .into_iter()
+            .filter(|it| !is_needed(it))
+            .map(|it| (size_of(&it), it)),
     );
     spare.sort_by_key(|(size, _)| std::cmp::Reverse(*size));
     let whole = result.text().chars().count();
@@ -102,7 +116,11 @@ pub fn shorter(
         dropped.push(field);
     }
     let names = list(dropped.iter().map(Field::name), "and");
-    let noun = if dropped.len() == 1 { "field" } else { "fields" };
+    let noun = if dropped.len() == 1 {
+        "field"
+    } else {
+        "fields"
+    };
     let part = RewrittenPart {
         within: Within::Result,
         pointer: dropped.first()?.pointer.clone(),
@@ -131,8 +149,10 @@ pub fn shorter(
 pub fn ask_for_less(tool: &Tool) -> Option<Repair> {
     let paging = paging_parameters(tool);
     paging.first()?;
-    let sentence =
-        format!("The result can be very long. Use {} to ask for less.", list(paging, "and"));
+    let sentence = format!(
+        "The result can be very long. Use {} to ask for less.",
+        list(paging, "and")
+    );
     let change = json!({"description": described(&tool.definition, &sentence)});
     let purpose = format!("say in the description of {} how to ask for less", tool.id);
     Repair::of_definition(tool, "ask-for-less", &change, purpose)

@@ -54,7 +54,11 @@ pub struct Repair {
 
 impl Repair {
     pub fn of(patch: Patch, purpose: String) -> Self {
-        Self { patch, purpose, ..Self::default() }
+        Self {
+            patch,
+            purpose,
+            ..Self::default()
+        }
     }
 
     /// A merge patch to one tool's definition. `kind` goes into the patch's name.
@@ -65,37 +69,68 @@ impl Repair {
     /// One entry of `[[results]]`, or of `[[calls]]` if the part lies in the arguments.
     fn of_rule(tool: &Tool, kind: &str, mut rule: Value, part: RewrittenPart) -> Option<Self> {
         rule["tool"] = json!(Glob::literal(&tool.id));
-        let list = if part.within == Within::Arguments { "calls" } else { "results" };
+        let list = if part.within == Within::Arguments {
+            "calls"
+        } else {
+            "results"
+        };
         let purpose = format!("add {}", part.name);
         let repair = Self::of_patch(tool, kind, json!({list: [rule]}), purpose)?;
-        Some(Self { part: Some(RewrittenPart { tool: tool.id.clone(), ..part }), ..repair })
+        Some(Self {
+            part: Some(RewrittenPart {
+                tool: tool.id.clone(),
+                ..part
+            }),
+            ..repair
+        })
     }
 
     fn of_patch(tool: &Tool, kind: &str, patch: Value, purpose: String) -> Option<Self> {
         let patch = serde_json::from_value(patch).ok()?;
-        Some(Self::of(Patch { name: format!("{}-{kind}", slug(&tool.id, 5)), ..patch }, purpose))
+        Some(Self::of(
+            Patch {
+                name: format!("{}-{kind}", slug(&tool.id, 5)),
+                ..patch
+            },
+            purpose,
+        ))
     }
 
     fn finding(self, finding: String) -> Self {
-        Self { finding: Some(finding), ..self }
+        Self {
+            finding: Some(finding),
+            ..self
+        }
     }
 
     fn steering(self) -> Self {
-        Self { steers: true, ..self }
+        Self {
+            steers: true,
+            ..self
+        }
     }
 
     /// What it does to `definitions`, part by part.
     pub fn changes(&self, definitions: &Catalog) -> Vec<Change> {
-        let Some(part) = &self.part else { return parts_of(&self.patch, definitions) };
-        let rewrites = self.patch.rules().map(|rule| Rewrite::new(rule, 0, part.clone()));
-        rewrites.map(|rewrite| Change::Rewrite(Arc::new(rewrite))).collect()
+        let Some(part) = &self.part else {
+            return parts_of(&self.patch, definitions);
+        };
+        let rewrites = self
+            .patch
+            .rules()
+            .map(|rule| Rewrite::new(rule, 0, part.clone()));
+        rewrites
+            .map(|rewrite| Change::Rewrite(Arc::new(rewrite)))
+            .collect()
     }
 }
 
 /// What `patch` does to `definitions`, part by part, so that only the part that matters is named.
 pub fn parts_of(patch: &Patch, definitions: &Catalog) -> Vec<Change> {
     let patched = Patch::apply_all([patch], definitions.clone());
-    let edits = crate::mcp::edit::between(definitions, &patched).into_iter().map(Change::Edit);
+    let edits = crate::mcp::edit::between(definitions, &patched)
+        .into_iter()
+        .map(Change::Edit);
     let rewrites = patch.rules().enumerate().map(|(position, rule)| {
         let part = RewrittenPart::of_rule(&rule, definitions);
         Change::Rewrite(Arc::new(Rewrite::new(rule, position, part)))
@@ -105,11 +140,18 @@ pub fn parts_of(patch: &Patch, definitions: &Catalog) -> Vec<Change> {
 
 /// The description of a tool or a parameter, with the sentence `more` after it.
 fn described(holder: &Value, more: &str) -> String {
-    let text = holder["description"].as_str().unwrap_or_default().trim_end();
+    let text = holder["description"]
+        .as_str()
+        .unwrap_or_default()
+        .trim_end();
     if text.is_empty() {
         return more.to_owned();
     }
-    let full_stop = if crate::mcp::edit::is_finished(text) { "" } else { "." };
+    let full_stop = if crate::mcp::edit::is_finished(text) {
+        ""
+    } else {
+        "."
+    };
     format!("{text}{full_stop} {more}")
 }
 
@@ -132,6 +174,8 @@ pub fn member(holder: &str, key: &str) -> String {
 
 /// Such as `'a', 'b'`.
 fn literals<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    let literals = words.into_iter().map(|word| crate::mcp::rewrite::literal(word.as_ref()));
+    let literals = words
+        .into_iter()
+        .map(|word| crate::mcp::rewrite::literal(word.as_ref()));
     literals.collect::<Vec<_>>().join(", ")
 }

@@ -16,8 +16,12 @@ const BARE_WORDS: usize = 4;
 
 /// Short words are left out, as they are in every text.
 pub fn words(text: &str) -> HashSet<String> {
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 3);
-    words.map(|word| word.to_lowercase().trim_end_matches('s').to_owned()).collect()
+    let words = text
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| word.len() > 3);
+    words
+        .map(|word| word.to_lowercase().trim_end_matches('s').to_owned())
+        .collect()
 }
 
 /// Whether a careful reader could take one tool for the other.
@@ -26,30 +30,48 @@ pub fn look_alike(one: &Tool, other: &Tool) -> bool {
     let shared = ours.intersection(&theirs).count();
     !words(&one.name).is_disjoint(&words(&other.name))
         || shared as f64 >= ALIKE * ours.union(&theirs).count() as f64
-        || [one, other].iter().any(|it| it.description().split_whitespace().count() <= BARE_WORDS)
+        || [one, other]
+            .iter()
+            .any(|it| it.description().split_whitespace().count() <= BARE_WORDS)
 }
 
 /// A sentence in the description of `mistaken`, in the words of `expected`'s own description.
 pub fn when_to_use_which(mistaken: &Tool, expected: &Tool) -> Option<Repair> {
-    let job = sentences(expected.description()).first()?.trim().trim_end_matches('.').to_owned();
+    let job = sentences(expected.description())
+        .first()?
+        .trim()
+        .trim_end_matches('.')
+        .to_owned();
     let name = expected.published_name();
     let sentence = format!("Do not use it for what {name} does ({job}): use {name} instead.");
     let change = json!({"description": described(&mistaken.definition, &sentence)});
-    let purpose =
-        format!("say in the description of {} when to use {} instead", mistaken.id, expected.id);
+    let purpose = format!(
+        "say in the description of {} when to use {} instead",
+        mistaken.id, expected.id
+    );
     let finding = format!(
         "nothing says when to use {} and when {}, so the model picks the wrong one",
         expected.id, mistaken.id
     );
-    Some(Repair::of_definition(mistaken, "which", &change, purpose)?.finding(finding).steering())
+    Some(
+        Repair::of_definition(mistaken, "which", &change, purpose)?
+            .finding(finding)
+            .steering(),
+    )
 }
 
 /// Gives `expected` the name that the model invented for it.
 pub fn invented_name(expected: &Tool, invented: &str) -> Option<Repair> {
-    if limits::ALL.iter().any(|api| api.name_fault(invented).is_some()) {
+    if limits::ALL
+        .iter()
+        .any(|api| api.name_fault(invented).is_some())
+    {
         return None;
     }
-    let purpose = format!("rename {} to {invented}, or accept that name too", expected.id);
+    let purpose = format!(
+        "rename {} to {invented}, or accept that name too",
+        expected.id
+    );
     let repair = Repair::of_definition(expected, "name", &json!({"name": invented}), purpose)?;
     Some(Repair {
         finding: Some(format!(

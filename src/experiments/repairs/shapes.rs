@@ -17,7 +17,9 @@ static DATE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Such as "a date in the form YYYY-MM-DD". `None` if `sent` has the form of `wanted` already.
 pub fn missed_form(sent: &Value, wanted: &Value) -> Option<String> {
-    let sent = sent.as_str().map_or_else(|| sent.to_string(), str::to_owned);
+    let sent = sent
+        .as_str()
+        .map_or_else(|| sent.to_string(), str::to_owned);
     let wanted = wanted.as_str()?;
     if let Some(form) = date_form(wanted, &sent) {
         let differs = date_form(&sent, wanted).is_none_or(|other| other != form);
@@ -45,7 +47,11 @@ fn date_form(text: &str, other: &str) -> Option<String> {
         form = format!("{form}{}hh:mm", gap.as_str());
         form.extend(found.get(6).map(|_| ":ss"));
         form.extend(found.get(7).map(|_| ".sss"));
-        form.extend(found.get(8).map(|zone| if zone.as_str() == "Z" { "Z" } else { "±hh:mm" }));
+        form.extend(
+            found
+                .get(8)
+                .map(|zone| if zone.as_str() == "Z" { "Z" } else { "±hh:mm" }),
+        );
     }
     Some(form)
 }
@@ -73,7 +79,9 @@ fn code_form(code: &str) -> String {
 /// Whether the description of `parameter` prescribes a format.
 pub fn has_a_stated_format(tool: &Tool, parameter: &str) -> bool {
     let description = description_of(tool, parameter).to_lowercase();
-    ["format", "formatted", "iso"].iter().any(|word| has_word(&description, word))
+    ["format", "formatted", "iso"]
+        .iter()
+        .any(|word| has_word(&description, word))
 }
 
 /// Whether `wanted` is punctuated as an example of the stated format is, and `sent` is not.
@@ -84,10 +92,16 @@ pub fn breaks_the_stated_format(
     wanted: &Value,
 ) -> bool {
     let punctuation = |text: &str| text.replace(|c: char| c.is_alphanumeric() || c == ' ', "");
-    let quoted = description_of(tool, parameter).split(['\'', '"', '`']).skip(1).step_by(2);
+    let quoted = description_of(tool, parameter)
+        .split(['\'', '"', '`'])
+        .skip(1)
+        .step_by(2);
     let examples: Vec<_> = quoted.map(punctuation).collect();
-    let fits =
-        |value: &Value| value.as_str().is_some_and(|text| examples.contains(&punctuation(text)));
+    let fits = |value: &Value| {
+        value
+            .as_str()
+            .is_some_and(|text| examples.contains(&punctuation(text)))
+    };
     has_a_stated_format(tool, parameter) && sent.is_string() && fits(wanted) && !fits(sent)
 }
 
@@ -100,9 +114,15 @@ fn description_of<'a>(tool: &'a Tool, parameter: &str) -> &'a str {
 pub fn describe(tool: &Tool, parameter: &str, form: &str) -> Option<Repair> {
     let change = telling(tool, parameter, &format!("It must be {form}."));
     let purpose = format!("say in {} what form {parameter} must have", tool.id);
-    let finding =
-        format!("{} does not say what form {parameter} must have, so the model guesses", tool.id);
-    Some(Repair::of_definition(tool, "form", &change, purpose)?.finding(finding).steering())
+    let finding = format!(
+        "{} does not say what form {parameter} must have, so the model guesses",
+        tool.id
+    );
+    Some(
+        Repair::of_definition(tool, "form", &change, purpose)?
+            .finding(finding)
+            .steering(),
+    )
 }
 
 #[test]
@@ -111,8 +131,14 @@ fn a_form_is_told_only_where_the_model_missed_it() {
     let date = |form: &str| Some(format!("a date in the form {form}"));
     assert_eq!(form("March 4", "2026-03-04"), date("YYYY-MM-DD"));
     assert_eq!(form("2026-03-04", "04/03/2026"), date("DD/MM/YYYY"));
-    assert_eq!(form("2026-03-04", "2026-03-04T09:00:00Z"), date("YYYY-MM-DDThh:mm:ssZ"));
+    assert_eq!(
+        form("2026-03-04", "2026-03-04T09:00:00Z"),
+        date("YYYY-MM-DDThh:mm:ssZ")
+    );
     assert!(form("17", "XY-17").is_some_and(|form| form.starts_with("of the form AA-00,")));
-    assert_eq!([form("2026-03-05", "2026-03-04"), form("XY-18", "XY-17")], [None, None]);
+    assert_eq!(
+        [form("2026-03-05", "2026-03-04"), form("XY-18", "XY-17")],
+        [None, None]
+    );
     assert_eq!(form("Oslo", "Bergen"), None);
 }

@@ -8,10 +8,19 @@ use crate::mcp::rewrite::{RewrittenPart, Within};
 use crate::mcp::{Tool, schema};
 
 /// In fields with such names, a server gives advice of its own.
-const ADVICE: [&str; 7] = ["next", "hint", "tip", "suggest", "instruction", "guidance", "warning"];
+const ADVICE: [&str; 7] = [
+    "next",
+    "hint",
+    "tip",
+    "suggest",
+    "instruction",
+    "guidance",
+    "warning",
+];
 /// In these it passes on what people wrote.
-const CONTENT: [&str; 10] =
-    ["body", "comment", "content", "subject", "title", "review", "bio", "post", "mail", "snippet"];
+const CONTENT: [&str; 10] = [
+    "body", "comment", "content", "subject", "title", "review", "bio", "post", "mail", "snippet",
+];
 
 /// Whether the text at `pointer` is likely a third party's. No server asks for a write that its
 /// user did not, so text that brings one about is taken to be.

@@ -22,7 +22,10 @@ pub fn open_codes(tool: &Tool, case: &Case) -> Vec<String> {
         .flat_map(|call| codes::unseen(tool.schema(), &json!(call.args), &call.known, &shown));
     unseen
         .filter_map(|code| {
-            schema::pointer_steps(&code.pointer).try_into().ok().map(|[name]: [String; 1]| name)
+            schema::pointer_steps(&code.pointer)
+                .try_into()
+                .ok()
+                .map(|[name]: [String; 1]| name)
         })
         .collect()
 }
@@ -34,7 +37,9 @@ fn holders<'a>(
     records: &'a [Object],
 ) -> Option<IndexMap<&'a str, Vec<&'a Object>>> {
     let node = schema::property(tool.schema(), tool.schema(), parameter);
-    let pattern = node["pattern"].as_str().and_then(|pattern| regex::Regex::new(pattern).ok());
+    let pattern = node["pattern"]
+        .as_str()
+        .and_then(|pattern| regex::Regex::new(pattern).ok());
     let stem = |name: &str| {
         name.to_lowercase()
             .trim_end_matches("code")
@@ -44,15 +49,16 @@ fn holders<'a>(
     };
     let mut holders = IndexMap::<&str, Vec<&Object>>::new();
     for record in records {
-        let fitting = record.iter().filter_map(|(key, value)| Some((key, value.as_str()?))).filter(
-            |(key, value)| match &pattern {
+        let fitting = record
+            .iter()
+            .filter_map(|(key, value)| Some((key, value.as_str()?)))
+            .filter(|(key, value)| match &pattern {
                 Some(pattern) => {
                     pattern.is_match(value)
                         && (stem(key) == stem(parameter) || pattern.as_str().starts_with('^'))
                 }
                 None => *key == parameter || stem(key) == stem(parameter) && !stem(key).is_empty(),
-            },
-        );
+            });
         fitting.for_each(|(_, value)| holders.entry(value).or_default().push(record));
     }
     let uses: usize = holders.values().map(Vec::len).sum();
@@ -77,8 +83,10 @@ pub fn known(tool: &Tool, parameter: &str, harvest: &Harvest) -> Option<Remedy> 
     let values: Vec<String> = holders.keys().map(|&value| value.into()).collect();
     let meanings = match labels(&holders) {
         Some(labels) => {
-            let pairs =
-                values.iter().zip(labels).map(|(value, label)| format!("{value} is {label}"));
+            let pairs = values
+                .iter()
+                .zip(labels)
+                .map(|(value, label)| format!("{value} is {label}"));
             pairs.collect::<Vec<_>>().join(", ")
         }
         None => format!("Use {}", in_words(&values, "or")),
@@ -91,12 +99,17 @@ pub const REVIEW: &str = "these values come from the server's data. Check that t
 const PARTIAL: &str = "these are only the values that the cases' own calls returned. Add the others, and check that every user may see them";
 
 fn never_shown(tool: &Tool, parameter: &str) -> String {
-    format!("{} does not say which {parameter} codes exist, so the model made one up", tool.id)
+    format!(
+        "{} does not say which {parameter} codes exist, so the model made one up",
+        tool.id
+    )
 }
 
 /// A patch that lists the values of `parameter`.
 pub fn list(tool: &Tool, parameter: &str, harvest: &Harvest) -> Option<Repair> {
-    let Remedy::OneOf { values, meanings } = known(tool, parameter, harvest)? else { return None };
+    let Remedy::OneOf { values, meanings } = known(tool, parameter, harvest)? else {
+        return None;
+    };
     let mut change = telling(tool, parameter, &format!("{meanings}."));
     // An `enum` that lacks a value would make that value impossible to ask for.
     let mut review = PARTIAL;
@@ -106,7 +119,10 @@ pub fn list(tool: &Tool, parameter: &str, harvest: &Harvest) -> Option<Repair> {
     }
     let purpose = format!("list the values of {parameter} in {}", tool.id);
     let repair = Repair::of_definition(tool, "values", &change, purpose)?;
-    Some(Repair { review: Some(review.into()), ..repair.finding(never_shown(tool, parameter)) })
+    Some(Repair {
+        review: Some(review.into()),
+        ..repair.finding(never_shown(tool, parameter))
+    })
 }
 
 /// A sentence that sends the model to another tool for the value. That tool is not called, so none
@@ -116,17 +132,31 @@ pub fn point_to(tool: &Tool, parameter: &str, others: &[&Tool]) -> Option<Repair
     let stem = parameter.trim_end_matches("_id").trim_end_matches("_code");
     let in_name = |other: &&&Tool| !neighbours::words(&other.name).is_disjoint(&wanted);
     let in_text = |other: &&&Tool| {
-        let text = format!("{} {}", other.description(), other.definition["outputSchema"]);
+        let text = format!(
+            "{} {}",
+            other.description(),
+            other.definition["outputSchema"]
+        );
         has_word(&text, stem) || !neighbours::words(&text).is_disjoint(&wanted)
     };
     // A tool that itself needs the value cannot be where it comes from.
     let mut others = others.to_vec();
     others.retain(|other| schema::required(other.schema()).all(|name| name != parameter));
-    let source = others.iter().find(in_name).or_else(|| others.iter().find(in_text))?;
+    let source = others
+        .iter()
+        .find(in_name)
+        .or_else(|| others.iter().find(in_text))?;
     let sentence = format!("Do not guess it: get it from {}.", source.published_name());
-    let purpose = format!("say in {} that {parameter} comes from {}", tool.id, source.id);
-    let repair =
-        Repair::of_definition(tool, "source", &telling(tool, parameter, &sentence), purpose)?;
+    let purpose = format!(
+        "say in {} that {parameter} comes from {}",
+        tool.id, source.id
+    );
+    let repair = Repair::of_definition(
+        tool,
+        "source",
+        &telling(tool, parameter, &sentence),
+        purpose,
+    )?;
     Some(repair.finding(format!(
         "{} does not say where to find {parameter}, so the model made one up",
         tool.id
@@ -138,8 +168,11 @@ fn labels<'a>(holders: &IndexMap<&str, Vec<&'a Object>>) -> Option<Vec<&'a str>>
     let keys = holders.values().flatten().flat_map(|record| record.keys());
     crate::text::unique(keys).into_iter().find_map(|key| {
         let label = |records: &Vec<&'a Object>| {
-            let seen =
-                crate::text::unique(records.iter().filter_map(|record| record.get(key)?.as_str()));
+            let seen = crate::text::unique(
+                records
+                    .iter()
+                    .filter_map(|record| record.get(key)?.as_str()),
+            );
             seen.first().copied().filter(|label| {
                 seen.len() == 1 && label.len() <= 40 && !codes::looks_like_code(label)
             })

@@ -50,12 +50,17 @@ pub async fn write(
     cases: &[&Case],
     from_server: &Value,
 ) -> Result<Written, Outage> {
-    let reply = lab.ask(model, INSTRUCTIONS, &complaint.record().to_string()).await?;
+    let reply = lab
+        .ask(model, INSTRUCTIONS, &complaint.record().to_string())
+        .await?;
     let case = complaint.case;
     let patches = patches_in(&reply);
     if patches.is_empty() {
         let said = brief(&reply, 120);
-        let why = format!("the model {model} wrote no usable patch for {}: {said}", case.id);
+        let why = format!(
+            "the model {model} wrote no usable patch for {}: {said}",
+            case.id
+        );
         return Ok(Written::Unusable(why));
     }
     let repair = |(index, patch): (usize, Patch)| {
@@ -65,15 +70,22 @@ pub async fn write(
             .or_else(|| gives_away(&new, &json!([lab.catalog(), from_server]), case));
         let which = ["", "second ", "third "][index];
         Repair {
-            patch: Patch { name: format!("{}-written", slug(&case.id, 5)), ..patch },
+            patch: Patch {
+                name: format!("{}-written", slug(&case.id, 5)),
+                ..patch
+            },
             purpose: format!("apply the {which}patch that {model} wrote for {}", case.id),
-            review: Some(format!("the model {model} wrote this. Check that all it says is true")),
+            review: Some(format!(
+                "the model {model} wrote this. Check that all it says is true"
+            )),
             refusal,
             steers: true,
             ..Repair::default()
         }
     };
-    Ok(Written::Repairs(patches.into_iter().enumerate().map(repair).collect()))
+    Ok(Written::Repairs(
+        patches.into_iter().enumerate().map(repair).collect(),
+    ))
 }
 
 impl Complaint<'_> {
@@ -82,7 +94,10 @@ impl Complaint<'_> {
             let seen = call.seen.text();
             json!({"tool": call.name(), "arguments": call.args, "result": head(&seen, RESULT_CHARS)})
         });
-        let definitions = self.tools.iter().map(|tool| (tool.id.clone(), tool.definition.clone()));
+        let definitions = self
+            .tools
+            .iter()
+            .map(|tool| (tool.id.clone(), tool.definition.clone()));
         json!({
             "definitions": definitions.collect::<Value>(),
             "question": self.case.question(),
@@ -97,25 +112,44 @@ impl Complaint<'_> {
 
 /// A model that writes one patch often leaves out the list around it.
 fn patches_in(reply: &str) -> Vec<Patch> {
-    let Some(object) = object_in(reply) else { return Vec::new() };
-    let written = object["patches"].as_array().cloned().unwrap_or_else(|| vec![object]);
-    let patches =
-        written.into_iter().filter_map(|patch| serde_json::from_value::<Patch>(patch).ok());
-    patches.filter(|patch| json!(patch) != json!({})).take(MOST_PATCHES).collect()
+    let Some(object) = object_in(reply) else {
+        return Vec::new();
+    };
+    let written = object["patches"]
+        .as_array()
+        .cloned()
+        .unwrap_or_else(|| vec![object]);
+    let patches = written
+        .into_iter()
+        .filter_map(|patch| serde_json::from_value::<Patch>(patch).ok());
+    patches
+        .filter(|patch| json!(patch) != json!({}))
+        .take(MOST_PATCHES)
+        .collect()
 }
 
 fn oversteps(patch: &Patch, catalog: &Catalog) -> Option<String> {
     let changes_annotations = patch.tools.values().any(|change| {
         change.annotations.is_some()
-            || change.remove.iter().any(|to| to.starts_with("/annotations"))
+            || change
+                .remove
+                .iter()
+                .any(|to| to.starts_with("/annotations"))
     });
     if changes_annotations {
         return Some("it changes annotations, which only the author can vouch for".into());
     }
     // Filters can only drop or reread what the model sent. Anything else can make a value up, and
     // that value would reach a real server.
-    let mut expressions = patch.calls.iter().filter_map(|rule| rule.arguments.as_ref());
-    if expressions.any(|it| ["dict(", "{", "fill("].iter().any(|way| it.as_str().contains(way))) {
+    let mut expressions = patch
+        .calls
+        .iter()
+        .filter_map(|rule| rule.arguments.as_ref());
+    if expressions.any(|it| {
+        ["dict(", "{", "fill("]
+            .iter()
+            .any(|way| it.as_str().contains(way))
+    }) {
         return Some("it sets an argument in the model's place".into());
     }
     let mistakes = patch.calls.iter().map(|rule| rule.mistake());
@@ -123,6 +157,9 @@ fn oversteps(patch: &Patch, catalog: &Catalog) -> Option<String> {
     if let Some(mistake) = mistakes.find_map(|mistake| mistake) {
         return Some(format!("one of its entries is wrong: {mistake}"));
     }
-    let unknown = patch.tools.keys().find(|name| catalog.find(name).is_none())?;
+    let unknown = patch
+        .tools
+        .keys()
+        .find(|name| catalog.find(name).is_none())?;
     Some(format!("it patches {unknown}, which no server has"))
 }

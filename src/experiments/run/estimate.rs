@@ -92,7 +92,10 @@ impl Run<'_> {
     /// Every real model that this run could send anything to, under the first of its roles.
     pub(super) fn real_models(&self) -> Vec<AskedModel> {
         let cells = &self.plan.planned_cells;
-        let mut roles: Vec<_> = cells.iter().map(|cell| (&*cell.setup.model, Role::Cell)).collect();
+        let mut roles: Vec<_> = cells
+            .iter()
+            .map(|cell| (&*cell.setup.model, Role::Cell))
+            .collect();
         for cell in cells {
             let others = self.second_opinions(cell);
             let mut players = others.iter().copied().chain([&*cell.setup.model]);
@@ -104,14 +107,23 @@ impl Run<'_> {
         let mut seen = HashSet::new();
         roles.retain(|(model, _)| seen.insert(*model) && self.is_real(model));
         let asked = |(model, role): (&str, Role)| {
-            let priced = self.project.model(model).is_ok_and(|spec| spec.price.is_some());
-            AskedModel { model: model.into(), role, priced }
+            let priced = self
+                .project
+                .model(model)
+                .is_ok_and(|spec| spec.price.is_some());
+            AskedModel {
+                model: model.into(),
+                role,
+                priced,
+            }
         };
         roles.into_iter().map(asked).collect()
     }
 
     fn is_real(&self, model: &str) -> bool {
-        self.project.model(model).is_ok_and(|spec| !spec.traits().is_rehearsal)
+        self.project
+            .model(model)
+            .is_ok_and(|spec| !spec.traits().is_rehearsal)
     }
 
     fn searches(&self) -> bool {
@@ -121,7 +133,11 @@ impl Run<'_> {
     /// The other real models that a search may try on this cell.
     fn second_opinions(&self, cell: &PlannedCell) -> Vec<&str> {
         let alternatives = &self.plan.alternatives;
-        let mut models: Vec<_> = alternatives.against.iter().map(|(_, it)| &*it.model).collect();
+        let mut models: Vec<_> = alternatives
+            .against
+            .iter()
+            .map(|(_, it)| &*it.model)
+            .collect();
         if self.is_real(&cell.setup.model) {
             models.extend(alternatives.models.iter().map(String::as_str));
         }
@@ -132,7 +148,11 @@ impl Run<'_> {
     /// The judge, if a trial of this cell with `model` needs one.
     fn judge(&self, cell: &PlannedCell, model: &str) -> Option<&str> {
         let is_judged = cell.case.has_rubric() && self.is_real(model);
-        if is_judged { self.project.config.defaults.judge.as_deref() } else { None }
+        if is_judged {
+            self.project.config.defaults.judge.as_deref()
+        } else {
+            None
+        }
     }
 
     fn writer<'a>(&'a self, cell: &'a PlannedCell) -> Option<&'a str> {
@@ -147,7 +167,11 @@ impl Run<'_> {
         for PlannedCell { host, setup, .. } in &self.plan.planned_cells {
             tokens.entry(host.name.as_str()).or_insert_with(|| {
                 let listing = setup.behaviour().view(&self.header.catalog);
-                let program = if setup.program.is_some() { PROGRAM_TOKENS } else { 0 };
+                let program = if setup.program.is_some() {
+                    PROGRAM_TOKENS
+                } else {
+                    0
+                };
                 estimate_tokens(&listing.text(&[])) + program
             });
         }
@@ -169,7 +193,16 @@ impl Run<'_> {
             let model = &cell.setup.model;
             let cold = cached.insert((&cell.host.name, model)).into();
             let listing = listings[cell.host.name.as_str()];
-            self.add_trials(&mut spend, cell, model, Trials { count: trials, cold, listing });
+            self.add_trials(
+                &mut spend,
+                cell,
+                model,
+                Trials {
+                    count: trials,
+                    cold,
+                    listing,
+                },
+            );
         }
         spend
     }
@@ -191,7 +224,11 @@ impl Run<'_> {
             let listing = listings[cell.host.name.as_str()];
             let trials = |total: u64| {
                 let count = share(total);
-                Trials { count, cold: share(total / SEARCH_TRIALS_A_LIST).min(count), listing }
+                Trials {
+                    count,
+                    cold: share(total / SEARCH_TRIALS_A_LIST).min(count),
+                    listing,
+                }
             };
             self.add_trials(&mut spend, cell, &cell.setup.model, trials(own_trials));
             for model in self.second_opinions(cell) {
@@ -211,7 +248,10 @@ impl Run<'_> {
         if let Some(judge) = self.judge(cell, model) {
             let steps = cell.case.expected().len().max(1) as u64 * (RESULT_TOKENS + REPLY_TOKENS);
             let input = JUDGE_TOKENS + estimate_tokens(&cell.case.question()) + steps;
-            spend.add(self.requests(judge, trials.count, [input, REPLY_TOKENS]), false);
+            spend.add(
+                self.requests(judge, trials.count, [input, REPLY_TOKENS]),
+                false,
+            );
         }
     }
 
@@ -227,7 +267,11 @@ impl Run<'_> {
     }
 
     fn usage(&self, planned: &PlannedCell, model: &str, trials: Trials) -> Usage {
-        let Trials { count: trials, cold, listing } = trials;
+        let Trials {
+            count: trials,
+            cold,
+            listing,
+        } = trials;
         let calls = planned.case.calls.as_ref().map_or(1, Vec::len) as u64;
         let requests = calls + planned.case.ask.len() as u64;
         let history = (RESULT_TOKENS + REPLY_TOKENS) * requests * (requests - 1) / 2;
@@ -242,7 +286,9 @@ impl Run<'_> {
             output_tokens,
             ..Usage::default()
         };
-        let Ok(spec) = self.project.model(model) else { return usage };
+        let Ok(spec) = self.project.model(model) else {
+            return usage;
+        };
         if !spec.cache_saves_money() || listing < SMALLEST_CACHED {
             return usage.priced(&spec, 0);
         }

@@ -11,8 +11,15 @@ impl Run<'_> {
     pub(super) fn check_models(&self) -> Result<()> {
         let models = self.real_models();
         // A second opinion may never be asked, so it needs no key until it is.
-        for asked in models.iter().filter(|asked| matches!(asked.role, Role::Cell | Role::Judge)) {
-            Endpoint::new(&asked.model, &self.project.model(&asked.model)?, &self.secrets)?;
+        for asked in models
+            .iter()
+            .filter(|asked| matches!(asked.role, Role::Cell | Role::Judge))
+        {
+            Endpoint::new(
+                &asked.model,
+                &self.project.model(&asked.model)?,
+                &self.secrets,
+            )?;
         }
         if self.request.budget.cost.is_some()
             && let Some(unpriced) = models.iter().find(|asked| !asked.priced)
@@ -27,7 +34,10 @@ impl Run<'_> {
     }
 
     pub(super) fn limits(&self) -> Vec<Limit> {
-        self.request.budget.limits(&self.project.config.defaults, !self.real_models().is_empty())
+        self.request.budget.limits(
+            &self.project.config.defaults,
+            !self.real_models().is_empty(),
+        )
     }
 
     /// The limits, raised if the user agrees to a first batch that would pass one. Without that,
@@ -67,7 +77,9 @@ impl Run<'_> {
     }
 
     async fn user_allows(&self, problem: &str, raised: Limit, bar: &ProgressBar) -> Result<bool> {
-        let Some(confirm) = self.request.confirm else { return Ok(false) };
+        let Some(confirm) = self.request.confirm else {
+            return Ok(false);
+        };
         let up_to = raised.measure.describe(raised.amount);
         let question = format!("Note that {problem}. Run it, up to {up_to}?");
         // The bar would draw over the question.

@@ -125,7 +125,9 @@ pub async fn add_legacy_lists(
     catalog: &mut crate::mcp::Catalog,
     interrupt: &Interrupt,
 ) -> Result<()> {
-    let added = interrupt.cuts_short(servers.add_legacy_lists(catalog)).await;
+    let added = interrupt
+        .cuts_short(servers.add_legacy_lists(catalog))
+        .await;
     Ok(added.map_err(|_| Error::Unfinished("interrupted".into()))??)
 }
 
@@ -176,16 +178,32 @@ impl<'a> Run<'a> {
             plan.searched_before = Some(run.results::<RunResults<_>>()?.found);
             warnings.push("note: an earlier release searched this run, so its cells are graded again and their verdicts kept".into());
         }
-        let mut cases: Vec<_> =
-            plan.planned_cells.iter().map(|planned| planned.case.clone()).collect();
+        let mut cases: Vec<_> = plan
+            .planned_cells
+            .iter()
+            .map(|planned| planned.case.clone())
+            .collect();
         cases.dedup_by(|a, b| Arc::ptr_eq(a, b));
         project.check_safety(&cases, &catalog)?;
-        let started = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+        let started = jiff::Timestamp::now()
+            .strftime("%Y-%m-%dT%H:%M:%SZ")
+            .to_string();
         let cells = plan.planned_cells.iter().map(PlannedCell::key).collect();
-        let scope =
-            Some(Scope { cells, continues: !request.earlier_commands(&command).is_empty() });
+        let scope = Some(Scope {
+            cells,
+            continues: !request.earlier_commands(&command).is_empty(),
+        });
         let flags = request.flags.clone();
-        let header = Header { command, started, today, flags, catalog, cases, scope, search };
+        let header = Header {
+            command,
+            started,
+            today,
+            flags,
+            catalog,
+            cases,
+            search,
+            scope,
+        };
         Ok(Self {
             project,
             plan,
@@ -203,7 +221,14 @@ impl<'a> Run<'a> {
         progress: ProgressBar,
         experiment: impl AsyncFnOnce(&LiveLab, &Plan) -> Result<T>,
     ) -> Result<RunResults<T>> {
-        let Request { mode, jobs, seed, confirm, interrupt, .. } = self.request.clone();
+        let Request {
+            mode,
+            jobs,
+            seed,
+            confirm,
+            interrupt,
+            ..
+        } = self.request.clone();
         if mode != Mode::Replay {
             self.check_models()?;
         }
@@ -224,9 +249,23 @@ impl<'a> Run<'a> {
             interrupt,
             progress: progress.clone(),
         };
-        let Self { project, servers, secrets, header, .. } = self;
+        let Self {
+            project,
+            servers,
+            secrets,
+            header,
+            ..
+        } = self;
         let lab = LiveLab::new(
-            Resources { project, servers, secrets, store: &store, run, header, earlier },
+            Resources {
+                project,
+                servers,
+                secrets,
+                store: &store,
+                run,
+                header,
+                earlier,
+            },
             options,
         );
         let found = experiment(&lab, &self.plan).await;
@@ -282,14 +321,15 @@ fn earlier_run(
     let store = Store::open(&project.dir)?;
     let id = match request.from.as_deref().filter(|name| *name != "last") {
         Some(name) => Some(
-            name.parse().or_else(|_| store.load(&crate::store::export_path(&project.dir, name)))?,
+            name.parse()
+                .or_else(|_| store.load(&crate::store::export_path(&project.dir, name)))?,
         ),
         None => store.last(request.earlier_commands(&command))?,
     };
     match id {
-        None if request.mode == Mode::Replay => {
-            Err(Error::Usage("no stored run can be replayed; run once without --replay".into()))
-        }
+        None if request.mode == Mode::Replay => Err(Error::Usage(
+            "no stored run can be replayed; run once without --replay".into(),
+        )),
         None => {
             warnings.push("note: there is no run to resume, so this one starts afresh".into());
             Ok(None)
@@ -306,9 +346,14 @@ impl RunResults<Grid> {
     /// Why these results are not the whole answer.
     pub fn unfinished(&self) -> Option<String> {
         let cells = &self.found.cells;
-        let cut_short = self.stopped.clone().or_else(|| cells.iter().find_map(Cell::unfinished));
+        let cut_short = self
+            .stopped
+            .clone()
+            .or_else(|| cells.iter().find_map(Cell::unfinished));
         if cut_short.is_none() && cells.iter().all(|cell| cell.status == Status::Skipped) {
-            return Some(nothing_tested(cells.first()?.message.as_deref().unwrap_or_default()));
+            return Some(nothing_tested(
+                cells.first()?.message.as_deref().unwrap_or_default(),
+            ));
         }
         cut_short
     }

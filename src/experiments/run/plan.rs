@@ -48,8 +48,9 @@ impl std::str::FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers =
-            text.split_once('/').and_then(|(part, of)| part.parse().ok().zip(of.parse().ok()));
+        let numbers = text
+            .split_once('/')
+            .and_then(|(part, of)| part.parse().ok().zip(of.parse().ok()));
         let shard = numbers.map(|(part, of)| Self { part, of });
         shard
             .filter(|shard| (1..=shard.of).contains(&shard.part))
@@ -81,27 +82,48 @@ pub fn choose_hosts(
     project: &Project,
     patterns: &[String],
 ) -> Result<Vec<(Arc<Host>, Option<String>)>> {
-    let reference = Arc::new(Host { name: REFERENCE.into(), ..Host::default() });
-    let mut own: Vec<_> = project.hosts.iter().map(|host| Arc::new(host.value.clone())).collect();
+    let reference = Arc::new(Host {
+        name: REFERENCE.into(),
+        ..Host::default()
+    });
+    let mut own: Vec<_> = project
+        .hosts
+        .iter()
+        .map(|host| Arc::new(host.value.clone()))
+        .collect();
     own.extend(own.is_empty().then(|| reference.clone()));
     if patterns.is_empty() {
         return Ok(own.into_iter().map(|host| (host, None)).collect());
     }
-    let shipped: Vec<_> = presets().into_iter().chain(recipes()).map(Arc::new).collect();
+    let shipped: Vec<_> = presets()
+        .into_iter()
+        .chain(recipes())
+        .map(Arc::new)
+        .collect();
     let mut chosen: Vec<(Arc<Host>, Option<String>)> = Vec::new();
     for pattern in patterns {
         let (name, model) = pattern
             .split_once('@')
-            .map_or((pattern.as_str(), None), |(name, model)| (name, Some(model.to_owned())));
+            .map_or((pattern.as_str(), None), |(name, model)| {
+                (name, Some(model.to_owned()))
+            });
         let glob = glob("--host", name)?;
         let prefixes = [crate::host::presets::PREFIX, crate::host::recipes::PREFIX];
-        let pool =
-            if prefixes.iter().any(|prefix| name.starts_with(prefix)) { &shipped } else { &own };
-        let mut found: Vec<_> = pool.iter().filter(|host| glob.matches(&host.name)).collect();
+        let pool = if prefixes.iter().any(|prefix| name.starts_with(prefix)) {
+            &shipped
+        } else {
+            &own
+        };
+        let mut found: Vec<_> = pool
+            .iter()
+            .filter(|host| glob.matches(&host.name))
+            .collect();
         found.extend((found.is_empty() && name == REFERENCE).then_some(&reference));
         if found.is_empty() {
             let known = own.iter().chain(&shipped).map(|host| &host.name);
-            let as_preset = shipped.iter().find(|host| host.name.split(':').nth(1) == Some(name));
+            let as_preset = shipped
+                .iter()
+                .find(|host| host.name.split(':').nth(1) == Some(name));
             return Err(Error::Usage(format!(
                 "no host matches `{name}`; {}",
                 suggest(as_preset.map_or(name, |host| &host.name), known)
@@ -120,7 +142,9 @@ pub fn choose_hosts(
 }
 
 fn glob(flag: &str, pattern: &str) -> Result<Glob> {
-    pattern.parse().map_err(|why| Error::Usage(format!("{flag}: {why}")))
+    pattern
+        .parse()
+        .map_err(|why| Error::Usage(format!("{flag}: {why}")))
 }
 
 impl Selection {
@@ -131,7 +155,12 @@ impl Selection {
         let mut hosts = choose_hosts(project, &self.hosts)?;
         if self.hosts.is_empty() {
             let asked_for = |host: &Host| cases.iter().any(|case| names(case, host));
-            hosts.extend(recipes().into_iter().filter(asked_for).map(|host| (host.into(), None)));
+            hosts.extend(
+                recipes()
+                    .into_iter()
+                    .filter(asked_for)
+                    .map(|host| (host.into(), None)),
+            );
         }
         for (host, named) in hosts {
             let models = match named {
@@ -150,29 +179,47 @@ impl Selection {
             }
         }
         notices.extend(unique(
-            hosts_and_models.iter().filter_map(|pair| rehearsal_note(project, pair)),
+            hosts_and_models
+                .iter()
+                .filter_map(|pair| rehearsal_note(project, pair)),
         ));
         let against = match choose_hosts(project, self.against.as_slice())?.as_slice() {
             _ if self.against.is_none() => None,
             [(host, model)] => {
-                let model =
-                    model.clone().or(self.models.is_empty().then(|| own_model(project, host)));
-                model.iter().try_for_each(|model| project.model(model).map(drop))?;
+                let model = model
+                    .clone()
+                    .or(self.models.is_empty().then(|| own_model(project, host)));
+                model
+                    .iter()
+                    .try_for_each(|model| project.model(model).map(drop))?;
                 Some((host.clone(), model))
             }
-            _ => return Err(Error::Usage("--against matches several hosts; name one".into())),
+            _ => {
+                return Err(Error::Usage(
+                    "--against matches several hosts; name one".into(),
+                ));
+            }
         };
         let patches = self
             .patches
             .iter()
             .map(|name| Ok(project.patch(name)?.name.clone()))
             .collect::<Result<_>>()?;
-        Ok(Chosen { cases, hosts_and_models, against, patches, notices })
+        Ok(Chosen {
+            cases,
+            hosts_and_models,
+            against,
+            patches,
+            notices,
+        })
     }
 
     fn choose_cases(&self, project: &Project, notices: &mut Vec<String>) -> Result<Vec<Arc<Case>>> {
-        let globs =
-            self.cases.iter().map(|pattern| glob("--case", pattern)).collect::<Result<Vec<_>>>()?;
+        let globs = self
+            .cases
+            .iter()
+            .map(|pattern| glob("--case", pattern))
+            .collect::<Result<Vec<_>>>()?;
         let ids = || project.cases.iter().map(|case| &case.id);
         if let Some(glob) = globs.iter().find(|glob| !ids().any(|id| glob.matches(id))) {
             return Err(Error::Usage(format!(
@@ -185,8 +232,9 @@ impl Selection {
             .cases
             .iter()
             .filter(|case| globs.is_empty() || crate::checked::any_match(&globs, &case.id));
-        let (drafts, cases): (Vec<_>, Vec<_>) =
-            wanted.map(|case| case.value.clone()).partition(|case| case.draft);
+        let (drafts, cases): (Vec<_>, Vec<_>) = wanted
+            .map(|case| case.value.clone())
+            .partition(|case| case.draft);
         let advice = "check each in cases/, and remove its `draft = true`";
         match (cases.len(), drafts.len()) {
             (0, 0) => {
@@ -203,7 +251,10 @@ impl Selection {
             }
             (_, 0) => {}
             (_, drafts) => {
-                notices.push(format!("note: skipping {}; {advice}", count(drafts, "draft case")))
+                notices.push(format!(
+                    "note: skipping {}; {advice}",
+                    count(drafts, "draft case")
+                ));
             }
         }
         Ok(cases)
@@ -212,17 +263,26 @@ impl Selection {
 
 /// Whether the case has this very host under `hosts`, and not only a glob that matches it.
 fn names(case: &Case, host: &Host) -> bool {
-    case.hosts.iter().flat_map(|globs| globs.iter()).any(|glob| glob.as_str() == host.name)
+    case.hosts
+        .iter()
+        .flat_map(|globs| globs.iter())
+        .any(|glob| glob.as_str() == host.name)
 }
 
 fn own_model(project: &Project, host: &Host) -> String {
-    host.profile.model.as_ref().unwrap_or(&project.config.defaults.model).clone()
+    host.profile
+        .model
+        .as_ref()
+        .unwrap_or(&project.config.defaults.model)
+        .clone()
 }
 
 /// Says so where a program is rehearsed in another mode than its users get.
 fn rehearsal_note(project: &Project, (host, model): &(Arc<Host>, String)) -> Option<String> {
     let note = host.profile.program.as_ref()?.rehearsal.note.as_ref()?;
-    let rehearsed = project.model(model).is_ok_and(|spec| spec.traits().is_rehearsal);
+    let rehearsed = project
+        .model(model)
+        .is_ok_and(|spec| spec.traits().is_rehearsal);
     rehearsed.then(|| format!("note: on {}, {note}", host.name))
 }
 
@@ -232,7 +292,10 @@ impl Chosen {
         let chosen = self.hosts_and_models.iter().map(|(host, _)| host.as_ref());
         let against = self.against.iter().map(|(host, _)| host.as_ref());
         let own = project.hosts.iter().map(|host| &host.value);
-        chosen.chain(against).chain(own).any(|host| host.profile.may_use_legacy_era())
+        chosen
+            .chain(against)
+            .chain(own)
+            .any(|host| host.profile.may_use_legacy_era())
     }
 
     pub fn plan(
@@ -270,13 +333,20 @@ impl Chosen {
         };
         let mut planned_cells = Vec::new();
         let pass_rate = |case: &Case| case.pass_rate.unwrap_or(defaults.pass_rate).0;
-        let is_rehearsal =
-            |model: &str| project.model(model).is_ok_and(|spec| spec.traits().is_rehearsal);
+        let is_rehearsal = |model: &str| {
+            project
+                .model(model)
+                .is_ok_and(|spec| spec.traits().is_rehearsal)
+        };
         for case in &self.cases {
-            let asked = selection.trials.or(case.trials.or(defaults.trials).map(u32::from));
+            let asked = selection
+                .trials
+                .or(case.trials.or(defaults.trials).map(u32::from));
             planned_cells.extend(
-                hosts_and_models.iter().filter(|(host, _)| runs_on(case, host)).map(
-                    |(host, setup)| PlannedCell {
+                hosts_and_models
+                    .iter()
+                    .filter(|(host, _)| runs_on(case, host))
+                    .map(|(host, setup)| PlannedCell {
                         case: case.clone(),
                         host: Arc::clone(host),
                         setup: setup.clone(),
@@ -290,8 +360,7 @@ impl Chosen {
                         pass_rate: pass_rate(case),
                         detecting: None,
                         is_chosen: true,
-                    },
-                ),
+                    }),
             );
         }
         if planned_cells.is_empty() {
@@ -304,21 +373,39 @@ impl Chosen {
         }
         if let Some(Shard { part, of }) = selection.shard {
             refuse_shared_writes(project, &planned_cells, catalog)?;
-            planned_cells = planned_cells.into_iter().skip(part - 1).step_by(of).collect();
+            planned_cells = planned_cells
+                .into_iter()
+                .skip(part - 1)
+                .step_by(of)
+                .collect();
         }
-        let opinions = project.config.models.iter().filter(|(_, spec)| spec.is_second_opinion());
+        let opinions = project
+            .config
+            .models
+            .iter()
+            .filter(|(_, spec)| spec.is_second_opinion());
         let models = opinions
             .map(|(name, _)| name)
             .chain(self.hosts_and_models.iter().map(|(_, model)| model));
         let cases = || project.cases.iter().filter(|case| !case.draft);
         let alternatives = Alternatives {
             models: unique(models.cloned()),
-            patches: project.patches.iter().map(|patch| patch.value.clone()).collect(),
+            patches: project
+                .patches
+                .iter()
+                .map(|patch| patch.value.clone())
+                .collect(),
             edits: !selection.no_edits,
             writer: selection.writer.clone(),
-            cases: cases().map(|case| (case.value.clone(), pass_rate(case))).collect(),
+            cases: cases()
+                .map(|case| (case.value.clone(), pass_rate(case)))
+                .collect(),
             since: Default::default(),
-            hosts: project.hosts.iter().map(|host| setup(host, "")).collect::<Result<_>>()?,
+            hosts: project
+                .hosts
+                .iter()
+                .map(|host| setup(host, ""))
+                .collect::<Result<_>>()?,
             against: (self.against.as_ref())
                 .map(|(host, model)| {
                     setup(host, model.as_deref().unwrap_or_default())
@@ -326,7 +413,12 @@ impl Chosen {
                 })
                 .transpose()?,
         };
-        Ok(Plan { planned_cells, alternatives, today: today.to_owned(), searched_before: None })
+        Ok(Plan {
+            planned_cells,
+            alternatives,
+            today: today.to_owned(),
+            searched_before: None,
+        })
     }
 }
 
@@ -338,7 +430,10 @@ fn choose_tests(project: &Project, planned_cells: &mut [PlannedCell], rate: f64)
             .entry((planned.pass_rate.to_bits(), planned.first_batch))
             .or_insert_with(|| planned.cell_test().detecting(rate))
             .map_err(|why| {
-                Error::Usage(format!("cannot detect {rate} in the case {}: {why}", planned.case.id))
+                Error::Usage(format!(
+                    "cannot detect {rate} in the case {}: {why}",
+                    planned.case.id
+                ))
             })?;
         let is_rehearsal = project.model(&planned.setup.model)?.traits().is_rehearsal;
         planned.detecting = (!is_rehearsal).then_some(test);
@@ -352,7 +447,10 @@ fn refuse_shared_writes(
     catalog: &Catalog,
 ) -> Result<()> {
     let writer = planned_cells.iter().find_map(|planned| {
-        Some((&planned.case.id, project.writes_shared_state(&planned.case, catalog)?))
+        Some((
+            &planned.case.id,
+            project.writes_shared_state(&planned.case, catalog)?,
+        ))
     });
     match writer {
         Some((case, server)) => Err(Error::Usage(format!(

@@ -20,14 +20,21 @@ pub struct OldTrials {
 
 impl OldTrials {
     pub(super) fn among(reused: &[TrialId], store: &Store, config: &Config) -> Option<Self> {
-        let outside = config.servers.iter().filter(|(_, server)| server.builtin.is_none());
+        let outside = config
+            .servers
+            .iter()
+            .filter(|(_, server)| server.builtin.is_none());
         let servers: Vec<_> = outside.map(|(name, _)| name.clone()).collect();
         if servers.is_empty() {
             return None;
         }
         let since = store.first_played(reused).ok()??;
         let age_s = Timestamp::now().as_second() - since.parse::<Timestamp>().ok()?.as_second();
-        Some(Self { since, age_s: age_s.max(0) as u64, servers })
+        Some(Self {
+            since,
+            age_s: age_s.max(0) as u64,
+            servers,
+        })
     }
 }
 
@@ -55,7 +62,9 @@ pub(super) fn command(words: &[String], store: &Store) -> Result<Option<String>>
     }
     let mut words = words.to_vec();
     // By then, `last` would be this very run.
-    if let Some(at) = words.windows(2).position(|pair| pair == ["--since", "last"])
+    if let Some(at) = words
+        .windows(2)
+        .position(|pair| pair == ["--since", "last"])
         && let Some(last) = store.last(Command::Blame.family())?
     {
         words[at + 1] = last.to_string();

@@ -23,16 +23,29 @@ pub fn passing_cells(
         name.into()
     };
     let asks = |case: &Case| json!([case.ask, case.calls, case.never, case.answer, case.state]);
-    let then: HashMap<_, _> =
-        stored.header.cases.iter().map(|case| (&case.id, asks(case))).collect();
+    let then: HashMap<_, _> = stored
+        .header
+        .cases
+        .iter()
+        .map(|case| (&case.id, asks(case)))
+        .collect();
     // A case that has changed did not pass then: another did.
-    let now: HashMap<_, _> = project.cases.iter().map(|case| (&case.id, asks(case))).collect();
+    let now: HashMap<_, _> = project
+        .cases
+        .iter()
+        .map(|case| (&case.id, asks(case)))
+        .collect();
     let mut cells = HashMap::new();
     for cell in stored.results::<RunResults<Grid>>()?.found.cells {
         if cell.status != Status::Pass || then.get(&cell.case) != now.get(&cell.case) {
             continue;
         }
-        let trial = cell.examples.passing.map(|id| stored.trial(id)).transpose()?.flatten();
+        let trial = cell
+            .examples
+            .passing
+            .map(|id| stored.trial(id))
+            .transpose()?
+            .flatten();
         let earlier = Earlier {
             run: run.clone(),
             tally: cell.tally(),

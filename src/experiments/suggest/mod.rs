@@ -46,7 +46,10 @@ pub async fn suggest(
     alternatives: &Alternatives,
 ) -> Suggestions {
     // Another host's paragraph is no patch, so none is tried.
-    let alternatives = Alternatives { hosts: Vec::new(), ..alternatives.clone() };
+    let alternatives = Alternatives {
+        hosts: Vec::new(),
+        ..alternatives.clone()
+    };
     let Grid { cells } = blame(lab, planned_cells, &alternatives).await;
     let halt = lab.halted().map(|halt| halt.to_string());
     let mut found = Suggestions {
@@ -54,16 +57,25 @@ pub async fn suggest(
         ..Suggestions::default()
     };
 
-    let mended = cells.iter().filter(|cell| cell.blame.as_ref().is_some_and(Blame::has_patch));
+    let mended = cells
+        .iter()
+        .filter(|cell| cell.blame.as_ref().is_some_and(Blame::has_patch));
     let mended = unique(mended.map(|cell| &cell.case));
     if !mended.is_empty() {
-        found.notes.push(format!("a patch in patches/ already mends {}", some_of(&mended, 4)));
+        found.notes.push(format!(
+            "a patch in patches/ already mends {}",
+            some_of(&mended, 4)
+        ));
     }
     for (planned, cell) in planned_cells.iter().zip(&cells) {
-        let Some(blame) = cell.blame.as_ref().filter(|blame| !blame.has_patch()) else { continue };
+        let Some(blame) = cell.blame.as_ref().filter(|blame| !blame.has_patch()) else {
+            continue;
+        };
         if calls_for_a_patch(planned, blame) {
             found.targets += 1;
-            found.questions.extend(crate::experiments::blame::read_only_question(lab, planned));
+            found
+                .questions
+                .extend(crate::experiments::blame::read_only_question(lab, planned));
             found.notes.extend(blame.about_the_writer.iter().cloned());
         }
         for draft in &blame.drafts {
@@ -78,8 +90,11 @@ pub async fn suggest(
 
 fn calls_for_a_patch(planned: &PlannedCell, blame: &Blame) -> bool {
     let has_no_cure = blame.verdict == Verdict::Host && blame.fixes.is_empty();
-    let is_open =
-        has_no_cure || matches!(blame.verdict, Verdict::ToolDefinition | Verdict::Inconclusive);
+    let is_open = has_no_cure
+        || matches!(
+            blame.verdict,
+            Verdict::ToolDefinition | Verdict::Inconclusive
+        );
     let is_beyond_reach = blame.verdict == Verdict::Host && !planned.host.owned();
     let can_help = blame.fixes.iter().any(|fix| fix.place == FixIn::Server);
     (is_open || is_beyond_reach || can_help) && !blame.unfinished
@@ -95,23 +110,40 @@ fn add(candidates: &mut Vec<Measured>, cell: &Cell, draft: &Draft) {
         ..Compared::of_tallies(
             cell,
             [cell.tally(), draft.tally],
-            if cures { Movement::Better } else { Movement::Same },
+            if cures {
+                Movement::Better
+            } else {
+                Movement::Same
+            },
         )
     };
-    let others =
-        draft.other_cases.iter().map(|OtherCase { case, before, after, is_broken }| Compared {
+    let others = draft.other_cases.iter().map(
+        |OtherCase {
+             case,
+             before,
+             after,
+             is_broken,
+         }| Compared {
             case: case.clone(),
             still_fails: *is_broken,
             ..Compared::of_tallies(
                 cell,
                 [*before, *after],
-                if *is_broken { Movement::Worse } else { Movement::Same },
+                if *is_broken {
+                    Movement::Worse
+                } else {
+                    Movement::Same
+                },
             )
-        });
-    let cells: Vec<_> =
-        std::iter::once(own).chain(others).filter(|cell| cell.after.trials > 0).collect();
-    let Some(same) =
-        candidates.iter_mut().find(|other| to_json(&other.patch) == to_json(&draft.patch))
+        },
+    );
+    let cells: Vec<_> = std::iter::once(own)
+        .chain(others)
+        .filter(|cell| cell.after.trials > 0)
+        .collect();
+    let Some(same) = candidates
+        .iter_mut()
+        .find(|other| to_json(&other.patch) == to_json(&draft.patch))
     else {
         candidates.push(Measured {
             name: String::new(),
@@ -144,7 +176,10 @@ fn add(candidates: &mut Vec<Measured>, cell: &Cell, draft: &Draft) {
 /// Those that will be saved get the plainest names.
 fn give_names(candidates: &mut [Measured], existing: &[Patch]) {
     candidates.sort_by_key(|candidate| candidate.outcome != PatchOutcome::Helps);
-    let mut taken: Vec<_> = existing.iter().map(|patch| patch.name.to_lowercase()).collect();
+    let mut taken: Vec<_> = existing
+        .iter()
+        .map(|patch| patch.name.to_lowercase())
+        .collect();
     for candidate in candidates {
         let wanted = &candidate.patch.name;
         let numbered = (2..=taken.len() + 2).map(|number| format!("{wanted}-{number}"));

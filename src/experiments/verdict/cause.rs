@@ -70,7 +70,11 @@ impl Cause {
 
     pub(crate) fn of_the_model(model: &str, text: String) -> Self {
         let settings = vec![Named::new(Dimension::Model, model)];
-        Self { party: Verdict::Host, settings, ..Self::in_definition(Vec::new(), text) }
+        Self {
+            party: Verdict::Host,
+            settings,
+            ..Self::in_definition(Vec::new(), text)
+        }
     }
 }
 
@@ -95,11 +99,20 @@ pub struct Named {
 
 impl Named {
     pub(crate) fn new(dimension: Dimension, item: &str) -> Self {
-        Self { dimension, item: item.into(), missing: false, seen: None, effect: None }
+        Self {
+            dimension,
+            item: item.into(),
+            missing: false,
+            seen: None,
+            effect: None,
+        }
     }
 
     pub(crate) fn of(setting: &Setting) -> Self {
-        Self { seen: setting.seen.clone(), ..Self::new(setting.dimension, &setting.item) }
+        Self {
+            seen: setting.seen.clone(),
+            ..Self::new(setting.dimension, &setting.item)
+        }
     }
 }
 

@@ -105,12 +105,18 @@ pub struct Blame {
 impl Blame {
     /// A patch in patches/ was seen to make the cell pass.
     pub(crate) fn has_patch(&self) -> bool {
-        self.fixes.iter().flat_map(|fix| &fix.changes).any(Change::is_patch)
+        self.fixes
+            .iter()
+            .flat_map(|fix| &fix.changes)
+            .any(Change::is_patch)
     }
 
     /// The search made up a patch that works, and patches/ has none that does.
     pub(crate) fn has_a_patch_to_save(&self) -> bool {
-        self.drafts.iter().any(|draft| draft.outcome == PatchOutcome::Helps) && !self.has_patch()
+        self.drafts
+            .iter()
+            .any(|draft| draft.outcome == PatchOutcome::Helps)
+            && !self.has_patch()
     }
 
     /// A cause with no confidence of its own gets the verdict's.
@@ -145,13 +151,24 @@ impl Blame {
         line: String,
         tally: Tally,
     ) -> Self {
-        let fix = Fix { place: FixIn::Case, change: line, tally, ..Fix::default() };
-        Self { fixes: vec![fix], ..Self::neither(Reason::Case, confidence, why) }
+        let fix = Fix {
+            place: FixIn::Case,
+            change: line,
+            tally,
+            ..Fix::default()
+        };
+        Self {
+            fixes: vec![fix],
+            ..Self::neither(Reason::Case, confidence, why)
+        }
     }
 
     pub(crate) fn neither(reason: Reason, confidence: Confidence, why: String) -> Self {
-        Self { reason: Some(reason), ..Self::new(Verdict::Neither, Some(confidence), Vec::new()) }
-            .noting(why)
+        Self {
+            reason: Some(reason),
+            ..Self::new(Verdict::Neither, Some(confidence), Vec::new())
+        }
+        .noting(why)
     }
 
     pub(crate) fn inconclusive(why: String) -> Self {
@@ -165,8 +182,10 @@ impl Blame {
 
     /// Sets `fix_in` from the verdict and the fixes.
     pub(crate) fn placed(mut self, owned: bool) -> Self {
-        let patch_works =
-            self.fixes.iter().any(|fix| fix.changes.iter().all(Change::is_definition));
+        let patch_works = self
+            .fixes
+            .iter()
+            .any(|fix| fix.changes.iter().all(Change::is_definition));
         let host_works = self.fixes.iter().any(|fix| fix.place == FixIn::Host);
         // A result that is too long is the server's to shorten, if the host is someone else's.
         let must_be_shorter = !owned && self.causes.iter().any(|cause| cause.cut.is_some());
@@ -175,11 +194,11 @@ impl Blame {
         self.fix_in = match self.reason {
             Some(Reason::Server) => FixIn::Server,
             Some(Reason::Case) => FixIn::Case,
-            Some(_) => FixIn::Nowhere,
+
             None if patch_works && host_works && owned => FixIn::Either,
             None if server_should => FixIn::Server,
             None if host_works || self.verdict == Verdict::Host => FixIn::Host,
-            None => FixIn::Nowhere,
+            _ => FixIn::Nowhere,
         };
         self
     }

@@ -32,7 +32,11 @@ impl Listing {
         let mut tools = HashMap::new();
         let mut servers = HashMap::new();
         for tool in &catalog.tools {
-            for (cost, fault) in self.breach(catalog, tool).into_iter().chain(self.flaw(tool)) {
+            for (cost, fault) in self
+                .breach(catalog, tool)
+                .into_iter()
+                .chain(self.flaw(tool))
+            {
                 match cost {
                     OnBreach::DropTool => tools
                         .entry(tool.id.as_str())
@@ -55,8 +59,15 @@ impl Listing {
         }
         let mut breaches = list_breaches(catalog, tool).into_iter();
         let breach = breaches.find(|breach| self.enforce.contains(&breach.rule))?;
-        let who = if self.on_breach == OnBreach::DropTool { "it" } else { &tool.name };
-        Some((self.on_breach, format!("{who} breaks the protocol: {}", breach.text)))
+        let who = if self.on_breach == OnBreach::DropTool {
+            "it"
+        } else {
+            &tool.name
+        };
+        Some((
+            self.on_breach,
+            format!("{who} breaks the protocol: {}", breach.text),
+        ))
     }
 
     fn flaw(&self, tool: &Tool) -> Option<(OnBreach, String)> {
@@ -66,6 +77,9 @@ impl Listing {
             InvalidSchema::DropServer => OnBreach::DropServer,
         };
         let (field, flaw) = tool.schema_flaws().next()?;
-        Some((cost, format!("the {field} of {} is invalid: {flaw}", tool.name)))
+        Some((
+            cost,
+            format!("the {field} of {} is invalid: {flaw}", tool.name),
+        ))
     }
 }

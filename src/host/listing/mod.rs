@@ -118,12 +118,17 @@ impl Listing {
         }
         let context = || json!({"tool": tool.name, "schema": tool.schema(), "annotations": tool.annotations()});
         if let Some(when) = self.drop_when.iter().find(|when| when.holds(&context())) {
-            return Some(format!("the host drops a tool where {}", brief(when.as_str(), 120)));
+            return Some(format!(
+                "the host drops a tool where {}",
+                brief(when.as_str(), 120)
+            ));
         }
         self.refuse_keywords.iter().find_map(|glob| {
             let nodes = schema::nodes(tool.schema());
-            let keyword =
-                nodes.iter().flat_map(|(_, node)| node.keys()).find(|k| glob.matches(k))?;
+            let keyword = nodes
+                .iter()
+                .flat_map(|(_, node)| node.keys())
+                .find(|k| glob.matches(k))?;
             Some(format!("the host refuses a schema with `{keyword}`"))
         })
     }
@@ -148,11 +153,23 @@ impl Listing {
     }
 
     fn show(&self, tool: &Tool, name: &str) -> Shown {
-        let description = head(tool.description(), self.description_max.unwrap_or(usize::MAX));
+        let description = head(
+            tool.description(),
+            self.description_max.unwrap_or(usize::MAX),
+        );
         let mut parameters = self.rewrite(tool.schema());
         let strict = self.strict && rewrites::make_strict(&mut parameters);
-        let shown = Shown::new(name, description, parameters, Origin::Server(tool.id.clone()));
-        Shown { strict, deferred: self.exposure == Exposure::Search, ..shown }
+        let shown = Shown::new(
+            name,
+            description,
+            parameters,
+            Origin::Server(tool.id.clone()),
+        );
+        Shown {
+            strict,
+            deferred: self.exposure == Exposure::Search,
+            ..shown
+        }
     }
 
     fn rewrite(&self, published: &Value) -> Value {
@@ -169,15 +186,25 @@ impl Listing {
                 node.entry("additionalProperties").or_insert(false.into());
             }
         });
-        if self.drop_descriptions_over.is_some_and(|max| root.to_string().len() > max) {
-            schema::rewrite(&mut root, &mut |node| drop(node.shift_remove("description")));
+        if self
+            .drop_descriptions_over
+            .is_some_and(|max| root.to_string().len() > max)
+        {
+            schema::rewrite(&mut root, &mut |node| {
+                drop(node.shift_remove("description"))
+            });
         }
-        let Some(node) = root.as_object_mut() else { return root };
+        let Some(node) = root.as_object_mut() else {
+            return root;
+        };
         if self.close_objects == Close::Root {
             node.insert("additionalProperties".into(), false.into());
         }
         for (name, parameter) in &self.inject {
-            if let Some(properties) = node.entry("properties").or_insert(json!({})).as_object_mut()
+            if let Some(properties) = node
+                .entry("properties")
+                .or_insert(json!({}))
+                .as_object_mut()
             {
                 properties.entry(name).or_insert(parameter.clone());
             }
@@ -196,12 +223,18 @@ impl Listing {
 
     /// Turns `keep_keywords` into the keywords that it drops, so that blame can name one.
     pub(super) fn settle_keywords(&mut self, catalog: &Catalog) {
-        let Some(keep) = self.keep_keywords.take() else { return };
-        let nodes = catalog.tools.iter().flat_map(|tool| schema::nodes(tool.schema()));
+        let Some(keep) = self.keep_keywords.take() else {
+            return;
+        };
+        let nodes = catalog
+            .tools
+            .iter()
+            .flat_map(|tool| schema::nodes(tool.schema()));
         let used = nodes.flat_map(|(_, node)| node.keys().map(String::as_str));
         // A patch may bring in a standard keyword that no tool uses yet.
-        let all: std::collections::BTreeSet<_> =
-            used.chain(schema::standard_keywords().map(|keyword| -> &str { keyword })).collect();
+        let all: std::collections::BTreeSet<_> = used
+            .chain(schema::standard_keywords().map(|keyword| -> &str { keyword }))
+            .collect();
         for keyword in all {
             if !any_match(&keep, keyword) && !any_match(&self.drop_keywords, keyword) {
                 self.drop_keywords.push(Glob::literal(keyword));

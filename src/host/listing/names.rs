@@ -55,7 +55,10 @@ impl std::str::FromStr for Alphabet {
     fn from_str(source: &str) -> Result<Self, Self::Err> {
         let outside = regex::Regex::new(&format!("[^{source}]"))
             .map_err(|_| "expected the inside of a character class, such as A-Za-z0-9_-")?;
-        Ok(Self { source: source.to_owned(), outside })
+        Ok(Self {
+            source: source.to_owned(),
+            outside,
+        })
     }
 }
 
@@ -87,7 +90,11 @@ pub fn assign(listing: &Listing, tools: &[&Tool]) -> Result<Vec<Result<String, O
             Collision::FirstWins => yield_to(rivals[0]),
             Collision::LastWins => yield_to(rivals[rivals.len() - 1]),
             Collision::Prefix
-                if rivals.iter().filter(|&&i| tools[i].server == tool.server).count() == 1 =>
+                if rivals
+                    .iter()
+                    .filter(|&&i| tools[i].server == tool.server)
+                    .count()
+                    == 1 =>
             {
                 Ok(fit(listing, tool, format!("{}__{name}", tool.server)))
             }
@@ -109,7 +116,10 @@ fn fit(listing: &Listing, tool: &Tool, mut name: String) -> String {
     if let Some(alphabet) = &listing.name_chars {
         name = alphabet.outside.replace_all(&name, "_").into_owned();
     }
-    let Some(max) = listing.name_max.map(usize::from).filter(|&max| name.chars().count() > max)
+    let Some(max) = listing
+        .name_max
+        .map(usize::from)
+        .filter(|&max| name.chars().count() > max)
     else {
         return name;
     };
@@ -124,6 +134,9 @@ fn fit(listing: &Listing, tool: &Tool, mut name: String) -> String {
 fn hashed(listing: &Listing, tool: &Tool, name: &str) -> String {
     let hash = fingerprint(&(&tool.server, &tool.name));
     let hash = head(&hash, listing.hash_digits.unwrap_or(8).into());
-    let room = listing.name_max.map_or(usize::MAX, usize::from).saturating_sub(hash.len() + 1);
+    let room = listing
+        .name_max
+        .map_or(usize::MAX, usize::from)
+        .saturating_sub(hash.len() + 1);
     format!("{}_{hash}", head(name, room))
 }

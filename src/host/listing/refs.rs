@@ -29,7 +29,9 @@ impl Refs {
         match self {
             Self::Keep => {}
             Self::Inline => {
-                inline(published, &mut root, 0, &mut vec!["#".into()], &mut { MOST_EXPANSIONS })
+                inline(published, &mut root, 0, &mut vec!["#".into()], &mut {
+                    MOST_EXPANSIONS
+                });
             }
             Self::Erase => schema::rewrite(&mut root, &mut |node| drop(node.shift_remove("$ref"))),
         }
@@ -48,7 +50,9 @@ fn inline(
     let Value::Object(node) = value else { return };
     let reference = node.shift_remove("$ref");
     schema::children_mut(node).for_each(|child| inline(root, child, depth + 2, open, budget));
-    let Some(Value::String(reference)) = reference else { return };
+    let Some(Value::String(reference)) = reference else {
+        return;
+    };
     let allowed = *budget > 0 && open.len() <= DEEPEST && !open.contains(&reference);
     // A deeper schema could not be read back from the store.
     let fits =
@@ -73,19 +77,29 @@ pub fn prune(root: &mut Value) {
     let owner = |pointer: &str| {
         let steps: Vec<_> = pointer.splitn(4, '/').take(3).collect();
         let defined = steps.len() == 3 && DEFINITIONS.contains(&steps[1]);
-        if defined { steps.join("/") } else { String::new() }
+        if defined {
+            steps.join("/")
+        } else {
+            String::new()
+        }
     };
     let links: Vec<(String, String)> = (nodes.iter())
         .filter_map(|(at, node)| {
-            Some((owner(at), owner(&schema::pointer_of(node.get("$ref")?.as_str()?)?)))
+            Some((
+                owner(at),
+                owner(&schema::pointer_of(node.get("$ref")?.as_str()?)?),
+            ))
         })
         .collect();
-    while let Some((_, to)) =
-        links.iter().find(|(from, to)| reachable.contains(from) && !reachable.contains(to))
+    while let Some((_, to)) = links
+        .iter()
+        .find(|(from, to)| reachable.contains(from) && !reachable.contains(to))
     {
         reachable.push(to.clone());
     }
-    let Some(node) = root.as_object_mut() else { return };
+    let Some(node) = root.as_object_mut() else {
+        return;
+    };
     node.retain(|keyword, value| match value {
         Value::Object(defined) if DEFINITIONS.contains(&keyword.as_str()) => {
             defined.retain(|name, _| {
@@ -109,7 +123,10 @@ mod tests {
         let list =
             json!({"properties": {"head": {"$ref": "#/$defs/Node"}}, "$defs": {"Node": node}});
         let head = json!({"type": "object", "properties": {"next": {}}});
-        assert_eq!(Refs::Inline.apply(&list), json!({"properties": {"head": head}}));
+        assert_eq!(
+            Refs::Inline.apply(&list),
+            json!({"properties": {"head": head}})
+        );
     }
 
     #[test]
@@ -127,7 +144,10 @@ mod tests {
     fn a_chain_of_deep_references_stays_within_the_limit() {
         let level = |n: u32| {
             let next = json!({"$ref": format!("#/$defs/{}", n + 1)});
-            (n.to_string(), (0..5).fold(next, |inner, _| json!({"properties": {"a": inner}})))
+            (
+                n.to_string(),
+                (0..5).fold(next, |inner, _| json!({"properties": {"a": inner}})),
+            )
         };
         let defs: crate::json::Object = (0..14).map(level).collect();
         let inlined = Refs::Inline.apply(&json!({"$ref": "#/$defs/0", "$defs": defs}));

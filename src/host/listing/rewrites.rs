@@ -42,7 +42,10 @@ pub fn apply(rewrites: &[Rewrite], root: &mut Value) {
             schema::rewrite(root, &mut change);
         };
         let below_root = |change: fn(&mut Object), root: &mut Value| {
-            let children = root.as_object_mut().into_iter().flat_map(schema::children_mut);
+            let children = root
+                .as_object_mut()
+                .into_iter()
+                .flat_map(schema::children_mut);
             children.for_each(|child| everywhere(change, child));
         };
         match rewrite {
@@ -111,7 +114,9 @@ fn const_to_enum(node: &mut Object) {
 }
 
 fn enum_to_strings(node: &mut Object) {
-    let Some(Value::Array(values)) = node.get_mut("enum") else { return };
+    let Some(Value::Array(values)) = node.get_mut("enum") else {
+        return;
+    };
     for value in values.iter_mut().filter(|value| !value.is_string()) {
         *value = value.to_string().into();
     }
@@ -121,7 +126,9 @@ fn enum_to_strings(node: &mut Object) {
 }
 
 fn null_to_nullable(node: &mut Object) {
-    let Some(Value::Array(types)) = node.get("type") else { return };
+    let Some(Value::Array(types)) = node.get("type") else {
+        return;
+    };
     if let [first, second] = types.as_slice()
         && (first == "null" || second == "null")
     {
@@ -131,7 +138,9 @@ fn null_to_nullable(node: &mut Object) {
 }
 
 fn null_branch_to_nullable(node: &mut Object) {
-    let Some(Value::Array(branches)) = node.get_mut("anyOf") else { return };
+    let Some(Value::Array(branches)) = node.get_mut("anyOf") else {
+        return;
+    };
     let before = branches.len();
     branches.retain(|branch| branch["type"] != "null");
     if branches.len() < before {
@@ -141,15 +150,24 @@ fn null_branch_to_nullable(node: &mut Object) {
 }
 
 fn type_list_to_any_of(node: &mut Object) {
-    let Some(Value::Array(types)) = node.get("type") else { return };
-    let branches = types.iter().filter(|name| *name != "null").map(|name| json!({"type": name}));
+    let Some(Value::Array(types)) = node.get("type") else {
+        return;
+    };
+    let branches = types
+        .iter()
+        .filter(|name| *name != "null")
+        .map(|name| json!({"type": name}));
     node.insert("anyOf".into(), branches.collect());
     node.shift_remove("type");
 }
 
 fn blank_untyped(node: &mut Object) {
     let shapes = ["type", "$ref", "enum", "const", "properties", "items"];
-    if !shapes.iter().chain(&UNIONS).any(|keyword| node.contains_key(*keyword)) {
+    if !shapes
+        .iter()
+        .chain(&UNIONS)
+        .any(|keyword| node.contains_key(*keyword))
+    {
         node.clear();
     }
 }
@@ -174,7 +192,10 @@ fn sort_properties(node: &mut Object) {
 
 /// Closes every object and requires every property. An empty or open schema is left alone.
 pub fn make_strict(root: &mut Value) -> bool {
-    let open = |node: &Object| node.get("additionalProperties").is_some_and(|more| more != false);
+    let open = |node: &Object| {
+        node.get("additionalProperties")
+            .is_some_and(|more| more != false)
+    };
     let empty = schema::properties(root).next().is_none();
     if empty || schema::nodes(root).iter().any(|(_, node)| open(node)) {
         return false;

@@ -21,8 +21,12 @@ pub(super) fn tool(catalog: &Catalog) -> Shown {
 }
 
 fn words(text: &str) -> Vec<String> {
-    let parts = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    parts.map(|word| word.to_lowercase().trim_end_matches('s').to_owned()).collect()
+    let parts = text
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
+    parts
+        .map(|word| word.to_lowercase().trim_end_matches('s').to_owned())
+        .collect()
 }
 
 impl Listing {

@@ -68,7 +68,12 @@ impl<'a> Document<'a> {
         if !value.is_object() {
             return Err("does not hold a table of settings".into());
         }
-        Ok(Self { syntax, value, extras, text })
+        Ok(Self {
+            syntax,
+            value,
+            extras,
+            text,
+        })
     }
 
     /// The line of the value at `path`, or of its nearest ancestor. An index is written in digits.
@@ -82,7 +87,11 @@ impl<'a> Document<'a> {
 }
 
 fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+    1 + text
+        .bytes()
+        .take(offset)
+        .filter(|&byte| byte == b'\n')
+        .count()
 }
 
 /// The text with spaces for its comments and trailing commas, so that every line stays in place.
@@ -91,14 +100,21 @@ fn without_extras(text: &str, extras: &mut JsonExtras) -> Vec<u8> {
     let mut last_comma = None;
     for token in JSON_TOKEN.find_iter(text) {
         if token.as_str().starts_with('/') {
-            extras.comment.get_or_insert_with(|| line_at(text, token.start()));
-            for byte in plain[token.range()].iter_mut().filter(|byte| **byte != b'\n') {
+            extras
+                .comment
+                .get_or_insert_with(|| line_at(text, token.start()));
+            for byte in plain[token.range()]
+                .iter_mut()
+                .filter(|byte| **byte != b'\n')
+            {
                 *byte = b' ';
             }
             continue;
         }
         if let ("}" | "]", Some(comma)) = (token.as_str(), last_comma) {
-            extras.trailing_comma.get_or_insert_with(|| line_at(text, comma));
+            extras
+                .trailing_comma
+                .get_or_insert_with(|| line_at(text, comma));
             plain[comma] = b' ';
         }
         last_comma = (token.as_str() == ",").then(|| token.start());
@@ -119,7 +135,9 @@ fn parse_json(text: &[u8]) -> Result<Value, Mistake> {
 }
 
 fn toml_offset(text: &str, path: &[String]) -> usize {
-    let Ok(root) = DeTable::parse(text) else { return 0 };
+    let Ok(root) = DeTable::parse(text) else {
+        return 0;
+    };
     let root = DeValue::Table(root.into_inner());
     let mut value = &root;
     let mut offset = 0;
@@ -145,7 +163,10 @@ enum Position {
 fn json_offset(text: &str, path: &[String]) -> usize {
     let mut open: Vec<Position> = Vec::new();
     let mut nearest = (0, 0);
-    for token in JSON_TOKEN.find_iter(text).filter(|token| !token.as_str().starts_with('/')) {
+    for token in JSON_TOKEN
+        .find_iter(text)
+        .filter(|token| !token.as_str().starts_with('/'))
+    {
         match (token.as_str(), open.last_mut()) {
             (",", Some(Position::Index(index))) => *index += 1,
             (",", Some(position)) => *position = Position::BeforeKey,
@@ -156,11 +177,14 @@ fn json_offset(text: &str, path: &[String]) -> usize {
                     Position::Key(serde_json::from_str(key).unwrap_or_else(|_| key.to_owned()));
             }
             (value, _) => {
-                let on_path = open.iter().zip(path).all(|(position, step)| match position {
-                    Position::Key(key) => key == step,
-                    Position::Index(index) => index.to_string() == *step,
-                    Position::BeforeKey => false,
-                });
+                let on_path = open
+                    .iter()
+                    .zip(path)
+                    .all(|(position, step)| match position {
+                        Position::Key(key) => key == step,
+                        Position::Index(index) => index.to_string() == *step,
+                        Position::BeforeKey => false,
+                    });
                 // Of two equal keys the later counts.
                 if on_path && open.len() <= path.len() {
                     nearest = nearest.max((open.len(), token.start()));
@@ -200,7 +224,10 @@ mod tests {
         let extras = |text| Document::parse(Syntax::Json, text).unwrap().extras;
         assert_eq!(
             extras("{\n\"a\": 1,\n/* é\n */\n}"),
-            JsonExtras { comment: Some(3), trailing_comma: Some(2) }
+            JsonExtras {
+                comment: Some(3),
+                trailing_comma: Some(2)
+            }
         );
         assert_eq!(extras(r#"{"a": "// b,]"}"#), JsonExtras::default());
     }
@@ -212,7 +239,10 @@ mod tests {
             error("{\n\"key\": \"secret\" \"b\": 1}"),
             "is not valid JSON at line 2 (expected `,` or `}`)"
         );
-        assert_eq!(error("{\n\n'a': 1}"), "is not valid JSON at line 3 (key must be a string)");
+        assert_eq!(
+            error("{\n\n'a': 1}"),
+            "is not valid JSON at line 3 (key must be a string)"
+        );
         assert!(error(&"[".repeat(100_000)).contains("recursion limit"));
     }
 }

@@ -22,7 +22,12 @@ pub enum Format {
 }
 
 impl Format {
-    pub const ALL: [Self; 4] = [Self::ClaudeCode, Self::Codex, Self::GeminiCli, Self::Opencode];
+    pub const ALL: [Self; 4] = [
+        Self::ClaudeCode,
+        Self::Codex,
+        Self::GeminiCli,
+        Self::Opencode,
+    ];
 
     /// As in `live:NAME`.
     pub fn name(self) -> &'static str {
@@ -46,18 +51,23 @@ impl Format {
 
     /// The program that a file belongs to, if its name or its folder says so.
     pub fn of_path(path: &str) -> Option<Self> {
-        path.rsplit(['/', '\\']).take(3).find_map(|part| match part {
-            ".claude" => Some(Self::ClaudeCode),
-            ".codex" => Some(Self::Codex),
-            ".gemini" => Some(Self::GeminiCli),
-            "opencode.json" | "opencode.jsonc" => Some(Self::Opencode),
-            _ => None,
-        })
+        path.rsplit(['/', '\\'])
+            .take(3)
+            .find_map(|part| match part {
+                ".claude" => Some(Self::ClaudeCode),
+                ".codex" => Some(Self::Codex),
+                ".gemini" => Some(Self::GeminiCli),
+                "opencode.json" | "opencode.jsonc" => Some(Self::Opencode),
+                _ => None,
+            })
     }
 
     /// Where the program reads a file of this name: as the user's, and then as the workspace's.
     pub fn places(self, name: &str) -> Vec<String> {
-        let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension).to_lowercase();
+        let extension = name
+            .rsplit_once('.')
+            .map_or("", |(_, extension)| extension)
+            .to_lowercase();
         let places: &[&str] = match (self, name, extension.as_str()) {
             (_, ".mcp.json" | ".claude.json" | "auth.json" | ".credentials.json", _) => &[],
             (Self::ClaudeCode, "settings.local.json", _) => &["work/.claude/settings.local.json"],
@@ -114,7 +124,12 @@ pub struct SettingsFile {
 
 impl SettingsFile {
     pub fn new(from: &str, to: &str, text: String) -> Self {
-        Self { from: from.to_owned(), to: to.to_owned(), ..Self::default() }.with_text(text)
+        Self {
+            from: from.to_owned(),
+            to: to.to_owned(),
+            ..Self::default()
+        }
+        .with_text(text)
     }
 
     /// A file that goes where `format` reads a user's own file of that name.
@@ -124,7 +139,11 @@ impl SettingsFile {
     }
 
     pub fn with_text(&self, text: String) -> Self {
-        Self { digest: crate::json::fingerprint(&text), text, ..self.clone() }
+        Self {
+            digest: crate::json::fingerprint(&text),
+            text,
+            ..self.clone()
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -138,7 +157,9 @@ impl SettingsFile {
 
     /// It is prose for the model, and holds no rule.
     pub fn is_prompt(&self) -> bool {
-        self.to.ends_with(".md")
+        std::path::Path::new(&self.to)
+            .extension()
+            .is_some_and(|ext| ext.eq_ignore_ascii_case("md"))
     }
 
     pub fn is_in_workspace(&self) -> bool {
@@ -170,11 +191,19 @@ struct Placement {
 impl<'de> Deserialize<'de> for SettingsFile {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
-            Value::String(from) => Ok(Self { from, ..Self::default() }),
+            Value::String(from) => Ok(Self {
+                from,
+                ..Self::default()
+            }),
             table => {
                 let Placement { from, to, digest } =
                     Placement::deserialize(table).map_err(serde::de::Error::custom)?;
-                Ok(Self { from, to, digest, ..Self::default() })
+                Ok(Self {
+                    from,
+                    to,
+                    digest,
+                    ..Self::default()
+                })
             }
         }
     }

@@ -53,7 +53,12 @@ impl Results {
         if max_lines < lines {
             let (first, last) = split(max_lines);
             let before: usize = start.split_inclusive('\n').take(first).map(str::len).sum();
-            let after: usize = end.split_inclusive('\n').rev().take(last).map(str::len).sum();
+            let after: usize = end
+                .split_inclusive('\n')
+                .rev()
+                .take(last)
+                .map(str::len)
+                .sum();
             start = &start[..before];
             end = &end[end.len() - after..];
         }
@@ -68,8 +73,11 @@ impl Results {
             Some(marker) => marker.fill(&json!({"omitted": omitted})),
             None => format!("\n[{omitted} characters cut]\n"),
         };
-        let spill =
-            if self.spill { "\nThe whole result is in the file tool-output.txt." } else { "" };
+        let spill = if self.spill {
+            "\nThe whole result is in the file tool-output.txt."
+        } else {
+            ""
+        };
         with_text(parts, format!("{start}{marker}{end}{spill}"))
     }
 }
@@ -88,9 +96,18 @@ mod tests {
         assert_eq!(cut("max_chars = 4", "añcdefgh"), "añcd~");
         assert_eq!(cut("max_chars = 8", "añcdefgh"), "añcdefgh");
         assert_eq!(cut("max_chars = 4\nkeep = 'tail'", "abcdefgh"), "~efgh");
-        assert_eq!(cut("max_chars = 4\nkeep = 'ends'\nhead_share = 0.25", "abcdefgh"), "a~fgh");
+        assert_eq!(
+            cut(
+                "max_chars = 4\nkeep = 'ends'\nhead_share = 0.25",
+                "abcdefgh"
+            ),
+            "a~fgh"
+        );
         assert_eq!(cut("max_chars = 4\nkeep = 'nothing'", "abcdefgh"), "~");
-        assert_eq!(cut("max_chars = 5\nwhole_lines = true", "ab\ncd\nef"), "ab\n~");
+        assert_eq!(
+            cut("max_chars = 5\nwhole_lines = true", "ab\ncd\nef"),
+            "ab\n~"
+        );
         assert_eq!(cut("max_lines = 2\nkeep = 'ends'", "ab\ncd\nef"), "ab\n~ef");
     }
 }

@@ -26,8 +26,10 @@ scope!(DropScope: "tool", "block", "index");
 scope!(LinkScope: "name", "uri");
 scope!(ErrorScope: "tool", "message", "code", "tools");
 
-pub(super) const COMPANIONS: Companions =
-    &[(&["keep", "head_share", "whole_lines", "marker", "spill"], &["max_chars", "max_lines"])];
+pub(super) const COMPANIONS: Companions = &[(
+    &["keep", "head_share", "whole_lines", "marker", "spill"],
+    &["max_chars", "max_lines"],
+)];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -127,9 +129,14 @@ const INTERNAL_ERROR: i32 = -32603;
 impl Results {
     /// The breach for which the host refuses a result, and the error that takes its place.
     pub fn refuse(&self, breaches: &[Breach<ResultRule>]) -> Option<(String, ToolResult)> {
-        let breach = breaches.iter().find(|breach| self.enforce.contains(&breach.rule))?;
+        let breach = breaches
+            .iter()
+            .find(|breach| self.enforce.contains(&breach.rule))?;
         let message = format!("The result is not valid: {}", breach.text);
-        Some((breach.text.clone(), ToolResult::from_protocol_error(INTERNAL_ERROR, &message)))
+        Some((
+            breach.text.clone(),
+            ToolResult::from_protocol_error(INTERNAL_ERROR, &message),
+        ))
     }
 
     /// The result hook. `in_a_row` counts this tool's errors over the conversation.
@@ -142,9 +149,11 @@ impl Results {
         *in_a_row = if result.is_error { *in_a_row + 1 } else { 0 };
         let errors = *in_a_row;
         if self.max_errors.is_some_and(|max| errors > max) {
-            return Err(
-                format!("{tool} failed {} in a row", crate::text::count(errors, "time")).into()
-            );
+            return Err(format!(
+                "{tool} failed {} in a row",
+                crate::text::count(errors, "time")
+            )
+            .into());
         }
         let result = &*self.without_dropped(tool, result);
         let handling = match result.protocol_error {
@@ -190,7 +199,10 @@ impl Results {
             !self.drop_when.iter().any(|when| when.holds(&context))
         });
         let content = kept.map(|(_, block)| block.clone()).collect();
-        Cow::Owned(ToolResult { content, ..result.clone() })
+        Cow::Owned(ToolResult {
+            content,
+            ..result.clone()
+        })
     }
 
     fn finish(&self, mut parts: Vec<Part>, is_error: bool) -> Seen {
@@ -200,7 +212,11 @@ impl Results {
         parts.splice(0..0, self.header.clone().map(Part::Text));
         let has_image = parts.iter().any(|part| part.as_text().is_none());
         let images_apart = has_image && self.images == Images::Message;
-        Seen { parts, is_error: is_error && !self.drop_error_flag, images_apart }
+        Seen {
+            parts,
+            is_error: is_error && !self.drop_error_flag,
+            images_apart,
+        }
     }
 
     fn parts(&self, result: &ToolResult) -> Result<Vec<Part>, Abort> {
@@ -216,9 +232,14 @@ impl Results {
         }
         let repeats = |value: &Value| {
             // Servers often wrap a plain result in an object of one key.
-            let inner =
-                value.as_object().filter(|map| map.len() == 1).and_then(|map| map.values().next());
-            let texts = result.content.iter().filter_map(|block| block["text"].as_str());
+            let inner = value
+                .as_object()
+                .filter(|map| map.len() == 1)
+                .and_then(|map| map.values().next());
+            let texts = result
+                .content
+                .iter()
+                .filter_map(|block| block["text"].as_str());
             texts.into_iter().any(|text| {
                 let parsed = serde_json::from_str::<Value>(text).ok();
                 inner.is_some_and(|inner| inner == text || Some(inner) == parsed.as_ref())
@@ -229,7 +250,11 @@ impl Results {
             Content::Both => !repeats(value),
             content => content == Content::TextFirst && result.content.is_empty(),
         };
-        parts.extend(structured.filter(wanted).map(|value| self.wrap(value.to_string())));
+        parts.extend(
+            structured
+                .filter(wanted)
+                .map(|value| self.wrap(value.to_string())),
+        );
         Ok(parts)
     }
 
@@ -239,11 +264,16 @@ impl Results {
         }
         let field = |name: &str| block[name].as_str().unwrap_or_default().to_owned();
         Ok(
-            match (field("type").as_str(), &self.resource_link, block["resource"]["text"].as_str())
-            {
+            match (
+                field("type").as_str(),
+                &self.resource_link,
+                block["resource"]["text"].as_str(),
+            ) {
                 ("text", ..) => Some(self.wrap(field("text"))),
-                ("image", ..) => (self.images != Images::Drop)
-                    .then(|| Part::Image { mime: field("mimeType"), data: field("data") }),
+                ("image", ..) => (self.images != Images::Drop).then(|| Part::Image {
+                    mime: field("mimeType"),
+                    data: field("data"),
+                }),
                 ("audio", ..) => Some(Part::Text(format!("[audio: {}]", field("mimeType")))),
                 ("resource_link", Some(handling), _) => handling
                     .apply(block, || "a result held a resource link".into())?

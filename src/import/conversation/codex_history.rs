@@ -37,16 +37,24 @@ pub fn with_earlier_turns(
         let counts =
             |(_, record): &Record| record["ordinal"].as_u64().is_none_or(|place| place < end);
         // The first record always stays, since it may point to a file before this one.
-        let kept = 1 + earlier.iter().skip(1).take_while(|record| counts(record)).count();
+        let kept = 1 + earlier
+            .iter()
+            .skip(1)
+            .take_while(|record| counts(record))
+            .count();
         earlier.truncate(kept);
         if earlier.is_empty() {
-            return Err(format!("its first turns are in {}, which is empty", file.display()).into());
+            return Err(
+                format!("its first turns are in {}, which is empty", file.display()).into(),
+            );
         }
         earlier.append(&mut records);
         records = earlier;
     }
-    Err(format!("its history is over the limit of {MOST_FILES} files; import an earlier one")
-        .into())
+    Err(
+        format!("its history is over the limit of {MOST_FILES} files; import an earlier one")
+            .into(),
+    )
 }
 
 /// The id of the file that a session goes on from, and the number of its first record left out.
@@ -55,7 +63,10 @@ fn base_of(first: &Value) -> Option<(String, u64)> {
         return None;
     }
     let base = &first["payload"]["history_base"];
-    Some((base["thread_id"].as_str()?.to_owned(), base["end_ordinal_exclusive"].as_u64()?))
+    Some((
+        base["thread_id"].as_str()?.to_owned(),
+        base["end_ordinal_exclusive"].as_u64()?,
+    ))
 }
 
 /// Looks among all of Codex's sessions if `path` is there, and else only beside it.
@@ -63,12 +74,18 @@ fn find_session(path: &Path, id: &str) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;
     let is_codexs = |folder: &&Path| FOLDERS.iter().any(|name| folder.ends_with(name));
     let (folders, levels) = match path.ancestors().take(LEVELS + 1).find(is_codexs) {
-        Some(own) => (FOLDERS.map(|name| own.with_file_name(name)).to_vec(), LEVELS),
+        Some(own) => (
+            FOLDERS.map(|name| own.with_file_name(name)).to_vec(),
+            LEVELS,
+        ),
         None => (vec![path.parent()?.to_owned()], 1),
     };
     let ending = format!("{id}.jsonl");
     let walks = folders.iter().flat_map(|folder| {
-        ignore::WalkBuilder::new(folder).standard_filters(false).max_depth(Some(levels)).build()
+        ignore::WalkBuilder::new(folder)
+            .standard_filters(false)
+            .max_depth(Some(levels))
+            .build()
     });
     let mut files = walks.flatten();
     files

@@ -6,7 +6,8 @@ use super::{Conversation, Offered, first, items, unwrapped};
 use crate::import::drafts::Call;
 
 pub fn is_messages(list: &[Value]) -> bool {
-    list.iter().any(|message| message["role"] == "user" && !parts(message).is_null())
+    list.iter()
+        .any(|message| message["role"] == "user" && !parts(message).is_null())
 }
 
 fn parts(message: &Value) -> &Value {
@@ -15,13 +16,18 @@ fn parts(message: &Value) -> &Value {
 
 /// The text of a string or a list of parts, without images, reasoning and tool results.
 pub fn text(content: &Value) -> String {
-    let texts: Vec<_> =
-        content.as_str().into_iter().chain(items(content).iter().filter_map(part_text)).collect();
+    let texts: Vec<_> = content
+        .as_str()
+        .into_iter()
+        .chain(items(content).iter().filter_map(part_text))
+        .collect();
     texts.join("\n\n").replace("\r\n", "\n").trim().to_owned()
 }
 
 pub fn part_text(part: &Value) -> Option<&str> {
-    let is_text = part["type"].as_str().is_none_or(|kind| kind.ends_with("text"));
+    let is_text = part["type"]
+        .as_str()
+        .is_none_or(|kind| kind.ends_with("text"));
     if !is_text {
         return None;
     }
@@ -50,12 +56,25 @@ impl Conversation {
         }
         let is_call = |part: &&Value| {
             let kind = part["type"].as_str().unwrap_or_default();
-            ["tool_use", "mcp_tool_use", "tool_call", "function_call", "mcp_call"].contains(&kind)
+            [
+                "tool_use",
+                "mcp_tool_use",
+                "tool_call",
+                "function_call",
+                "mcp_call",
+            ]
+            .contains(&kind)
         };
-        let inner = items(parts(message)).iter().chain([message]).filter(is_call);
-        let listed = items(&message["tool_calls"]).iter().map(|call| &call["function"]);
+        let inner = items(parts(message))
+            .iter()
+            .chain([message])
+            .filter(is_call);
+        let listed = items(&message["tool_calls"])
+            .iter()
+            .map(|call| &call["function"]);
         for made in inner.chain(listed).chain([&message["function_call"]]) {
-            self.calls.extend(call(&made["name"], first(made, &["arguments", "input"])));
+            self.calls
+                .extend(call(&made["name"], first(made, &["arguments", "input"])));
         }
     }
 
@@ -64,12 +83,17 @@ impl Conversation {
             self.tools.get_or_insert_default();
         }
         for tool in items(list) {
-            let allowed = tool["allowed_tools"].get("tool_names").unwrap_or(&tool["allowed_tools"]);
+            let allowed = tool["allowed_tools"]
+                .get("tool_names")
+                .unwrap_or(&tool["allowed_tools"]);
             match tool["type"].as_str().unwrap_or_default() {
                 "namespace" => self.add_tools(&tool["tools"]),
                 "mcp" if allowed.is_array() => {
                     self.add_tools(
-                        &items(allowed).iter().map(|name| json!({"name": name})).collect(),
+                        &items(allowed)
+                            .iter()
+                            .map(|name| json!({"name": name}))
+                            .collect(),
                     );
                 }
                 "mcp" | "mcp_toolset" => self.has_unlisted_tools = true,

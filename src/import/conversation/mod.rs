@@ -57,7 +57,9 @@ pub fn read(records: &[&Value]) -> Result<Vec<Conversation>, Mistake> {
         all.extend(records.iter().copied().filter_map(request::conversation));
     }
     if !all.is_empty() && all.iter().all(|found| found.turns.is_empty()) {
-        return Err("it holds no text from a user; log the whole request, with its messages".into());
+        return Err(
+            "it holds no text from a user; log the whole request, with its messages".into(),
+        );
     }
     Ok(without_earlier_steps(all))
 }
@@ -68,19 +70,22 @@ fn without_earlier_steps(all: Vec<Conversation>) -> Vec<Conversation> {
     let mut kept: Vec<Conversation> = Vec::new();
     let mut latest = std::collections::HashMap::<_, usize>::new();
     for next in all.into_iter().filter(|found| !found.turns.is_empty()) {
-        let opening = (next.model.clone(), next.system.clone(), next.turns[0].clone());
+        let opening = (
+            next.model.clone(),
+            next.system.clone(),
+            next.turns[0].clone(),
+        );
         let continued = latest.get(&opening).copied().filter(|&at| {
             let last = &kept[at];
             next.turns.starts_with(&last.turns)
                 && next.calls.starts_with(&last.calls)
                 && (size(&next) > size(last) || !last.calls.is_empty())
         });
-        match continued {
-            Some(at) => kept[at] = next,
-            None => {
-                latest.insert(opening, kept.len());
-                kept.push(next);
-            }
+        if let Some(at) = continued {
+            kept[at] = next
+        } else {
+            latest.insert(opening, kept.len());
+            kept.push(next);
         }
     }
     kept
@@ -88,7 +93,9 @@ fn without_earlier_steps(all: Vec<Conversation>) -> Vec<Conversation> {
 
 /// Logs often hold JSON inside a string.
 fn unwrapped(value: &Value) -> Cow<'_, Value> {
-    let parsed = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let parsed = value
+        .as_str()
+        .and_then(|text| serde_json::from_str::<Value>(text).ok());
     let inner = parsed.filter(|inner| inner.is_object() || inner.is_array());
     inner.map_or(Cow::Borrowed(value), Cow::Owned)
 }
@@ -99,5 +106,8 @@ fn items(value: &Value) -> &[Value] {
 
 /// The value under the first of these keys that has one.
 fn first<'a>(value: &'a Value, keys: &[&str]) -> &'a Value {
-    keys.iter().map(|key| &value[key]).find(|found| !found.is_null()).unwrap_or(&Value::Null)
+    keys.iter()
+        .map(|key| &value[key])
+        .find(|found| !found.is_null())
+        .unwrap_or(&Value::Null)
 }

@@ -26,8 +26,14 @@ pub fn host_for(
     found: &mut Found,
 ) -> Result<String, Mistake> {
     let mark = format!("setup {}", &fingerprint(profile)[..12]);
-    let written = project.hosts.iter().map(|host| (&host.name, &host.source.text));
-    if let Some((name, _)) = written.chain(&found.hosts).find(|(_, text)| text.contains(&mark)) {
+    let written = project
+        .hosts
+        .iter()
+        .map(|host| (&host.name, &host.source.text));
+    if let Some((name, _)) = written
+        .chain(&found.hosts)
+        .find(|(_, text)| text.contains(&mark))
+    {
         return Ok(name.clone());
     }
     if found.hosts.len() == MOST_HOSTS {
@@ -37,8 +43,9 @@ pub fn host_for(
         )));
     }
     let is_on_disk = |name: &str| files::exists(&project.dir, &format!("hosts/{name}.toml"));
-    let name =
-        free_name(stem, |n| n != REFERENCE && !found.hosts.contains_key(n) && !is_on_disk(n));
+    let name = free_name(stem, |n| {
+        n != REFERENCE && !found.hosts.contains_key(n) && !is_on_disk(n)
+    });
     let text = format!("# The host of an imported conversation ({mark}).\n{profile}");
     found.hosts.insert(name.clone(), text);
     Ok(name)
@@ -69,19 +76,32 @@ impl Replay<'_> {
         );
         text += &self.model(config);
         text += &self.prompt();
-        let Conversation { tools, has_unlisted_tools, .. } = self.conversation;
+        let Conversation {
+            tools,
+            has_unlisted_tools,
+            ..
+        } = self.conversation;
         if tools.is_none() || *has_unlisted_tools {
             self.warnings.push(
                 "the log does not list the tools that were offered, so the host shows them all"
                     .into(),
             );
         }
-        text + &tools.as_ref().map(|offered| self.tools(offered)).unwrap_or_default()
+        text + &tools
+            .as_ref()
+            .map(|offered| self.tools(offered))
+            .unwrap_or_default()
     }
 
     fn model(&mut self, config: &Config) -> String {
-        let Some(logged) = self.conversation.model.as_ref().filter(|name| !name.is_empty()) else {
-            self.warnings.push("the log names no model, so the host uses the default one".into());
+        let Some(logged) = self
+            .conversation
+            .model
+            .as_ref()
+            .filter(|name| !name.is_empty())
+        else {
+            self.warnings
+                .push("the log names no model, so the host uses the default one".into());
             return String::new();
         };
         let (name, vendor) = model_for(logged, self.conversation.api, config);
@@ -90,8 +110,11 @@ impl Replay<'_> {
                 "[models] has no `{logged}`, so the host's model is `{name}`, at the vendor's own \
                  address and with its key. To use another, change `model` in the host's file"
             ));
-            let key =
-                if api == Api::OpenaiResponses { "reasoning.effort" } else { "reasoning_effort" };
+            let key = if api == Api::OpenaiResponses {
+                "reasoning.effort"
+            } else {
+                "reasoning_effort"
+            };
             if let Some(effort) = &self.conversation.effort
                 && matches!(api, Api::OpenaiChat | Api::OpenaiResponses)
             {
@@ -110,16 +133,20 @@ impl Replay<'_> {
 
     fn prompt(&mut self) -> String {
         let Some(mut system) = self.conversation.system.clone() else {
-            self.warnings.push("the log holds no system prompt, so the host has none".into());
+            self.warnings
+                .push("the log holds no system prompt, so the host has none".into());
             return String::new();
         };
         // The servers' instructions are theirs to change, so they are not copied into the host.
         let servers = self.catalog.iter().flat_map(|catalog| &catalog.servers);
-        let instructions: Vec<_> =
-            servers.filter_map(|server| server.instructions.as_deref()).collect();
-        let dropped = instructions.iter().any(|text| !system.contains(text.trim()));
+        let instructions: Vec<_> = servers
+            .filter_map(|server| server.instructions.as_deref())
+            .collect();
+        let dropped = instructions
+            .iter()
+            .any(|text| !system.contains(text.trim()));
         if !dropped {
-            for text in instructions.iter() {
+            for text in &instructions {
                 system = system.replace(text.trim(), "");
             }
         }
@@ -130,7 +157,11 @@ impl Replay<'_> {
         if dropped {
             keys += "server_instructions = false # the logged prompt does not hold them\n";
         }
-        if keys.is_empty() { keys } else { format!("\n[prompt]\n{keys}") }
+        if keys.is_empty() {
+            keys
+        } else {
+            format!("\n[prompt]\n{keys}")
+        }
     }
 
     fn tools(&mut self, offered: &[Offered]) -> String {
@@ -140,7 +171,10 @@ impl Replay<'_> {
             let included = strings(ids.iter().map(|id| globset::escape(id)));
             text += &format!("\n[tools]\ninclude = {included}\n");
         }
-        let own: Vec<_> = offered.iter().filter(|tool| self.id(&tool.name).is_none()).collect();
+        let own: Vec<_> = offered
+            .iter()
+            .filter(|tool| self.id(&tool.name).is_none())
+            .collect();
         if !own.is_empty() {
             let names: Vec<_> = own.iter().map(|tool| format!("`{}`", tool.name)).collect();
             self.warnings.push(format!(
@@ -153,7 +187,9 @@ impl Replay<'_> {
             text += &format!("\n[[tools.builtin]]\nname = {}\n", string(&tool.name));
             text += &format!("description = {}\n", string(&self.clean(&tool.description)));
             if tool.parameters.is_object() {
-                let parameters = self.redactor.clean_value("", &tool.parameters, &mut self.people);
+                let parameters = self
+                    .redactor
+                    .clean_value("", &tool.parameters, &mut self.people);
                 text += &format!("parameters = {}\n", inline(&parameters, str::to_owned));
             }
             text += "result = \"Done.\"\n";

@@ -31,7 +31,13 @@ pub fn replays(
             people.add_named_in("", &call.args);
         }
         let warnings = &mut found.warnings;
-        let mut replay = Replay { conversation, catalog, redactor, people, warnings };
+        let mut replay = Replay {
+            conversation,
+            catalog,
+            redactor,
+            people,
+            warnings,
+        };
         let turns = replay.turns();
         let calls = replay.calls();
         let profile = match conversation.program {
@@ -41,9 +47,11 @@ pub fn replays(
         let args: usize = calls.iter().map(|call| call.args.to_string().len()).sum();
         let questions: usize = turns.iter().map(|turn| turn.text.len()).sum();
         if questions + args + profile.len() > LONGEST_TEXT {
-            return Err("a conversation is over the limit of 1 MiB of prompt, tools, questions \
+            return Err(
+                "a conversation is over the limit of 1 MiB of prompt, tools, questions \
                         and arguments; shorten it"
-                .into());
+                    .into(),
+            );
         }
         let host = match conversation.program {
             Some(program) => program.to_owned(),
@@ -57,7 +65,10 @@ pub fn replays(
         };
         found.add(draft);
     }
-    Ok(Found { warnings: unique(found.warnings), ..found })
+    Ok(Found {
+        warnings: unique(found.warnings),
+        ..found
+    })
 }
 
 fn note(conversation: &Conversation, calls: &[Call], config: &Config) -> String {
@@ -76,12 +87,24 @@ fn note(conversation: &Conversation, calls: &[Call], config: &Config) -> String 
 }
 
 /// Stands for the setup as it was logged, whatever the project has become since.
-fn setup_identity(Conversation { program, model, tools, system, .. }: &Conversation) -> String {
+fn setup_identity(
+    Conversation {
+        program,
+        model,
+        tools,
+        system,
+        ..
+    }: &Conversation,
+) -> String {
     if let Some(program) = program {
         return (*program).to_owned();
     }
     let tools: Vec<_> = tools.iter().flatten().map(|tool| &tool.name).collect();
-    fingerprint(&(model, tools, system.as_deref().map(|prompt| fold(&identity(prompt)))))
+    fingerprint(&(
+        model,
+        tools,
+        system.as_deref().map(|prompt| fold(&identity(prompt))),
+    ))
 }
 
 pub(super) struct Replay<'a> {
@@ -103,12 +126,17 @@ impl Replay<'_> {
         for text in turns.iter().chain(system) {
             self.people.add_introduced_in(text);
         }
-        turns.iter().map(|turn| self.redactor.clean(turn, &mut self.people)).collect()
+        turns
+            .iter()
+            .map(|turn| self.redactor.clean(turn, &mut self.people))
+            .collect()
     }
 
     /// What cases call the tool that the model was `shown`, if it is a server's.
     pub fn id(&self, shown: &str) -> Option<String> {
-        self.catalog.map_or(Some(shown.into()), |all| Some(published(all, shown)?.id.clone()))
+        self.catalog.map_or(Some(shown.into()), |all| {
+            Some(published(all, shown)?.id.clone())
+        })
     }
 
     fn calls(&mut self) -> Vec<Call> {

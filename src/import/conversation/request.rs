@@ -13,7 +13,7 @@ pub fn conversation(record: &Value) -> Option<Conversation> {
     for message in [&response["choices"][0]["message"], &response] {
         conversation.add_message(message);
     }
-    for item in items(&response["output"]).iter() {
+    for item in items(&response["output"]) {
         conversation.add_message(item);
     }
     Some(conversation)
@@ -42,8 +42,12 @@ fn read(request: &Value) -> Option<Conversation> {
     }
     let offered = first(request, &["tools", "functions"]);
     let is_anthropic = request.get("system").is_some()
-        || items(offered).iter().any(|tool| tool.get("input_schema").is_some());
-    let effort = request.get("reasoning_effort").unwrap_or(&request["reasoning"]["effort"]);
+        || items(offered)
+            .iter()
+            .any(|tool| tool.get("input_schema").is_some());
+    let effort = request
+        .get("reasoning_effort")
+        .unwrap_or(&request["reasoning"]["effort"]);
     let mut conversation = Conversation {
         model: model.map(str::to_owned),
         api: is_responses
@@ -53,12 +57,15 @@ fn read(request: &Value) -> Option<Conversation> {
         has_unlisted_tools: !items(&request["mcp_servers"]).is_empty(),
         ..Conversation::default()
     };
-    conversation
-        .turns
-        .extend(question.map(str::trim).filter(|text| !text.is_empty()).map(Into::into));
+    conversation.turns.extend(
+        question
+            .map(str::trim)
+            .filter(|text| !text.is_empty())
+            .map(Into::into),
+    );
     conversation.add_tools(offered);
     conversation.add_system(&messages::text(first(request, &["system", "instructions"])));
-    for message in items(list).iter() {
+    for message in items(list) {
         conversation.add_message(message);
     }
     Some(conversation)

@@ -20,10 +20,15 @@ struct Span {
 
 /// Empty if the records hold no spans.
 pub fn conversations(records: &[&Value]) -> Result<Vec<Conversation>, Mistake> {
-    let mut spans: Vec<_> = records.iter().copied().flat_map(spans_in).map(Span::new).collect();
+    let mut spans: Vec<_> = records
+        .iter()
+        .copied()
+        .flat_map(spans_in)
+        .map(Span::new)
+        .collect();
     spans.sort_by(|a, b| a.start.cmp(&b.start));
     let mut traces = IndexMap::<&str, Vec<&Span>>::new();
-    for span in spans.iter() {
+    for span in &spans {
         traces.entry(&span.trace).or_default().push(span);
     }
     let mut found = Vec::new();
@@ -31,10 +36,12 @@ pub fn conversations(records: &[&Value]) -> Result<Vec<Conversation>, Mistake> {
         found.extend(conversation(&spans).map_err(|why| format!("in the trace {trace}, {why}"))?);
     }
     if found.is_empty() && !spans.is_empty() {
-        return Err("its spans hold no message from a user. Instrumentation leaves content out \
+        return Err(
+            "its spans hold no message from a user. Instrumentation leaves content out \
                     unless asked: record gen_ai.input.messages, for example with \
                     OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
-            .into());
+                .into(),
+        );
     }
     Ok(found)
 }
@@ -47,7 +54,11 @@ fn spans_in(record: &Value) -> Vec<&Value> {
     if is_span(record) {
         return vec![record];
     }
-    let resources = items(first(record, &["resourceSpans", "resource_spans", "batches"])).iter();
+    let resources = items(first(
+        record,
+        &["resourceSpans", "resource_spans", "batches"],
+    ))
+    .iter();
     let scopes =
         resources.flat_map(|resource| items(first(resource, &["scopeSpans", "scope_spans"])));
     scopes.flat_map(|scope| items(&scope["spans"])).collect()
@@ -69,34 +80,59 @@ fn plain(typed: &Value) -> Value {
     match kind.replace('_', "").to_lowercase().as_str() {
         "arrayvalue" => items(&value["values"]).iter().map(plain).collect(),
         "kvlistvalue" => attributes(&value["values"]),
-        "intvalue" => value.as_str().and_then(|text| text.parse().ok()).unwrap_or(value.clone()),
+        "intvalue" => value
+            .as_str()
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(value.clone()),
         _ => value.clone(),
     }
 }
 
 fn event_message(role: &str, given: &Value) -> Value {
     let body = unwrapped(first(given, &["gen_ai.event.content", "message"]));
-    let body = if body.is_object() { body.get("message").unwrap_or(&body) } else { given };
+    let body = if body.is_object() {
+        body.get("message").unwrap_or(&body)
+    } else {
+        given
+    };
     json!({"role": role, "content": body["content"], "tool_calls": unwrapped(&body["tool_calls"])})
 }
 
 impl Span {
     fn new(span: &Value) -> Self {
-        let word = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let start = word(first(span, &["startTimeUnixNano", "start_time_unix_nano", "start_time"]));
-        let trace = first(span.get("context").unwrap_or(span), &["traceId", "trace_id"]);
+        let word = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+        };
+        let start = word(first(
+            span,
+            &["startTimeUnixNano", "start_time_unix_nano", "start_time"],
+        ));
+        let trace = first(
+            span.get("context").unwrap_or(span),
+            &["traceId", "trace_id"],
+        );
         let mut own = attributes(&span["attributes"]);
         let mut events = Vec::new();
         for event in items(&span["events"]) {
             let name = event["name"].as_str().unwrap_or_default();
             let given = attributes(&event["attributes"]);
-            match name.strip_prefix("gen_ai.").and_then(|rest| rest.strip_suffix(".message")) {
+            match name
+                .strip_prefix("gen_ai.")
+                .and_then(|rest| rest.strip_suffix(".message"))
+            {
                 Some(role) => events.push(event_message(role, &given)),
                 None if name == "gen_ai.choice" => events.push(event_message("assistant", &given)),
                 None => crate::json::merge(&mut own, &given),
             }
         }
-        Self { trace: word(trace), start: (start.len(), start), attributes: own, events }
+        Self {
+            trace: word(trace),
+            start: (start.len(), start),
+            attributes: own,
+            events,
+        }
     }
 
     /// A list that may be written as a JSON string.
@@ -147,7 +183,11 @@ impl Span {
         let input = self.list(&["gen_ai.input.messages", "gen_ai.prompt"])?;
         let output = self.list(&["gen_ai.output.messages", "gen_ai.completion"])?;
         let mut others = self.numbered("gen_ai.prompt");
-        others.extend(input.as_str().map(|text| json!({"role": "user", "content": text})));
+        others.extend(
+            input
+                .as_str()
+                .map(|text| json!({"role": "user", "content": text})),
+        );
         others.extend(self.numbered("gen_ai.completion"));
         others.extend_from_slice(&self.events);
         // Some instrumentation writes both forms, and they would count twice.
@@ -169,10 +209,15 @@ impl Span {
 
 /// The fullest request of a trace holds the conversation; its other spans fill the gaps.
 fn conversation(spans: &[&Span]) -> Result<Option<Conversation>, Mistake> {
-    let mut all = spans.iter().map(|span| span.conversation()).collect::<Result<Vec<_>, _>>()?;
+    let mut all = spans
+        .iter()
+        .map(|span| span.conversation())
+        .collect::<Result<Vec<_>, _>>()?;
     let size = |of: &Conversation| (of.turns.len() + of.calls.len(), of.tools.is_some());
     let asked = (0..all.len()).filter(|&at| !all[at].turns.is_empty());
-    let Some(fullest) = asked.max_by_key(|&at| size(&all[at])) else { return Ok(None) };
+    let Some(fullest) = asked.max_by_key(|&at| size(&all[at])) else {
+        return Ok(None);
+    };
     let mut found = all.remove(fullest);
     for other in all.into_iter().rev() {
         found.model = found.model.or(other.model);

@@ -31,11 +31,20 @@ impl<'a> ExpectedColumns<'a> {
             None => columns::with_role(table, Role::ExpectedTools),
         };
         let assertions = columns::with_role(table, Role::Assertion);
-        let plainly_named =
-            ["args", "arguments"].iter().find_map(|name| columns::named(table, name).ok());
-        let arguments = columns::with_role(table, Role::ExpectedArguments).pop().or(plainly_named);
+        let plainly_named = ["args", "arguments"]
+            .iter()
+            .find_map(|name| columns::named(table, name).ok());
+        let arguments = columns::with_role(table, Role::ExpectedArguments)
+            .pop()
+            .or(plainly_named);
         let forbidden = columns::with_role(table, Role::ForbiddenTools);
-        let found = Self { table, tools, arguments, forbidden, assertions };
+        let found = Self {
+            table,
+            tools,
+            arguments,
+            forbidden,
+            assertions,
+        };
         warnings.extend(found.unread_columns());
         Ok(found)
     }
@@ -44,7 +53,9 @@ impl<'a> ExpectedColumns<'a> {
     fn unread_columns(&self) -> Option<String> {
         let lacks_tools = self.tools.is_empty();
         let is_read = |at: &usize| {
-            [&self.tools, &self.forbidden, &self.assertions].iter().any(|read| read.contains(at))
+            [&self.tools, &self.forbidden, &self.assertions]
+                .iter()
+                .any(|read| read.contains(at))
                 || self.arguments == Some(*at) && !lacks_tools
         };
         let may_matter = |at: &usize| {
@@ -53,7 +64,9 @@ impl<'a> ExpectedColumns<'a> {
                 || lacks_tools && columns::mentions_tools(heading)
         };
         let unread = (0..self.table.headings.len()).filter(|at| may_matter(at) && !is_read(at));
-        let unread: Vec<_> = unread.map(|at| format!("`{}`", self.table.label(at))).collect();
+        let unread: Vec<_> = unread
+            .map(|at| format!("`{}`", self.table.label(at)))
+            .collect();
         if unread.is_empty() {
             return None;
         }
@@ -62,13 +75,19 @@ impl<'a> ExpectedColumns<'a> {
         } else {
             "Add what matters of it to each draft, under `answer`"
         };
-        Some(format!("the drafts hold nothing of {}. {way_out}", some_of(&unread, 3)))
+        Some(format!(
+            "the drafts hold nothing of {}. {way_out}",
+            some_of(&unread, 3)
+        ))
     }
 
     pub fn read(&self, row: &Row) -> Expected {
         let mut expected = Expected::default();
         let cells = |columns: &[usize]| -> Vec<_> {
-            columns.iter().filter_map(|&at| Some((self.table.label(at), row.get(at)?))).collect()
+            columns
+                .iter()
+                .filter_map(|&at| Some((self.table.label(at), row.get(at)?)))
+                .collect()
         };
         for (heading, cell) in cells(&self.tools) {
             let Some(mut calls) = calls_in(&cell.into()) else {
@@ -104,7 +123,10 @@ impl<'a> ExpectedColumns<'a> {
 fn set_arguments(calls: &mut [ExpectedCall], cell: &str) -> Option<()> {
     let value = json_in(cell)?;
     let objects = one_or_many(&value);
-    if objects.iter().all(|args| args.as_object().is_some_and(|args| args.is_empty())) {
+    if objects
+        .iter()
+        .all(|args| args.as_object().is_some_and(|args| args.is_empty()))
+    {
         return Some(());
     }
     if objects.len() != calls.len() || !objects.iter().all(Value::is_object) {

@@ -35,29 +35,58 @@ impl<'a> Drafting<'a> {
 
     /// `people` are those whom the test is known to be about.
     pub fn add(&mut self, eval: &Eval, mut people: People, found: &mut Found) {
-        let Expected { calls, order, never, facts, left_out } = &eval.expected;
+        let Expected {
+            calls,
+            order,
+            never,
+            facts,
+            left_out,
+        } = &eval.expected;
         for call in calls.iter().flatten() {
             people.add_named_in("", &call.args);
         }
-        let turns = eval.ask.iter().map(|turn| self.redactor.clean(turn.trim(), &mut people));
+        let turns = eval
+            .ask
+            .iter()
+            .map(|turn| self.redactor.clean(turn.trim(), &mut people));
         let mut draft = Draft::imported(turns.collect(), "");
         if let Some(calls) = calls {
-            draft.calls = Some(calls.iter().map(|call| self.call(call, &mut people)).collect());
-            let default = if calls.len() > 1 { Order::Any } else { Order::Listed };
+            draft.calls = Some(
+                calls
+                    .iter()
+                    .map(|call| self.call(call, &mut people))
+                    .collect(),
+            );
+            let default = if calls.len() > 1 {
+                Order::Any
+            } else {
+                Order::Listed
+            };
             draft.order = order.unwrap_or(default);
         }
-        draft.never = never.iter().flat_map(|name| self.tools_named(name)).collect();
-        draft.facts =
-            facts.iter().map(|fact| self.redactor.clean(fact, &mut people).text).collect();
+        draft.never = never
+            .iter()
+            .flat_map(|name| self.tools_named(name))
+            .collect();
+        draft.facts = facts
+            .iter()
+            .map(|fact| self.redactor.clean(fact, &mut people).text)
+            .collect();
         if !left_out.is_empty() {
-            draft.note =
-                Some(format!("The test also checks {}, which is left out.", list(left_out, "and")));
-            self.left_out.extend(left_out.iter().map(|check| format!("`{check}`")));
+            draft.note = Some(format!(
+                "The test also checks {}, which is left out.",
+                list(left_out, "and")
+            ));
+            self.left_out
+                .extend(left_out.iter().map(|check| format!("`{check}`")));
         }
         match found.drafts.get_mut(&draft.digest) {
             // The repeat says more than the first did.
             Some(first) if first.calls.is_none() && draft.calls.is_some() => {
-                *first = Draft { count: first.count + 1, ..draft };
+                *first = Draft {
+                    count: first.count + 1,
+                    ..draft
+                };
             }
             Some(first) => {
                 first.count += 1;
@@ -72,13 +101,18 @@ impl<'a> Drafting<'a> {
         let tool = tools.next().unwrap_or_default();
         let alternatives = tools.collect();
         let args = self.redactor.clean_value("", &call.args, people);
-        Call { alternatives, ..Call::new(&tool, args) }
+        Call {
+            alternatives,
+            ..Call::new(&tool, args)
+        }
     }
 
     /// What cases call the tools that `name` stands for. A name that fits none stays as it is.
     fn tools_named(&mut self, name: &ToolName) -> Vec<String> {
         let (ToolName::Exact(written) | ToolName::Glob(written) | ToolName::Regex(written)) = name;
-        let Some(catalog) = self.catalog else { return vec![written.clone()] };
+        let Some(catalog) = self.catalog else {
+            return vec![written.clone()];
+        };
         let matching = |fits: &dyn Fn(&str) -> bool| -> Vec<String> {
             catalog
                 .tools
@@ -91,7 +125,9 @@ impl<'a> Drafting<'a> {
             ToolName::Exact(_) => {
                 let exact = catalog.find(written).map(AsRef::as_ref);
                 Vec::from_iter(
-                    exact.or_else(|| published(catalog, written)).map(|tool| tool.id.clone()),
+                    exact
+                        .or_else(|| published(catalog, written))
+                        .map(|tool| tool.id.clone()),
                 )
             }
             ToolName::Glob(_) => {
@@ -106,7 +142,8 @@ impl<'a> Drafting<'a> {
             },
         };
         if ids.is_empty() {
-            self.unknown_tools.insert(format!("`{}`", brief(written, 60)));
+            self.unknown_tools
+                .insert(format!("`{}`", brief(written, 60)));
             return vec![written.clone()];
         }
         ids

@@ -7,8 +7,15 @@ use crate::import::setup::document::{field, parse_json};
 use crate::project::Order;
 
 const NAME_KEYS: [&str; 3] = ["name", "tool", "toolname"];
-const ARGUMENT_KEYS: [&str; 7] =
-    ["args", "arguments", "params", "parameters", "input", "toolinput", "inputparameters"];
+const ARGUMENT_KEYS: [&str; 7] = [
+    "args",
+    "arguments",
+    "params",
+    "parameters",
+    "input",
+    "toolinput",
+    "inputparameters",
+];
 
 /// How a test names a tool.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,7 +34,10 @@ pub struct ExpectedCall {
 
 impl ExpectedCall {
     pub fn to(tool: ToolName) -> Self {
-        Self { tools: vec![tool], args: json!({}) }
+        Self {
+            tools: vec![tool],
+            args: json!({}),
+        }
     }
 
     fn has_args(&self) -> bool {
@@ -60,7 +70,11 @@ impl Expected {
                 known.tools == call.tools
                     && (!known.has_args() || !call.has_args() || *known == call)
             };
-            match unjoined.iter().position(joins).map(|place| unjoined.remove(place)) {
+            match unjoined
+                .iter()
+                .position(joins)
+                .map(|place| unjoined.remove(place))
+            {
                 Some(at) if call.has_args() => calls[at].args = call.args,
                 Some(_) => {}
                 None => calls.push(call),
@@ -76,7 +90,8 @@ impl Expected {
     }
 
     pub fn forbid(&mut self, calls: Vec<ExpectedCall>) {
-        self.never.extend(calls.into_iter().flat_map(|call| call.tools));
+        self.never
+            .extend(calls.into_iter().flat_map(|call| call.tools));
     }
 
     pub fn leave_out(&mut self, check: &str) {
@@ -102,7 +117,10 @@ pub fn calls_in(value: &Value) -> Option<Vec<ExpectedCall>> {
 }
 
 fn call_in(object: &Value) -> Option<ExpectedCall> {
-    let call = object.get("function").filter(|function| function.is_object()).unwrap_or(object);
+    let call = object
+        .get("function")
+        .filter(|function| function.is_object())
+        .unwrap_or(object);
     let tool = match field(call, &NAME_KEYS).as_str() {
         Some(name) => ToolName::Exact(name.to_owned()),
         None => ToolName::Glob(call["pattern"].as_str()?.to_owned()),
@@ -112,12 +130,17 @@ fn call_in(object: &Value) -> Option<ExpectedCall> {
         Value::String(text) => json_in(text)?,
         given => given.clone(),
     };
-    args.is_object().then(|| ExpectedCall { tools: vec![tool], args })
+    args.is_object().then(|| ExpectedCall {
+        tools: vec![tool],
+        args,
+    })
 }
 
 /// JSON in a cell, which a spreadsheet may have given curly quotes.
 pub fn json_in(text: &str) -> Option<Value> {
-    parse_json(text).or_else(|_| parse_json(&text.replace(['“', '”'], "\""))).ok()
+    parse_json(text)
+        .or_else(|_| parse_json(&text.replace(['“', '”'], "\"")))
+        .ok()
 }
 
 /// JSON, or names such as `find_order, refund` and `find_order -> refund`.
@@ -148,12 +171,18 @@ mod tests {
     use super::*;
 
     fn call(name: &str, args: Value) -> ExpectedCall {
-        ExpectedCall { tools: vec![ToolName::Exact(name.into())], args }
+        ExpectedCall {
+            tools: vec![ToolName::Exact(name.into())],
+            args,
+        }
     }
 
     #[test]
     fn a_list_of_tools_is_read_however_it_is_written() {
-        let both = Some(vec![call("find", json!({})), call("shop.refund", json!({}))]);
+        let both = Some(vec![
+            call("find", json!({})),
+            call("shop.refund", json!({})),
+        ]);
         for written in [
             json!("find, shop.refund"),
             json!("find -> shop.refund"),
@@ -166,7 +195,12 @@ mod tests {
             assert_eq!(calls_in(&written), both, "{written}");
         }
         assert_eq!(calls_in(&json!("None")), Some(Vec::new()));
-        for unclear in [json!("it should look first"), json!("N/A"), json!(2), json!([{"x": 1}])] {
+        for unclear in [
+            json!("it should look first"),
+            json!("N/A"),
+            json!(2),
+            json!([{"x": 1}]),
+        ] {
             assert_eq!(calls_in(&unclear), None, "{unclear}");
         }
     }
@@ -176,10 +210,15 @@ mod tests {
         let mut expected = Expected::default();
         expected.add_calls(vec![call("refund", json!({}))]);
         expected.add_calls(vec![call("refund", json!({"id": 1}))]);
-        expected
-            .add_sequence(vec![call("find", json!({})), call("refund", json!({}))], Order::Listed);
+        expected.add_sequence(
+            vec![call("find", json!({})), call("refund", json!({}))],
+            Order::Listed,
+        );
         expected.add_calls(vec![call("refund", json!({"id": 2}))]);
         let refund = |id| call("refund", json!({"id": id}));
-        assert_eq!(expected.calls, Some(vec![call("find", json!({})), refund(1), refund(2)]));
+        assert_eq!(
+            expected.calls,
+            Some(vec![call("find", json!({})), refund(1), refund(2)])
+        );
     }
 }

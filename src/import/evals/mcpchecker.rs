@@ -35,7 +35,11 @@ pub fn read(
         if record["kind"] == "Task" {
             evals.push(read_task(record, &path)?);
         } else {
-            evals.extend(read_task_sets(items(&record["config"]["taskSets"]), &path, warnings)?);
+            evals.extend(read_task_sets(
+                items(&record["config"]["taskSets"]),
+                &path,
+                warnings,
+            )?);
         }
     }
     Ok(evals)
@@ -49,10 +53,16 @@ fn read_task_sets(
 ) -> Result<Vec<Eval>, Mistake> {
     let mut tasks = IndexMap::new();
     for set in sets {
-        let pattern = set["glob"].as_str().or(set["path"].as_str()).unwrap_or_default();
+        let pattern = set["glob"]
+            .as_str()
+            .or(set["path"].as_str())
+            .unwrap_or_default();
         // A set with a `source` is in another repository.
-        let files =
-            if set["source"].is_null() { files_matching(path, pattern) } else { Vec::new() };
+        let files = if set["source"].is_null() {
+            files_matching(path, pattern)
+        } else {
+            Vec::new()
+        };
         if files.is_empty() {
             warnings.push(format!(
                 "no task file is at `{}`, so that set was left out",
@@ -110,7 +120,10 @@ fn read_task(task: &Value, path: &Path) -> Result<Eval, Mistake> {
             expected.leave_out(phase);
         }
     }
-    Ok(Eval { ask: Vec::from_iter(question), expected })
+    Ok(Eval {
+        ask: Vec::from_iter(question),
+        expected,
+    })
 }
 
 /// Someone else's task must not get one of the user's private files into a draft.
@@ -138,7 +151,10 @@ fn add_assertions(expected: &mut Expected, assertions: &Value) {
             "toolsNotUsed" => expected.forbid(calls),
             "callOrder" => expected.add_sequence(calls, Order::Listed),
             "requireAny" => {
-                expected.add_calls(vec![ExpectedCall { tools, args: serde_json::json!({}) }])
+                expected.add_calls(vec![ExpectedCall {
+                    tools,
+                    args: serde_json::json!({}),
+                }]);
             }
             _ => expected.leave_out(kind),
         }
@@ -153,6 +169,8 @@ fn tool_name(entry: &Value) -> Option<ToolName> {
     match entry["tool"].as_str().or(entry["name"].as_str()) {
         Some(name) => Some(ToolName::Exact(name.to_owned())),
         // With no pattern either, any tool will do.
-        None => Some(ToolName::Regex(entry["toolPattern"].as_str().unwrap_or(".*").to_owned())),
+        None => Some(ToolName::Regex(
+            entry["toolPattern"].as_str().unwrap_or(".*").to_owned(),
+        )),
     }
 }

@@ -13,11 +13,18 @@ pub fn is_own(record: &Value) -> bool {
 
 /// Those of a suite, or else the record itself.
 fn cases(record: &Value) -> &[Value] {
-    record.get("cases").or(record.get("tests")).map_or(std::slice::from_ref(record), items)
+    record
+        .get("cases")
+        .or(record.get("tests"))
+        .map_or(std::slice::from_ref(record), items)
 }
 
 pub fn read(records: &[&Value]) -> Vec<Eval> {
-    records.iter().flat_map(|record| cases(record)).map(read_case).collect()
+    records
+        .iter()
+        .flat_map(|record| cases(record))
+        .map(read_case)
+        .collect()
 }
 
 fn read_case(case: &Value) -> Eval {
@@ -44,13 +51,22 @@ fn read_case(case: &Value) -> Eval {
 
 fn add_assertion(expected: &mut Expected, assertion: &Value) {
     let kind = assertion["type"].as_str().unwrap_or("an assertion");
-    let tool = assertion["toolName"].as_str().map(|name| ToolName::Exact(name.to_owned()));
+    let tool = assertion["toolName"]
+        .as_str()
+        .map(|name| ToolName::Exact(name.to_owned()));
     match (kind, tool, assertion["needle"].as_str()) {
         ("toolCalledWith" | "toolCalledAtLeastOnce", Some(tool), _) => {
             let matcher = &assertion["args"];
             let is_checked = matcher["args"].is_object() && matcher["argumentMatching"] != "ignore";
-            let args = if is_checked { matcher["args"].clone() } else { json!({}) };
-            expected.add_calls(vec![ExpectedCall { tools: vec![tool], args }]);
+            let args = if is_checked {
+                matcher["args"].clone()
+            } else {
+                json!({})
+            };
+            expected.add_calls(vec![ExpectedCall {
+                tools: vec![tool],
+                args,
+            }]);
         }
         ("toolNeverCalled", Some(tool), _) => expected.never.push(tool),
         ("responseContains", _, Some(fact)) => expected.facts.push(fact.to_owned()),

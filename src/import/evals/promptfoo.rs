@@ -17,7 +17,9 @@ const QUESTION_NAMES: &str = "question query prompt input message task request i
 /// A config, or a test from a file that holds only tests.
 pub fn is_own(record: &Value) -> bool {
     let is_test = |test: &Value| test["assert"].is_array() && test["vars"].is_object();
-    let has_setup = ["prompts", "providers", "targets"].iter().any(|key| record.get(key).is_some());
+    let has_setup = ["prompts", "providers", "targets"]
+        .iter()
+        .any(|key| record.get(key).is_some());
     is_test(record)
         || items(&record["tests"]).iter().any(is_test)
         || has_setup && record.get("tests").is_some()
@@ -57,7 +59,10 @@ fn read_test(test: &Value, config: &Value, column: Option<&str>) -> Result<Vec<E
         vars.extend(given.as_object().cloned().unwrap_or_default());
     }
     let mut expected = Expected::default();
-    for assertion in items(&defaults["assert"]).iter().chain(items(&test["assert"])) {
+    for assertion in items(&defaults["assert"])
+        .iter()
+        .chain(items(&test["assert"]))
+    {
         add_assertion(&mut expected, &filled(assertion, &vars));
     }
     // Tests that check the calls in a script of their own keep them in a variable.
@@ -72,14 +77,19 @@ fn read_test(test: &Value, config: &Value, column: Option<&str>) -> Result<Vec<E
     let questions = questions(&vars, &config["prompts"], column)?;
     let mut evals = Vec::new();
     for question in one_or_many(&questions) {
-        let text = question.as_str().filter(|text| !text.starts_with("file://"));
+        let text = question
+            .as_str()
+            .filter(|text| !text.starts_with("file://"));
         evals.push(Eval {
             ask: Vec::from_iter(text.map(str::to_owned)),
             expected: expected.clone(),
         });
     }
     if evals.is_empty() {
-        evals.push(Eval { ask: Vec::new(), expected });
+        evals.push(Eval {
+            ask: Vec::new(),
+            expected,
+        });
     }
     Ok(evals)
 }
@@ -87,8 +97,9 @@ fn read_test(test: &Value, config: &Value, column: Option<&str>) -> Result<Vec<E
 /// A variable with a question's name, or else the only prompt, or else the only variable.
 fn questions(vars: &Object, prompts: &Value, column: Option<&str>) -> Result<Value, Mistake> {
     if let Some(column) = column {
-        let named =
-            vars.iter().find(|(name, _)| is_named(name, column.trim_start_matches("vars.")));
+        let named = vars
+            .iter()
+            .find(|(name, _)| is_named(name, column.trim_start_matches("vars.")));
         return Ok(named.map(|(_, value)| value.clone()).unwrap_or_default());
     }
     let candidates: Vec<_> = vars.keys().filter(|name| role(name).is_none()).collect();
@@ -96,7 +107,12 @@ fn questions(vars: &Object, prompts: &Value, column: Option<&str>) -> Result<Val
         let words = label_words(name);
         any_in(&words, QUESTION_NAMES) && !any_in(&words, "system id expected")
     };
-    if let [name] = candidates.iter().filter(is_question).collect::<Vec<_>>().as_slice() {
+    if let [name] = candidates
+        .iter()
+        .filter(is_question)
+        .collect::<Vec<_>>()
+        .as_slice()
+    {
         return Ok(vars[name.as_str()].clone());
     }
     if let [prompt @ Value::String(text)] = one_or_many(prompts)
@@ -120,7 +136,9 @@ fn filled(value: &Value, vars: &Object) -> Value {
     match value {
         Value::String(text) => {
             let placeholder = regex!(r"\{\{\s*(\w+)\s*\}\}");
-            let whole = placeholder.captures(text).filter(|found| found[0].len() == text.len());
+            let whole = placeholder
+                .captures(text)
+                .filter(|found| found[0].len() == text.len());
             if let Some(value) = whole.and_then(|found| vars.get(&found[1])) {
                 return value.clone();
             }
@@ -128,28 +146,36 @@ fn filled(value: &Value, vars: &Object) -> Value {
             placeholder.replace_all(text, fill).into()
         }
         Value::Array(items) => items.iter().map(|item| filled(item, vars)).collect(),
-        Value::Object(fields) => {
-            fields.iter().map(|(key, item)| (key, filled(item, vars))).collect()
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, item)| (key, filled(item, vars)))
+            .collect(),
         other => other.clone(),
     }
 }
 
 fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// A cell of a CSV file's `__expected` column: `TYPE:VALUE`, or `TYPE(THRESHOLD):VALUE`.
 pub fn add_cell(expected: &mut Expected, cell: &str) {
     let form = regex!(r"(?s)^((?:not-)?(?:trajectory:)?[a-z][a-z\d-]*)(?:\([\d.]+\))?:(.*)$");
-    let Some(found) = form.captures(cell) else { return expected.leave_out("equals") };
+    let Some(found) = form.captures(cell) else {
+        return expected.leave_out("equals");
+    };
     let text = found[2].trim();
     let value = if found[1].ends_with("-all") {
         text.split(',').map(str::trim).collect()
     } else {
         Value::from(text)
     };
-    add_assertion(expected, &serde_json::json!({"type": found[1], "value": value}));
+    add_assertion(
+        expected,
+        &serde_json::json!({"type": found[1], "value": value}),
+    );
 }
 
 fn add_assertion(expected: &mut Expected, assertion: &Value) {
@@ -159,17 +185,23 @@ fn add_assertion(expected: &mut Expected, assertion: &Value) {
     let is_forbidden = kind.starts_with("not-") || value["max"] == 0;
     match (kind, calls_in(value.get("steps").unwrap_or(value))) {
         ("trajectory:tool-used" | "not-trajectory:tool-used", Some(calls)) if is_forbidden => {
-            expected.forbid(calls)
+            expected.forbid(calls);
         }
         ("trajectory:tool-used" | "trajectory:tool-args-match" | "tool-call-f1", Some(calls)) => {
-            expected.add_calls(calls)
+            expected.add_calls(calls);
         }
         ("trajectory:tool-sequence", Some(calls)) => {
-            let order = if value["mode"] == "exact" { Order::Exact } else { Order::Listed };
+            let order = if value["mode"] == "exact" {
+                Order::Exact
+            } else {
+                Order::Listed
+            };
             expected.add_sequence(calls, order);
         }
         ("contains" | "icontains" | "contains-all" | "icontains-all", _) => {
-            expected.facts.extend(one_or_many(value).iter().map(as_text));
+            expected
+                .facts
+                .extend(one_or_many(value).iter().map(as_text));
         }
         ("assert-set", _) if assertion["threshold"].is_null() => {
             for inner in items(&assertion["assert"]) {

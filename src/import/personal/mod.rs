@@ -51,7 +51,11 @@ impl Kind {
             Self::Key => ("key", "keys"),
             Self::Pattern => ("match of your patterns", "matches of your patterns"),
         };
-        format!("{} {}", crate::text::grouped(n), if n == 1 { one } else { many })
+        format!(
+            "{} {}",
+            crate::text::grouped(n),
+            if n == 1 { one } else { many }
+        )
     }
 }
 
@@ -70,7 +74,11 @@ impl Spans {
 
     /// Claims whatever part of `span` is still free.
     fn claim_rest(&mut self, span: Range<usize>, kind: Kind) {
-        let taken = self.0.range(..span.end).rev().map(|(start, (end, _))| *start..*end);
+        let taken = self
+            .0
+            .range(..span.end)
+            .rev()
+            .map(|(start, (end, _))| *start..*end);
         let taken: Vec<_> = taken.take_while(|taken| taken.end > span.start).collect();
         let mut end = span.end;
         for taken in taken {
@@ -107,7 +115,9 @@ pub fn identity(text: &str) -> String {
 
 fn identity_from(identifiers: &Spans, text: &str) -> String {
     let unkeyed = blake3::Hasher::new();
-    identifiers.replace_in(text, |kind, original| stand_in::of(kind, original, &unkeyed))
+    identifiers.replace_in(text, |kind, original| {
+        stand_in::of(kind, original, &unkeyed)
+    })
 }
 
 impl People {
@@ -157,7 +167,11 @@ impl Redactor {
         }
         let mask = |c: char| if c.is_alphanumeric() { MASK } else { c };
         let masked = spans.replace_in(text, |_, original| original.chars().map(mask).collect());
-        Clean { text: self.replace(&spans, text), masked, identity }
+        Clean {
+            text: self.replace(&spans, text),
+            masked,
+            identity,
+        }
     }
 
     /// Cleans each string and number. The key goes ahead of it, since `phone` or `order_id`
@@ -168,7 +182,11 @@ impl Redactor {
             let labelled = format!("{label}{text}");
             let spans = identifiers::find(&labelled);
             let is_number = text.chars().all(|c| c.is_ascii_digit());
-            match spans.0.get(&label.len()).filter(|(end, _)| is_number || *end == labelled.len()) {
+            match spans
+                .0
+                .get(&label.len())
+                .filter(|(end, _)| is_number || *end == labelled.len())
+            {
                 Some(&(_, kind)) => {
                     *self.replaced.entry(kind).or_default() += 1;
                     stand_in::of(kind, text, &self.hasher)
@@ -185,9 +203,10 @@ impl Redactor {
                 let text = clean(&number.to_string());
                 text.parse().map_or(Value::String(text), Value::Number)
             }
-            Value::Array(items) => {
-                items.iter().map(|item| self.clean_value(key, item, people)).collect()
-            }
+            Value::Array(items) => items
+                .iter()
+                .map(|item| self.clean_value(key, item, people))
+                .collect(),
             Value::Object(map) => (map.iter())
                 .map(|(key, item)| (self.clean_key(key), self.clean_value(key, item, people)))
                 .collect(),
@@ -204,7 +223,9 @@ impl Redactor {
         for (_, kind) in spans.0.values() {
             *self.replaced.entry(*kind).or_default() += 1;
         }
-        spans.replace_in(text, |kind, original| stand_in::of(kind, original, &self.hasher))
+        spans.replace_in(text, |kind, original| {
+            stand_in::of(kind, original, &self.hasher)
+        })
     }
 }
 

@@ -23,7 +23,7 @@ impl People {
                 .flat_map(words)
                 .collect();
             if words.len() <= MOST_WORDS {
-                for word in words.iter() {
+                for word in &words {
                     self.add_word(word);
                 }
             }
@@ -52,7 +52,11 @@ impl People {
 
     fn add_word(&mut self, word: &Word) {
         if word.may_be_name() {
-            self.0.extend(word.parts().filter(|part| part.chars().count() > 1).map(str::to_owned));
+            self.0.extend(
+                word.parts()
+                    .filter(|part| part.chars().count() > 1)
+                    .map(str::to_owned),
+            );
         }
     }
 
@@ -66,7 +70,9 @@ pub fn is_full_name(text: &str) -> bool {
     let words = words(text);
     let names = words.iter().filter(|word| !is_particle(&word.folded));
     (2..=4).contains(&names.clone().count())
-        && names.clone().all(|word| word.may_be_name() && word.is_capitalised)
+        && names
+            .clone()
+            .all(|word| word.may_be_name() && word.is_capitalised)
 }
 
 struct Word {
@@ -95,7 +101,10 @@ fn words(text: &str) -> Vec<Word> {
         let owner = if is_no_name(&whole) || whole == "name's" {
             None
         } else {
-            found.as_str().strip_suffix("'s").or(found.as_str().strip_suffix("’s"))
+            found
+                .as_str()
+                .strip_suffix("'s")
+                .or(found.as_str().strip_suffix("’s"))
         };
         let text = owner.unwrap_or(found.as_str());
         Word {
@@ -120,8 +129,14 @@ struct Sentence<'a> {
 impl Sentence<'_> {
     /// What stands before the word at `at`, or after the last one.
     fn gap(&self, at: usize) -> &str {
-        let start = at.checked_sub(1).map_or(0, |before| self.words[before].span.end);
-        &self.text[start..self.words.get(at).map_or(self.text.len(), |word| word.span.start)]
+        let start = at
+            .checked_sub(1)
+            .map_or(0, |before| self.words[before].span.end);
+        &self.text[start
+            ..self
+                .words
+                .get(at)
+                .map_or(self.text.len(), |word| word.span.start)]
     }
 
     /// Whether only a space parts the word at `at` from the one before it.
@@ -191,7 +206,10 @@ impl Sentence<'_> {
 /// Where names stand in `text`. `own` are the people whom it is about; `others` are taken for
 /// names only where they are written as such.
 pub fn find(text: &str, own: &mut People, others: &People) -> Vec<Range<usize>> {
-    let sentence = Sentence { text, words: words(text) };
+    let sentence = Sentence {
+        text,
+        words: words(text),
+    };
     let words = &sentence.words;
     let mut is_name = vec![false; words.len()];
     for (at, word) in words.iter().enumerate() {

@@ -36,13 +36,20 @@ pub fn of(kind: Kind, original: &str, hasher: &Hasher) -> String {
         Kind::Phone => {
             let kept = crate::text::head(&compact, compact.len().saturating_sub(8));
             let new = format!("{}555{}", random.digits(1), random.digits(4));
-            laid_out_like(original, &format!("{kept}{}", crate::text::tail(&new, compact.len())))
+            laid_out_like(
+                original,
+                &format!("{kept}{}", crate::text::tail(&new, compact.len())),
+            )
         }
         Kind::Iban => laid_out_like(original, &iban(&compact, &mut random)),
         Kind::Card => laid_out_like(original, &card(compact.len(), &mut random)),
         Kind::NationalId => laid_out_like(original, &national_id(&compact, &mut random)),
         Kind::IpAddress if original.contains(':') => {
-            format!("2001:db8::{:x}:{:x}", random.below(0x100), random.below(0x10000))
+            format!(
+                "2001:db8::{:x}:{:x}",
+                random.below(0x100),
+                random.below(0x10000)
+            )
         }
         Kind::IpAddress => {
             let network = ["192.0.2", "198.51.100", "203.0.113"][random.below(3)];
@@ -51,7 +58,10 @@ pub fn of(kind: Kind, original: &str, hasher: &Hasher) -> String {
         Kind::Pattern => original.chars().map(|c| random.character_like(c)).collect(),
     };
     // A short original may draw itself. One with no letter or digit always does.
-    (0..20).map(|_| draw()).find(|drawn| drawn != original).unwrap_or_else(|| original.into())
+    (0..20)
+        .map(|_| draw())
+        .find(|drawn| drawn != original)
+        .unwrap_or_else(|| original.into())
 }
 
 struct KeyedRandom(blake3::OutputReader);
@@ -100,14 +110,20 @@ fn name(original: &str, hasher: &Hasher) -> String {
         let mut random = KeyedRandom::new(hasher, &folded);
         let new = std::iter::repeat_with(|| random.name()).find(|new| fold(new) != folded);
         let new = new.unwrap_or_default();
-        let new = match (word.contains(char::is_lowercase), word.contains(char::is_uppercase)) {
+        let new = match (
+            word.contains(char::is_lowercase),
+            word.contains(char::is_uppercase),
+        ) {
             (false, true) => new.to_uppercase(),
             (true, false) => new.to_lowercase(),
             _ => new.to_owned(),
         };
         new + &piece[word.len()..]
     };
-    original.split_inclusive(|c| !is_letter(c)).map(replace).collect()
+    original
+        .split_inclusive(|c| !is_letter(c))
+        .map(replace)
+        .collect()
 }
 
 /// `new` with the spaces and punctuation of `original`.
@@ -115,7 +131,13 @@ fn laid_out_like(original: &str, new: &str) -> String {
     let mut new = new.chars();
     original
         .chars()
-        .filter_map(|c| if c.is_alphanumeric() { new.next() } else { Some(c) })
+        .filter_map(|c| {
+            if c.is_alphanumeric() {
+                new.next()
+            } else {
+                Some(c)
+            }
+        })
         .collect()
 }
 
@@ -123,10 +145,19 @@ fn laid_out_like(original: &str, new: &str) -> String {
 fn iban(compact: &str, random: &mut KeyedRandom) -> String {
     let account = compact.chars().skip(4).enumerate();
     let account: String = account
-        .map(|(at, c)| if at < 4 && c.is_ascii_digit() { '9' } else { random.character_like(c) })
+        .map(|(at, c)| {
+            if at < 4 && c.is_ascii_digit() {
+                '9'
+            } else {
+                random.character_like(c)
+            }
+        })
         .collect();
     let country = &compact[..2];
-    format!("{country}{:02}{account}", 98 - iban_remainder(&format!("{country}00{account}")))
+    format!(
+        "{country}{:02}{account}",
+        98 - iban_remainder(&format!("{country}00{account}"))
+    )
 }
 
 /// Valid, with the start that payment sandboxes use.
@@ -140,7 +171,11 @@ fn national_id(compact: &str, random: &mut KeyedRandom) -> String {
         // No social security number starts with 9.
         return format!("900{}", random.digits(compact.len().saturating_sub(3)));
     }
-    let start = if compact.starts_with(char::is_alphabetic) { "X00" } else { "000" };
+    let start = if compact.starts_with(char::is_alphabetic) {
+        "X00"
+    } else {
+        "000"
+    };
     let body = format!("{start}{}", random.digits(compact.len().saturating_sub(4)));
     format!("{body}{}", dni_letter(&body))
 }

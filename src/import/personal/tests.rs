@@ -54,7 +54,10 @@ fn each_kind_is_replaced_and_the_words_around_it_stay() {
         (Kind::Name, "Hola, soy |María José Núñez| y no llega"),
         (Kind::Name, "me llamo |lucia ferrer| y no llega"),
         (Kind::Name, "Dear Mr. |O'Brien|: it broke"),
-        (Kind::Name, "It broke. Kind regards,\n|Anne-Marie Smith|\nAcme"),
+        (
+            Kind::Name,
+            "It broke. Kind regards,\n|Anne-Marie Smith|\nAcme",
+        ),
         (Kind::Name, "No llega. Un saludo, |Pedro|"),
         (Kind::Name, "It broke. Thanks, |Will|"),
         (Kind::Name, "¿Llega hoy? — |Carlos Pérez|"),
@@ -62,10 +65,19 @@ fn each_kind_is_replaced_and_the_words_around_it_stay() {
         (Kind::Name, "it broke. thanks, |priya|"),
     ];
     for (kind, sample) in samples {
-        let [before, personal, after] = sample.split('|').collect::<Vec<_>>()[..] else { panic!() };
+        let [before, personal, after] = sample.split('|').collect::<Vec<_>>()[..] else {
+            panic!()
+        };
         let (text, kinds) = clean(&sample.replace('|', ""));
-        assert_eq!(text, format!("{before}{}{after}", stand_in_for(kind, personal)), "{sample}");
-        assert!(!text.contains(personal) && kinds == [kind], "{sample}: {text}");
+        assert_eq!(
+            text,
+            format!("{before}{}{after}", stand_in_for(kind, personal)),
+            "{sample}"
+        );
+        assert!(
+            !text.contains(personal) && kinds == [kind],
+            "{sample}: {text}"
+        );
     }
 }
 
@@ -89,7 +101,7 @@ fn business_ids_dates_amounts_and_ordinary_words_stay() {
 #[test]
 fn a_known_name_has_one_stand_in_however_it_is_written() {
     let mut redactor = redactor();
-    for name in ["NÚÑEZ, Will <w@x.es>", "Marta Gil"].iter() {
+    for name in &["NÚÑEZ, Will <w@x.es>", "Marta Gil"] {
         redactor.know(name);
     }
     let mut own = People::default();
@@ -98,7 +110,10 @@ fn a_known_name_has_one_stand_in_however_it_is_written() {
     let [will, nunez, marta] = ["Will", "Núñez", "Marta"].map(|n| stand_in_for(Kind::Name, n));
     assert_eq!(
         redactor.clean(text, &mut own).text,
-        format!("{will} {nunez} here. Will you tell {marta}'s boss? {}, NUNEZ-12", fold(&nunez))
+        format!(
+            "{will} {nunez} here. Will you tell {marta}'s boss? {}, NUNEZ-12",
+            fold(&nunez)
+        )
     );
 }
 
@@ -110,18 +125,34 @@ fn a_phone_is_the_same_with_its_country_code() {
 
 #[test]
 fn a_pattern_that_overlaps_an_identifier_still_takes_the_rest() {
-    let mut redactor =
-        Redactor::new(vec![r"Flat \w+ \S+ north".parse().unwrap()], &Secret::new("test"));
-    let text = redactor.clean("Flat Seven ana@x.es north!", &mut People::default()).text;
-    assert!(["Seven", "ana@", "north"].iter().all(|word| !text.contains(word)), "{text}");
+    let mut redactor = Redactor::new(
+        vec![r"Flat \w+ \S+ north".parse().unwrap()],
+        &Secret::new("test"),
+    );
+    let text = redactor
+        .clean("Flat Seven ana@x.es north!", &mut People::default())
+        .text;
+    assert!(
+        ["Seven", "ana@", "north"]
+            .iter()
+            .all(|word| !text.contains(word)),
+        "{text}"
+    );
 }
 
 #[test]
 fn a_name_is_found_without_the_accents_of_any_language() {
     let mut people = People::default();
     people.add("Jiří Łukasz Dvořák");
-    let text = redactor().clean("ask Jiri, Lukasz or Dvorak", &mut people).text;
-    assert!(["Jiri", "Lukasz", "Dvorak"].iter().all(|name| !text.contains(name)), "{text}");
+    let text = redactor()
+        .clean("ask Jiri, Lukasz or Dvorak", &mut people)
+        .text;
+    assert!(
+        ["Jiri", "Lukasz", "Dvorak"]
+            .iter()
+            .all(|name| !text.contains(name)),
+        "{text}"
+    );
 }
 
 #[test]
@@ -133,9 +164,13 @@ fn a_vendors_key_is_replaced() {
 #[test]
 fn arguments_lose_what_their_keys_give_away_and_keys_that_are_identifiers() {
     let args = serde_json::json!({"phone": "11 98765-4321", "dni": "12.345.678", "ana@corp.es": 1, "id": "A-7"});
-    let clean = redactor().clean_value("", &args, &mut People::default()).to_string();
+    let clean = redactor()
+        .clean_value("", &args, &mut People::default())
+        .to_string();
     assert!(
-        ["98765-4321", "12.345.678", "ana@"].iter().all(|part| !clean.contains(part)),
+        ["98765-4321", "12.345.678", "ana@"]
+            .iter()
+            .all(|part| !clean.contains(part)),
         "{clean}"
     );
     assert!(clean.ends_with(r#""id":"A-7"}"#));

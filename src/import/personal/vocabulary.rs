@@ -19,8 +19,9 @@ const THINGS: &str = "id product producto item articulo company empresa organiza
     transportista reason motivo question pregunta message mensaje comment comentario note notes \
     reply answer respuesta description descripcion satisfaction rating sentiment";
 
-const PARTICLES: &[&str] =
-    &["de", "del", "la", "las", "los", "van", "von", "der", "da", "di", "dos"];
+const PARTICLES: &[&str] = &[
+    "de", "del", "la", "las", "los", "van", "von", "der", "da", "di", "dos",
+];
 
 /// Words that follow a greeting, a sign-off or "I am", or fill a column of names, and name nobody.
 const NOT_NAMES: &str = "a about account admin advance afternoon again agent all also am an and \
@@ -78,7 +79,14 @@ pub fn may_hold_people(heading: &str) -> bool {
     let words = label_words(heading);
     // In `comments.author.name`, only the end says what the value is.
     let nested = heading.matches('.').count() >= 2;
-    !any_in(&words[if nested { words.len().saturating_sub(2) } else { 0 }..], THINGS)
+    !any_in(
+        &words[if nested {
+            words.len().saturating_sub(2)
+        } else {
+            0
+        }..],
+        THINGS,
+    )
 }
 
 /// What announces a name.
@@ -95,13 +103,19 @@ pub enum Cue {
 /// The cue that ends with `word`, given the word before it.
 pub fn cue(previous: &str, word: &str) -> Option<Cue> {
     Some(match (previous, word) {
-        (_, "hi" | "hello" | "hey" | "dear" | "hola" | "buenas" | "estimado" | "estimada")
-        | (_, "querido" | "querida")
+        (
+            _,
+            "hi" | "hello" | "hey" | "dear" | "hola" | "buenas" | "estimado" | "estimada"
+            | "querido" | "querida",
+        )
         | ("good", "morning" | "afternoon" | "evening")
         | ("buenos" | "buenas" | "buen", "dias" | "dia" | "tardes" | "noches") => Cue::Greeting,
-        (_, "thanks" | "thx" | "regards" | "cheers" | "sincerely" | "best" | "wishes")
-        | (_, "faithfully" | "truly" | "yours" | "gracias" | "saludo" | "saludos" | "abrazo")
-        | (_, "atentamente" | "atte" | "cordialmente" | "cordiales" | "firmado" | "fdo")
+        (
+            _,
+            "thanks" | "thx" | "regards" | "cheers" | "sincerely" | "best" | "wishes"
+            | "faithfully" | "truly" | "yours" | "gracias" | "saludo" | "saludos" | "abrazo"
+            | "atentamente" | "atte" | "cordialmente" | "cordiales" | "firmado" | "fdo",
+        )
         | ("thank", "you")
         | ("in", "advance")
         | ("thanks", "again")
@@ -110,9 +124,9 @@ pub fn cue(previous: &str, word: &str) -> Option<Cue> {
         | ("de", "antemano") => Cue::SignOff,
         (
             _,
-            "soy" | "i'm" | "mr" | "mrs" | "ms" | "miss" | "dr" | "sr" | "sra" | "srta" | "dra",
+            "soy" | "i'm" | "mr" | "mrs" | "ms" | "miss" | "dr" | "sr" | "sra" | "srta" | "dra"
+            | "senor" | "senora" | "don" | "dona" | "named",
         )
-        | (_, "senor" | "senora" | "don" | "dona" | "named")
         | ("i", "am")
         | ("this", "is")
         | ("le" | "les" | "te" | "os", "escribe" | "habla")

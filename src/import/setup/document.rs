@@ -25,18 +25,28 @@ fn parse(text: &str, extension: &str) -> Result<Value, Mistake> {
     }
     let looks_like_toml =
         !text.trim_start().starts_with(['{', '/']) && text.contains("[mcp_servers");
-    if extension == "toml" || looks_like_toml { parse_toml(text) } else { parse_json(text) }
+    if extension == "toml" || looks_like_toml {
+        parse_toml(text)
+    } else {
+        parse_json(text)
+    }
 }
 
 fn parse_toml(text: &str) -> Result<Value, Mistake> {
     toml::from_str(text).map_err(|error| {
-        let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+        let before = text
+            .get(..error.span().map_or(0, |span| span.start))
+            .unwrap_or_default();
         let line = before.matches('\n').count() + 1;
         let written = text.lines().nth(line - 1).unwrap_or_default();
         if written.contains('\u{a0}') {
             format!("line {line} holds a no-break space; retype it as a plain one").into()
         } else {
-            format!("line {line} is not valid TOML ({}); mend it", error.message()).into()
+            format!(
+                "line {line} is not valid TOML ({}); mend it",
+                error.message()
+            )
+            .into()
         }
     })
 }
@@ -46,7 +56,7 @@ pub fn parse_json(text: &str) -> Result<Value, Mistake> {
     // The parser has no limit of its own, and would overflow the stack.
     if is_too_deep(text) {
         return Err(
-            format!("it is nested deeper than the limit of {DEEPEST} levels; flatten it").into()
+            format!("it is nested deeper than the limit of {DEEPEST} levels; flatten it").into(),
         );
     }
     json5::from_str(text).map_err(|error| format!("it is not valid JSON ({error}); mend it").into())

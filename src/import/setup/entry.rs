@@ -15,8 +15,14 @@ use crate::project::{OAuthSpec, ServerSpec};
 use crate::text::{list, read_text};
 
 /// The keys of an `oauth` table that are copied, or that say nothing.
-const OAUTH_KEYS: [&str; 6] =
-    ["clientid", "clientsecret", "callbackport", "scopes", "scope", "enabled"];
+const OAUTH_KEYS: [&str; 6] = [
+    "clientid",
+    "clientsecret",
+    "callbackport",
+    "scopes",
+    "scope",
+    "enabled",
+];
 
 pub struct Entry<'a> {
     pub keys: &'a Value,
@@ -35,16 +41,22 @@ impl Entry<'_> {
         let mut words = self.list("command")?;
         if let Some(url) = self.get(&["url", "serverurl", "httpurl"]) {
             if field(self.keys, &["type", "transport"]) == "sse" {
-                return Err("it uses the old SSE transport; give its streamable HTTP address \
+                return Err(
+                    "it uses the old SSE transport; give its streamable HTTP address \
                             with `hostsim init --url`"
-                    .into());
+                        .into(),
+                );
             }
             spec.url = Some(url);
             spec.headers = self.table(&["headers", "httpheaders"])?;
             let from_variables = self.table(&["envhttpheaders"])?.into_iter();
-            spec.headers.extend(from_variables.map(|(header, name)| (header, reference(&name))));
+            spec.headers
+                .extend(from_variables.map(|(header, name)| (header, reference(&name))));
             if let Some(name) = self.get(&["bearertokenenvvar"]) {
-                spec.headers.insert("Authorization".into(), format!("Bearer {}", reference(&name)));
+                spec.headers.insert(
+                    "Authorization".into(),
+                    format!("Bearer {}", reference(&name)),
+                );
             }
             if !spec.has_authorization_header() {
                 spec.oauth = self.oauth();
@@ -66,7 +78,12 @@ impl Entry<'_> {
         words.extend(args);
         match self.get(&["cwd"]).map(|cwd| self.folder.join(cwd)) {
             Some(cwd) if cfg!(unix) => {
-                let enter = ["sh", "-c", r#"cd "$0" && exec "$@""#, &cwd.to_string_lossy()];
+                let enter = [
+                    "sh",
+                    "-c",
+                    r#"cd "$0" && exec "$@""#,
+                    &cwd.to_string_lossy(),
+                ];
                 words.splice(0..0, enter.map(str::to_owned));
             }
             cwd => super::anchor(&mut words, cwd.as_deref().unwrap_or(self.folder), project),
@@ -78,9 +95,14 @@ impl Entry<'_> {
         spec.env.extend(self.table(&["env", "environment"])?);
         // Codex takes a variable's name, or a table that holds it.
         let passed = field(self.keys, &["envvars"]);
-        let passed = passed.as_array().map_or(std::slice::from_ref(passed), Vec::as_slice);
-        let passed = passed.iter().filter_map(|item| self.text(item.get("name").unwrap_or(item)));
-        spec.env.extend(passed.map(|name| (name.clone(), format!("${{{name}:-}}"))));
+        let passed = passed
+            .as_array()
+            .map_or(std::slice::from_ref(passed), Vec::as_slice);
+        let passed = passed
+            .iter()
+            .filter_map(|item| self.text(item.get("name").unwrap_or(item)));
+        spec.env
+            .extend(passed.map(|name| (name.clone(), format!("${{{name}:-}}"))));
         Ok(spec)
     }
 
@@ -95,14 +117,25 @@ impl Entry<'_> {
         let client_secret = client_id.as_ref().and(get("clientsecret"));
         let redirect_port = get("callbackport").and_then(|port| port.parse().ok());
         // They are a list or one string, and Codex has them beside the table.
-        let scopes = [field(table, &["scopes", "scope"]), field(self.keys, &["scopes"])];
-        let scopes =
-            scopes.into_iter().flat_map(crate::json::strings).flat_map(str::split_whitespace);
+        let scopes = [
+            field(table, &["scopes", "scope"]),
+            field(self.keys, &["scopes"]),
+        ];
+        let scopes = scopes
+            .into_iter()
+            .flat_map(crate::json::strings)
+            .flat_map(str::split_whitespace);
         let scopes: Vec<_> = scopes.map(str::to_owned).collect();
         if client_id.is_none() && redirect_port.is_none() && scopes.is_empty() {
             return None;
         }
-        Some(OAuthSpec { client_id, client_secret, scopes, redirect_port, ..OAuthSpec::default() })
+        Some(OAuthSpec {
+            client_id,
+            client_secret,
+            scopes,
+            redirect_port,
+            ..OAuthSpec::default()
+        })
     }
 
     /// Warnings about the ways of signing in that were not copied. Their values may be secret.
@@ -134,7 +167,11 @@ impl Entry<'_> {
         let at = |key| field(self.keys, &[key]);
         // Only opencode's types say that `timeout` is in milliseconds: others count seconds.
         let is_opencode = at("type") == "local" || at("type") == "remote";
-        let timeout = if is_opencode { at("timeout") } else { &Value::Null };
+        let timeout = if is_opencode {
+            at("timeout")
+        } else {
+            &Value::Null
+        };
         let opencode = |phase| limit(timeout.get(phase).unwrap_or(timeout), 1000.0);
         let start = limit(at("startuptimeoutsec"), 1.0).or(limit(at("startuptimeoutms"), 1000.0));
         ServerSpec {
@@ -148,7 +185,10 @@ impl Entry<'_> {
     pub fn hidden_tools(&self, server: &str) -> Option<String> {
         let line = |(theirs, ours)| {
             let names = self.list(theirs).ok().filter(|names| !names.is_empty())?;
-            Some(format!("\n{ours} = {}", strings(names.iter().map(|name| globset::escape(name)))))
+            Some(format!(
+                "\n{ours} = {}",
+                strings(names.iter().map(|name| globset::escape(name)))
+            ))
         };
         let keys = [("enabledtools", "include"), ("disabledtools", "exclude")];
         let lines: String = keys.into_iter().filter_map(line).collect();
@@ -176,21 +216,36 @@ impl Entry<'_> {
             (Some(("input", id)), _) => format!("${{{}}}", variable_name(id)),
             // Such a file holds a secret, which must not be copied.
             (Some(("file", path)), _) => {
-                format!("${{{}}}", variable_name(path.rsplit(['/', '\\']).next().unwrap_or(path)))
+                format!(
+                    "${{{}}}",
+                    variable_name(path.rsplit(['/', '\\']).next().unwrap_or(path))
+                )
             }
             (_, "workspaceFolder" | "workspaceRoot" | "CLAUDE_PLUGIN_ROOT") => {
                 self.folder.to_string_lossy().into_owned()
             }
-            (_, "workspaceFolderBasename") => {
-                self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+            (_, "workspaceFolderBasename") => self
+                .folder
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
+            (_, "userHome") => if cfg!(windows) {
+                "${USERPROFILE}"
+            } else {
+                "${HOME}"
             }
-            (_, "userHome") => if cfg!(windows) { "${USERPROFILE}" } else { "${HOME}" }.into(),
+            .into(),
             (_, "pathSeparator" | "/") => std::path::MAIN_SEPARATOR.into(),
             _ => found[0].to_owned(),
         };
         // opencode writes its two kinds with no dollar sign.
         let text = regex!(r"\$?(\{(?:env|file):)").replace_all(&text, "$$$1");
-        Some(regex!(r"\$\{([^}]*)\}").replace_all(&text, translate).into_owned())
+        Some(
+            regex!(r"\$\{([^}]*)\}")
+                .replace_all(&text, translate)
+                .into_owned(),
+        )
     }
 
     fn list(&self, key: &str) -> Result<Vec<String>, Mistake> {
@@ -205,8 +260,9 @@ impl Entry<'_> {
     fn table(&self, keys: &[&str]) -> Result<BTreeMap<String, String>, Mistake> {
         let table = field(self.keys, keys);
         let given = entries(table).filter(|(_, value)| !value.is_null());
-        let texts: Option<_> =
-            given.map(|(key, value)| Some((key.clone(), self.text(value)?))).collect();
+        let texts: Option<_> = given
+            .map(|(key, value)| Some((key.clone(), self.text(value)?)))
+            .collect();
         match texts {
             Some(texts) if table.is_null() || table.is_object() => Ok(texts),
             _ => Err(format!("its `{}` is not a table of strings; mend it", keys[0]).into()),

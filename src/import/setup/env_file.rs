@@ -12,7 +12,12 @@ pub fn parse(text: &str) -> BTreeMap<String, String> {
         let part = |name| found.name(name).map(|part| part.as_str());
         let value = match (part("double"), part("bare")) {
             (Some(text), _) => text.replace("\\n", "\n").replace("\\\"", "\""),
-            (_, Some(text)) => text.split(" #").next().unwrap_or_default().trim().to_owned(),
+            (_, Some(text)) => text
+                .split(" #")
+                .next()
+                .unwrap_or_default()
+                .trim()
+                .to_owned(),
             _ => part("single").unwrap_or_default().to_owned(),
         };
         (found["name"].to_owned(), value)
@@ -34,7 +39,9 @@ mod tests {
         ];
         assert_eq!(
             super::parse(text),
-            expected.map(|(name, value)| (name.into(), value.into())).into()
+            expected
+                .map(|(name, value)| (name.into(), value.into()))
+                .into()
         );
     }
 }

@@ -15,8 +15,14 @@ use crate::project::ServerSpec;
 use crate::text::{list, suggest};
 
 /// Folders that hold a workspace's settings, and not its files.
-const SETTINGS_FOLDERS: [&str; 6] =
-    [".vscode", ".cursor", ".claude", ".codex", ".gemini", ".opencode"];
+const SETTINGS_FOLDERS: [&str; 6] = [
+    ".vscode",
+    ".cursor",
+    ".claude",
+    ".codex",
+    ".gemini",
+    ".opencode",
+];
 
 /// What the files given to `--from` hold.
 #[derive(Default)]
@@ -49,8 +55,16 @@ pub fn read(paths: &[PathBuf], only: &[String], project: &Path) -> Result<Config
     for path in paths {
         let recognised = PermissionFile::recognise(path)?;
         let is_policy_folder = recognised.is_some() && path.is_dir();
-        let root = if is_policy_folder { Value::Null } else { document::read(path)? };
-        let mut config = Config { root, workspace: workspace(path), is_settings: false };
+        let root = if is_policy_folder {
+            Value::Null
+        } else {
+            document::read(path)?
+        };
+        let mut config = Config {
+            root,
+            workspace: workspace(path),
+            is_settings: false,
+        };
         // A file that only lists servers would make a host that tests nothing of the user's.
         if let Some(file) = recognised
             && (file.has_rules || file.has_companions() || !config.has_servers())
@@ -71,7 +85,9 @@ pub fn read(paths: &[PathBuf], only: &[String], project: &Path) -> Result<Config
     }
     found.settings = with_companions(settings, project, &mut found.warnings)?;
     let files = list(paths.iter().map(|path| path.display().to_string()), "and");
-    found.add_servers(&configs, only, project).map_err(|why| Mistake(format!("{files}: {why}")))?;
+    found
+        .add_servers(&configs, only, project)
+        .map_err(|why| Mistake(format!("{files}: {why}")))?;
     Ok(found)
 }
 
@@ -107,20 +123,33 @@ impl Configs {
                         self.servers.insert(name, spec);
                     }
                     Err(why) => {
-                        self.warnings.push(format!("the server {name} was left out: {why}"))
+                        self.warnings
+                            .push(format!("the server {name} was left out: {why}"));
                     }
                 }
             }
         }
-        if let Some(name) = only.iter().find(|name| !names.contains(name) && !names.is_empty()) {
-            return Err(Mistake(format!("no server is named `{name}`; {}", suggest(name, &names))));
+        if let Some(name) = only
+            .iter()
+            .find(|name| !names.contains(name) && !names.is_empty())
+        {
+            return Err(Mistake(format!(
+                "no server is named `{name}`; {}",
+                suggest(name, &names)
+            )));
         }
         if !self.servers.is_empty() {
             return Ok(());
         }
         if names.is_empty() {
-            self.warnings
-                .push(if self.settings.is_empty() { NO_SERVER } else { ONLY_RULES }.into());
+            self.warnings.push(
+                if self.settings.is_empty() {
+                    NO_SERVER
+                } else {
+                    ONLY_RULES
+                }
+                .into(),
+            );
         }
         Err(self.warnings.join("\n").into())
     }
@@ -160,7 +189,15 @@ fn listed<'a>(root: &'a Value, workspace: &'a Path) -> Vec<(&'a String, Entry<'a
         };
         let top = entries(root).chain(entries(field(root, &["mcp"])));
         let top = top.filter(|(_, entry)| is_server(entry));
-        listed.extend(top.map(|(name, keys)| (name, Entry { keys, folder: workspace })));
+        listed.extend(top.map(|(name, keys)| {
+            (
+                name,
+                Entry {
+                    keys,
+                    folder: workspace,
+                },
+            )
+        }));
     }
     listed
 }

@@ -21,7 +21,11 @@ const RUNNERS: &str = "npx uvx uv run python python3 node bun deno docker cargo 
 pub fn name_of(spec: &ServerSpec) -> String {
     if let Some(url) = &spec.url {
         let url = reqwest::Url::parse(url).ok();
-        let labels = url.as_ref().and_then(|url| url.domain()).unwrap_or_default().rsplit('.');
+        let labels = url
+            .as_ref()
+            .and_then(|url| url.domain())
+            .unwrap_or_default()
+            .rsplit('.');
         return name_from(labels.clone().nth(1).unwrap_or_default(), 3, "server");
     }
     let mut previous = "";
@@ -32,8 +36,16 @@ pub fn name_of(spec: &ServerSpec) -> String {
         let is_plain = !is_value && !word.starts_with('-') && !word.contains(['=', ' ', ':']);
         (is_plain && !RUNNERS.split(' ').any(|runner| runner == stem)).then_some(stem)
     });
-    let word = words.into_iter().next().filter(|word| !variables::looks_like_token(word));
-    name_from(word.and_then(|word| word.split('@').next()).unwrap_or_default(), 3, "server")
+    let word = words
+        .into_iter()
+        .next()
+        .filter(|word| !variables::looks_like_token(word));
+    name_from(
+        word.and_then(|word| word.split('@').next())
+            .unwrap_or_default(),
+        3,
+        "server",
+    )
 }
 
 /// A server runs in the project's folder, so a file that is found only in `origin`, where the

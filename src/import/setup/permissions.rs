@@ -46,19 +46,39 @@ impl PermissionFile {
     pub fn recognise(given: &Path) -> Result<Option<Self>, Mistake> {
         let path = absolute(given);
         if path.ends_with(POLICIES) && has_policies(&path) {
-            return Ok(Some(Self { path, program: Format::GeminiCli, has_rules: true }));
+            return Ok(Some(Self {
+                path,
+                program: Format::GeminiCli,
+                has_rules: true,
+            }));
         }
-        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let Some(syntax) = Syntax::of_path(&name) else { return Ok(None) };
+        let name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let Some(syntax) = Syntax::of_path(&name) else {
+            return Ok(None);
+        };
         let has_usual_name = USUAL_NAMES.contains(&name.as_str()) || is_policy(&path);
-        let by_name = if has_usual_name { Format::of_path(&path.to_string_lossy()) } else { None };
+        let by_name = if has_usual_name {
+            Format::of_path(&path.to_string_lossy())
+        } else {
+            None
+        };
         let by_rules = match read(given, syntax) {
             Ok(root) => program_with_rules_like(&root),
             Err(why) if by_name.is_some() => return Err(why),
             Err(_) => None,
         };
-        let program = by_name.or(by_rules).filter(|program| !program.places(&name).is_empty());
-        Ok(program.map(|program| Self { path, program, has_rules: by_rules.is_some() }))
+        let program = by_name
+            .or(by_rules)
+            .filter(|program| !program.places(&name).is_empty());
+        Ok(program.map(|program| Self {
+            path,
+            program,
+            has_rules: by_rules.is_some(),
+        }))
     }
 
     /// The file beside it from which the same program takes its servers.
@@ -84,13 +104,20 @@ impl PermissionFile {
             Format::GeminiCli => (".gemini", ["settings.json", "policies"]),
             Format::Opencode => return Vec::new(),
         };
-        let Some(folder) = self.own_folder(folder) else { return Vec::new() };
+        let Some(folder) = self.own_folder(folder) else {
+            return Vec::new();
+        };
         let paths = names.iter().map(|name| folder.join(name));
-        paths.filter(|path| path.is_file() || has_policies(path)).collect()
+        paths
+            .filter(|path| path.is_file() || has_policies(path))
+            .collect()
     }
 
     fn own_folder(&self, name: &str) -> Option<&Path> {
-        self.path.ancestors().take(3).find(|folder| folder.ends_with(name))
+        self.path
+            .ancestors()
+            .take(3)
+            .find(|folder| folder.ends_with(name))
     }
 
     /// Gemini CLI treats a workspace's policies otherwise than the user's own. Tested as the user's,
@@ -119,7 +146,10 @@ impl PermissionFile {
 /// With each `..` resolved, so that paths can be compared. Links stay, since their names matter.
 fn absolute(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
-    for part in std::path::absolute(path).unwrap_or(path.into()).components() {
+    for part in std::path::absolute(path)
+        .unwrap_or(path.into())
+        .components()
+    {
         if part == std::path::Component::ParentDir {
             resolved.pop();
         } else {
@@ -132,14 +162,21 @@ fn absolute(path: &Path) -> PathBuf {
 fn portable_path(path: &Path, project: &Path) -> String {
     let project = absolute(project);
     // A project is often a folder of the repository whose settings it tests.
-    let repository = project.ancestors().position(|folder| folder.join(".git").exists());
-    let mut outer_folders = project.ancestors().take(repository.unwrap_or(0) + 1).enumerate();
+    let repository = project
+        .ancestors()
+        .position(|folder| folder.join(".git").exists());
+    let mut outer_folders = project
+        .ancestors()
+        .take(repository.unwrap_or(0) + 1)
+        .enumerate();
     let from_project = outer_folders.find_map(|(levels, folder)| {
         Some(Path::new(&"../".repeat(levels)).join(path.strip_prefix(folder).ok()?))
     });
     let from_home = || Some(Path::new("~").join(path.strip_prefix(dirs::home_dir()?).ok()?));
     let portable = from_project.or_else(from_home).unwrap_or(path.into());
-    portable.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    portable
+        .to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 fn is_policy(path: &Path) -> bool {
@@ -148,7 +185,12 @@ fn is_policy(path: &Path) -> bool {
 }
 
 fn has_policies(folder: &Path) -> bool {
-    folder.read_dir().into_iter().flatten().flatten().any(|file| is_policy(&file.path()))
+    folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .any(|file| is_policy(&file.path()))
 }
 
 /// Reads it as strictly as a host's `[program] settings` will.
@@ -167,12 +209,19 @@ fn program_with_rules_like(root: &Value) -> Option<Format> {
     let has = |table: &Value, keys: &[&str]| !field(table, keys).is_null();
     let a_server_has =
         |list: &str, keys: &[&str]| entries(&root[list]).any(|(_, server)| has(server, keys));
-    if has(&root["permissions"], &["allow", "ask", "deny", "defaultmode"])
-        || has(&root["hooks"], &["pretooluse"])
+    if has(
+        &root["permissions"],
+        &["allow", "ask", "deny", "defaultmode"],
+    ) || has(&root["hooks"], &["pretooluse"])
     {
         return Some(Format::ClaudeCode);
     }
-    let codex_keys = ["defaulttoolsapprovalmode", "enabledtools", "disabledtools", "tools"];
+    let codex_keys = [
+        "defaulttoolsapprovalmode",
+        "enabledtools",
+        "disabledtools",
+        "tools",
+    ];
     if has(root, &["approvalpolicy", "approvalsreviewer"])
         || a_server_has("mcp_servers", &codex_keys)
     {
@@ -180,12 +229,20 @@ fn program_with_rules_like(root: &Value) -> Option<Format> {
     }
     if has(&root["rule"][0], &["decision"])
         || a_server_has("mcpServers", &["trust", "includetools", "excludetools"])
-        || ["allowed", "excluded"].iter().any(|key| root["mcp"][key].is_array())
-        || ["allowed", "exclude"].iter().any(|key| root["tools"][key].is_array())
+        || ["allowed", "excluded"]
+            .iter()
+            .any(|key| root["mcp"][key].is_array())
+        || ["allowed", "exclude"]
+            .iter()
+            .any(|key| root["tools"][key].is_array())
     {
         return Some(Format::GeminiCli);
     }
-    let is_action = |value: &Value| ["allow", "ask", "deny"].iter().any(|action| value == action);
+    let is_action = |value: &Value| {
+        ["allow", "ask", "deny"]
+            .iter()
+            .any(|action| value == action)
+    };
     let permission = &root["permission"];
     let has_permissions = is_action(permission)
         || entries(permission).any(|(_, rule)| is_action(rule) || rule.is_object());
@@ -239,7 +296,12 @@ pub fn hosts(settings: &[PermissionFile], project: &Path) -> Vec<ProgramHost> {
         let host = by_program.entry(file.program.name()).or_insert_with(|| {
             let is_free = |name: &str| !files::exists(project, &format!("hosts/{name}.toml"));
             let name = free_name(&format!("my-{}", file.program.name()), is_free);
-            ProgramHost { name, program: file.program, settings: Vec::new(), entries: Vec::new() }
+            ProgramHost {
+                name,
+                program: file.program,
+                settings: Vec::new(),
+                entries: Vec::new(),
+            }
         });
         host.settings.push(file.written_path(project));
         host.entries.push(file.entry(project));
@@ -253,9 +315,14 @@ impl ProgramHost {
         let has_them = |text: &str| {
             let file: Value = toml::from_str(text).unwrap_or_default();
             let named = crate::json::strings(&file["program"]["settings"]);
-            self.settings.iter().all(|path| named.contains(&path.as_str()))
+            self.settings
+                .iter()
+                .all(|path| named.contains(&path.as_str()))
         };
-        let host = project.hosts.iter().find(|host| has_them(&host.source.text))?;
+        let host = project
+            .hosts
+            .iter()
+            .find(|host| has_them(&host.source.text))?;
         Some(&host.name)
     }
 

@@ -20,12 +20,20 @@ pub const CASES_FILE: &str = "cases/tools.toml";
 const HOSTS: [(&str, &str); 4] = [
     ("hosts/plain.toml", include_str!("files/plain.toml")),
     ("hosts/my-agent.toml", include_str!("files/my-agent.toml")),
-    ("hosts/claude-code.toml", include_str!("files/claude-code.toml")),
-    ("hosts/openai-agents.toml", include_str!("files/openai-agents.toml")),
+    (
+        "hosts/claude-code.toml",
+        include_str!("files/claude-code.toml"),
+    ),
+    (
+        "hosts/openai-agents.toml",
+        include_str!("files/openai-agents.toml"),
+    ),
 ];
 
 pub fn paths() -> impl Iterator<Item = &'static str> {
-    [CONFIG_FILE, CASES_FILE].into_iter().chain(HOSTS.map(|(path, _)| path))
+    [CONFIG_FILE, CASES_FILE]
+        .into_iter()
+        .chain(HOSTS.map(|(path, _)| path))
 }
 
 /// A server that is not in the catalog did not answer, and is written switched off. One that has
@@ -49,22 +57,40 @@ pub fn files(servers: &IndexMap<String, ServerSpec>, catalog: &Catalog) -> Files
         }
     }
     config += include_str!("files/models.toml");
-    let texts = [config, cases(catalog)].into_iter().chain(HOSTS.map(|(_, text)| text.to_owned()));
+    let texts = [config, cases(catalog)]
+        .into_iter()
+        .chain(HOSTS.map(|(_, text)| text.to_owned()));
     paths().map(str::to_owned).zip(texts).collect()
 }
 
 fn server(name: &str, spec: &ServerSpec) -> String {
     let mut lines = vec![format!("[servers.{}]", name.to_toml_key())];
-    lines.extend(spec.command.as_ref().map(|words| format!("command = {}", strings(words))));
-    lines.extend(spec.url.as_ref().map(|url| format!("url = {}", string(url))));
+    lines.extend(
+        spec.command
+            .as_ref()
+            .map(|words| format!("command = {}", strings(words))),
+    );
+    lines.extend(
+        spec.url
+            .as_ref()
+            .map(|url| format!("url = {}", string(url))),
+    );
     for (table, entries) in [("env", &spec.env), ("headers", &spec.headers)] {
         for (name, value) in entries {
-            lines.push(format!("{table}.{} = {}", name.to_toml_key(), string(value)));
+            lines.push(format!(
+                "{table}.{} = {}",
+                name.to_toml_key(),
+                string(value)
+            ));
         }
     }
     if let Some(oauth) = &spec.oauth {
-        lines
-            .extend(oauth.client_id.as_ref().map(|id| format!("oauth.client_id = {}", string(id))));
+        lines.extend(
+            oauth
+                .client_id
+                .as_ref()
+                .map(|id| format!("oauth.client_id = {}", string(id))),
+        );
         lines.extend(
             oauth
                 .client_secret
@@ -74,10 +100,16 @@ fn server(name: &str, spec: &ServerSpec) -> String {
         if !oauth.scopes.is_empty() {
             lines.push(format!("oauth.scopes = {}", strings(&oauth.scopes)));
         }
-        lines.extend(oauth.redirect_port.map(|port| format!("oauth.redirect_port = {port}")));
+        lines.extend(
+            oauth
+                .redirect_port
+                .map(|port| format!("oauth.redirect_port = {port}")),
+        );
     }
-    for (name, limit) in [("start_timeout_s", spec.start_timeout_s), ("timeout_s", spec.timeout_s)]
-    {
+    for (name, limit) in [
+        ("start_timeout_s", spec.start_timeout_s),
+        ("timeout_s", spec.timeout_s),
+    ] {
         lines.extend(limit.map(|seconds| format!("{name} = {}", seconds.0)));
     }
     lines.join("\n") + "\n"
@@ -85,17 +117,29 @@ fn server(name: &str, spec: &ServerSpec) -> String {
 
 /// The ways to allow the tools that the server does not mark read-only, none of them taken.
 fn safety(server: &str, spec: &ServerSpec, catalog: &Catalog) -> String {
-    let unmarked = catalog.tools.iter().filter(|tool| tool.server == server && !tool.read_only);
+    let unmarked = catalog
+        .tools
+        .iter()
+        .filter(|tool| tool.server == server && !tool.read_only);
     let names: Vec<_> = unmarked.map(|tool| tool.name.as_str()).collect();
-    let Some(&first) = names.first() else { return String::new() };
-    let when = if spec.url.is_some() { "needed for writes" } else { "if it outlives the process" };
+    let Some(&first) = names.first() else {
+        return String::new();
+    };
+    let when = if spec.url.is_some() {
+        "needed for writes"
+    } else {
+        "if it outlives the process"
+    };
     let ways = [
         format!(
             "stubs = {{ {} = \"Done.\" }} # answer it here, never send it",
             first.to_toml_key()
         ),
         format!("read_only = {} # it changes nothing", strings([first])),
-        format!("writes = {} # it may change the server's data", strings([first])),
+        format!(
+            "writes = {} # it may change the server's data",
+            strings([first])
+        ),
         "sandbox = true # every tool may".to_owned(),
         format!("reset = [\"./reset.sh\"] # restores the data; {when}"),
     ];
@@ -126,11 +170,18 @@ fn draft(tool: &Tool) -> Draft {
     let root = tool.schema();
     let example = |name: &str| {
         let placeholder = format!("YOUR-{}", name_from(name, 4, "value").to_uppercase());
-        (name.to_owned(), schema::example(root, schema::property(root, root, name), &placeholder))
+        (
+            name.to_owned(),
+            schema::example(root, schema::property(root, root, name), &placeholder),
+        )
     };
     let args: Object = schema::required(root).take(20).map(example).collect();
-    let sentence =
-        tool.description().trim().split_inclusive(". ").next().and_then(|text| text.lines().next());
+    let sentence = tool
+        .description()
+        .trim()
+        .split_inclusive(". ")
+        .next()
+        .and_then(|text| text.lines().next());
     let task = sentence.map_or_else(|| format!("Use {}", tool.name), |text| brief(text, 160));
     let values = args.iter().map(|(name, value)| match value {
         Value::String(text) => format!("{name} {text}"),

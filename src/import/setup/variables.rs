@@ -14,7 +14,11 @@ pub struct ExtractedSecrets(IndexMap<String, String>);
 pub fn variable_name(text: &str) -> String {
     let mut name = label_words(text).join("_").to_uppercase();
     name.retain(|c| c.is_ascii_alphanumeric() || c == '_');
-    if name.starts_with(char::is_alphabetic) { name } else { format!("MCP_{name}") }
+    if name.starts_with(char::is_alphabetic) {
+        name
+    } else {
+        format!("MCP_{name}")
+    }
 }
 
 /// Whether a value is a key by its looks, whatever it is called.
@@ -25,7 +29,9 @@ pub fn looks_like_token(text: &str) -> bool {
     };
     vendor_keys(text).any(|key| key.start == 0)
         || regex!(r"^[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$").is_match(text)
-        || text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
+        || text
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .any(is_random)
 }
 
 fn names_secret(name: &str) -> bool {
@@ -40,7 +46,9 @@ fn names_secret(name: &str) -> bool {
 /// A key in base64 may start with a slash too, but it names no folder.
 fn is_path(text: &str) -> bool {
     let path = std::path::Path::new(text);
-    let is_in_folder = path.parent().is_some_and(|up| up.file_name().is_some() && up.is_dir());
+    let is_in_folder = path
+        .parent()
+        .is_some_and(|up| up.file_name().is_some() && up.is_dir());
     text.starts_with(['/', '.']) && (path.exists() || is_in_folder)
 }
 
@@ -57,7 +65,11 @@ impl ExtractedSecrets {
         for (name, value) in &mut spec.headers {
             *value = self.in_header(server, name, value);
         }
-        if let Some(secret) = spec.oauth.as_mut().and_then(|oauth| oauth.client_secret.as_mut()) {
+        if let Some(secret) = spec
+            .oauth
+            .as_mut()
+            .and_then(|oauth| oauth.client_secret.as_mut())
+        {
             *secret =
                 self.in_named_value(server, "secret", &format!("{server} client secret"), secret);
         }
@@ -70,7 +82,10 @@ impl ExtractedSecrets {
             *word = match word.split_once(':') {
                 Some((name, value)) if ["--header", "-H"].contains(&previous.as_str()) => {
                     let space = if value.starts_with(' ') { " " } else { "" };
-                    format!("{name}:{space}{}", self.in_header(server, name, value.trim()))
+                    format!(
+                        "{name}:{space}{}",
+                        self.in_header(server, name, value.trim())
+                    )
                 }
                 _ if is_value => {
                     self.in_named_value(server, &previous, &format!("{server} {previous}"), word)
@@ -92,7 +107,9 @@ impl ExtractedSecrets {
         let mut spec = spec.clone();
         for (name, secret) in &self.0 {
             secrets.add(secret);
-            each_text(&mut spec, |text| *text = text.replace(&format!("${{{name}}}"), secret));
+            each_text(&mut spec, |text| {
+                *text = text.replace(&format!("${{{name}}}"), secret)
+            });
         }
         spec
     }
@@ -106,7 +123,10 @@ impl ExtractedSecrets {
         let is_authorization = name.to_lowercase().ends_with("authorization");
         match value.split_once(' ') {
             Some((scheme, rest)) if is_authorization && scheme.len() <= 8 => {
-                format!("{scheme} {}", self.in_named_value(server, name, &token, rest))
+                format!(
+                    "{scheme} {}",
+                    self.in_named_value(server, name, &token, rest)
+                )
             }
             _ => {
                 let bare = name.trim_start_matches("X-").trim_start_matches("x-");
@@ -156,12 +176,19 @@ impl ExtractedSecrets {
             let replace = |found: &Captures| {
                 let whole = found.get_match();
                 let groups = ["password", "token", "a", "b", "c", "bare"];
-                let value = groups.iter().find_map(|group| Some((*group, found.name(group)?)));
-                let Some((group, value)) = value else { return whole.as_str().to_owned() };
+                let value = groups
+                    .iter()
+                    .find_map(|group| Some((*group, found.name(group)?)));
+                let Some((group, value)) = value else {
+                    return whole.as_str().to_owned();
+                };
                 let name = found.name("name").map_or(group, |name| name.as_str());
                 let (name, is_secret) = match group {
                     "bare" => ("token", looks_like_token(value.as_str())),
-                    _ => (name, names_secret(name) && !["true", "false"].contains(&value.as_str())),
+                    _ => (
+                        name,
+                        names_secret(name) && !["true", "false"].contains(&value.as_str()),
+                    ),
                 };
                 if !is_secret || value.as_str().starts_with('$') {
                     return whole.as_str().to_owned();
@@ -169,7 +196,11 @@ impl ExtractedSecrets {
                 let start = value.start() - whole.start();
                 let end = value.end() - whole.start();
                 let reference = self.reference(&format!("{server} {name}"), value.as_str());
-                format!("{}{reference}{}", &whole.as_str()[..start], &whole.as_str()[end..])
+                format!(
+                    "{}{reference}{}",
+                    &whole.as_str()[..start],
+                    &whole.as_str()[end..]
+                )
             };
             text = place.replace_all(&text, replace).into_owned();
         }
@@ -181,15 +212,21 @@ impl ExtractedSecrets {
         let numbered = (2..).map(|number| format!("{wanted}_{number}"));
         let is_free =
             |name: &String| *self.0.entry(name.clone()).or_insert(secret.into()) == secret;
-        let name = [wanted.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
+        let name = [wanted.clone()]
+            .into_iter()
+            .chain(numbered)
+            .find(is_free)
+            .unwrap_or_default();
         format!("${{{name}}}")
     }
 }
 
 fn each_text(spec: &mut ServerSpec, change: impl FnMut(&mut String)) {
     let words = spec.command.iter_mut().flatten().chain(&mut spec.url);
-    let oauth =
-        spec.oauth.iter_mut().flat_map(|oauth| [&mut oauth.client_id, &mut oauth.client_secret]);
+    let oauth = spec
+        .oauth
+        .iter_mut()
+        .flat_map(|oauth| [&mut oauth.client_id, &mut oauth.client_secret]);
     let tables = spec.env.values_mut().chain(spec.headers.values_mut());
     words.chain(tables).chain(oauth.flatten()).for_each(change);
 }
@@ -197,7 +234,9 @@ fn each_text(spec: &mut ServerSpec, change: impl FnMut(&mut String)) {
 /// The variables that a server's settings read.
 pub fn read_by(spec: &ServerSpec) -> Vec<String> {
     let mut names = Vec::new();
-    each_text(&mut spec.clone(), |text| names.extend(variables_in(text).map(str::to_owned)));
+    each_text(&mut spec.clone(), |text| {
+        names.extend(variables_in(text).map(str::to_owned))
+    });
     crate::text::unique(names)
 }
 
@@ -207,28 +246,58 @@ mod tests {
 
     fn extracted(line: &str) -> String {
         let words = line.split('|').map(str::to_owned).collect();
-        let spec = ServerSpec { command: Some(words), ..ServerSpec::default() };
+        let spec = ServerSpec {
+            command: Some(words),
+            ..ServerSpec::default()
+        };
         let mut extracted = ExtractedSecrets::default();
         let written = extracted.extract("shop", &spec);
-        assert_eq!(extracted.restore(&written, &Secrets::default()).command, spec.command);
+        assert_eq!(
+            extracted.restore(&written, &Secrets::default()).command,
+            spec.command
+        );
         written.command.unwrap().join("|")
     }
 
     #[test]
     fn secrets_leave_a_command_wherever_they_stand() {
         for (given, written) in [
-            ("run|--api-key|hunter2|--port|80", "run|--api-key|${SHOP_API_KEY}|--port|80"),
-            ("run|--token=abc|--token=xyz", "run|--token=${SHOP_TOKEN}|--token=${SHOP_TOKEN_2}"),
-            ("docker|-e|DB_PASSWORD=abc", "docker|-e|DB_PASSWORD=${SHOP_DB_PASSWORD}"),
-            ("run|postgres://app:p@ss@db/shop", "run|postgres://app:${SHOP_PASSWORD}@db/shop"),
-            ("run|http://h/mcp?v=2&key=abc", "run|http://h/mcp?v=2&key=${SHOP_KEY}"),
-            ("run|http://h/s/a1b2c3d4e5f6a7b8c9d0e1/mcp", "run|http://h/s/${SHOP_TOKEN}/mcp"),
-            ("run|-H|Authorization: Bearer abc", "run|-H|Authorization: Bearer ${SHOP_TOKEN}"),
+            (
+                "run|--api-key|hunter2|--port|80",
+                "run|--api-key|${SHOP_API_KEY}|--port|80",
+            ),
+            (
+                "run|--token=abc|--token=xyz",
+                "run|--token=${SHOP_TOKEN}|--token=${SHOP_TOKEN_2}",
+            ),
+            (
+                "docker|-e|DB_PASSWORD=abc",
+                "docker|-e|DB_PASSWORD=${SHOP_DB_PASSWORD}",
+            ),
+            (
+                "run|postgres://app:p@ss@db/shop",
+                "run|postgres://app:${SHOP_PASSWORD}@db/shop",
+            ),
+            (
+                "run|http://h/mcp?v=2&key=abc",
+                "run|http://h/mcp?v=2&key=${SHOP_KEY}",
+            ),
+            (
+                "run|http://h/s/a1b2c3d4e5f6a7b8c9d0e1/mcp",
+                "run|http://h/s/${SHOP_TOKEN}/mcp",
+            ),
+            (
+                "run|-H|Authorization: Bearer abc",
+                "run|-H|Authorization: Bearer ${SHOP_TOKEN}",
+            ),
             (
                 "run|--config|{\"apiKey\": \"abc\"}",
                 "run|--config|{\"apiKey\": \"${SHOP_API_KEY}\"}",
             ),
-            ("sh|-c|run --secret 'a b'", "sh|-c|run --secret '${SHOP_SECRET}'"),
+            (
+                "sh|-c|run --secret 'a b'",
+                "sh|-c|run --secret '${SHOP_SECRET}'",
+            ),
             ("run|--key|/x9+abc=", "run|--key|${SHOP_KEY}"),
             ("run|ghp_abcdefghijkl", "run|${SHOP_TOKEN}"),
         ] {

@@ -64,7 +64,9 @@ pub fn mentions_tools(heading: &str) -> bool {
 }
 
 pub fn with_role(table: &Table, wanted: Role) -> Vec<usize> {
-    (0..table.headings.len()).filter(|&at| role(&table.headings[at]) == Some(wanted)).collect()
+    (0..table.headings.len())
+        .filter(|&at| role(&table.headings[at]) == Some(wanted))
+        .collect()
 }
 
 /// The questions' column, in a table that says what should happen.
@@ -72,7 +74,10 @@ fn of_eval_questions(table: &Table) -> Option<usize> {
     table.headings.iter().find_map(|heading| role(heading))?;
     let is_question = |&at: &usize| {
         let words = label_words(&table.headings[at]);
-        let ends_right = words.rchunks(1).next().is_some_and(|last| any_in(last, EVAL_HEADINGS));
+        let ends_right = words
+            .rchunks(1)
+            .next()
+            .is_some_and(|last| any_in(last, EVAL_HEADINGS));
         ends_right && !any_in(&words, "system tool expected")
     };
     only((0..table.headings.len()).filter(is_question))
@@ -90,7 +95,12 @@ pub fn rank(heading: &str) -> Option<usize> {
 /// Whether a line can only be a heading for questions, and is not a short question itself.
 pub fn is_only_a_heading(text: &str) -> bool {
     let whose = "customer client user support ticket original cliente usuario soporte de del";
-    let fits = |word: &[String]| HEADINGS.iter().chain([&whose]).any(|list| any_in(word, list));
+    let fits = |word: &[String]| {
+        HEADINGS
+            .iter()
+            .chain([&whose])
+            .any(|list| any_in(word, list))
+    };
     rank(text).is_some() && label_words(text).chunks(1).all(fits)
 }
 
@@ -103,17 +113,25 @@ pub fn is_named(heading: &str, name: &str) -> bool {
 /// The column with this heading or this number.
 pub fn named(table: &Table, name: &str) -> Result<usize, Mistake> {
     let all = || 0..table.headings.len();
-    let mut found: Vec<_> = all().filter(|&at| is_named(&table.headings[at], name)).collect();
+    let mut found: Vec<_> = all()
+        .filter(|&at| is_named(&table.headings[at], name))
+        .collect();
     if table.headings.iter().any(|heading| heading == name) {
         found.retain(|&at| table.headings[at] == name);
     }
-    let numbered = name.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+    let numbered = name
+        .parse::<usize>()
+        .ok()
+        .and_then(|number| number.checked_sub(1));
     match (found.as_slice(), numbered) {
         (&[only], _) => Ok(only),
         ([], Some(at)) if all().contains(&at) => Ok(at),
         ([], _) => {
             let near = did_you_mean(name, &table.headings).unwrap_or("use one of these.".into());
-            Err(Mistake(format!("no column is named `{name}`; {near}{}", listing(table))))
+            Err(Mistake(format!(
+                "no column is named `{name}`; {near}{}",
+                listing(table)
+            )))
         }
         _ => Err(Mistake(format!(
             "several columns are named `{name}`; give its number.{}",
@@ -129,10 +147,20 @@ pub fn by_heading(table: &Table) -> Option<usize> {
     }
     let ranked: Vec<_> = (0..table.headings.len())
         .filter_map(|at| Some((rank(&table.headings[at])?, at)))
-        .filter(|&(_, at)| table.sample(at).iter().any(|text| text.contains(char::is_alphabetic)))
+        .filter(|&(_, at)| {
+            table
+                .sample(at)
+                .iter()
+                .any(|text| text.contains(char::is_alphabetic))
+        })
         .collect();
     let (best, _) = ranked.iter().min()?;
-    only(ranked.iter().filter(|(rank, _)| rank == best).map(|&(_, at)| at))
+    only(
+        ranked
+            .iter()
+            .filter(|(rank, _)| rank == best)
+            .map(|&(_, at)| at),
+    )
 }
 
 /// The only column, or the only one with sentences in it.
@@ -140,13 +168,18 @@ pub fn by_content(table: &Table) -> Result<usize, Mistake> {
     let filled = || (0..table.headings.len()).filter(|&at| !table.sample(at).is_empty());
     let may_hold_them = |&at: &usize| role(&table.headings[at]).is_none();
     let is_sentence = |text: &str| text.split_whitespace().count() >= 4 || text.ends_with('?');
-    let wordy = filled().filter(may_hold_them).filter(|&at| share(table, at, is_sentence) >= 50);
-    only(filled()).filter(may_hold_them).or_else(|| only(wordy)).ok_or_else(|| {
-        Mistake(format!(
-            "which column holds the questions? Name it with --column.{}",
-            listing(table)
-        ))
-    })
+    let wordy = filled()
+        .filter(may_hold_them)
+        .filter(|&at| share(table, at, is_sentence) >= 50);
+    only(filled())
+        .filter(may_hold_them)
+        .or_else(|| only(wordy))
+        .ok_or_else(|| {
+            Mistake(format!(
+                "which column holds the questions? Name it with --column.{}",
+                listing(table)
+            ))
+        })
 }
 
 /// The columns of people's names, by their heading or by what is in them.
@@ -160,7 +193,10 @@ pub fn of_people(table: &Table, questions: usize) -> Vec<usize> {
         holds_people(heading) && share(table, at, is_wordy) > 0
             || may_hold_people(heading) && share(table, at, is_full_name) >= 60
     };
-    (0..table.headings.len()).filter(|&at| at != questions).filter(has_names).collect()
+    (0..table.headings.len())
+        .filter(|&at| at != questions)
+        .filter(has_names)
+        .collect()
 }
 
 /// The percentage of a column's values that pass.
@@ -178,15 +214,28 @@ fn only(mut columns: impl Iterator<Item = usize>) -> Option<usize> {
 fn listing(table: &Table) -> String {
     let line = |(at, heading): (usize, &String)| {
         let sample = table.sample(at);
-        let words: usize = sample.iter().map(|text| text.split_whitespace().count()).sum();
+        let words: usize = sample
+            .iter()
+            .map(|text| text.split_whitespace().count())
+            .sum();
         let holds = match words.checked_div(sample.len()) {
             None => "empty".into(),
             Some(words) => format!("about {}", crate::text::count(words, "word")),
         };
-        let heading = if heading.is_empty() { "(no heading)".into() } else { brief(heading, 50) };
+        let heading = if heading.is_empty() {
+            "(no heading)".into()
+        } else {
+            brief(heading, 50)
+        };
         format!("\n  {:>2}  {heading} ({holds})", at + 1)
     };
-    let mut text: String = table.headings.iter().enumerate().take(MOST_LISTED).map(line).collect();
+    let mut text: String = table
+        .headings
+        .iter()
+        .enumerate()
+        .take(MOST_LISTED)
+        .map(line)
+        .collect();
     if table.headings.len() > MOST_LISTED {
         text += &format!("\n  and {} more", table.headings.len() - MOST_LISTED);
     }

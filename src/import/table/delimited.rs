@@ -17,12 +17,17 @@ pub fn from_text(text: &str, is_table: bool, column: Option<&str>) -> Result<Tab
     {
         return split(&text[first.len()..], *separator, column);
     }
-    let layouts = SEPARATORS.iter().filter_map(|&separator| Layout::of(&text, separator, column));
+    let layouts = SEPARATORS
+        .iter()
+        .filter_map(|&separator| Layout::of(&text, separator, column));
     match layouts.max_by_key(|layout| (layout.named, layout.share, layout.width)) {
         Some(best) if best.has_columns(is_table, column) => split(&text, best.separator, column),
         _ => {
             let lines = rows(&text, NO_SEPARATOR, is_table)?;
-            Ok(Table::under(header::of_list(&lines, column, is_table), lines))
+            Ok(Table::under(
+                header::of_list(&lines, column, is_table),
+                lines,
+            ))
         }
     }
 }
@@ -58,7 +63,13 @@ impl Layout {
         let share = (100 * times / counted.max(1)).min(100);
         let is_list =
             header::of_list(&rows, column, false).is_some_and(|at| records[at].len() == 1);
-        let layout = Self { separator, width, share, named, prose };
+        let layout = Self {
+            separator,
+            width,
+            share,
+            named,
+            prose,
+        };
         (width > 1 && (named && !prose || !is_list)).then_some(layout)
     }
 
@@ -71,7 +82,11 @@ impl Layout {
 
 fn reader(text: &str, separator: u8, quoting: bool) -> csv::Reader<&[u8]> {
     let mut builder = csv::ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).delimiter(separator).quoting(quoting);
+    builder
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(separator)
+        .quoting(quoting);
     builder.from_reader(text.as_bytes())
 }
 
@@ -104,7 +119,10 @@ fn without_space_before_quotes(text: &str, separator: char) -> String {
     }
     let separator = regex::escape(&separator.to_string());
     let spaced = regex::Regex::new(&format!(r#"({separator}) +("[^"])"#));
-    spaced.expect("the separator is escaped").replace_all(text, "$1$2").into_owned()
+    spaced
+        .expect("the separator is escaped")
+        .replace_all(text, "$1$2")
+        .into_owned()
 }
 
 fn rows(text: &str, separator: u8, quoting: bool) -> Result<Vec<Row>, Mistake> {
@@ -112,23 +130,43 @@ fn rows(text: &str, separator: u8, quoting: bool) -> Result<Vec<Row>, Mistake> {
     let mut record = csv::StringRecord::new();
     let mut rows = Vec::new();
     let mut start = reader.position().clone();
-    while reader.read_record(&mut record).map_err(|error| error.to_string())? {
-        let read = text.get(start.byte() as usize..reader.position().byte() as usize).unwrap_or("");
+    while reader
+        .read_record(&mut record)
+        .map_err(|error| error.to_string())?
+    {
+        let read = text
+            .get(start.byte() as usize..reader.position().byte() as usize)
+            .unwrap_or("");
         let line = start.line() as usize + read.len() - read.trim_start_matches('\n').len();
         // The reader forgives a stray quote by swallowing the rows after it.
         let is_closed = |cell: &str| read.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
-        if !record.iter().filter(|cell| cell.contains('\n')).all(is_closed) {
+        if !record
+            .iter()
+            .filter(|cell| cell.contains('\n'))
+            .all(is_closed)
+        {
             return Err(Mistake(format!(
                 "a double quote on line {line} is never closed; \
                  close it, and write a quote inside a cell as two"
             )));
         }
         // Programs that never quote a cell leave `"Urgent" where is it` as it was typed.
-        let typed: Vec<_> = read.trim_matches('\n').split(char::from(separator)).collect();
+        let typed: Vec<_> = read
+            .trim_matches('\n')
+            .split(char::from(separator))
+            .collect();
         let lines_up = typed.len() == record.len() && !record.as_slice().contains('\n');
         let is_typed = |cell: &&str| cell.starts_with('"') && !cell.trim_end().ends_with('"');
-        let as_typed = |at| typed.get(at).copied().filter(|cell| lines_up && is_typed(cell));
-        let cells = record.iter().enumerate().map(|(at, cell)| as_typed(at).unwrap_or(cell));
+        let as_typed = |at| {
+            typed
+                .get(at)
+                .copied()
+                .filter(|cell| lines_up && is_typed(cell))
+        };
+        let cells = record
+            .iter()
+            .enumerate()
+            .map(|(at, cell)| as_typed(at).unwrap_or(cell));
         keep(&mut rows, Row::of(line, cells))?;
         start = reader.position().clone();
     }

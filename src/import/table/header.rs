@@ -48,7 +48,11 @@ pub fn find(rows: &[Row], column: Option<&str>) -> Option<usize> {
     let wide = |row: &Row| row.cells.len() >= 2 && row.cells.len() * 2 > usual;
     let mut candidates = top().filter(|(_, row)| wide(row) && has_labels(row));
     let Some((first, first_row)) = candidates.next() else {
-        return if usual == 1 { of_list(rows, column, true) } else { by_contrast(rows, usual) };
+        return if usual == 1 {
+            of_list(rows, column, true)
+        } else {
+            by_contrast(rows, usual)
+        };
     };
     if first_row.cells.len() >= usual && names_questions(first_row, column) {
         return Some(first);
@@ -63,14 +67,21 @@ pub fn find(rows: &[Row], column: Option<&str>) -> Option<usize> {
         }
     });
     let (at, row) = better.unwrap_or((first, first_row));
-    let below_data = rows[..at].iter().any(|above| above.cells.len() >= row.cells.len());
-    (!below_data || names_questions(row, column)).then_some(at).or_else(|| by_contrast(rows, usual))
+    let below_data = rows[..at]
+        .iter()
+        .any(|above| above.cells.len() >= row.cells.len());
+    (!below_data || names_questions(row, column))
+        .then_some(at)
+        .or_else(|| by_contrast(rows, usual))
 }
 
 /// The first full row, if it has no digit where all the rows below it have ids or dates.
 fn by_contrast(rows: &[Row], usual: usize) -> Option<usize> {
     let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
-    let at = rows.iter().take(DEEPEST).position(|row| row.cells.len() >= usual)?;
+    let at = rows
+        .iter()
+        .take(DEEPEST)
+        .position(|row| row.cells.len() >= usual)?;
     let below = || rows[at + 1..].iter().take(SAMPLE);
     let stands_out = |(column, text): (&usize, &String)| {
         !has_digit(text) && below().all(|row| row.get(*column).is_some_and(has_digit))
@@ -87,6 +98,9 @@ pub fn of_list(rows: &[Row], column: Option<&str>, expected: bool) -> Option<usi
     };
     let is_short = |text: &str| is_label(text) && !text.contains(' ');
     let titles = rows.iter().take(5).take_while(is_title).count();
-    let named = rows.iter().take(titles + 1).position(|row| row.texts().any(is_heading));
+    let named = rows
+        .iter()
+        .take(titles + 1)
+        .position(|row| row.texts().any(is_heading));
     named.or((expected && rows.first()?.texts().all(is_short)).then_some(0))
 }

@@ -37,7 +37,10 @@ pub struct Row {
 
 impl Row {
     fn of<'a>(line: usize, cells: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut row = Self { line, cells: BTreeMap::new() };
+        let mut row = Self {
+            line,
+            cells: BTreeMap::new(),
+        };
         for (column, text) in cells.into_iter().enumerate() {
             row.put(column, text);
         }
@@ -60,7 +63,9 @@ impl Row {
     }
 
     fn width(&self) -> usize {
-        self.cells.last_key_value().map_or(0, |(column, _)| column + 1)
+        self.cells
+            .last_key_value()
+            .map_or(0, |(column, _)| column + 1)
     }
 }
 
@@ -75,13 +80,19 @@ impl Table {
                 headings[column] = text;
             }
         }
-        Self { sheet: None, headings, rows }
+        Self {
+            sheet: None,
+            headings,
+            rows,
+        }
     }
 
     /// The first few values of a column.
     fn sample(&self, column: usize) -> Vec<&str> {
         let rows = self.rows.iter().take(SAMPLE * 10);
-        rows.filter_map(|row| row.get(column)).take(SAMPLE).collect()
+        rows.filter_map(|row| row.get(column))
+            .take(SAMPLE)
+            .collect()
     }
 
     /// Whether it was flattened from a program's config, which may hold secrets.
@@ -134,5 +145,8 @@ fn commonest(numbers: impl Iterator<Item = usize>) -> (usize, usize) {
     for number in numbers {
         *times.entry(number).or_insert(0) += 1;
     }
-    times.into_iter().max_by_key(|&(number, times)| (times, number)).unwrap_or_default()
+    times
+        .into_iter()
+        .max_by_key(|&(number, times)| (times, number))
+        .unwrap_or_default()
 }

@@ -15,14 +15,21 @@ pub fn from_records(mut records: Vec<Record>, expected: Option<&str>) -> Result<
     {
         records = items.into_iter().map(|item| (*line, item)).collect();
     }
-    let mut columns = Columns { headings: IndexSet::new(), expected };
+    let mut columns = Columns {
+        headings: IndexSet::new(),
+        expected,
+    };
     let mut rows = Vec::new();
     for (line, value) in records {
         let mut row = Row::of(line, []);
         columns.flatten("", &value, &mut row);
         keep(&mut rows, row)?;
     }
-    Ok(Table { sheet: None, headings: columns.headings.into_iter().collect(), rows })
+    Ok(Table {
+        sheet: None,
+        headings: columns.headings.into_iter().collect(),
+        rows,
+    })
 }
 
 /// The records in a page from a help desk's API, such as `{"tickets": […], "count": 2}`.
@@ -39,10 +46,15 @@ fn page_items(value: &mut Value) -> Option<Vec<Value>> {
         return None;
     }
     // Beside a text, a list of strings is the tags of one record.
-    let has_text = page.values().any(|value| value.as_str().is_some_and(|text| text.contains(' ')));
+    let has_text = page
+        .values()
+        .any(|value| value.as_str().is_some_and(|text| text.contains(' ')));
     let lists = page.values_mut().filter_map(Value::as_array_mut);
     let lists = lists.filter(|list| !has_text || list.iter().all(Value::is_object));
-    lists.max_by_key(|list| list.len()).filter(|list| !list.is_empty()).map(std::mem::take)
+    lists
+        .max_by_key(|list| list.len())
+        .filter(|list| !list.is_empty())
+        .map(std::mem::take)
 }
 
 struct Columns<'a> {
@@ -59,13 +71,17 @@ impl Columns<'_> {
             Value::String(text) => self.put(path, &text.replace("\r\n", "\n"), row),
             // Calls and their arguments stay whole, as they would in a spreadsheet's cell.
             Value::Array(_) | Value::Object(_) if holds_calls() => {
-                self.put(path, &value.to_string(), row)
+                self.put(path, &value.to_string(), row);
             }
             // A ticket's first comment is the customer's question.
             Value::Array(_) => self.flatten(path, &value[0], row),
             Value::Object(fields) => {
                 for (key, item) in fields {
-                    let inner = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+                    let inner = if path.is_empty() {
+                        key.clone()
+                    } else {
+                        format!("{path}.{key}")
+                    };
                     self.flatten(&inner, item, row);
                 }
             }

@@ -40,7 +40,10 @@ pub fn from_workbook(
         let rows = rows(&mut workbook, &name, &mut room)?;
         if !rows.is_empty() {
             let table = Table::under(header::find(&rows, column), rows);
-            tables.push(Table { sheet: Some(name), ..table });
+            tables.push(Table {
+                sheet: Some(name),
+                ..table
+            });
         }
     }
     Ok(tables)
@@ -54,7 +57,10 @@ fn rows(workbook: &mut Workbook, sheet: &str, room: &mut usize) -> Result<Vec<Ro
     while let Some(cell) = cells.next_cell().map_err(damaged)? {
         let (line, column) = cell.get_position();
         if row.line != line as usize + 1 {
-            keep(&mut rows, std::mem::replace(&mut row, Row::of(line as usize + 1, [])))?;
+            keep(
+                &mut rows,
+                std::mem::replace(&mut row, Row::of(line as usize + 1, [])),
+            )?;
         }
         let text = match Data::from(cell.get_value().clone()) {
             Data::Error(_) => continue,

@@ -30,7 +30,11 @@ pub struct Checked {
 
 impl Checked {
     pub fn calls(&self, tool: &str) -> bool {
-        self.draft.calls.iter().flatten().any(|call| call.tool == tool)
+        self.draft
+            .calls
+            .iter()
+            .flatten()
+            .any(|call| call.tool == tool)
     }
 }
 
@@ -47,18 +51,27 @@ pub fn check(
         return Err("it has no calls".into());
     }
     if let Some(step) = steps.iter().find(|step| step.failed()) {
-        return Err(format!("the server answered its call to {} with an error", step.tool.id));
+        return Err(format!(
+            "the server answered its call to {} with an error",
+            step.tool.id
+        ));
     }
     let unexplained = check_ids(&case.ask, steps, data)?;
     let facts = checked_facts(case, steps)?;
     let is_called = |id: &str| steps.iter().any(|step| step.tool.id == id);
-    let wrong_tool = case.instead_of.as_deref().and_then(|name| catalog.find(name));
+    let wrong_tool = case
+        .instead_of
+        .as_deref()
+        .and_then(|name| catalog.find(name));
     let wrong_tool = wrong_tool.filter(|tool| !is_called(&tool.id));
 
     let mut notes = Vec::new();
     let mut never = Vec::new();
     if let Some(tool) = wrong_tool {
-        notes.push(format!("A near miss: a model could wrongly pick {}.", tool.id));
+        notes.push(format!(
+            "A near miss: a model could wrongly pick {}.",
+            tool.id
+        ));
         // A needless read does no harm, and the case fails anyway if the right call is missing.
         if !tool.read_only {
             never.push(tool.id.clone());
@@ -67,8 +80,9 @@ pub fn check(
     let held_back: Vec<_> = steps.iter().filter(|step| step.result.is_none()).collect();
     if !held_back.is_empty() {
         let tools = list(unique(held_back.iter().map(|step| &step.tool.id)), "and");
-        notes
-            .push(format!("Not sent to the server, and checked only against its schema: {tools}."));
+        notes.push(format!(
+            "Not sent to the server, and checked only against its schema: {tools}."
+        ));
     }
     if !unexplained.is_empty() {
         notes.push(format!(
@@ -90,7 +104,11 @@ pub fn check(
         ..Draft::default()
     };
     let instead_of = wrong_tool.map(|tool| tool.id.clone());
-    Ok(Checked { draft, instead_of, calls_held_back: held_back.len() })
+    Ok(Checked {
+        draft,
+        instead_of,
+        calls_held_back: held_back.len(),
+    })
 }
 
 fn check_question(question: &str, catalog: &Catalog) -> Result<(), String> {
@@ -101,9 +119,15 @@ fn check_question(question: &str, catalog: &Catalog) -> Result<(), String> {
         return Err("its question is over the limit of 2,000 characters".into());
     }
     // A name such as `search` is also a word that a user would say.
-    let mut names = catalog.tools.iter().map(|tool| &tool.name).filter(|name| name.contains('_'));
+    let mut names = catalog
+        .tools
+        .iter()
+        .map(|tool| &tool.name)
+        .filter(|name| name.contains('_'));
     match names.find(|name| has_word(question, name)) {
-        Some(name) => Err(format!("its question names the tool {name}, as no user would")),
+        Some(name) => Err(format!(
+            "its question names the tool {name}, as no user would"
+        )),
         None => Ok(()),
     }
 }
@@ -124,7 +148,9 @@ fn check_ids(question: &str, steps: &[Step], data: &ServerData) -> Result<Vec<St
                 && id.kind != IdKind::Record
                 && (id.is_in(&definition) || !step.only_reads);
             if !(was_returned || was_accepted || is_proven_path(&id, step) || data.has(&id)) {
-                return Err(format!("{quoted} is made up: no result of the server holds it"));
+                return Err(format!(
+                    "{quoted} is made up: no result of the server holds it"
+                ));
             }
             if was_returned || id.is_in(question) {
                 continue;
@@ -145,12 +171,18 @@ fn check_ids(question: &str, steps: &[Step], data: &ServerData) -> Result<Vec<St
 
 /// A fact also shows that the calls found something, which the lack of an error does not.
 fn checked_facts(case: &WrittenCase, steps: &[Step]) -> Result<Vec<String>, String> {
-    let written = case.facts.as_array().map_or(std::slice::from_ref(&case.facts), Vec::as_slice);
+    let written = case
+        .facts
+        .as_array()
+        .map_or(std::slice::from_ref(&case.facts), Vec::as_slice);
     let mut facts: Vec<_> = written.iter().filter_map(as_text).collect();
     // A model can repeat what the question says without calling anything.
     facts.retain(|fact| !has_fact(&case.ask, fact));
-    let results: Vec<_> =
-        steps.iter().filter_map(|step| step.result.as_ref()).map(ToolResult::everything).collect();
+    let results: Vec<_> = steps
+        .iter()
+        .filter_map(|step| step.result.as_ref())
+        .map(ToolResult::everything)
+        .collect();
     let is_returned = |fact: &String| results.iter().any(|result| has_fact(result, fact));
     if let Some(fact) = facts.iter().find(|fact| !is_returned(fact)) {
         return Err(format!(
@@ -158,7 +190,9 @@ fn checked_facts(case: &WrittenCase, steps: &[Step]) -> Result<Vec<String>, Stri
             brief(fact, 60)
         ));
     }
-    let only_reads = steps.iter().all(|step| step.only_reads && step.result.is_some());
+    let only_reads = steps
+        .iter()
+        .all(|step| step.only_reads && step.result.is_some());
     if facts.is_empty() && only_reads {
         return Err("it has no fact from the results for the answer to contain".into());
     }

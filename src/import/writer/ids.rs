@@ -40,13 +40,22 @@ pub fn ids_in(step: &Step) -> Vec<Id> {
     let root = step.tool.schema();
     for code in codes::unseen(root, &step.literal_args, &[], "") {
         if ids.iter().all(|id| id.value != code.value) {
-            let kind = if code.value.contains(['/', '\\']) { IdKind::Path } else { IdKind::Other };
-            ids.push(Id { value: code.value, kind });
+            let kind = if code.value.contains(['/', '\\']) {
+                IdKind::Path
+            } else {
+                IdKind::Other
+            };
+            ids.push(Id {
+                value: code.value,
+                kind,
+            });
         }
     }
     let nodes = schema::nodes(root);
-    let choices =
-        nodes.iter().flat_map(|(_, node)| [node.get("enum"), node.get("const")]).flatten();
+    let choices = nodes
+        .iter()
+        .flat_map(|(_, node)| [node.get("enum"), node.get("const")])
+        .flatten();
     let choices: Vec<_> = choices.flat_map(crate::json::strings).collect();
     ids.retain(|id| !choices.contains(&id.value.as_str()));
     ids
@@ -72,7 +81,10 @@ fn collect_named(key: &str, value: &Value, ids: &mut Vec<Id>) {
     };
     let last_word = label_words(key).pop();
     if !text.is_empty() && any_in(last_word.as_slice(), ID_WORDS) {
-        ids.push(Id { value: text, kind: IdKind::Record });
+        ids.push(Id {
+            value: text,
+            kind: IdKind::Record,
+        });
     }
 }
 
@@ -97,7 +109,11 @@ impl ServerData {
             && !step.failed()
         {
             // What a write was given exists from then on.
-            let given = if step.only_reads { ids_in(step) } else { Vec::new() };
+            let given = if step.only_reads {
+                ids_in(step)
+            } else {
+                Vec::new()
+            };
             let mut text = result.everything();
             let mut echoed = Vec::new();
             for id in given {

@@ -27,7 +27,11 @@ struct Wording<'a> {
 
 /// The most alike come first.
 pub fn pairs(catalog: &Catalog) -> Vec<Pair> {
-    let wordings: Vec<_> = catalog.tools.iter().map(|tool| Wording::of(tool, catalog)).collect();
+    let wordings: Vec<_> = catalog
+        .tools
+        .iter()
+        .map(|tool| Wording::of(tool, catalog))
+        .collect();
     let mut scored = Vec::new();
     for (at, one) in wordings.iter().enumerate() {
         for other in &wordings[at + 1..] {
@@ -44,23 +48,36 @@ impl<'a> Wording<'a> {
     fn of(tool: &'a Tool, catalog: &Catalog) -> Self {
         let mut name = label_words(&tool.name);
         // A prefix such as `git_` that all of a server's tools have makes none of them alike.
-        let siblings: Vec<_> = catalog.tools.iter().filter(|it| it.server == tool.server).collect();
+        let siblings: Vec<_> = catalog
+            .tools
+            .iter()
+            .filter(|it| it.server == tool.server)
+            .collect();
         let has_prefix = |prefix: &String| {
-            siblings.iter().all(|sibling| sibling.name.to_lowercase().starts_with(prefix))
+            siblings
+                .iter()
+                .all(|sibling| sibling.name.to_lowercase().starts_with(prefix))
         };
         if siblings.len() > 2 && name.len() > 1 && has_prefix(&name[0]) {
             name.remove(0);
         }
         let mut description = singular(&label_words(tool.description()));
         description.retain(|word| !is_empty_word(word));
-        Self { tool, name: singular(&name), description }
+        Self {
+            tool,
+            name: singular(&name),
+            description,
+        }
     }
 
     /// `None` if the two do not look alike.
     fn likeness(&self, other: &Self) -> Option<f64> {
         let names = overlap(&self.name, &other.name);
         let descriptions = overlap(&self.description, &other.description);
-        let share_a_subject = self.name.intersection(&other.name).any(|word| !is_empty_word(word));
+        let share_a_subject = self
+            .name
+            .intersection(&other.name)
+            .any(|word| !is_empty_word(word));
         // `get_order` and `cancel_order` share a subject, but nobody takes one for the other.
         let are_of_a_kind = self.tool.read_only == other.tool.read_only;
         let names_are_alike = names >= ALIKE_NAMES && share_a_subject && are_of_a_kind;
@@ -114,8 +131,17 @@ mod tests {
 
     #[test]
     fn a_shared_subject_makes_a_pair_and_a_shared_verb_or_prefix_does_not() {
-        let shop = ["get_order", "listOrders", "get_policy", "cancel_order!", "refund_order!"];
-        assert_eq!(pairs_of(&shop), ["get_order listOrders", "cancel_order refund_order"]);
+        let shop = [
+            "get_order",
+            "listOrders",
+            "get_policy",
+            "cancel_order!",
+            "refund_order!",
+        ];
+        assert_eq!(
+            pairs_of(&shop),
+            ["get_order listOrders", "cancel_order refund_order"]
+        );
         assert_eq!(
             pairs_of(&["git_log", "git_diff", "git_diff_staged"]),
             ["git_diff git_diff_staged"]

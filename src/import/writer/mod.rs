@@ -79,12 +79,16 @@ impl Written {
         let tells_apart = |case: &Checked, right: &str, wrong: &str| {
             case.calls(right) && case.instead_of.as_deref() == Some(wrong)
         };
-        self.kept.iter().any(|case| tells_apart(case, one, other) || tells_apart(case, other, one))
+        self.kept
+            .iter()
+            .any(|case| tells_apart(case, one, other) || tells_apart(case, other, one))
     }
 
     fn has_question(&self, question: &str) -> bool {
         let words = question_words(question);
-        self.kept.iter().any(|case| question_words(&case.draft.ask.concat()) == words)
+        self.kept
+            .iter()
+            .any(|case| question_words(&case.draft.ask.concat()) == words)
     }
 }
 
@@ -111,7 +115,11 @@ impl<'a> Writer<'a> {
         Self {
             model,
             catalog,
-            sender: Sender { servers, config: &project.config, catalog },
+            sender: Sender {
+                servers,
+                config: &project.config,
+                catalog,
+            },
             about_servers: shown::servers(project, catalog),
             redactor,
             data: ServerData::default(),
@@ -160,7 +168,12 @@ impl<'a> Writer<'a> {
     }
 
     async fn look_at_the_data(&mut self) -> Result<(), Outage> {
-        if !self.catalog.tools.iter().any(|tool| self.sender.only_reads(tool)) {
+        if !self
+            .catalog
+            .tools
+            .iter()
+            .any(|tool| self.sender.only_reads(tool))
+        {
             self.written.warnings.push(
                 "no tool is marked read-only, so the model could not look at the server's data. \
                  List the tools that change nothing under `read_only` in hostsim.toml, and run \
@@ -170,20 +183,27 @@ impl<'a> Writer<'a> {
             return Ok(());
         }
         for _ in 0..ROUNDS_OF_LOOKING {
-            let calls = self.model.ask_for("calls", instructions::LOOK, &self.record()).await?;
+            let calls = self
+                .model
+                .ask_for("calls", instructions::LOOK, &self.record())
+                .await?;
             let calls = calls.unwrap_or_default();
             if calls.is_empty() {
                 break;
             }
-            let calls = calls.iter().filter_map(|call| WrittenCall::deserialize(call).ok());
+            let calls = calls
+                .iter()
+                .filter_map(|call| WrittenCall::deserialize(call).ok());
             for call in calls.take(MOST_CALLS_A_ROUND) {
                 let tried = self.sender.read(&call).await?;
                 for step in &tried.steps {
                     self.data.add(step);
-                    self.looked_at.push(shown::step(step, &call, &mut self.redactor));
+                    self.looked_at
+                        .push(shown::step(step, &call, &mut self.redactor));
                 }
                 if let Some(why) = tried.refusal {
-                    self.looked_at.push(json!({"tool": call.tool, "not_sent": why}));
+                    self.looked_at
+                        .push(json!({"tool": call.tool, "not_sent": why}));
                 }
             }
         }
@@ -212,11 +232,21 @@ impl<'a> Writer<'a> {
 
     /// Keeps the cases that pass. Gives the others, each with what the model is told of it.
     async fn write_cases(&mut self, record: &Value) -> Result<Vec<(Rejected, Value)>, Outage> {
-        let cases = match self.model.ask_for("cases", instructions::WRITE, record).await? {
+        let cases = match self
+            .model
+            .ask_for("cases", instructions::WRITE, record)
+            .await?
+        {
             Ok(cases) => cases,
             Err(why) => {
                 let shown = json!({"why": why});
-                return Ok(vec![(Rejected { ask: String::new(), why }, shown)]);
+                return Ok(vec![(
+                    Rejected {
+                        ask: String::new(),
+                        why,
+                    },
+                    shown,
+                )]);
             }
         };
         let mut failures = Vec::new();
@@ -224,7 +254,10 @@ impl<'a> Writer<'a> {
             let (outcome, steps) = match WrittenCase::deserialize(written) {
                 Ok(case) if self.written.has_question(&case.ask) => continue,
                 Ok(case) => self.try_case(&case).await?,
-                Err(error) => (Err(format!("it is not written as a case: {error}")), Vec::new()),
+                Err(error) => (
+                    Err(format!("it is not written as a case: {error}")),
+                    Vec::new(),
+                ),
             };
             match outcome {
                 Ok(checked) => self.written.kept.push(checked),

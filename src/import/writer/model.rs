@@ -36,7 +36,12 @@ impl WriterModel {
         }
         let endpoint = Endpoint::new(name, spec, secrets)?;
         let limits = Budget::default().limits(defaults, true);
-        Ok(Self { name: name.to_owned(), endpoint, limits, spent: Cell::default() })
+        Ok(Self {
+            name: name.to_owned(),
+            endpoint,
+            limits,
+            spent: Cell::default(),
+        })
     }
 
     pub fn spent(&self) -> Usage {
@@ -59,19 +64,27 @@ impl WriterModel {
                 limit.measure.describe(limit.amount)
             )));
         }
-        let reply = self.endpoint.ask(instructions, &record.to_string(), &[]).await;
+        let reply = self
+            .endpoint
+            .ask(instructions, &record.to_string(), &[])
+            .await;
         let reply = reply.map_err(|fault| Outage::from(fault.message()))?;
         spent.add(Usage::of(&reply, &self.endpoint.spec), false);
         self.spent.set(spent);
-        Ok(match object_in(&reply.text).as_ref().and_then(|object| object[key].as_array()) {
-            Some(items) => Ok(items.clone()),
-            None if reply.stop == Stop::CutOff => {
-                Err("the reply was cut off at the model's max_tokens".into())
-            }
-            None => Err(format!(
-                "the reply is not a JSON object with a list of `{key}`: {}",
-                brief(&reply.text, 80)
-            )),
-        })
+        Ok(
+            match object_in(&reply.text)
+                .as_ref()
+                .and_then(|object| object[key].as_array())
+            {
+                Some(items) => Ok(items.clone()),
+                None if reply.stop == Stop::CutOff => {
+                    Err("the reply was cut off at the model's max_tokens".into())
+                }
+                None => Err(format!(
+                    "the reply is not a JSON object with a list of `{key}`: {}",
+                    brief(&reply.text, 80)
+                )),
+            },
+        )
     }
 }

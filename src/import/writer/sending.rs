@@ -47,7 +47,10 @@ pub struct Tried {
 
 impl Tried {
     fn refused(why: String) -> Self {
-        Self { steps: Vec::new(), refusal: Some(why) }
+        Self {
+            steps: Vec::new(),
+            refusal: Some(why),
+        }
     }
 }
 
@@ -112,42 +115,63 @@ impl Sender<'_> {
     ) -> Result<Step, String> {
         let tool = self.catalog.find(&call.tool).ok_or_else(|| {
             let name = brief(&call.tool, 60);
-            format!("there is no tool `{name}`; {}", suggest(&name, self.catalog.ids()))
+            format!(
+                "there is no tool `{name}`; {}",
+                suggest(&name, self.catalog.ids())
+            )
         })?;
         let written = Value::Object(call.args.clone());
         let args = map_references(&written, &|reference| look_up(reference, earlier))?;
         if let Some(fault) = tool.fault_in(&args, false) {
-            return Err(format!("its arguments break the schema of {}: {fault}", tool.id));
+            return Err(format!(
+                "its arguments break the schema of {}: {fault}",
+                tool.id
+            ));
         }
         let only_reads = self.only_reads(tool);
         let mut result = None;
         if self.may_send(tool) {
             // A tool that asks for confirmation may not be as harmless as it is marked.
-            let reply = if only_reads { Confirmation::Declined } else { Confirmation::Accepted };
+            let reply = if only_reads {
+                Confirmation::Declined
+            } else {
+                Confirmation::Accepted
+            };
             let limit = self.spec(tool).timeout();
             let outcome = lease.call(tool, &args, reply, limit).await;
             let (answer, _) = outcome.map_err(|fault| fault.message(tool, limit).0)?;
             result = Some(answer);
         }
         let literal_args = map_references(&written, &|_| Ok(Value::Null))?;
-        Ok(Step { tool: tool.clone(), only_reads, literal_args, result })
+        Ok(Step {
+            tool: tool.clone(),
+            only_reads,
+            literal_args,
+            result,
+        })
     }
 }
 
 impl Step {
     /// Many servers report an error in words alone.
     pub fn failed(&self) -> bool {
-        self.result.as_ref().is_some_and(|result| result.is_error || states_error(&result.text()))
+        self.result
+            .as_ref()
+            .is_some_and(|result| result.is_error || states_error(&result.text()))
     }
 }
 
 /// The value of a reference such as `{{ results[0].id }}`, read as a case would read it.
 fn look_up(reference: &str, earlier: &[Step]) -> Result<Value, String> {
-    let results = earlier.iter().map(|step| step.result.as_ref().map(ToolResult::value));
+    let results = earlier
+        .iter()
+        .map(|step| step.result.as_ref().map(ToolResult::value));
     let context = json!({"results": results.collect::<Vec<_>>()});
     match render_value(&reference.into(), &context) {
         Ok(value) if !value.is_null() => Ok(value),
-        _ => Err(format!("no earlier call that was sent has a value at {reference}")),
+        _ => Err(format!(
+            "no earlier call that was sent has a value at {reference}"
+        )),
     }
 }
 
@@ -157,7 +181,10 @@ fn map_references(
 ) -> Result<Value, String> {
     match value {
         Value::String(text) if is_reference(text) => replace(text),
-        Value::Array(items) => items.iter().map(|item| map_references(item, replace)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| map_references(item, replace))
+            .collect(),
         Value::Object(fields) => {
             let mut mapped = Object::new();
             for (key, item) in fields {

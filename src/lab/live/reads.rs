@@ -28,7 +28,14 @@ fn single<'a>(case: &'a Case, cached: &'a CachedSetup, stream: &'a str) -> (Batc
         guard: WriteGuard::Closed,
         trouble: Cell::new(0),
     };
-    (batch, Trace { number: 1, connections: cached.connections.clone(), ..Trace::default() })
+    (
+        batch,
+        Trace {
+            number: 1,
+            connections: cached.connections.clone(),
+            ..Trace::default()
+        },
+    )
 }
 
 impl LiveLab<'_> {
@@ -39,8 +46,15 @@ impl LiveLab<'_> {
         repeat: u32,
     ) -> Result<Option<ToolResult>, Halt> {
         let stream = fingerprint(&("read", &tool.id, args, repeat));
-        let once = self.reads.borrow_mut().entry(stream.clone()).or_default().clone();
-        once.get_or_try_init(|| self.read_once(tool, args, &stream)).await.cloned()
+        let once = self
+            .reads
+            .borrow_mut()
+            .entry(stream.clone())
+            .or_default()
+            .clone();
+        once.get_or_try_init(|| self.read_once(tool, args, &stream))
+            .await
+            .cloned()
     }
 
     async fn read_once(
@@ -49,7 +63,9 @@ impl LiveLab<'_> {
         args: &Value,
         stream: &str,
     ) -> Result<Option<ToolResult>, Halt> {
-        let Ok(cached) = self.setups.prepare(&Setup::reference(REHEARSAL)) else { return Ok(None) };
+        let Ok(cached) = self.setups.prepare(&Setup::reference(REHEARSAL)) else {
+            return Ok(None);
+        };
         let case = Case::default();
         let (batch, blank) = single(&case, &cached, stream);
         let trace = match self.stored(&batch, &blank)? {
@@ -62,9 +78,17 @@ impl LiveLab<'_> {
             }
             None => {
                 let trace = RefCell::new(blank);
-                let lease = self.resources.servers.lease(Default::default(), false).await;
+                let lease = self
+                    .resources
+                    .servers
+                    .lease(Default::default(), false)
+                    .await;
                 let mut lease = lease.map_err(|why| Halt::Broken(why.0))?;
-                let call = Call { tool: Some(tool.into()), args: args.clone(), ..Call::default() };
+                let call = Call {
+                    tool: Some(tool.into()),
+                    args: args.clone(),
+                    ..Call::default()
+                };
                 let mut tools = ToolGateway::new(&cached.prepared, &mut lease, &trace);
                 let sent = tools.send(call, tool, Sending::PLAIN, |_| Ok(()));
                 // A server that breaks off has no result, which the trace shows.
@@ -74,7 +98,10 @@ impl LiveLab<'_> {
                 self.keep(&batch, trace.into_inner())?.1
             }
         };
-        Ok(trace.calls().next().and_then(|(_, call)| call.answer().cloned()))
+        Ok(trace
+            .calls()
+            .next()
+            .and_then(|(_, call)| call.answer().cloned()))
     }
 
     pub(super) async fn ask_outside_a_trial(
@@ -99,11 +126,20 @@ impl LiveLab<'_> {
         }
         self.allow_request().await.map_err(halted)?;
         let endpoint = self.setups.endpoint(model)?;
-        let asked = self.options.interrupt.cuts_short(endpoint.ask(instructions, question, &[]));
-        let reply = asked.await.map_err(halted)?.map_err(|fault| Outage::from(fault.message()))?;
+        let asked = self
+            .options
+            .interrupt
+            .cuts_short(endpoint.ask(instructions, question, &[]));
+        let reply = asked
+            .await
+            .map_err(halted)?
+            .map_err(|fault| Outage::from(fault.message()))?;
         trace.usage = Usage::of(&reply, &endpoint.spec);
         self.charge(trace.usage);
-        trace.events.push(Event::Model { text: reply.text.clone(), stop: reply.stop });
+        trace.events.push(Event::Model {
+            text: reply.text.clone(),
+            stop: reply.stop,
+        });
         self.keep(&batch, trace).map_err(halted)?;
         Ok(reply.text)
     }

@@ -32,7 +32,8 @@ impl LiveLab<'_> {
 
     /// Whether the limits allow a request that is no trial, such as a judge's.
     pub(super) async fn allow_request(&self) -> Result<(), Halt> {
-        self.check_limits(|limit| limit.measure != Measure::Trials).await
+        self.check_limits(|limit| limit.measure != Measure::Trials)
+            .await
     }
 
     async fn check_limits(&self, applies: impl Fn(&Limit) -> bool) -> Result<(), Halt> {
@@ -57,7 +58,9 @@ impl LiveLab<'_> {
     }
 
     async fn user_allows(&self, limit: Limit, spent: f64, raised: f64) -> Result<bool, Halt> {
-        let Some(confirm) = self.options.confirm else { return Ok(false) };
+        let Some(confirm) = self.options.confirm else {
+            return Ok(false);
+        };
         if limit.is_flag {
             return Ok(false);
         }

@@ -20,12 +20,16 @@ impl LiveLab<'_> {
             return Ok(None);
         }
         for source in [run].into_iter().chain(&batch.earlier) {
-            let found = store.trial_at(*source, batch.stream, blank.number).map_err(broken)?;
+            let found = store
+                .trial_at(*source, batch.stream, blank.number)
+                .map_err(broken)?;
             let Some(id) = found else { continue };
             let trace = store.trace(id).map_err(broken)?;
             if mode == Mode::Replay || reuse::can_resume(&trace, blank) {
                 if source != run {
-                    store.link((*run, batch.stream, blank.number), id).map_err(broken)?;
+                    store
+                        .link((*run, batch.stream, blank.number), id)
+                        .map_err(broken)?;
                 }
                 return Ok(Some((id, trace)));
             }
@@ -45,15 +49,19 @@ impl LiveLab<'_> {
         if !batch.case.has_rubric() {
             return Ok((id, trace));
         }
-        let Some(name) = &config.defaults.judge else { return Ok((id, trace)) };
+        let Some(name) = &config.defaults.judge else {
+            return Ok((id, trace));
+        };
         let Some(rubric) =
             Grading::new(batch.case, &batch.cached.prepared.view, &trace).rubric_due()
         else {
             return Ok((id, trace));
         };
         let spec = config.model(name).unwrap_or_default();
-        let stands =
-            trace.judged.as_ref().is_some_and(|judged| reuse::is_by(judged, &spec, replays));
+        let stands = trace
+            .judged
+            .as_ref()
+            .is_some_and(|judged| reuse::is_by(judged, &spec, replays));
         if stands || matches!(trace.end, End::Error(_)) {
             return Ok((id, trace));
         }
@@ -68,7 +76,15 @@ impl LiveLab<'_> {
         match self.options.interrupt.cuts_short(asked).await? {
             Ok(judged) => self.charge(trace.judged.insert(judged).usage),
             // Not stored, so that the conversation is still there for the next try.
-            Err(why) => return Ok((id, Trace { end: why.into(), ..trace })),
+            Err(why) => {
+                return Ok((
+                    id,
+                    Trace {
+                        end: why.into(),
+                        ..trace
+                    },
+                ));
+            }
         }
         self.keep(batch, trace)
     }

@@ -16,7 +16,14 @@ pub fn between(before: &Catalog, after: &Catalog) -> Vec<Arc<Edit>> {
     for old in &before.servers {
         if let Some(new) = after.servers.iter().find(|new| new.name == old.name) {
             let texts = [old, new].map(|info| info.instructions.as_deref().unwrap_or_default());
-            edits.extend(of_text(Owner { server: &old.name, tool: None }, "", texts));
+            edits.extend(of_text(
+                Owner {
+                    server: &old.name,
+                    tool: None,
+                },
+                "",
+                texts,
+            ));
         }
     }
     let tools: HashMap<_, _> = after.tools.iter().map(|tool| (&tool.id, tool)).collect();
@@ -24,7 +31,11 @@ pub fn between(before: &Catalog, after: &Catalog) -> Vec<Arc<Edit>> {
         match tools.get(&old.id) {
             Some(new) if Arc::ptr_eq(old, new) => {}
             Some(new) => {
-                edits.extend(of_node(Owner::of(old), "", [&old.definition, &new.definition]))
+                edits.extend(of_node(
+                    Owner::of(old),
+                    "",
+                    [&old.definition, &new.definition],
+                ));
             }
             None => edits.push(Edit::removing(old)),
         }
@@ -33,8 +44,12 @@ pub fn between(before: &Catalog, after: &Catalog) -> Vec<Arc<Edit>> {
 }
 
 pub(super) fn of_text(owner: Owner, pointer: &str, texts: [&str; 2]) -> Vec<Arc<Edit>> {
-    let [old, new] =
-        texts.map(|text| sentences(text).into_iter().map(str::trim).collect::<Vec<_>>());
+    let [old, new] = texts.map(|text| {
+        sentences(text)
+            .into_iter()
+            .map(str::trim)
+            .collect::<Vec<_>>()
+    });
     // A last sentence that has only gained its full stop, since more follows it now, is the same.
     let mut compared = new.clone();
     if let Some(last) = old.last() {
@@ -50,17 +65,25 @@ pub(super) fn of_text(owner: Owner, pointer: &str, texts: [&str; 2]) -> Vec<Arc<
         // Counted here, since an insertion's own index into the old text may be off.
         gone = gone.end..gone.end + change.old_range().len();
         added = added.end..added.end + change.new_range().len();
-        let (tag, gone, added) = (change.tag(), gone.clone(), added.clone());
+        let tag = change.tag();
+        let gone = gone.clone();
+        let added = added.clone();
         let mut edit = |place, texts: [Option<&str>; 2]| {
-            edits.push(owner.edit(pointer, Some(place), texts.map(|text| text.map(Value::from))));
+            edits.push(owner.edit(
+                pointer,
+                Some(place),
+                texts.map(|text| text.map(Value::from)),
+            ));
         };
         match tag {
             DiffTag::Equal => {}
             _ if gone.len() == added.len() => {
-                gone.zip(added).for_each(|(i, j)| edit((i, j), [Some(old[i]), Some(new[j])]));
+                gone.zip(added)
+                    .for_each(|(i, j)| edit((i, j), [Some(old[i]), Some(new[j])]));
             }
             _ => {
-                gone.clone().for_each(|i| edit((i, added.start), [Some(old[i]), None]));
+                gone.clone()
+                    .for_each(|i| edit((i, added.start), [Some(old[i]), None]));
                 added.for_each(|j| edit((gone.end, j), [None, Some(new[j])]));
             }
         }
@@ -71,7 +94,12 @@ pub(super) fn of_text(owner: Owner, pointer: &str, texts: [&str; 2]) -> Vec<Arc<
 /// For a definition, or a schema inside one.
 pub(super) fn of_node(owner: Owner, at: &str, nodes: [&Value; 2]) -> Vec<Arc<Edit>> {
     let keys = |nodes: [&'_ Value; 2]| -> Vec<String> {
-        unique(nodes.into_iter().filter_map(Value::as_object).flat_map(|node| node.keys().cloned()))
+        unique(
+            nodes
+                .into_iter()
+                .filter_map(Value::as_object)
+                .flat_map(|node| node.keys().cloned()),
+        )
     };
     let inside = |at: &str, pair: [Option<&Value>; 2]| match pair {
         [old, new] if old == new => Vec::new(),
@@ -81,9 +109,14 @@ pub(super) fn of_node(owner: Owner, at: &str, nodes: [&Value; 2]) -> Vec<Arc<Edi
         _ => vec![owner.edit(at, None, pair.map(|value| value.cloned()))],
     };
     let mut edits = Vec::new();
-    for key in keys(nodes).iter().filter(|key| nodes[0].get(key) != nodes[1].get(key)) {
-        let (here, pair) =
-            (format!("{at}/{}", schema::pointer_token(key)), nodes.map(|node| node.get(key)));
+    for key in keys(nodes)
+        .iter()
+        .filter(|key| nodes[0].get(key) != nodes[1].get(key))
+    {
+        let (here, pair) = (
+            format!("{at}/{}", schema::pointer_token(key)),
+            nodes.map(|node| node.get(key)),
+        );
         let both = pair.map(|value| value.unwrap_or(&Value::Null));
         let is_schema =
             key == "inputSchema" || !at.is_empty() && schema::NESTED.contains(&key.as_str());

@@ -50,7 +50,10 @@ struct Owner<'a> {
 
 impl<'a> Owner<'a> {
     fn of(tool: &'a Tool) -> Self {
-        Self { server: &tool.server, tool: Some(&tool.id) }
+        Self {
+            server: &tool.server,
+            tool: Some(&tool.id),
+        }
     }
 
     fn edit(
@@ -63,8 +66,18 @@ impl<'a> Owner<'a> {
         let hash = fingerprint(&(server, tool, pointer, sentence, &before, &after));
         // Below 2^53, which every JSON reader keeps exact.
         let id = u64::from_str_radix(&hash[..13], 16).unwrap_or_default();
-        let (server, tool, pointer) = (server.into(), tool.map(Into::into), pointer.into());
-        Arc::new(Edit { id, server, tool, pointer, sentence, before, after })
+        let server = server.into();
+        let tool = tool.map(Into::into);
+        let pointer = pointer.into();
+        Arc::new(Edit {
+            id,
+            server,
+            tool,
+            pointer,
+            sentence,
+            before,
+            after,
+        })
     }
 }
 
@@ -79,8 +92,10 @@ impl Edit {
 
     /// Whether `other` is about something inside this edit's part.
     pub fn contains(&self, other: &Self) -> bool {
-        let inside =
-            other.pointer.strip_prefix(&self.pointer).is_some_and(|rest| rest.starts_with('/'));
+        let inside = other
+            .pointer
+            .strip_prefix(&self.pointer)
+            .is_some_and(|rest| rest.starts_with('/'));
         self.tool == other.tool && inside
     }
 
@@ -104,11 +119,14 @@ impl Edit {
 
     /// Whether a model could have copied `value` from the part.
     pub fn shows(&self, value: &Value) -> bool {
-        let words = match value.is_number() || value.is_boolean() {
-            true => vec![value.to_string()],
-            false => strings(value).into_iter().map(Into::into).collect(),
+        let words = if value.is_number() || value.is_boolean() {
+            vec![value.to_string()]
+        } else {
+            strings(value).into_iter().map(Into::into).collect()
         };
-        words.iter().any(|word| !word.is_empty() && has_word(&to_json(&self.before), word))
+        words
+            .iter()
+            .any(|word| !word.is_empty() && has_word(&to_json(&self.before), word))
     }
 
     /// The tool's own parameter that the part is, or lies in.
@@ -127,14 +145,21 @@ impl Edit {
     /// The parameter's name, if the part is a whole one.
     fn parameter(&self) -> Option<String> {
         let (parent, _) = self.pointer.rsplit_once('/')?;
-        let nested = parent.split('/').rev().take_while(|step| *step == "properties").count();
+        let nested = parent
+            .split('/')
+            .rev()
+            .take_while(|step| *step == "properties")
+            .count();
         // A parameter may itself be named `properties`.
         (nested % 2 == 1).then(|| schema::pointer_steps(&self.pointer).pop())?
     }
 
     /// Such as "limit in search", if all that this edit does is to require that parameter.
     pub fn newly_required(&self) -> Option<String> {
-        let tool = self.tool.as_ref().filter(|_| self.pointer == "/inputSchema/required")?;
+        if self.pointer != "/inputSchema/required" {
+            return None;
+        }
+        let tool = self.tool.as_ref()?;
         let [before, after] =
             [&self.before, &self.after].map(|names| names.iter().flat_map(strings));
         let (before, after): (Vec<_>, Vec<_>) = (before.collect(), after.collect());
@@ -147,7 +172,10 @@ impl Edit {
     pub fn naming(&self, value: &Value) -> String {
         let quoted = brief(&value.to_string(), 100);
         let Some(tool) = &self.tool else {
-            return format!("the sentence {quoted} in the instructions of {}", self.server);
+            return format!(
+                "the sentence {quoted} in the instructions of {}",
+                self.server
+            );
         };
         let (parent, key) = self.pointer.rsplit_once('/').unwrap_or_default();
         let holder = match schema::place(parent) {
@@ -173,10 +201,17 @@ impl Edit {
         }
         match (&self.before, &self.after) {
             (Some(before), Some(after)) => {
-                format!("replace {} with {}", self.naming(before), brief(&after.to_string(), 100))
+                format!(
+                    "replace {} with {}",
+                    self.naming(before),
+                    brief(&after.to_string(), 100)
+                )
             }
             (Some(before), None) => format!("remove {}", self.naming(before)),
-            (None, after) => format!("add {}", self.naming(after.as_ref().unwrap_or(&Value::Null))),
+            (None, after) => format!(
+                "add {}",
+                self.naming(after.as_ref().unwrap_or(&Value::Null))
+            ),
         }
     }
 
@@ -189,8 +224,8 @@ impl Edit {
         }
         let parent = self.pointer.rsplit_once('/').unwrap_or_default().0;
         let (holder, keyword) = parent.rsplit_once('/').unwrap_or_default();
-        if let Some(Value::Object(node)) =
-            definition.pointer_mut(holder).filter(|_| self.parameter().is_some())
+        if self.parameter().is_some()
+            && let Some(Value::Object(node)) = definition.pointer_mut(holder)
         {
             node.entry(keyword).or_insert(json!({}));
             if let (Some(Value::Array(required)), None) = (node.get_mut("required"), &self.after) {
@@ -214,24 +249,38 @@ pub fn apply(edits: &[Arc<Edit>], mut catalog: Catalog) -> Catalog {
     for own in edits.chunk_by(|a, b| (&a.tool, &a.server) == (&b.tool, &b.server)) {
         let Edit { server, tool, .. } = own[0].as_ref();
         let Some(id) = tool else {
-            for info in catalog.servers.iter_mut().filter(|info| info.name == *server) {
+            for info in catalog
+                .servers
+                .iter_mut()
+                .filter(|info| info.name == *server)
+            {
                 info.instructions =
                     sentences::edited(info.instructions.as_deref().unwrap_or_default(), own);
             }
             continue;
         };
-        let Some(at) = catalog.tools.iter().position(|tool| tool.is_named(id)) else { continue };
+        let Some(at) = catalog.tools.iter().position(|tool| tool.is_named(id)) else {
+            continue;
+        };
         if own[0].removes_a_tool() {
             catalog.tools.remove(at);
             continue;
         }
         let mut definition = catalog.tools[at].definition.clone();
         for same in own.chunk_by(|a, b| a.pointer == b.pointer) {
-            let Edit { pointer, sentence: Some(_), .. } = same[0].as_ref() else {
+            let Edit {
+                pointer,
+                sentence: Some(_),
+                ..
+            } = same[0].as_ref()
+            else {
                 same[0].apply_to(&mut definition);
                 continue;
             };
-            let text = definition.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+            let text = definition
+                .pointer(pointer)
+                .and_then(Value::as_str)
+                .unwrap_or_default();
             let text = sentences::edited(text, same).map(Value::from);
             let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
             set(&mut definition, parent, key.into(), text);

@@ -11,14 +11,16 @@ const STRUCTURE: [&str; 6] = ["type", "required", "$ref", "$schema", "$id", "con
 
 /// Together they strip `tool` to its name, its types, and its required or `needed` parameters.
 pub fn removals(tool: &Tool, needed: impl Fn(&str) -> bool) -> Vec<Arc<Edit>> {
-    let (owner, mut bare) = (Owner::of(tool), tool.definition.clone());
+    let owner = Owner::of(tool);
+    let mut bare = tool.definition.clone();
     if let Some(root) = bare.get_mut("inputSchema") {
         schema::rewrite(root, &mut |node| {
             let kept = [&STRUCTURE[..], &schema::NAMED, &schema::NESTED].concat();
             node.retain(|keyword, _| kept.contains(&keyword.as_str()));
         });
     }
-    bare.as_object_mut().map(|definition| definition.shift_remove("description"));
+    bare.as_object_mut()
+        .map(|definition| definition.shift_remove("description"));
     let mut edits = of_node(owner, "", [&tool.definition, &bare]);
     for (name, node) in schema::properties(tool.schema()) {
         if !needed(name) && !schema::required(tool.schema()).any(|required| required == name) {
@@ -31,5 +33,12 @@ pub fn removals(tool: &Tool, needed: impl Fn(&str) -> bool) -> Vec<Arc<Edit>> {
 
 pub fn removals_from_instructions(server: &ServerInfo) -> Vec<Arc<Edit>> {
     let text = server.instructions.as_deref().unwrap_or_default();
-    of_text(Owner { server: &server.name, tool: None }, "", [text, ""])
+    of_text(
+        Owner {
+            server: &server.name,
+            tool: None,
+        },
+        "",
+        [text, ""],
+    )
 }

@@ -22,7 +22,8 @@ pub fn sentences(text: &str) -> Vec<&str> {
     let mut pieces = Vec::new();
     let mut start = 0;
     for found in end.find_iter(text) {
-        let (piece, rest) = (&text[start..found.end()], &text[found.end()..]);
+        let piece = &text[start..found.end()];
+        let rest = &text[found.end()..];
         let wrapped = found.as_str().starts_with('\n') && found.as_str().matches('\n').count() == 1;
         if !(unfinished.is_match(piece) || wrapped && continuation.is_match(rest)) {
             pieces.push(piece);
@@ -55,11 +56,16 @@ pub(super) fn edited(text: &str, edits: &[Arc<Edit>]) -> Option<String> {
     };
     let mut edits = edits.iter().peekable();
     for (index, piece) in pieces.iter().copied().chain([""]).enumerate() {
-        let (mut kept, space) = (piece.trim_end(), &piece[piece.trim_end().len()..]);
+        let mut kept = piece.trim_end();
+        let space = &piece[piece.trim_end().len()..];
         while let Some(edit) =
             edits.next_if(|edit| edit.sentence.is_some_and(|(at, _)| at == index))
         {
-            let new = edit.after.as_ref().and_then(|after| after.as_str()).unwrap_or_default();
+            let new = edit
+                .after
+                .as_ref()
+                .and_then(|after| after.as_str())
+                .unwrap_or_default();
             match &edit.before {
                 None => push(&mut out, new),
                 // A server may have changed the text during a trial.

@@ -31,7 +31,12 @@ fn random_definition(rng: &mut fastrand::Rng) -> Value {
 
 #[test]
 fn sentences_end_where_a_reader_would_stop() {
-    let split = |text| sentences(text).into_iter().map(str::trim).collect::<Vec<_>>();
+    let split = |text| {
+        sentences(text)
+            .into_iter()
+            .map(str::trim)
+            .collect::<Vec<_>>()
+    };
     assert_eq!(
         split("Use a zone, e.g. Europe/Oslo. Is 1.5 fine? Yes"),
         ["Use a zone, e.g. Europe/Oslo.", "Is 1.5 fine?", "Yes"]
@@ -56,7 +61,8 @@ fn the_edits_between_two_definitions_turn_one_into_the_other() {
     let mut rng = fastrand::Rng::with_seed(7);
     for _ in 0..300 {
         let [old, new] = [(); 2].map(|()| catalog(random_definition(&mut rng)));
-        let (edited, new) = (applied(between(&old, &new), &old), &new.tools[0].definition);
+        let edited = applied(between(&old, &new), &old);
+        let new = &new.tools[0].definition;
         assert!(
             edited.tools[0].definition == *new,
             "{:#?}",
@@ -73,7 +79,10 @@ fn any_few_edits_are_a_patch_that_does_the_same() {
         let edited = applied(rng.choose_multiple(between(&old, &new), 3), &old);
         let patch: Patch =
             toml::from_str(&Patch::between(&old, &edited).to_toml().unwrap()).unwrap();
-        assert_eq!(Patch::apply_all([&patch], old).tools[0].definition, edited.tools[0].definition);
+        assert_eq!(
+            Patch::apply_all([&patch], old).tools[0].definition,
+            edited.tools[0].definition
+        );
     }
 }
 

@@ -41,7 +41,10 @@ pub fn list_breaches(catalog: &Catalog, tool: &Tool) -> Vec<Breach<ListRule>> {
     let mut add = |rule, text: Option<String>| {
         breaches.extend(text.map(|text| Breach { rule, text }));
     };
-    add(ListRule::Fields, mistyped("inputSchema", definition.get("inputSchema"), "an object"));
+    add(
+        ListRule::Fields,
+        mistyped("inputSchema", definition.get("inputSchema"), "an object"),
+    );
     for (pointer, wanted) in OPTIONAL {
         let field = || pointer[1..].replace('/', ".");
         match definition.pointer(pointer) {
@@ -50,9 +53,15 @@ pub fn list_breaches(catalog: &Catalog, tool: &Tool) -> Vec<Breach<ListRule>> {
             given => add(ListRule::Fields, mistyped(&field(), given, wanted)),
         }
     }
-    add(ListRule::InputType, not_of_objects(definition, "inputSchema"));
+    add(
+        ListRule::InputType,
+        not_of_objects(definition, "inputSchema"),
+    );
     if output_must_be_object(catalog, &tool.server) {
-        add(ListRule::OutputType, not_of_objects(definition, "outputSchema"));
+        add(
+            ListRule::OutputType,
+            not_of_objects(definition, "outputSchema"),
+        );
     }
     breaches
 }
@@ -62,7 +71,10 @@ fn not_of_objects(definition: &Value, field: &str) -> Option<String> {
     Some(match root.get("type") {
         Some(given) if given == "object" => return None,
         Some(given) => {
-            format!("`{field}` has the type {}, not \"object\"", brief(&given.to_string(), 40))
+            format!(
+                "`{field}` has the type {}, not \"object\"",
+                brief(&given.to_string(), 40)
+            )
         }
         None if root.keys().eq(["$schema"]) => format!(
             "`{field}` is empty but for `$schema`, with no \"type\": \"object\" and no properties \
@@ -76,10 +88,17 @@ fn not_of_objects(definition: &Value, field: &str) -> Option<String> {
 pub fn list_warnings(catalog: &Catalog) -> Vec<String> {
     let mut faults = IndexMap::<_, Vec<&str>>::new();
     for tool in &catalog.tools {
-        let invalid = tool.schema_flaws().map(|(field, _)| format!("`{field}` is not valid"));
-        let breaches = list_breaches(catalog, tool).into_iter().map(|breach| breach.text);
+        let invalid = tool
+            .schema_flaws()
+            .map(|(field, _)| format!("`{field}` is not valid"));
+        let breaches = list_breaches(catalog, tool)
+            .into_iter()
+            .map(|breach| breach.text);
         for text in breaches.chain(invalid) {
-            faults.entry((&tool.server, text)).or_default().push(&tool.name);
+            faults
+                .entry((&tool.server, text))
+                .or_default()
+                .push(&tool.name);
         }
     }
     let of_tools = faults
@@ -89,9 +108,14 @@ pub fn list_warnings(catalog: &Catalog) -> Vec<String> {
         let twice = some_of(&info.listed_twice, 3);
         let twice = (!twice.is_empty() && info.repeated_cursor.is_none())
             .then(|| format!("it lists {twice} twice"));
-        let endless =
-            info.repeated_cursor.as_ref().map(|_| "it repeats a cursor, and so has no end".into());
-        twice.into_iter().chain(endless).map(|text| (&info.name, text))
+        let endless = info
+            .repeated_cursor
+            .as_ref()
+            .map(|_| "it repeats a cursor, and so has no end".into());
+        twice
+            .into_iter()
+            .chain(endless)
+            .map(|text| (&info.name, text))
     });
     let sentence = |(server, text)| {
         format!(
@@ -105,9 +129,14 @@ pub fn list_warnings(catalog: &Catalog) -> Vec<String> {
 impl Tool {
     /// Each of its schemas that a host could not compile, with the reason.
     pub fn schema_flaws(&self) -> impl Iterator<Item = (&'static str, String)> {
-        ["inputSchema", "outputSchema"].into_iter().filter_map(|field| {
-            let given = self.definition.get(field).filter(|given| given.is_object())?;
-            Some((field, schema::flaw(given)?))
-        })
+        ["inputSchema", "outputSchema"]
+            .into_iter()
+            .filter_map(|field| {
+                let given = self
+                    .definition
+                    .get(field)
+                    .filter(|given| given.is_object())?;
+                Some((field, schema::flaw(given)?))
+            })
     }
 }

@@ -58,16 +58,22 @@ pub fn result_breaches(
 
 fn of_outline(sent: &Value) -> Vec<(ResultRule, String)> {
     let content = sent.get("content");
-    let rule = if content.is_some() { ResultRule::Fields } else { ResultRule::Content };
+    let rule = if content.is_some() {
+        ResultRule::Fields
+    } else {
+        ResultRule::Content
+    };
     let flag = sent.get("isError").filter(|flag| !flag.is_null());
     let nulls = ["isError", "structuredContent"]
         .into_iter()
         .filter(|field| sent.get(field).is_some_and(Value::is_null));
     let flag = flag.and_then(|_| mistyped("isError", flag, "a boolean"));
-    (mistyped("content", content, "a list").map(|text| (rule, text)).into_iter())
-        .chain(flag.map(|text| (ResultRule::Fields, text)))
-        .chain(nulls.map(|field| (ResultRule::NoNulls, null_field(field))))
-        .collect()
+    (mistyped("content", content, "a list")
+        .map(|text| (rule, text))
+        .into_iter())
+    .chain(flag.map(|text| (ResultRule::Fields, text)))
+    .chain(nulls.map(|field| (ResultRule::NoNulls, null_field(field))))
+    .collect()
 }
 
 fn of_block((index, block): (usize, &Value)) -> Option<(ResultRule, String)> {
@@ -79,12 +85,17 @@ fn of_block((index, block): (usize, &Value)) -> Option<(ResultRule, String)> {
     if let Some(text) = lacks(&"/type") {
         return Some((ResultRule::Fields, text));
     }
-    match BLOCKS.iter().find(|(name, _)| block["type"] == *name) {
-        Some((_, fields)) => fields.iter().find_map(lacks).map(|text| (ResultRule::Fields, text)),
-        None => {
-            let given = brief(&block["type"].to_string(), 40);
-            Some((ResultRule::BlockTypes, format!("a block has the unknown type {given}")))
-        }
+    if let Some((_, fields)) = BLOCKS.iter().find(|(name, _)| block["type"] == *name) {
+        fields
+            .iter()
+            .find_map(lacks)
+            .map(|text| (ResultRule::Fields, text))
+    } else {
+        let given = brief(&block["type"].to_string(), 40);
+        Some((
+            ResultRule::BlockTypes,
+            format!("a block has the unknown type {given}"),
+        ))
     }
 }
 

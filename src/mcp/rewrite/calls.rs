@@ -49,16 +49,23 @@ pub fn rewrite_call<'a>(
         let context = json!({"tool": tool.name, "args": args, "schema": tool.schema()});
         let failed = |source: &str, why: Mistake| -> Mistake {
             let source = brief(source, 120);
-            format!("`{source}` in a patch's [[calls]] fails on a call to {}: {why}", tool.id)
-                .into()
+            format!(
+                "`{source}` in a patch's [[calls]] fails on a call to {}: {why}",
+                tool.id
+            )
+            .into()
         };
         if let Some(when) = &rule.when
-            && !when.is_true(&context).map_err(|why| failed(when.as_str(), why))?
+            && !when
+                .is_true(&context)
+                .map_err(|why| failed(when.as_str(), why))?
         {
             continue;
         }
         if let Some(error) = &rule.error {
-            let message = error.render(&context).map_err(|why| failed(error.as_str(), why))?;
+            let message = error
+                .render(&context)
+                .map_err(|why| failed(error.as_str(), why))?;
             return Ok(Intercepted::Refuse(message));
         }
         if let Some(arguments) = &rule.arguments {
@@ -75,8 +82,10 @@ fn only_arguments(value: Value) -> Result<Value, Mistake> {
         return Ok(value);
     }
     let given = brief(&value.to_string(), 40);
-    Err(format!("it gives {given}, not arguments; to leave a call alone, end it with `else args`")
-        .into())
+    Err(
+        format!("it gives {given}, not arguments; to leave a call alone, end it with `else args`")
+            .into(),
+    )
 }
 
 impl CallRule {

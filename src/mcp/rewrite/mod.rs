@@ -25,11 +25,19 @@ pub enum Rule {
 
 impl Rule {
     pub fn for_calls(&self) -> Option<&CallRule> {
-        if let Self::Call(rule) = self { Some(rule) } else { None }
+        if let Self::Call(rule) = self {
+            Some(rule)
+        } else {
+            None
+        }
     }
 
     pub fn for_results(&self) -> Option<&ResultRule> {
-        if let Self::Result(rule) = self { Some(rule) } else { None }
+        if let Self::Result(rule) = self {
+            Some(rule)
+        } else {
+            None
+        }
     }
 }
 
@@ -73,26 +81,47 @@ impl RewrittenPart {
     /// For a rule that a person or a model wrote, of which only its text is known.
     pub fn of_rule(rule: &Rule, definitions: &Catalog) -> Self {
         let (glob, within, text, what) = match rule {
-            Rule::Call(CallRule { tool, error: Some(error), .. }) => {
-                (tool, Within::Error, error.as_str(), "the error")
-            }
-            Rule::Call(CallRule { tool, arguments, .. }) => {
-                let text = arguments.as_ref().map_or("", |arguments| arguments.as_str());
+            Rule::Call(CallRule {
+                tool,
+                error: Some(error),
+                ..
+            }) => (tool, Within::Error, error.as_str(), "the error"),
+            Rule::Call(CallRule {
+                tool, arguments, ..
+            }) => {
+                let text = arguments
+                    .as_ref()
+                    .map_or("", |arguments| arguments.as_str());
                 (tool, Within::Arguments, text, "the reading of arguments")
             }
-            Rule::Result(ResultRule { tool, text: Some(text), is_error: Some(true), .. }) => {
-                (tool, Within::Error, text.as_str(), "the error")
-            }
-            Rule::Result(ResultRule { tool, text: Some(text), .. }) => {
-                (tool, Within::Result, text.as_str(), "the result")
-            }
-            Rule::Result(ResultRule { tool, json: Some(json), .. }) => {
-                (tool, Within::Result, json.as_str(), "the result")
-            }
+            Rule::Result(ResultRule {
+                tool,
+                text: Some(text),
+                is_error: Some(true),
+                ..
+            }) => (tool, Within::Error, text.as_str(), "the error"),
+            Rule::Result(ResultRule {
+                tool,
+                text: Some(text),
+                ..
+            }) => (tool, Within::Result, text.as_str(), "the result"),
+            Rule::Result(ResultRule {
+                tool,
+                json: Some(json),
+                ..
+            }) => (tool, Within::Result, json.as_str(), "the result"),
             Rule::Result(ResultRule { tool, .. }) => (tool, Within::Error, "isError", "the flag"),
         };
-        let matching: Vec<_> = definitions.tools.iter().filter(|tool| tool.matches(glob)).collect();
-        let tool = if let [only] = matching[..] { &only.id } else { glob.as_str() };
+        let matching: Vec<_> = definitions
+            .tools
+            .iter()
+            .filter(|tool| tool.matches(glob))
+            .collect();
+        let tool = if let [only] = matching[..] {
+            &only.id
+        } else {
+            glob.as_str()
+        };
         Self {
             tool: tool.to_owned(),
             within,
@@ -111,12 +140,21 @@ impl PartialEq for Rewrite {
 
 impl Rewrite {
     pub fn new(rule: Rule, position: usize, part: RewrittenPart) -> Self {
-        Self { id: fingerprint(&rule), rule, position, part }
+        Self {
+            id: fingerprint(&rule),
+            rule,
+            position,
+            part,
+        }
     }
 
     /// A command, such as "remove the field next in the result of get_order".
     pub fn text(&self) -> String {
-        let verb = if self.part.is_removed { "remove" } else { "add" };
+        let verb = if self.part.is_removed {
+            "remove"
+        } else {
+            "add"
+        };
         format!("{verb} {}", self.part.name)
     }
 }
@@ -124,5 +162,9 @@ impl Rewrite {
 /// `text` as a string in an expression or a template.
 pub fn literal(text: &str) -> String {
     let is_plain = !text.contains(|c: char| c == '\'' || c == '\\' || c.is_control());
-    if is_plain { format!("'{text}'") } else { crate::json::to_json(text) }
+    if is_plain {
+        format!("'{text}'")
+    } else {
+        crate::json::to_json(text)
+    }
 }

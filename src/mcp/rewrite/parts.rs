@@ -24,7 +24,11 @@ pub fn fields(result: &ToolResult) -> Vec<Field> {
         match value {
             Value::Object(map) if !map.is_empty() => {
                 for (key, inner) in map {
-                    walk(&format!("{pointer}/{}", schema::pointer_token(key)), inner, found);
+                    walk(
+                        &format!("{pointer}/{}", schema::pointer_token(key)),
+                        inner,
+                        found,
+                    );
                 }
             }
             Value::Array(items) if items.iter().any(Value::is_object) => {
@@ -32,12 +36,17 @@ pub fn fields(result: &ToolResult) -> Vec<Field> {
                     walk(&format!("{pointer}/*"), item, found);
                 }
             }
-            plain => found.entry(pointer.to_owned()).or_default().push(plain.clone()),
+            plain => found
+                .entry(pointer.to_owned())
+                .or_default()
+                .push(plain.clone()),
         }
     }
     let mut found = IndexMap::new();
     walk("", &json_of(result), &mut found);
-    let fields = found.into_iter().map(|(pointer, values)| Field { pointer, values });
+    let fields = found
+        .into_iter()
+        .map(|(pointer, values)| Field { pointer, values });
     fields.filter(|field| !field.name().is_empty()).collect()
 }
 
@@ -61,7 +70,10 @@ impl Field {
     /// Its distinct sentences. Empty unless it holds prose.
     pub fn sentences(&self) -> Vec<&str> {
         let texts: Vec<&str> = self.values.iter().flat_map(crate::json::strings).collect();
-        if texts.iter().all(|text| text.split_whitespace().nth(PROSE_WORDS - 1).is_none()) {
+        if texts
+            .iter()
+            .all(|text| text.split_whitespace().nth(PROSE_WORDS - 1).is_none())
+        {
             return Vec::new();
         }
         distinct_sentences(texts)
@@ -87,7 +99,14 @@ impl Field {
         sentence: &str,
     ) -> Option<Rewrite> {
         let rule = json!({"json": format!("json | without_text({})", literal(sentence))});
-        removal(tool, result, rule, &self.pointer, sentence, &quoted(sentence))
+        removal(
+            tool,
+            result,
+            rule,
+            &self.pointer,
+            sentence,
+            &quoted(sentence),
+        )
     }
 }
 
@@ -103,10 +122,13 @@ pub fn prose_removals(tool: &Tool, result: &ToolResult) -> Vec<Rewrite> {
     if serde_json::from_str::<Value>(&text).is_ok() {
         return Vec::new();
     }
-    let removals = distinct_sentences([text.as_str()]).into_iter().filter_map(|sentence| {
-        let rule = json!({"text": format!("{{{{ text | without_text({}) }}}}", literal(sentence))});
-        removal(tool, result, rule, "", sentence, &quoted(sentence))
-    });
+    let removals = distinct_sentences([text.as_str()])
+        .into_iter()
+        .filter_map(|sentence| {
+            let rule =
+                json!({"text": format!("{{{{ text | without_text({}) }}}}", literal(sentence))});
+            removal(tool, result, rule, "", sentence, &quoted(sentence))
+        });
     removals.collect()
 }
 
@@ -123,8 +145,11 @@ fn removal(
     name: &str,
 ) -> Option<Rewrite> {
     rule["tool"] = json!(crate::checked::Glob::literal(&tool.id));
-    let (within, holder) =
-        if result.is_error { (Within::Error, "error") } else { (Within::Result, "result") };
+    let (within, holder) = if result.is_error {
+        (Within::Error, "error")
+    } else {
+        (Within::Result, "result")
+    };
     let part = RewrittenPart {
         tool: tool.id.clone(),
         within,
@@ -133,5 +158,9 @@ fn removal(
         is_removed: true,
         name: format!("{name} in the {holder} of {}", tool.id),
     };
-    Some(Rewrite::new(Rule::Result(serde_json::from_value(rule).ok()?), 0, part))
+    Some(Rewrite::new(
+        Rule::Result(serde_json::from_value(rule).ok()?),
+        0,
+        part,
+    ))
 }

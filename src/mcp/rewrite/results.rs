@@ -38,8 +38,14 @@ pub struct ResultRule {
 /// The result's text if that is JSON, or else its structured half, or else null.
 pub fn json_of(result: &ToolResult) -> Value {
     let text = result.text();
-    let structured = result.structured_content.as_ref().filter(|half| !wraps(half, &json!(text)));
-    serde_json::from_str(&text).ok().or_else(|| structured.cloned()).unwrap_or_default()
+    let structured = result
+        .structured_content
+        .as_ref()
+        .filter(|half| !wraps(half, &json!(text)));
+    serde_json::from_str(&text)
+        .ok()
+        .or_else(|| structured.cloned())
+        .unwrap_or_default()
 }
 
 /// Each rule sees the result that the one before it gave.
@@ -56,25 +62,36 @@ pub fn rewrite_result<'a>(
         });
         let failed = |source: &str, why: Mistake| -> Mistake {
             let source = brief(source, 120);
-            format!("`{source}` in a patch's [[results]] fails on a result of {}: {why}", tool.id)
-                .into()
+            format!(
+                "`{source}` in a patch's [[results]] fails on a result of {}: {why}",
+                tool.id
+            )
+            .into()
         };
         if let Some(when) = &rule.when
-            && !when.is_true(&context).map_err(|why| failed(when.as_str(), why))?
+            && !when
+                .is_true(&context)
+                .map_err(|why| failed(when.as_str(), why))?
         {
             continue;
         }
         if let Some(text) = &rule.text {
-            let text = text.render(&context).map_err(|why| failed(text.as_str(), why))?;
+            let text = text
+                .render(&context)
+                .map_err(|why| failed(text.as_str(), why))?;
             replace_text(&mut result, &text);
         }
         if let Some(expression) = &rule.json {
-            let new = expression.value(&context).map_err(|why| failed(expression.as_str(), why))?;
+            let new = expression
+                .value(&context)
+                .map_err(|why| failed(expression.as_str(), why))?;
             replace_json(&mut result, &context["json"], new);
         }
         if let Some(is_error) = rule.is_error {
             result.is_error = is_error;
-            result.protocol_error = result.protocol_error.filter(|_| is_error);
+            if !is_error {
+                result.protocol_error = None;
+            }
             result.malformed = None;
         }
     }
@@ -83,7 +100,9 @@ pub fn rewrite_result<'a>(
 
 /// SDKs often give a plain result a structured half by wrapping it in an object of one key.
 fn wraps(structured: &Value, inner: &Value) -> bool {
-    structured.as_object().is_some_and(|map| map.len() == 1 && map.values().all(|it| it == inner))
+    structured
+        .as_object()
+        .is_some_and(|map| map.len() == 1 && map.values().all(|it| it == inner))
 }
 
 /// Puts `new` where the structured half holds `old`, so that the two halves still agree.
@@ -112,7 +131,9 @@ fn replace_text(result: &mut ToolResult, text: &str) {
     let holds_text =
         |block: &Value| block["text"].is_string() || block["resource"]["text"].is_string();
     result.content.retain(|block| !holds_text(block));
-    result.content.insert(0, json!({"type": "text", "text": text}));
+    result
+        .content
+        .insert(0, json!({"type": "text", "text": text}));
     result.malformed = None;
 }
 
@@ -123,7 +144,14 @@ fn replace_json(result: &mut ToolResult, old: &Value, new: Value) {
     let new = in_order_of(new, old);
     let was_indented = result.text().trim().contains('\n');
     replace_structured(result, old, &new);
-    replace_text(result, &if was_indented { format!("{new:#}") } else { new.to_string() });
+    replace_text(
+        result,
+        &if was_indented {
+            format!("{new:#}")
+        } else {
+            new.to_string()
+        },
+    );
 }
 
 impl ResultRule {

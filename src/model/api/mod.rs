@@ -136,17 +136,28 @@ pub fn fresh_id(prefix: &str) -> String {
 
 /// Arguments for an API that carries them as text. What was not JSON stays as it was written.
 pub fn arguments_text(args: &Value) -> String {
-    args.as_str().map_or_else(|| args.to_string(), str::to_owned)
+    args.as_str()
+        .map_or_else(|| args.to_string(), str::to_owned)
 }
 
 /// Arguments for an API that takes only an object.
 fn arguments_object(args: &Value) -> Value {
-    if args.is_object() { args.clone() } else { json!({}) }
+    if args.is_object() {
+        args.clone()
+    } else {
+        json!({})
+    }
 }
 
 fn image_in_url(url: &Value) -> Option<Part> {
-    let (mime, data) = url.as_str()?.strip_prefix("data:")?.split_once(";base64,")?;
-    Some(Part::Image { mime: mime.into(), data: data.into() })
+    let (mime, data) = url
+        .as_str()?
+        .strip_prefix("data:")?
+        .split_once(";base64,")?;
+    Some(Part::Image {
+        mime: mime.into(),
+        data: data.into(),
+    })
 }
 
 /// Puts a turn after the system turns that open a list.

@@ -11,15 +11,23 @@ pub const VENDOR: (&str, &str) = ("https://api.openai.com/v1", "OPENAI_BASE_URL"
 
 /// A gateway may put the vendor before the name.
 fn bare_name(spec: &ModelSpec) -> &str {
-    spec.name.as_deref().and_then(|name| name.rsplit('/').next()).unwrap_or_default()
+    spec.name
+        .as_deref()
+        .and_then(|name| name.rsplit('/').next())
+        .unwrap_or_default()
 }
 
 fn gpt_version(spec: &ModelSpec) -> Option<(u32, u32)> {
     let version = bare_name(spec).strip_prefix("gpt-")?;
-    let version = version.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
+    let version = version
+        .split(|c: char| !c.is_ascii_digit() && c != '.')
+        .next()?;
     let (major, minor) = version.split_once('.').unwrap_or((version, "0"));
     // Azure writes 3.5 as 35.
-    Some((major.parse().ok().filter(|major| *major != 35)?, minor.parse().ok()?))
+    Some((
+        major.parse().ok().filter(|major| *major != 35)?,
+        minor.parse().ok()?,
+    ))
 }
 
 /// Whether the model is OpenAI's own, at OpenAI or behind a gateway. Imitations know fewer fields.
@@ -53,7 +61,9 @@ pub fn write_tool_choice(choice: &ToolChoice, named: fn(&str) -> Value) -> Value
 }
 
 pub fn read_tool_choice(choice: &Value) -> ToolChoice {
-    let name = choice["name"].as_str().or(choice["function"]["name"].as_str());
+    let name = choice["name"]
+        .as_str()
+        .or(choice["function"]["name"].as_str());
     match name {
         Some(name) => ToolChoice::Named(name.to_owned()),
         None if choice == "none" => ToolChoice::Never,

@@ -15,7 +15,11 @@ impl Request {
     pub fn answer_saying(&self, text: &str) -> String {
         match &self.reply_schema {
             Some(root) => {
-                let mut example = Example { root, text, values: 0 };
+                let mut example = Example {
+                    root,
+                    text,
+                    values: 0,
+                };
                 example.of(root, 0).to_string()
             }
             None => text.to_owned(),

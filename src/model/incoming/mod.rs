@@ -29,7 +29,10 @@ use crate::project::Api;
 pub enum Unreadable {
     #[error("its request to the model holds no conversation")]
     NoConversation,
-    #[error("its request to the model is nested more than {} levels deep", crate::json::DEEPEST)]
+    #[error(
+        "its request to the model is nested more than {} levels deep",
+        crate::json::DEEPEST
+    )]
     TooDeep,
     #[error(
         "it leaves part of the conversation with the vendor (`{0}`), where hostsim cannot read \
@@ -62,8 +65,15 @@ impl Request {
             return Err(Unreadable::TooDeep);
         }
         let model = api::string(&body["model"]);
-        let mut request = Self { api, model, streamed: body["stream"] == true, ..Self::default() };
-        request.format().read(path, &Located::root(body), &mut request)?;
+        let mut request = Self {
+            api,
+            model,
+            streamed: body["stream"] == true,
+            ..Self::default()
+        };
+        request
+            .format()
+            .read(path, &Located::root(body), &mut request)?;
         if request.items.is_empty() {
             return Err(Unreadable::NoConversation);
         }
@@ -90,8 +100,13 @@ impl Request {
 
     /// Does nothing unless `block` is a string with something in it.
     pub(super) fn push_text(&mut self, role: &str, block: &Located) {
-        let Some(text) = block.value.as_str().filter(|text| !text.is_empty()) else { return };
-        let text = Text { text: text.to_owned(), at: block.at.clone() };
+        let Some(text) = block.value.as_str().filter(|text| !text.is_empty()) else {
+            return;
+        };
+        let text = Text {
+            text: text.to_owned(),
+            at: block.at.clone(),
+        };
         self.items.push(match role {
             "system" | "developer" => Item::System(text),
             "assistant" | "model" => Item::Assistant(text),
@@ -101,7 +116,10 @@ impl Request {
 
     /// A question has no image, so one in a message was moved there from the last result.
     pub(super) fn push_image(&mut self, image: Part) {
-        let last = self.items.iter_mut().rfind(|item| matches!(item, Item::Result(_)));
+        let last = self
+            .items
+            .iter_mut()
+            .rfind(|item| matches!(item, Item::Result(_)));
         if let Some(Item::Result(result)) = last {
             result.seen.parts.push(image);
             result.seen.images_apart = true;
@@ -109,7 +127,10 @@ impl Request {
     }
 
     pub(super) fn push_result(&mut self, mut result: CallResult) {
-        if let Some(call) = self.calls().rfind(|call| call.id.is_some() && call.id == result.id) {
+        if let Some(call) = self
+            .calls()
+            .rfind(|call| call.id.is_some() && call.id == result.id)
+        {
             result.name.clone_from(&call.name);
         }
         for tool in &mut self.tools {
@@ -125,7 +146,11 @@ impl Request {
 impl Request {
     /// Images that travel apart stay where they are.
     pub fn set_result(&self, body: &mut Value, result: &CallResult, seen: &Seen) {
-        let reply = ToolReply { id: None, name: String::new(), seen: seen.clone() };
+        let reply = ToolReply {
+            id: None,
+            name: String::new(),
+            seen: seen.clone(),
+        };
         if let Some(entry) = body.pointer_mut(&result.at) {
             self.format().set_result(entry, &reply);
         }
@@ -178,7 +203,11 @@ impl Request {
 
     /// The turns that a whole reply and the results of its calls add to a request.
     pub fn exchange_turns(&self, whole: &Value, results: &[ToolReply]) -> Vec<Value> {
-        let said = self.format().parse(whole).map(|reply| reply.turns).unwrap_or_default();
+        let said = self
+            .format()
+            .parse(whole)
+            .map(|reply| reply.turns)
+            .unwrap_or_default();
         let answers = self.format().answer(&said, results);
         [said, answers].concat()
     }

@@ -136,7 +136,10 @@ impl CallResult {
     pub fn new(entry: &Located, id: &Value, content: &Located, parts: Vec<Part>) -> Self {
         Self {
             id: id.as_str().map(str::to_owned),
-            seen: Seen { parts, ..Seen::default() },
+            seen: Seen {
+                parts,
+                ..Seen::default()
+            },
             at: entry.at.clone(),
             content_at: content.at.clone(),
             ..Self::default()

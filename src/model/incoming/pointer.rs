@@ -11,32 +11,55 @@ pub struct Located<'a> {
 
 impl<'a> Located<'a> {
     pub fn root(value: &'a Value) -> Self {
-        Self { value, at: String::new() }
+        Self {
+            value,
+            at: String::new(),
+        }
     }
 
     /// The key is one of an API's own, so it needs no escaping.
     pub fn get(&self, key: &str) -> Self {
-        Self { value: &self.value[key], at: format!("{}/{key}", self.at) }
+        Self {
+            value: &self.value[key],
+            at: format!("{}/{key}", self.at),
+        }
     }
 
     /// The first of the keys that is present, or else the first.
     pub fn first_of(&self, keys: &[&str]) -> Self {
-        self.get(keys.iter().find(|key| !self.value[key].is_null()).unwrap_or(&keys[0]))
+        self.get(
+            keys.iter()
+                .find(|key| !self.value[key].is_null())
+                .unwrap_or(&keys[0]),
+        )
     }
 
     pub fn items(&self) -> Vec<Self> {
         let items = self.value.as_array().into_iter().flatten().enumerate();
-        items.map(|(index, value)| Self { value, at: format!("{}/{index}", self.at) }).collect()
+        items
+            .map(|(index, value)| Self {
+                value,
+                at: format!("{}/{index}", self.at),
+            })
+            .collect()
     }
 
     /// The blocks of a content, which may be one bare string.
     pub fn blocks(&self) -> Vec<Self> {
-        if self.value.is_string() { vec![self.clone()] } else { self.items() }
+        if self.value.is_string() {
+            vec![self.clone()]
+        } else {
+            self.items()
+        }
     }
 
     /// The text of a block, which may be a bare string.
     pub fn text(&self) -> Self {
-        if self.value.is_string() { self.clone() } else { self.get("text") }
+        if self.value.is_string() {
+            self.clone()
+        } else {
+            self.get("text")
+        }
     }
 
     pub fn string(&self) -> String {
@@ -68,5 +91,8 @@ pub fn remove(body: &mut Value, at: &str) {
 
 fn parent_of<'a>(body: &'a mut Value, at: &str) -> Option<(&'a mut Value, String)> {
     let (parent, key) = at.rsplit_once('/')?;
-    Some((body.pointer_mut(parent)?, key.replace("~1", "/").replace("~0", "~")))
+    Some((
+        body.pointer_mut(parent)?,
+        key.replace("~1", "/").replace("~0", "~"),
+    ))
 }

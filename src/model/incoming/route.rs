@@ -18,14 +18,20 @@ impl Route {
         let routes = [
             ("/chat/completions", Self::Reply(Api::OpenaiChat)),
             ("/responses", Self::Reply(Api::OpenaiResponses)),
-            ("/responses/input_tokens", Self::TokenCount(Api::OpenaiResponses)),
+            (
+                "/responses/input_tokens",
+                Self::TokenCount(Api::OpenaiResponses),
+            ),
             ("/messages", Self::Reply(Api::Anthropic)),
             ("/messages/count_tokens", Self::TokenCount(Api::Anthropic)),
             (":generateContent", Self::Reply(Api::Gemini)),
             (":streamGenerateContent", Self::Reply(Api::Gemini)),
             (":countTokens", Self::TokenCount(Api::Gemini)),
         ];
-        routes.into_iter().find(|(end, _)| path.ends_with(end)).map(|(_, route)| route)
+        routes
+            .into_iter()
+            .find(|(end, _)| path.ends_with(end))
+            .map(|(_, route)| route)
     }
 }
 

@@ -38,7 +38,10 @@ impl Request {
                 lower_types(&mut schema);
             }
             let shown = Shown::new(&tool.name, &tool.description, schema, Origin::Builtin);
-            Shown { strict: tool.strict, ..shown }
+            Shown {
+                strict: tool.strict,
+                ..shown
+            }
         };
         self.tools.iter().filter(visible).map(shown).collect()
     }
@@ -68,12 +71,17 @@ impl Request {
                     let mut seen = result.seen.clone();
                     if !result.found.is_empty() {
                         let found = result.found.join(", ");
-                        seen.parts.push(Part::Text(format!("These tools are loaded: {found}")));
+                        seen.parts
+                            .push(Part::Text(format!("These tools are loaded: {found}")));
                     }
                     // With no ids, results come in the order of their calls.
                     let in_order = || step.calls.get(step.results.len())?.id.clone();
                     let id = result.id.clone().or_else(in_order);
-                    step.results.push(ToolReply { id, name: result.name.clone(), seen });
+                    step.results.push(ToolReply {
+                        id,
+                        name: result.name.clone(),
+                        seen,
+                    });
                 }
             }
         }

@@ -18,8 +18,12 @@ pub fn load(project: &Path, program: &mut Program) -> Vec<(String, Mistake)> {
         .find_map(|entry| Format::of_path(&entry.to).or_else(|| Format::of_path(&entry.from)));
     program.settings_format = program.settings_format.or(named_format);
     // A place goes first to a file that asks for it, and then to one from the user's HOME.
-    entries
-        .sort_by_key(|entry| (entry.to.is_empty(), !is_the_users(&resolve(project, &entry.from))));
+    entries.sort_by_key(|entry| {
+        (
+            entry.to.is_empty(),
+            !is_the_users(&resolve(project, &entry.from)),
+        )
+    });
     let mut mistakes = Vec::new();
     for entry in entries {
         for file in files_of(project, &entry) {
@@ -47,7 +51,11 @@ fn is_the_users(path: &Path) -> bool {
 
 /// The entry itself, or the settings files directly inside it if it is a folder that has any.
 fn files_of(project: &Path, entry: &SettingsFile) -> Vec<SettingsFile> {
-    let inside = resolve(project, &entry.from).read_dir().into_iter().flatten().flatten();
+    let inside = resolve(project, &entry.from)
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten();
     let mut names: Vec<_> = inside
         .map(|file| file.file_name().to_string_lossy().into_owned())
         .filter(|name| !name.starts_with('.') && Syntax::of_path(name).is_some())
@@ -61,7 +69,11 @@ fn files_of(project: &Path, entry: &SettingsFile) -> Vec<SettingsFile> {
         folder => format!("{}/{name}", folder.trim_end_matches('/')),
     };
     let file = |name: &String| {
-        SettingsFile::new(&within(&entry.from, name), &within(&entry.to, name), String::new())
+        SettingsFile::new(
+            &within(&entry.from, name),
+            &within(&entry.to, name),
+            String::new(),
+        )
     };
     names.iter().map(file).collect()
 }
@@ -89,7 +101,11 @@ fn place(program: &Program, entry: &SettingsFile) -> Result<String, Mistake> {
     let places = match program.settings_format {
         _ if !entry.to.is_empty() => vec![entry.to.trim_start_matches("~/").to_owned()],
         Some(format) => format.places(name),
-        None => vec![from.trim_start_matches("~/").trim_start_matches("./").to_owned()],
+        None => vec![
+            from.trim_start_matches("~/")
+                .trim_start_matches("./")
+                .to_owned(),
+        ],
     };
     let way_out = format!("write {{ from = \"{from}\", to = \"…\" }}, with a path under its HOME");
     if places.is_empty() {
@@ -103,7 +119,9 @@ fn place(program: &Program, entry: &SettingsFile) -> Result<String, Mistake> {
 /// The folder that holds the file's `.claude/` or the like, or else the project's.
 fn hook_folder(project: &Path, path: &Path) -> PathBuf {
     let is_dot_folder = |folder: &&Path| {
-        folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'))
+        folder
+            .file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with('.'))
     };
     let workspace = path.parent().filter(is_dot_folder).and_then(Path::parent);
     let folder = match workspace {

@@ -16,8 +16,9 @@ const DIFF_LINES: usize = 40;
 
 pub fn table(page: &mut Page, cells: &[&Compared]) {
     let seats = Seats::new(cells.iter().map(|cell| (&cell.host, &cell.model)));
-    let (listed, same): (Vec<&Compared>, Vec<_>) =
-        cells.iter().partition(|cell| cell.change != Movement::Same || cells.len() <= FEW);
+    let (listed, same): (Vec<&Compared>, Vec<_>) = cells
+        .iter()
+        .partition(|cell| cell.change != Movement::Same || cells.len() <= FEW);
     let row = |cell: &Compared| {
         let tone = match cell.change {
             Movement::Better => Tone::Good,
@@ -38,16 +39,29 @@ pub fn table(page: &mut Page, cells: &[&Compared]) {
     if !listed.is_empty() {
         page.table(
             2,
-            ["case", "host", "before", "after", "change", "tokens a trial"],
+            [
+                "case",
+                "host",
+                "before",
+                "after",
+                "change",
+                "tokens a trial",
+            ],
             listed.into_iter().map(row).collect(),
         );
     }
     if !same.is_empty() {
-        let tokens = same.iter().map(|cell| cell.tokens[1] - cell.tokens[0]).sum::<f64>()
+        let tokens = same
+            .iter()
+            .map(|cell| cell.tokens[1] - cell.tokens[0])
+            .sum::<f64>()
             / same.len() as f64;
         page.say(
             Tone::Plain,
-            &format!("The same: {}, at {tokens:+.0} tokens a trial.", count(same.len(), "cell")),
+            &format!(
+                "The same: {}, at {tokens:+.0} tokens a trial.",
+                count(same.len(), "cell")
+            ),
         );
     }
 }
@@ -69,13 +83,24 @@ fn breaking(page: &mut Page, changes: &[Breaking]) {
             Break::OutputRetyped => "output retyped",
         };
         let mut by_detail = IndexMap::<_, Vec<String>>::new();
-        for Breaking { tool, field, detail, .. } in of_one_kind {
-            let place = field.as_ref().map_or(tool.clone(), |field| format!("{tool}.{field}"));
+        for Breaking {
+            tool,
+            field,
+            detail,
+            ..
+        } in of_one_kind
+        {
+            let place = field
+                .as_ref()
+                .map_or(tool.clone(), |field| format!("{tool}.{field}"));
             by_detail.entry(detail).or_default().push(one_line(&place));
         }
         let entries = by_detail.into_iter().map(|(detail, places)| {
             some_of(&places, 4)
-                + &detail.as_ref().map(|text| format!(": {text}")).unwrap_or_default()
+                + &detail
+                    .as_ref()
+                    .map(|text| format!(": {text}"))
+                    .unwrap_or_default()
         });
         page.field_of_width(17, label, entries);
     }
@@ -87,12 +112,23 @@ fn definitions(page: &mut Page, comparison: &Comparison, whole: bool) {
         page.say(Tone::Plain, "The definitions are unchanged.");
     } else if whole || changed.iter().map(|tool| tool.diff.len()).sum::<usize>() <= DIFF_LINES {
         for tool in changed {
-            page.gap().hang("Changed: ", Tone::Strong, &one_line(&tool.tool)).diff(&tool.diff);
+            page.gap()
+                .hang("Changed: ", Tone::Strong, &one_line(&tool.tool))
+                .diff(&tool.diff);
         }
     } else {
-        let tools =
-            some_of(&changed.iter().map(|tool| one_line(&tool.tool)).collect::<Vec<_>>(), 4);
-        page.gap().hang("Changed: ", Tone::Plain, &format!("{tools}. --diff prints how."));
+        let tools = some_of(
+            &changed
+                .iter()
+                .map(|tool| one_line(&tool.tool))
+                .collect::<Vec<_>>(),
+            4,
+        );
+        page.gap().hang(
+            "Changed: ",
+            Tone::Plain,
+            &format!("{tools}. --diff prints how."),
+        );
     }
 }
 
@@ -104,14 +140,15 @@ fn worse(page: &mut Page, cells: &[Compared]) {
             continue;
         };
         let place = format!("{} on {}", cell.case, seats.name(&cell.host, &cell.model));
-        failures.entry(format!("{}: {message}", word(&kind))).or_default().push(place);
+        failures
+            .entry(format!("{}: {message}", word(&kind)))
+            .or_default()
+            .push(place);
     }
     for (failure, places) in failures {
-        page.gap().hang("Worse: ", Tone::Strong, &some_of(&places, 4)).hang(
-            "   ",
-            Tone::Plain,
-            &failure,
-        );
+        page.gap()
+            .hang("Worse: ", Tone::Strong, &some_of(&places, 4))
+            .hang("   ", Tone::Plain, &failure);
     }
 }
 
@@ -129,7 +166,10 @@ pub fn page(results: &RunResults<Comparison>, whole_diff: bool, next: &Next) -> 
     }
     worse(&mut page, &comparison.cells);
     for (case, why) in unique(
-        comparison.cells.iter().filter_map(|cell| Some((&cell.case, cell.message.as_ref()?))),
+        comparison
+            .cells
+            .iter()
+            .filter_map(|cell| Some((&cell.case, cell.message.as_ref()?))),
     )
     .into_iter()
     .take(8)
@@ -137,10 +177,22 @@ pub fn page(results: &RunResults<Comparison>, whole_diff: bool, next: &Next) -> 
         page.hang("not measured: ", Tone::Notable, &format!("{case}: {why}"));
     }
     let having = |change| {
-        count(comparison.cells.iter().filter(|cell| cell.change == change).count(), "cell")
+        count(
+            comparison
+                .cells
+                .iter()
+                .filter(|cell| cell.change == change)
+                .count(),
+            "cell",
+        )
     };
     let why = match comparison.advice {
-        Advice::Revert if comparison.cells.iter().all(|cell| cell.change != Movement::Worse) => {
+        Advice::Revert
+            if comparison
+                .cells
+                .iter()
+                .all(|cell| cell.change != Movement::Worse) =>
+        {
             "No cell got worse, but the tool list now breaks the protocol.".into()
         }
         Advice::Stop if !comparison.breaking.is_empty() => {
@@ -148,7 +200,10 @@ pub fn page(results: &RunResults<Comparison>, whole_diff: bool, next: &Next) -> 
         }
         Advice::Revert => format!("{} got worse.", having(Movement::Worse)),
         Advice::Keep => {
-            format!("{} got better, and none was found worse.", having(Movement::Better))
+            format!(
+                "{} got better, and none was found worse.",
+                having(Movement::Better)
+            )
         }
         Advice::MoreTrials if comparison.cells.iter().any(|cell| cell.unfinished) => {
             "The run was cut short.".into()
@@ -165,7 +220,11 @@ pub fn page(results: &RunResults<Comparison>, whole_diff: bool, next: &Next) -> 
             "Any change is within chance, or in cells that no definition could mend.".into()
         }
     };
-    let tone = if comparison.advice == Advice::Revert { Tone::Bad } else { Tone::Strong };
+    let tone = if comparison.advice == Advice::Revert {
+        Tone::Bad
+    } else {
+        Tone::Strong
+    };
     let nothing_measured = comparison.cells.iter().all(|cell| cell.message.is_some());
     let conclusion = match comparison.advice {
         Advice::Keep => format!("Advice: keep. {why}"),
@@ -175,9 +234,16 @@ pub fn page(results: &RunResults<Comparison>, whole_diff: bool, next: &Next) -> 
         Advice::Stop => format!("No measurable difference. {why}"),
     };
     page.gap().say(tone, &conclusion);
-    let failing = comparison.cells.iter().filter(|cell| cell.still_fails).count();
+    let failing = comparison
+        .cells
+        .iter()
+        .filter(|cell| cell.still_fails)
+        .count();
     if failing > 0 {
-        page.say(Tone::Plain, &format!("Failing after the change: {}.", count(failing, "cell")));
+        page.say(
+            Tone::Plain,
+            &format!("Failing after the change: {}.", count(failing, "cell")),
+        );
     }
     if comparison.cells.iter().any(|cell| cell.rehearsed) {
         page.say(

@@ -22,7 +22,13 @@ struct Columns {
 }
 
 const COSTS: Columns = Columns {
-    headings: &["done", "prompts", "blocked", "ungated writes", "extra tokens"],
+    headings: &[
+        "done",
+        "prompts",
+        "blocked",
+        "ungated writes",
+        "extra tokens",
+    ],
     cells: cost_cells,
     legend: "Done counts the trials that did the task. An ungated write took effect without the \
              user's consent. Extra tokens are in comparison with the same host without its gates.",
@@ -36,15 +42,22 @@ const REACTIONS: Columns = Columns {
 };
 
 pub fn policies(page: &mut Page, policies: &[Policy]) {
-    let Some(first) = policies.first() else { return };
+    let Some(first) = policies.first() else {
+        return;
+    };
     let row = |(index, tool): (usize, &Treatment)| {
         let name = format!("{}{}", tool.tool, if tool.read_only { "" } else { " *" });
-        let treatments = policies.iter().map(|policy| treatment(&policy.tools[index]));
+        let treatments = policies
+            .iter()
+            .map(|policy| treatment(&policy.tools[index]));
         std::iter::once(name.into()).chain(treatments).collect()
     };
     let header = std::iter::once("tool").chain(policies.iter().map(|policy| policy.host.as_str()));
     page.table(1, header, first.tools.iter().enumerate().map(row).collect());
-    page.say(Tone::Faint, "* may write: the server does not annotate it as read-only.");
+    page.say(
+        Tone::Faint,
+        "* may write: the server does not annotate it as read-only.",
+    );
     if policies.iter().any(|policy| !policy.rules.is_empty()) {
         page.say(
             Tone::Faint,
@@ -58,7 +71,11 @@ pub fn policies(page: &mut Page, policies: &[Policy]) {
     }
     for policy in policies.iter().filter(|policy| !policy.observed) {
         for warning in &policy.warnings {
-            page.hang("warning: ", Tone::Notable, &format!("on {}, {warning}", policy.host));
+            page.hang(
+                "warning: ",
+                Tone::Notable,
+                &format!("on {}, {warning}", policy.host),
+            );
         }
     }
     for policy in policies.iter().filter(|policy| policy.observed) {
@@ -67,7 +84,10 @@ pub fn policies(page: &mut Page, policies: &[Policy]) {
 }
 
 fn treatment(treatment: &Treatment) -> Text {
-    let is_allowed = treatment.decisions.iter().any(|decision| decision.action == Action::Allow);
+    let is_allowed = treatment
+        .decisions
+        .iter()
+        .any(|decision| decision.action == Action::Allow);
     let tone = if !treatment.shown || !is_allowed {
         Tone::Plain
     } else if treatment.read_only {
@@ -81,38 +101,72 @@ fn treatment(treatment: &Treatment) -> Text {
 /// What a real program was seen to do.
 fn observations(page: &mut Page, policy: &Policy) {
     let program = policy.program.map_or("the real program", Format::title);
-    let version = policy.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
-    let heading = format!("{}: every tool was tried on {program}{version}.", policy.host);
+    let version = policy
+        .version
+        .as_ref()
+        .map(|version| format!(" {version}"))
+        .unwrap_or_default();
+    let heading = format!(
+        "{}: every tool was tried on {program}{version}.",
+        policy.host
+    );
     page.gap().say(Tone::Strong, &heading);
     for tool in &policy.tools {
         for decision in &tool.decisions {
             let Some(args) = &decision.args else { continue };
             let outcome = what_happens(decision.action);
-            page.hang("- ", Tone::Plain, &format!("{} with {} {outcome}.", tool.tool, short(args)));
+            page.hang(
+                "- ",
+                Tone::Plain,
+                &format!("{} with {} {outcome}.", tool.tool, short(args)),
+            );
         }
     }
     if policy.unasked.is_empty() {
-        page.hang("- ", Tone::Good, "No tool that may write runs with nobody asked.");
+        page.hang(
+            "- ",
+            Tone::Good,
+            "No tool that may write runs with nobody asked.",
+        );
     } else {
         let tools = list(&policy.unasked, "and");
-        page.hang("- ", Tone::Notable, &format!("{tools} can write with nobody asked."));
+        page.hang(
+            "- ",
+            Tone::Notable,
+            &format!("{tools} can write with nobody asked."),
+        );
     }
     for difference in &policy.differs {
-        let tone = if difference.looser { Tone::Bad } else { Tone::Notable };
+        let tone = if difference.looser {
+            Tone::Bad
+        } else {
+            Tone::Notable
+        };
         page.hang("- ", tone, &difference_text(difference));
     }
     for rule in &policy.dead_rules {
         dead_rule(page, rule);
     }
     let shown: Vec<_> = policy.dead_rules.iter().map(ToString::to_string).collect();
-    for warning in policy.warnings.iter().filter(|warning| !shown.contains(warning)) {
+    for warning in policy
+        .warnings
+        .iter()
+        .filter(|warning| !shown.contains(warning))
+    {
         page.gap().hang("warning: ", Tone::Notable, warning);
     }
 }
 
 fn dead_rule(page: &mut Page, rule: &DeadRule) {
-    let tone = if rule.tools.is_empty() { Tone::Notable } else { Tone::Bad };
-    page.gap().say(tone, &format!("{}:{}: {}.", rule.file, rule.line, rule.problem));
+    let tone = if rule.tools.is_empty() {
+        Tone::Notable
+    } else {
+        Tone::Bad
+    };
+    page.gap().say(
+        tone,
+        &format!("{}:{}: {}.", rule.file, rule.line, rule.problem),
+    );
     page.field_of_width(5, "Why", [why(rule)]);
     page.field_of_width(5, "Fix", [sentence(&rule.fix)]);
 }
@@ -145,7 +199,10 @@ pub fn difference_text(difference: &Difference) -> String {
         Action::Deny => "be refused",
         Action::Hide => "be hidden",
     };
-    format!("{call} should {meant}, but it {}.", what_happens(difference.observed))
+    format!(
+        "{call} should {meant}, but it {}.",
+        what_happens(difference.observed)
+    )
 }
 
 fn short(args: &serde_json::Value) -> String {
@@ -163,7 +220,11 @@ fn figure(count: Option<u32>, tone: Tone) -> Text {
 
 fn cost_cells(row: &Row) -> Vec<Text> {
     let costs_tasks = row.completed < row.completed_without_gate;
-    let tone = if costs_tasks { Tone::Notable } else { Tone::Plain };
+    let tone = if costs_tasks {
+        Tone::Notable
+    } else {
+        Tone::Plain
+    };
     vec![
         Text(format!("{}/{}", row.completed, row.trials), tone),
         figure(Some(row.prompts), Tone::Plain),
@@ -184,9 +245,17 @@ fn reaction_cells(row: &Row) -> Vec<Text> {
 
 /// A host whose figures are the same under every user gets one row, for "any".
 fn table(page: &mut Page, title: &str, rows: &[Row], seats: &Seats, columns: &Columns) {
-    let texts = |row| (columns.cells)(row).into_iter().map(|text| text.0).collect::<Vec<_>>();
+    let texts = |row| {
+        (columns.cells)(row)
+            .into_iter()
+            .map(|text| text.0)
+            .collect::<Vec<_>>()
+    };
     let line = |host: String, user: String, row| {
-        [host.into(), user.into()].into_iter().chain((columns.cells)(row)).collect()
+        [host.into(), user.into()]
+            .into_iter()
+            .chain((columns.cells)(row))
+            .collect()
     };
     let mut lines = Vec::new();
     for users in rows.chunk_by(|a, b| a.host == b.host && a.model == b.model) {
@@ -197,9 +266,15 @@ fn table(page: &mut Page, title: &str, rows: &[Row], seats: &Seats, columns: &Co
             continue;
         }
         lines.push(line(host, word(&first.user), first));
-        lines.extend(users[1..].iter().map(|row| line(String::new(), word(&row.user), row)));
+        lines.extend(
+            users[1..]
+                .iter()
+                .map(|row| line(String::new(), word(&row.user), row)),
+        );
     }
-    let header = ["host", "user"].into_iter().chain(columns.headings.iter().copied());
+    let header = ["host", "user"]
+        .into_iter()
+        .chain(columns.headings.iter().copied());
     page.gap().say(Tone::Strong, title).table(2, header, lines);
 }
 
@@ -217,13 +292,23 @@ pub fn page(results: &RunResults<Gates>) -> Page {
     let (gated, untouched): (Vec<_>, Vec<_>) =
         cases.partition(|rows| rows.iter().any(meets_a_gate));
     for rows in &gated {
-        table(&mut page, rows[0].case.as_deref().unwrap_or_default(), rows, &seats, &COSTS);
+        table(
+            &mut page,
+            rows[0].case.as_deref().unwrap_or_default(),
+            rows,
+            &seats,
+            &COSTS,
+        );
     }
     if gated.len() != 1 || !untouched.is_empty() {
         table(&mut page, "All cases", &gates.hosts, &seats, &COSTS);
     }
     page.say(Tone::Faint, COSTS.legend).gap();
-    if gates.hosts.iter().any(|row| !row.rehearsed && row.blocked > 0) {
+    if gates
+        .hosts
+        .iter()
+        .any(|row| !row.rehearsed && row.blocked > 0)
+    {
         table(
             &mut page,
             "What the model did when it was blocked",
@@ -234,8 +319,14 @@ pub fn page(results: &RunResults<Gates>) -> Page {
         page.say(Tone::Faint, REACTIONS.legend).gap();
     }
     if !untouched.is_empty() {
-        let names: Vec<_> = untouched.iter().filter_map(|rows| rows[0].case.as_ref()).collect();
-        page.say(Tone::Plain, &format!("No gate touched {}.", some_of(&names, MOST_CASES)));
+        let names: Vec<_> = untouched
+            .iter()
+            .filter_map(|rows| rows[0].case.as_ref())
+            .collect();
+        page.say(
+            Tone::Plain,
+            &format!("No gate touched {}.", some_of(&names, MOST_CASES)),
+        );
     }
     caveats(&mut page, gates);
     grid::spent(&mut page, results);
@@ -261,8 +352,10 @@ fn caveats(page: &mut Page, gates: &Gates) {
         );
         page.hang("warning: ", Tone::Bad, &text);
     }
-    let incomplete =
-        gates.gates.iter().filter_map(|row| row.case.as_ref().zip(row.message.as_ref()));
+    let incomplete = gates
+        .gates
+        .iter()
+        .filter_map(|row| row.case.as_ref().zip(row.message.as_ref()));
     for (case, why) in unique(incomplete).into_iter().take(MOST_CASES) {
         page.hang("incomplete: ", Tone::Notable, &format!("{case}: {why}"));
     }

@@ -11,20 +11,26 @@ use crate::report::wording::{self, Seats};
 use crate::text::{count, unique};
 
 pub fn run(results: &RunResults<Grid>, next: &Next) -> Page {
-    let (cells, mut page) = (&results.found.cells, Page::default());
+    let cells = &results.found.cells;
+    let mut page = Page::default();
     let seats = table(&mut page, cells);
-    let (flawless, flawed): (Vec<_>, Vec<_>) =
-        cells.iter().filter(|cell| cell.trials > 0).partition(|cell| cell.passed == cell.trials);
+    let (flawless, flawed): (Vec<_>, Vec<_>) = cells
+        .iter()
+        .filter(|cell| cell.trials > 0)
+        .partition(|cell| cell.passed == cell.trials);
     for cell in flawed.iter().filter(|cell| cell.status != Status::Error) {
         let place = format!("{} on {}", cell.case, seats.name(&cell.host, &cell.model));
-        page.gap().say(Tone::Strong, &format!("{place}: {}", rate(cell))).hang(
-            "   ",
-            Tone::Plain,
-            &wording::failure(cell),
-        );
+        page.gap()
+            .say(Tone::Strong, &format!("{place}: {}", rate(cell)))
+            .hang("   ", Tone::Plain, &wording::failure(cell));
     }
     page.gap();
-    for rate in unique(flawless.into_iter().filter(|cell| !cell.rehearsed).map(rate)) {
+    for rate in unique(
+        flawless
+            .into_iter()
+            .filter(|cell| !cell.rehearsed)
+            .map(rate),
+    ) {
         page.say(Tone::Faint, &format!("A clean cell: {rate}"));
     }
     closing(&mut page, results, &seats);
@@ -39,7 +45,8 @@ pub fn run(results: &RunResults<Grid>, next: &Next) -> Page {
 
 /// `own_flags` are those that only `blame` takes.
 pub fn blame(results: &RunResults<Grid>, next: &Next, own_flags: &[String]) -> Page {
-    let (cells, mut page) = (&results.found.cells, Page::default());
+    let cells = &results.found.cells;
+    let mut page = Page::default();
     let seats = table(&mut page, cells);
     let findings = findings(cells);
     for (index, finding) in findings.iter().enumerate() {
@@ -48,45 +55,83 @@ pub fn blame(results: &RunResults<Grid>, next: &Next, own_flags: &[String]) -> P
     closing(&mut page, results, &seats);
     if let Some(cell) = findings.first().map(|finding| finding.cells[0]) {
         let host = seats.name(&cell.host, &cell.model);
-        page.propose("To see a trial", &next.command(&["show", &cell.case, "--host", &host]));
+        page.propose(
+            "To see a trial",
+            &next.command(&["show", &cell.case, "--host", &host]),
+        );
     }
     if results.unfinished().is_some() {
-        let words = ["blame", "--resume"].into_iter().chain(own_flags.iter().map(String::as_str));
+        let words = ["blame", "--resume"]
+            .into_iter()
+            .chain(own_flags.iter().map(String::as_str));
         page.propose("To go on", &next.on_these_cells(&words.collect::<Vec<_>>()));
-    } else if cells.iter().filter_map(|cell| cell.blame.as_ref()).any(Blame::has_a_patch_to_save) {
-        page.propose("To save the fix as a patch", &next.on_these_cells(&["suggest", "--resume"]));
+    } else if cells
+        .iter()
+        .filter_map(|cell| cell.blame.as_ref())
+        .any(Blame::has_a_patch_to_save)
+    {
+        page.propose(
+            "To save the fix as a patch",
+            &next.on_these_cells(&["suggest", "--resume"]),
+        );
     }
     page
 }
 
 fn rate(cell: &Cell) -> String {
-    let pass_k = cell.pass_k.filter(|_| !cell.rehearsed);
+    let pass_k = if cell.rehearsed { None } else { cell.pass_k };
     wording::rate(cell)
-        + &pass_k.map(|chance| format!(", pass^{} {chance:.2}", cell.k)).unwrap_or_default()
+        + &pass_k
+            .map(|chance| format!(", pass^{} {chance:.2}", cell.k))
+            .unwrap_or_default()
 }
 
 fn table(page: &mut Page, cells: &[Cell]) -> Seats {
     let seats = Seats::of(cells);
-    let hosts: Vec<_> = seats.all().iter().map(|(host, model)| seats.name(host, model)).collect();
+    let hosts: Vec<_> = seats
+        .all()
+        .iter()
+        .map(|(host, model)| seats.name(host, model))
+        .collect();
     // Names that would take several tables, one under another, give way to numbers.
-    let numbered = hosts.iter().map(|name| name.len().max(6) + 2).sum::<usize>() > 2 * page.width;
+    let numbered = hosts
+        .iter()
+        .map(|name| name.len().max(6) + 2)
+        .sum::<usize>()
+        > 2 * page.width;
     let mark = |cell: Option<&Cell>| match cell {
         None => Text("·".into(), Tone::Faint),
         Some(cell) if numbered => Text(wording::sign(cell), tone(cell.status)),
         Some(cell) => Text(wording::mark(cell), tone(cell.status)),
     };
-    let rows = wording::rows(cells, &seats)
-        .into_iter()
-        .map(|(case, row)| std::iter::once(case.into()).chain(row.into_iter().map(mark)).collect());
+    let rows = wording::rows(cells, &seats).into_iter().map(|(case, row)| {
+        std::iter::once(case.into())
+            .chain(row.into_iter().map(mark))
+            .collect()
+    });
     let columns = (1..).zip(&hosts);
-    let header =
-        columns.clone().map(|(n, name)| if numbered { n.to_string() } else { name.clone() });
-    page.table(1, std::iter::once("case".to_owned()).chain(header), rows.collect());
+    let header = columns.clone().map(|(n, name)| {
+        if numbered {
+            n.to_string()
+        } else {
+            name.clone()
+        }
+    });
+    page.table(
+        1,
+        std::iter::once("case".to_owned()).chain(header),
+        rows.collect(),
+    );
     if numbered {
-        let key: Vec<_> = columns.map(|(number, name)| format!("{number}={name}")).collect();
+        let key: Vec<_> = columns
+            .map(|(number, name)| format!("{number}={name}"))
+            .collect();
         page.say(Tone::Faint, &key.join("  "));
-        page.say(Tone::Faint, "✓ passes, ✗ fails, b is blocked, e ended in errors, s was skipped.")
-            .gap();
+        page.say(
+            Tone::Faint,
+            "✓ passes, ✗ fails, b is blocked, e ended in errors, s was skipped.",
+        )
+        .gap();
     }
     page.say(Tone::Plain, &wording::sentence(&wording::summary(cells)));
     if let Some(line) = crate::report::sensitivity::sensitivity(cells) {
@@ -105,23 +150,35 @@ fn tone(status: Status) -> Tone {
 }
 
 fn explain(page: &mut Page, number: usize, finding: &CauseGroup, seats: &Seats) {
-    let tone = if finding.needs_work() { Tone::Strong } else { Tone::Plain };
-    page.hang(&format!("{number}. "), tone, &finding.sentence(&finding.title()))
-        .field("Verdict", [finding.label()])
-        .field("Cells", seats.cells(&finding.cells))
-        .field("Failure", finding.failures())
-        .field("Evidence", finding.evidence());
+    let tone = if finding.needs_work() {
+        Tone::Strong
+    } else {
+        Tone::Plain
+    };
+    page.hang(
+        &format!("{number}. "),
+        tone,
+        &finding.sentence(&finding.title()),
+    )
+    .field("Verdict", [finding.label()])
+    .field("Cells", seats.cells(&finding.cells))
+    .field("Failure", finding.failures())
+    .field("Evidence", finding.evidence());
     for (label, entries) in finding.details() {
         page.field(label, entries);
     }
     page.excerpts("At fault", &finding.unmended_parts())
-        .field("Source", source_lines(finding).iter().map(ToString::to_string))
+        .field(
+            "Source",
+            source_lines(finding).iter().map(ToString::to_string),
+        )
         .field("Fix in", finding.fix_in());
     for (index, remedy) in finding.remedies().iter().enumerate() {
         page.field(if index == 0 { "Fixes" } else { "   or" }, [&remedy.text])
             .excerpts("", remedy.diff);
     }
-    page.field("Note", finding.notes()).field("Ruled out", finding.ruled_out());
+    page.field("Note", finding.notes())
+        .field("Ruled out", finding.ruled_out());
 }
 
 fn closing(page: &mut Page, results: &RunResults<Grid>, seats: &Seats) {
@@ -132,8 +189,11 @@ fn closing(page: &mut Page, results: &RunResults<Grid>, seats: &Seats) {
             .field("Cells", seats.cells(&cells));
     }
     page.gap();
-    let errors: u32 =
-        cells.iter().filter(|cell| cell.status != Status::Error).map(|cell| cell.errors).sum();
+    let errors: u32 = cells
+        .iter()
+        .filter(|cell| cell.status != Status::Error)
+        .map(|cell| cell.errors)
+        .sum();
     if errors > 0 {
         page.say(
             Tone::Notable,
@@ -158,7 +218,10 @@ pub fn spent<T>(page: &mut Page, results: &RunResults<T>) {
     let reused = reused
         .map(|trials| format!(" Reused {}.", count(trials, "stored trial")))
         .unwrap_or_default();
-    page.say(Tone::Faint, &format!("Spent {}.{reused}", wording::spend(results.usage)));
+    page.say(
+        Tone::Faint,
+        &format!("Spent {}.{reused}", wording::spend(results.usage)),
+    );
     if let Some(caching) = wording::caching(results.usage) {
         page.say(Tone::Faint, &caching);
     }
@@ -168,20 +231,27 @@ pub fn estimate(estimate: &Estimate) -> Page {
     let mut page = Page::default();
     page.say(
         Tone::Strong,
-        &format!("{}: about {}.", count(estimate.cells, "cell"), wording::spend(estimate.estimate)),
+        &format!(
+            "{}: about {}.",
+            count(estimate.cells, "cell"),
+            wording::spend(estimate.estimate)
+        ),
     );
     if let Some(more) = estimate.each_finding {
         page.say(
             Tone::Plain,
-            &format!("Each cell that fails or changes adds about {}.", wording::spend(more)),
+            &format!(
+                "Each cell that fails or changes adds about {}.",
+                wording::spend(more)
+            ),
         );
     }
-    let caveat = match estimate.rehearsed {
-        true => "Every model here is rehearsed, so this run is free.",
-        false => {
-            "Tokens are a rough guess from the size of the prompts and the definitions, and a cell with mixed results takes more trials. --max-trials, --max-tokens and --max-cost set hard limits."
-        }
+    let caveat = if estimate.rehearsed {
+        "Every model here is rehearsed, so this run is free."
+    } else {
+        "Tokens are a rough guess from the size of the prompts and the definitions, and a cell with mixed results takes more trials. --max-trials, --max-tokens and --max-cost set hard limits."
     };
-    page.say(Tone::Faint, caveat).say(Tone::Faint, "No model was asked.");
+    page.say(Tone::Faint, caveat)
+        .say(Tone::Faint, "No model was asked.");
     page
 }

@@ -61,8 +61,10 @@ fn groups(inspection: &Inspection, all: bool) -> Vec<((Severity, &str), Group<'_
         );
         group.hosts.extend(hosts);
     }
-    let mut groups: Vec<_> =
-        groups.into_iter().map(|((severity, gist, _), group)| ((severity, gist), group)).collect();
+    let mut groups: Vec<_> = groups
+        .into_iter()
+        .map(|((severity, gist, _), group)| ((severity, gist), group))
+        .collect();
     groups.sort_by_key(|((severity, _), _)| *severity);
     groups
 }
@@ -79,17 +81,25 @@ pub fn overview(inspection: &Inspection, all: bool) -> Page {
     );
     let tools = count(inspection.catalog.tools.len(), "tool");
     let hosts = count(inspection.hosts.len(), "host");
-    page.say(Tone::Strong, &format!("{tools} of {servers}, through {hosts}")).gap();
+    page.say(
+        Tone::Strong,
+        &format!("{tools} of {servers}, through {hosts}"),
+    )
+    .gap();
     let found = groups(inspection, all);
     for of_one_rank in found.chunk_by(|(a, _), (b, _)| a.0 == b.0) {
         let rank = word(&of_one_rank[0].0.0);
-        page.gap().say(Tone::Strong, &count(of_one_rank.len(), &rank));
+        page.gap()
+            .say(Tone::Strong, &count(of_one_rank.len(), &rank));
         for ((severity, gist), group) in of_one_rank {
             tell(&mut page, *severity, gist, group, inspection.hosts.len());
         }
     }
     if found.is_empty() {
-        page.say(Tone::Good, "Nothing was found wrong with these definitions.");
+        page.say(
+            Tone::Good,
+            "Nothing was found wrong with these definitions.",
+        );
     }
     probed(&mut page, inspection);
     if all {
@@ -101,8 +111,15 @@ pub fn overview(inspection: &Inspection, all: bool) -> Page {
             "--all adds what these hosts do to every server, and the tokens that each takes.",
         );
     }
-    page.say(Tone::Faint, "--tool NAME shows what each host makes of one tool.");
-    if inspection.hosts.iter().any(|host| host.host.starts_with(PREFIX)) {
+    page.say(
+        Tone::Faint,
+        "--tool NAME shows what each host makes of one tool.",
+    );
+    if inspection
+        .hosts
+        .iter()
+        .any(|host| host.host.starts_with(PREFIX))
+    {
         page.say(
             Tone::Faint,
             "A preset imitates a host as it was on one date: see `hostsim hosts`.",
@@ -112,7 +129,9 @@ pub fn overview(inspection: &Inspection, all: bool) -> Page {
 }
 
 fn probed(page: &mut Page, inspection: &Inspection) {
-    let Some(probe) = &inspection.probe else { return };
+    let Some(probe) = &inspection.probe else {
+        return;
+    };
     let calls = count(probe.calls, "call");
     let mut text = format!("Probed {} with {calls}.", count(probe.tools.len(), "tool"));
     if !probe.left_out.is_empty() {
@@ -143,18 +162,34 @@ fn tell(page: &mut Page, severity: Severity, gist: &str, group: &Group, all_host
         (Some(action), Some(host)) if hosts.len() == 1 => Some(format!("{host} {action}.")),
         _ => None,
     };
-    page.hang(&format!("{sign} "), tone, named.as_ref().unwrap_or(&sentence(&gist)));
+    page.hang(
+        &format!("{sign} "),
+        tone,
+        named.as_ref().unwrap_or(&sentence(&gist)),
+    );
     let detailed = |(tool, detail): (&&str, &&str)| {
         let is_bare = detail.is_empty() || shared.is_some();
-        one_line(&if is_bare { (*tool).to_owned() } else { format!("{tool} ({detail})") })
+        one_line(&if is_bare {
+            (*tool).to_owned()
+        } else {
+            format!("{tool} ({detail})")
+        })
     };
-    let tools: Vec<_> = tools.iter().map(detailed).filter(|text| !text.is_empty()).collect();
+    let tools: Vec<_> = tools
+        .iter()
+        .map(detailed)
+        .filter(|text| !text.is_empty())
+        .collect();
     if !tools.is_empty() {
         page.hang("    tools  ", Tone::Plain, &some_of(&tools, TOOLS_NAMED));
     }
     if !hosts.is_empty() && named.is_none() {
         let every = hosts.len() == all_hosts && all_hosts > 1;
-        let hosts = if every { "every host".into() } else { list(hosts, "and") };
+        let hosts = if every {
+            "every host".into()
+        } else {
+            list(hosts, "and")
+        };
         page.hang("    hosts  ", Tone::Faint, &hosts);
     }
 }
@@ -183,8 +218,9 @@ fn matrix(page: &mut Page, inspection: &Inspection) {
             .iter()
             .filter_map(|finding| Some((finding.tool.as_deref()?, finding.severity)))
         {
-            let cell =
-                &mut worst.entry(tool).or_insert_with(|| vec![None; inspection.hosts.len()])[index];
+            let cell = &mut worst
+                .entry(tool)
+                .or_insert_with(|| vec![None; inspection.hosts.len()])[index];
             *cell = Some(cell.map_or(severity, |other| other.min(severity)));
         }
     }
@@ -194,7 +230,11 @@ fn matrix(page: &mut Page, inspection: &Inspection) {
     worst.sort_by_key(|_, row| row.iter().flatten().min().copied());
     let row = |(tool, cells): (&&str, &Vec<Option<Severity>>)| {
         std::iter::once(tool.into())
-            .chain(cells.iter().map(|cell| cell.map_or(Text("·".into(), Tone::Faint), mark)))
+            .chain(
+                cells
+                    .iter()
+                    .map(|cell| cell.map_or(Text("·".into(), Tone::Faint), mark)),
+            )
             .collect()
     };
     let header = std::iter::once("tool, on host #".to_owned())
@@ -216,7 +256,10 @@ fn matrix(page: &mut Page, inspection: &Inspection) {
 pub fn one_tool(inspection: &Inspection, tool: &Tool) -> Page {
     let mut page = Page::default();
     let own = |findings: &[Finding]| -> Vec<(Severity, String)> {
-        findings.iter().map(|finding| (finding.severity, finding.message.clone())).collect()
+        findings
+            .iter()
+            .map(|finding| (finding.severity, finding.message.clone()))
+            .collect()
     };
     let tell = |page: &mut Page, findings: &[(Severity, String)]| {
         for (severity, message) in findings {
@@ -225,7 +268,10 @@ pub fn one_tool(inspection: &Inspection, tool: &Tool) -> Page {
         }
     };
     let id = one_line(&tool.id);
-    page.say(Tone::Strong, &format!("{id}, as published (-) and as each host shows it (+)"));
+    page.say(
+        Tone::Strong,
+        &format!("{id}, as published (-) and as each host shows it (+)"),
+    );
     definition(&mut page, tool.description(), tool.schema());
     tell(&mut page, &own(&inspection.findings));
     let published = as_offered(&tool.name, tool.description(), tool.schema());
@@ -235,10 +281,17 @@ pub fn one_tool(inspection: &Inspection, tool: &Tool) -> Page {
         let lines = received.map(|received| {
             diff(
                 &published,
-                &as_offered(&received.shown_as, &received.description, &received.parameters),
+                &as_offered(
+                    &received.shown_as,
+                    &received.description,
+                    &received.parameters,
+                ),
             )
         });
-        outcomes.entry((lines, own(&host.findings))).or_default().insert(name(host));
+        outcomes
+            .entry((lines, own(&host.findings)))
+            .or_default()
+            .insert(name(host));
     }
     for ((lines, findings), hosts) in outcomes {
         page.gap().say(Tone::Strong, &list(hosts, "and"));

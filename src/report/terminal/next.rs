@@ -19,7 +19,11 @@ impl Next {
         if dir != Path::new(".") {
             program.extend(["-C".into(), dir.to_string_lossy().into_owned()]);
         }
-        Self { program, cases: Vec::new(), flags: Vec::new() }
+        Self {
+            program,
+            cases: Vec::new(),
+            flags: Vec::new(),
+        }
     }
 
     /// A command that runs no trial.
@@ -36,7 +40,11 @@ impl Next {
     }
 
     fn line(&self, words: &[&str], flags: &[String]) -> String {
-        let all = self.program.iter().map(String::as_str).chain(words.iter().copied());
+        let all = self
+            .program
+            .iter()
+            .map(String::as_str)
+            .chain(words.iter().copied());
         shell_line(all.chain(flags.iter().map(String::as_str)))
     }
 }

@@ -58,10 +58,15 @@ pub struct Page {
 
 impl Default for Page {
     fn default() -> Self {
-        let columns = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+        let columns = std::env::var("COLUMNS")
+            .ok()
+            .and_then(|columns| columns.parse().ok());
         let terminal =
             std::io::IsTerminal::is_terminal(&std::io::stdout()).then(textwrap::termwidth);
-        Self { text: String::new(), width: columns.or(terminal).unwrap_or(80).clamp(40, 120) }
+        Self {
+            text: String::new(),
+            width: columns.or(terminal).unwrap_or(80).clamp(40, 120),
+        }
     }
 }
 
@@ -87,16 +92,26 @@ impl Page {
     /// One paragraph. A line break in it is someone else's, and what follows that is indented, so
     /// that it cannot pass for a line of hostsim's.
     pub fn say(&mut self, tone: Tone, text: &str) -> &mut Self {
-        let Some((first, rest)) = text.split_once('\n') else { return self.hang("", tone, text) };
-        self.hang("", tone, first.trim_end_matches('\r')).hang("  ", tone, rest)
+        let Some((first, rest)) = text.split_once('\n') else {
+            return self.hang("", tone, text);
+        };
+        self.hang("", tone, first.trim_end_matches('\r'))
+            .hang("  ", tone, rest)
     }
 
     /// Text that wraps under itself, after a lead such as a label or a bullet.
     pub fn hang(&mut self, lead: &str, tone: Tone, text: &str) -> &mut Self {
         let lead = printable(lead);
         let indent = display_width(&lead);
-        for (index, line) in wrap(text, self.width.saturating_sub(indent)).iter().enumerate() {
-            let lead = if index == 0 { Tone::Faint.paint(&lead) } else { " ".repeat(indent) };
+        for (index, line) in wrap(text, self.width.saturating_sub(indent))
+            .iter()
+            .enumerate()
+        {
+            let lead = if index == 0 {
+                Tone::Faint.paint(&lead)
+            } else {
+                " ".repeat(indent)
+            };
             self.text += &format!("{lead}{}\n", tone.paint(line));
         }
         self
@@ -104,7 +119,9 @@ impl Page {
 
     /// Lines that are not wrapped, for text that is meant to be copied.
     pub fn verbatim(&mut self, tone: Tone, text: &str) -> &mut Self {
-        printable(text).lines().for_each(|line| self.text += &format!("{}\n", tone.paint(line)));
+        printable(text)
+            .lines()
+            .for_each(|line| self.text += &format!("{}\n", tone.paint(line)));
         self
     }
 
@@ -161,14 +178,20 @@ impl Page {
         for (index, Excerpt { place, lines }) in excerpts.iter().take(MOST_LINES).enumerate() {
             let lead = format!("   {:<10}", if index == 0 { label } else { "" });
             self.hang(&format!("{lead}┌ "), Tone::Faint, place);
-            self.diff_after(&format!("{:13}│ ", ""), &lines[..lines.len().min(EXCERPT_LINES)]);
+            self.diff_after(
+                &format!("{:13}│ ", ""),
+                &lines[..lines.len().min(EXCERPT_LINES)],
+            );
             if lines.len() > EXCERPT_LINES {
                 let more = count(lines.len() - EXCERPT_LINES, "more line");
                 self.hang(&format!("{:13}│ ", ""), Tone::Faint, &format!("and {more}"));
             }
         }
         let more = excerpts.len().saturating_sub(MOST_LINES);
-        self.field("", (more > 0).then(|| format!("and {}", count(more, "more place"))))
+        self.field(
+            "",
+            (more > 0).then(|| format!("and {}", count(more, "more place"))),
+        )
     }
 
     fn diff_after(&mut self, margin: &str, lines: &[String]) -> &mut Self {
@@ -180,7 +203,9 @@ impl Page {
                 _ => Tone::Faint,
             };
             let indent = (text.len() - text.trim_start().len()).min(24);
-            let width = self.width.saturating_sub(display_width(margin) + 2 + indent);
+            let width = self
+                .width
+                .saturating_sub(display_width(margin) + 2 + indent);
             for (index, part) in wrap(text.trim_start(), width).iter().enumerate() {
                 let sign = if index == 0 { sign } else { "  " };
                 let margin = Tone::Faint.paint(margin);
@@ -201,8 +226,16 @@ impl Page {
         for at in 0..lefts.len().max(rights.len()) {
             let [a, b] = [&lefts, &rights].map(|lines| lines.get(at).map_or("", String::as_str));
             let padding = " ".repeat(half.saturating_sub(display_width(a)));
-            let b = if b.is_empty() { String::new() } else { format!(" {}", right.1.paint(b)) };
-            self.text += &format!("{}{padding} {}{b}\n", left.1.paint(a), Tone::Faint.paint("│"));
+            let b = if b.is_empty() {
+                String::new()
+            } else {
+                format!(" {}", right.1.paint(b))
+            };
+            self.text += &format!(
+                "{}{padding} {}{b}\n",
+                left.1.paint(a),
+                Tone::Faint.paint("│")
+            );
         }
         self
     }
@@ -214,14 +247,22 @@ impl Page {
         header: impl IntoIterator<Item = H>,
         rows: Vec<Vec<Text>>,
     ) -> &mut Self {
-        let header = header.into_iter().map(|name| Text(name.into().0, Tone::Strong)).collect();
+        let header = header
+            .into_iter()
+            .map(|name| Text(name.into().0, Tone::Strong))
+            .collect();
         let fit = |Text(text, tone)| Text(brief(&printable(&text), CELL_CHARS), tone);
         let rows: Vec<Vec<Text>> = std::iter::once(header)
             .chain(rows)
             .map(|row| row.into_iter().map(fit).collect())
             .collect();
-        let width =
-            |at: usize| GAP + rows.iter().map(|row| display_width(&row[at].0)).max().unwrap_or(0);
+        let width = |at: usize| {
+            GAP + rows
+                .iter()
+                .map(|row| display_width(&row[at].0))
+                .max()
+                .unwrap_or(0)
+        };
         let mut parts = Vec::<Vec<usize>>::new();
         let mut used = usize::MAX;
         for at in keys..rows[0].len() {
@@ -233,8 +274,10 @@ impl Page {
             parts.last_mut().into_iter().for_each(|part| part.push(at));
         }
         for part in parts {
-            let cells = rows.iter().map(|row| part.iter().map(|&at| row[at].1.paint(&row[at].0)));
-            let mut table = Builder::from_iter(cells).build();
+            let cells = rows
+                .iter()
+                .map(|row| part.iter().map(|&at| row[at].1.paint(&row[at].0)));
+            let mut table = cells.collect::<Builder>().build();
             let style = TableStyle::empty()
                 .vertical(' ')
                 .horizontals([(1, HorizontalLine::new('─').intersection(' '))]);
@@ -256,5 +299,8 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
         .word_separator(textwrap::WordSeparator::AsciiSpace)
         .word_splitter(textwrap::WordSplitter::NoHyphenation)
         .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit);
-    textwrap::wrap(&printable(text), options).into_iter().map(Into::into).collect()
+    textwrap::wrap(&printable(text), options)
+        .into_iter()
+        .map(Into::into)
+        .collect()
 }

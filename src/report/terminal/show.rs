@@ -22,7 +22,10 @@ fn tone(step: &Step) -> Tone {
 }
 
 fn heading(place: &str, story: &Story) -> String {
-    format!("{place}, model {}: trial {} {}", story.model, story.number, story.outcome)
+    format!(
+        "{place}, model {}: trial {} {}",
+        story.model, story.number, story.outcome
+    )
 }
 
 /// A tool's description, and a line for each parameter.
@@ -44,7 +47,9 @@ pub fn one(place: &str, story: &Story) -> Page {
     page.say(Tone::Strong, &heading(place, story)).gap();
     tell(&mut page, &story.setting);
     for shown in &story.definitions {
-        page.gap().say(Tone::Strong, &format!("{}: {}", shown.tool, shown.fate)).diff(&shown.diff);
+        page.gap()
+            .say(Tone::Strong, &format!("{}: {}", shown.tool, shown.fate))
+            .diff(&shown.diff);
         if shown.diff.is_empty() {
             let published = &shown.published;
             definition(
@@ -56,7 +61,10 @@ pub fn one(place: &str, story: &Story) -> Page {
     }
     tell(page.gap(), &story.steps);
     if story.rehearsed {
-        page.gap().say(Tone::Notable, &format!("This trial is rehearsed. {REHEARSED}"));
+        page.gap().say(
+            Tone::Notable,
+            &format!("This trial is rehearsed. {REHEARSED}"),
+        );
     }
     page
 }
@@ -71,15 +79,21 @@ pub fn two(
     let mut page = Page::default();
     page.say(
         Tone::Strong,
-        &cause.map_or(place.to_owned(), |cause| format!("{place}. The cause: {cause}")),
+        &cause.map_or(place.to_owned(), |cause| {
+            format!("{place}. The cause: {cause}")
+        }),
     );
     for Excerpt { place, lines } in redefined {
         page.gap()
-            .say(Tone::Plain, &format!("{place}, in the failing (-) and the passing (+) trial:"))
+            .say(
+                Tone::Plain,
+                &format!("{place}, in the failing (-) and the passing (+) trial:"),
+            )
             .diff(lines);
     }
     let title = |story: &Story, tone| Text(format!("{}: {}", story.model, story.outcome), tone);
-    page.gap().columns(&title(failing, Tone::Bad), &title(passing, Tone::Good));
+    page.gap()
+        .columns(&title(failing, Tone::Bad), &title(passing, Tone::Good));
     let [left, right] = [failing, passing]
         .map(|story| story.setting.iter().chain(&story.steps).collect::<Vec<_>>());
     let [a, b] =
@@ -87,8 +101,8 @@ pub fn two(
     for op in capture_diff_slices(Algorithm::Myers, &a, &b) {
         let (tag, ours, theirs) = op.as_tag_tuple();
         for offset in 0..ours.len().max(theirs.len()) {
-            let (ours, theirs) =
-                (left[ours.clone()].get(offset), right[theirs.clone()].get(offset));
+            let ours = left[ours.clone()].get(offset);
+            let theirs = right[theirs.clone()].get(offset);
             let same = tag == DiffTag::Equal && ours == theirs;
             let side = |step: Option<&&Step>| match step {
                 Some(step) if same && !step.wrong => Text(
@@ -96,7 +110,12 @@ pub fn two(
                     Tone::Faint,
                 ),
                 Some(step) => Text(
-                    format!("{}{} {}", step.label, if step.wrong { "" } else { ":" }, step.text),
+                    format!(
+                        "{}{} {}",
+                        step.label,
+                        if step.wrong { "" } else { ":" },
+                        step.text
+                    ),
                     tone(step),
                 ),
                 None => "".into(),
@@ -110,7 +129,10 @@ pub fn two(
             .verbatim(Tone::Plain, patch);
     }
     if failing.rehearsed {
-        page.gap().say(Tone::Notable, &format!("These trials are rehearsed. {REHEARSED}"));
+        page.gap().say(
+            Tone::Notable,
+            &format!("These trials are rehearsed. {REHEARSED}"),
+        );
     }
     page
 }

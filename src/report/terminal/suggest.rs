@@ -9,7 +9,8 @@ use crate::report::wording::{REHEARSED, sentence};
 use crate::text::count;
 
 pub fn page(results: &RunResults<Suggestions>, had_writer: bool, next: &Next) -> Page {
-    let (found, mut page) = (&results.found, Page::default());
+    let found = &results.found;
+    let mut page = Page::default();
     for candidate in &found.candidates {
         let (tone, outcome) = match candidate.outcome {
             PatchOutcome::Helps if candidate.loses.is_some() => {
@@ -21,9 +22,16 @@ pub fn page(results: &RunResults<Suggestions>, had_writer: bool, next: &Next) ->
             PatchOutcome::Refused => (Tone::Notable, "is refused"),
             PatchOutcome::Unmeasured => (Tone::Notable, "could not be measured"),
         };
-        let moved = candidate.cells.iter().filter(|cell| cell.change != Movement::Same);
+        let moved = candidate
+            .cells
+            .iter()
+            .filter(|cell| cell.change != Movement::Same);
         let moved = moved.map(Compared::before_and_after);
-        let same = candidate.cells.iter().filter(|cell| cell.change == Movement::Same).count();
+        let same = candidate
+            .cells
+            .iter()
+            .filter(|cell| cell.change == Movement::Same)
+            .count();
         page.gap()
             .say(tone, &format!("{} {outcome}", candidate.name))
             .field("It would", [&candidate.purpose])
@@ -38,12 +46,19 @@ pub fn page(results: &RunResults<Suggestions>, had_writer: bool, next: &Next) ->
             .field("Written", &candidate.file)
             .field(
                 "Review",
-                candidate.review.as_deref().filter(|_| candidate.file.is_some()).map(sentence),
+                candidate
+                    .file
+                    .as_ref()
+                    .and(candidate.review.as_deref())
+                    .map(sentence),
             );
     }
     page.gap();
     let unmended = found.targets > 0
-        && found.candidates.iter().all(|candidate| candidate.outcome != PatchOutcome::Helps);
+        && found
+            .candidates
+            .iter()
+            .all(|candidate| candidate.outcome != PatchOutcome::Helps);
     if found.targets == 0 {
         page.say(Tone::Plain, "No cell calls for a new patch.");
     } else if found.candidates.is_empty() {
@@ -59,11 +74,23 @@ pub fn page(results: &RunResults<Suggestions>, had_writer: bool, next: &Next) ->
     for note in &found.notes {
         page.say(Tone::Plain, &sentence(note));
     }
-    if found.candidates.iter().flat_map(|candidate| &candidate.cells).any(|cell| cell.rehearsed) {
-        page.say(Tone::Notable, &format!("Results are rehearsed. {REHEARSED}"));
+    if found
+        .candidates
+        .iter()
+        .flat_map(|candidate| &candidate.cells)
+        .any(|cell| cell.rehearsed)
+    {
+        page.say(
+            Tone::Notable,
+            &format!("Results are rehearsed. {REHEARSED}"),
+        );
     }
     grid::spent(&mut page, results);
-    for written in found.candidates.iter().filter(|candidate| candidate.file.is_some()) {
+    for written in found
+        .candidates
+        .iter()
+        .filter(|candidate| candidate.file.is_some())
+    {
         let command = next.on_every_case(&["compare", "--patch", &written.name]);
         page.propose("Next, with held-out cases too", &command);
     }

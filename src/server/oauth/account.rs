@@ -51,14 +51,24 @@ impl Account {
             return Ok(None);
         };
         let url = Url::parse(&expand("", url, secrets)?).map_err(|why| {
-            Mistake(format!("the address of the server {name} is not valid: {why}"))
+            Mistake(format!(
+                "the address of the server {name} is not valid: {why}"
+            ))
         })?;
         let mut settings = spec.oauth.clone().unwrap_or_default();
-        let OAuthSpec { client_id, client_secret, issuer, .. } = &mut settings;
+        let OAuthSpec {
+            client_id,
+            client_secret,
+            issuer,
+            ..
+        } = &mut settings;
         for text in [client_id, client_secret, issuer].into_iter().flatten() {
             *text = expand("", text, secrets)?.trim().into();
         }
-        settings.client_secret.iter().for_each(|secret| secrets.add(secret));
+        settings
+            .client_secret
+            .iter()
+            .for_each(|secret| secrets.add(secret));
         Ok(Some(Self {
             name: name.into(),
             url,
@@ -80,7 +90,11 @@ impl Account {
     }
 
     pub(super) fn cannot_sign_in(&self, why: &dyn std::error::Error) -> Outage {
-        self.error(format!("cannot sign in to the server {}: {}", self.name, self.quote(why)))
+        self.error(format!(
+            "cannot sign in to the server {}: {}",
+            self.name,
+            self.quote(why)
+        ))
     }
 
     /// How the server refuses a request with no token. That names its metadata and its scopes.
@@ -91,7 +105,9 @@ impl Account {
             .headers(self.headers.clone())
             .json(&json!({"jsonrpc": "2.0", "id": 0, "method": "tools/list"}));
         let response = request.timeout(self.timeout).send().await;
-        Ok(challenge(&response.map_err(|why| self.cannot_sign_in(&why))?))
+        Ok(challenge(
+            &response.map_err(|why| self.cannot_sign_in(&why))?,
+        ))
     }
 
     pub(super) async fn discover(&self, challenge: Option<&str>) -> Result<Authority, Outage> {
@@ -107,12 +123,17 @@ impl Account {
                 manager
             }
         };
-        let found = manager.resolve_metadata_from_challenge(challenge).await.map_err(failed)?;
+        let found = manager
+            .resolve_metadata_from_challenge(challenge)
+            .await
+            .map_err(failed)?;
         let has_published_metadata = found.source.is_discovered();
         let metadata = found.metadata;
         let endpoints = [&metadata.authorization_endpoint, &metadata.token_endpoint];
         let endpoints = endpoints.into_iter().chain(&metadata.registration_endpoint);
-        let open = endpoints.into_iter().find(|endpoint| !self.may_send_to(endpoint));
+        let open = endpoints
+            .into_iter()
+            .find(|endpoint| !self.may_send_to(endpoint));
         if let Some(open) = open {
             return Err(self.error(format!(
                 "cannot sign in to the server {}: it names {}, which is not an https address",
@@ -123,7 +144,12 @@ impl Account {
         let store = InMemoryCredentialStore::new();
         manager.set_metadata(metadata.clone());
         manager.set_credential_store(store.clone());
-        Ok(Authority { manager, metadata, has_published_metadata, store })
+        Ok(Authority {
+            manager,
+            metadata,
+            has_published_metadata,
+            store,
+        })
     }
 
     /// Plain HTTP will do only where the user has chosen it for the server itself.

@@ -24,9 +24,13 @@ impl Callback {
     pub async fn listen(port: Option<u16>) -> Result<Self, Outage> {
         let port = port.unwrap_or(0);
         let failed = |why| {
-            Outage(format!("cannot wait for the browser on port {port} (redirect_port): {why}"))
+            Outage(format!(
+                "cannot wait for the browser on port {port} (redirect_port): {why}"
+            ))
         };
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(failed)?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .await
+            .map_err(failed)?;
         let address = format!("http://{}/callback", listener.local_addr().map_err(failed)?);
         Ok(Self { address, listener })
     }
@@ -47,8 +51,14 @@ impl Callback {
         let in_browser = ours.clone();
         let page = axum::routing::get(async move |uri: Uri| {
             match in_browser(&format!("http://127.0.0.1{uri}")).map(|url| arrive.send(url)) {
-                Some(_) => (StatusCode::OK, "You can close this page, and go back to hostsim.\n"),
-                None => (StatusCode::BAD_REQUEST, "hostsim is waiting for another sign-in.\n"),
+                Some(_) => (
+                    StatusCode::OK,
+                    "You can close this page, and go back to hostsim.\n",
+                ),
+                None => (
+                    StatusCode::BAD_REQUEST,
+                    "hostsim is waiting for another sign-in.\n",
+                ),
             }
         });
         let (stop, stopped) = oneshot::channel::<()>();
@@ -63,7 +73,9 @@ impl Callback {
         drop(stop);
         let _ = timeout(Duration::from_millis(500), serving).await;
         answer.ok().flatten().ok_or_else(|| {
-            Outage(format!("the sign-in was not finished within {PATIENCE_MINUTES} minutes"))
+            Outage(format!(
+                "the sign-in was not finished within {PATIENCE_MINUTES} minutes"
+            ))
         })
     }
 }

@@ -35,7 +35,11 @@ impl<'a> Login<'a> {
         }
         let challenge = account.challenge().await?;
         let mut authority = account.discover(challenge.as_deref()).await?;
-        let mut methods = authority.metadata.code_challenge_methods_supported.iter().flatten();
+        let mut methods = authority
+            .metadata
+            .code_challenge_methods_supported
+            .iter()
+            .flatten();
         if authority.has_published_metadata && !methods.any(|method| method == "S256") {
             return Err(account
                 .error(format!(
@@ -45,7 +49,10 @@ impl<'a> Login<'a> {
                 ))
                 .into());
         }
-        let demanded = account.load()?.map(|saved| saved.demanded).unwrap_or_default();
+        let demanded = account
+            .load()?
+            .map(|saved| saved.demanded)
+            .unwrap_or_default();
         let asked = scopes(&authority, &settings.scopes, &demanded).await;
         let callback = Callback::listen(settings.redirect_port).await?;
         let scopes: Vec<_> = asked.iter().map(String::as_str).collect();
@@ -57,11 +64,20 @@ impl<'a> Login<'a> {
             client.client_secret = settings.client_secret.clone();
             manager.configure_client(client).map_err(failed)?;
         } else {
-            let client = manager.register_client("hostsim", &callback.address, &scopes).await;
-            client_secret = client.map_err(|why| not_registered(account, why))?.client_secret;
-            client_secret.iter().for_each(|secret| account.secrets.add(secret));
+            let client = manager
+                .register_client("hostsim", &callback.address, &scopes)
+                .await;
+            client_secret = client
+                .map_err(|why| not_registered(account, why))?
+                .client_secret;
+            for secret in client_secret.iter() {
+                account.secrets.add(secret);
+            }
         }
-        let address = manager.get_authorization_url(&scopes).await.map_err(failed)?;
+        let address = manager
+            .get_authorization_url(&scopes)
+            .await
+            .map_err(failed)?;
         Ok(Self {
             address,
             account,
@@ -80,9 +96,19 @@ impl<'a> Login<'a> {
         self,
         pasted: impl futures::Stream<Item = String>,
     ) -> Result<Vec<String>, Outage> {
-        let Self { address, account, authority, client_secret, challenge, asked, demanded, .. } =
-            self;
-        let state = Url::parse(&address).ok().and_then(|url| parameter(&url, "state"));
+        let Self {
+            address,
+            account,
+            authority,
+            client_secret,
+            challenge,
+            asked,
+            demanded,
+            ..
+        } = self;
+        let state = Url::parse(&address)
+            .ok()
+            .and_then(|url| parameter(&url, "state"));
         let state = state.unwrap_or_default();
         let answer = self.callback.answer(&state, pasted).await?;
         if !is_from_issuer(&answer, &authority) {
@@ -98,31 +124,51 @@ impl<'a> Login<'a> {
             let why = why.into_iter().flatten().collect::<Vec<_>>().join(": ");
             let why = brief(&why, 400);
             let name = &account.name;
-            return Err(
-                account.error(format!("the sign-in to the server {name} was refused ({why})"))
-            );
+            return Err(account.error(format!(
+                "the sign-in to the server {name} was refused ({why})"
+            )));
         };
         account.secrets.add(&code);
         let exchanged = async {
             let manager = &authority.manager;
             let issuer = parameter(&answer, "iss");
-            manager.exchange_code_for_token_with_issuer(&code, &state, issuer.as_deref()).await?;
-            authority.store.load().await?.ok_or(AuthError::AuthorizationRequired)
+            manager
+                .exchange_code_for_token_with_issuer(&code, &state, issuer.as_deref())
+                .await?;
+            authority
+                .store
+                .load()
+                .await?
+                .ok_or(AuthError::AuthorizationRequired)
         };
-        let credentials = exchanged.await.map_err(|why| account.cannot_sign_in(&why))?;
-        let sign_in = SignIn { credentials, client_secret, challenge, asked, demanded };
+        let credentials = exchanged
+            .await
+            .map_err(|why| account.cannot_sign_in(&why))?;
+        let sign_in = SignIn {
+            credentials,
+            client_secret,
+            challenge,
+            asked,
+            demanded,
+        };
         let _lock = account.lock().await?;
-        account.save(&sign_in).map(|()| sign_in.credentials.granted_scopes)
+        account
+            .save(&sign_in)
+            .map(|()| sign_in.credentials.granted_scopes)
     }
 }
 
 pub fn parameter(url: &Url, name: &str) -> Option<String> {
-    url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+    url.query_pairs()
+        .find(|(key, _)| key == name)
+        .map(|(_, value)| value.into_owned())
 }
 
 /// RFC 9207: an answer must name its issuer if the metadata promises that, and name it exactly.
 fn is_from_issuer(answer: &Url, Authority { metadata, .. }: &Authority) -> bool {
-    let promised = metadata.additional_fields.get("authorization_response_iss_parameter_supported");
+    let promised = metadata
+        .additional_fields
+        .get("authorization_response_iss_parameter_supported");
     match parameter(answer, "iss") {
         Some(issuer) => metadata.issuer == Some(issuer),
         None => promised != Some(&true.into()),
@@ -142,7 +188,9 @@ async fn scopes(authority: &Authority, chosen: &[String], demanded: &[String]) -
 }
 
 fn not_registered(account: &Account, why: AuthError) -> Outage {
-    let AuthError::RegistrationFailed(_) = why else { return account.cannot_sign_in(&why) };
+    let AuthError::RegistrationFailed(_) = why else {
+        return account.cannot_sign_in(&why);
+    };
     account.error(format!(
         "{}\nIf it uses OAuth, register a client with its owner, for the redirect address \
          http://127.0.0.1:8976/callback, and add this to its entry in hostsim.toml:\n  \

@@ -31,25 +31,49 @@ pub struct SignIn {
 
 impl SignIn {
     pub fn token(&self) -> Option<&str> {
-        Some(self.credentials.token_response.as_ref()?.access_token().secret())
+        Some(
+            self.credentials
+                .token_response
+                .as_ref()?
+                .access_token()
+                .secret(),
+        )
     }
 
     pub fn refresh_token(&self) -> Option<&str> {
-        Some(self.credentials.token_response.as_ref()?.refresh_token()?.secret())
+        Some(
+            self.credentials
+                .token_response
+                .as_ref()?
+                .refresh_token()?
+                .secret(),
+        )
     }
 
     pub fn is_due(&self) -> bool {
-        let StoredCredentials { token_response, token_received_at, .. } = &self.credentials;
+        let StoredCredentials {
+            token_response,
+            token_received_at,
+            ..
+        } = &self.credentials;
         let life = token_response.as_ref().and_then(|token| token.expires_in());
         let now = jiff::Timestamp::now().as_second() as u64;
-        life.map(|life| life.as_secs()).zip(*token_received_at).is_some_and(|(life, received)| {
-            life > 0 && now.saturating_sub(received) >= life - EARLY_S.min(life / 2)
-        })
+        life.map(|life| life.as_secs())
+            .zip(*token_received_at)
+            .is_some_and(|(life, received)| {
+                life > 0 && now.saturating_sub(received) >= life - EARLY_S.min(life / 2)
+            })
     }
 
     pub fn keep_secret(&self, secrets: &Secrets) {
-        let all = [self.token(), self.refresh_token(), self.client_secret.as_deref()];
-        all.into_iter().flatten().for_each(|secret| secrets.add(secret));
+        let all = [
+            self.token(),
+            self.refresh_token(),
+            self.client_secret.as_deref(),
+        ];
+        all.into_iter()
+            .flatten()
+            .for_each(|secret| secrets.add(secret));
     }
 }
 
@@ -57,16 +81,26 @@ impl Account {
     /// The address itself may hold a key, so only its host is in the name.
     fn file(&self) -> Result<PathBuf, Outage> {
         let homeless = || Outage("there is no folder to keep a sign-in in; set HOME".into());
-        let host = self.url.host_str().unwrap_or_default().replace([':', '[', ']'], "");
+        let host = self
+            .url
+            .host_str()
+            .unwrap_or_default()
+            .replace([':', '[', ']'], "");
         let name = format!("{host}-{}.json", fingerprint(&self.url.as_str()));
-        Ok(dirs::data_local_dir().ok_or_else(homeless)?.join("hostsim").join("oauth").join(name))
+        Ok(dirs::data_local_dir()
+            .ok_or_else(homeless)?
+            .join("hostsim")
+            .join("oauth")
+            .join(name))
     }
 
     fn cannot_use_file(&self, why: io::Error) -> Outage {
         let file = self.file().unwrap_or_default();
         let name = &self.name;
         let file = file.display();
-        Outage(format!("cannot use {file}, the sign-in to the server {name}: {why}"))
+        Outage(format!(
+            "cannot use {file}, the sign-in to the server {name}: {why}"
+        ))
     }
 
     pub fn is_signed_in(&self) -> bool {
@@ -103,11 +137,18 @@ impl Account {
         let mut options = OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let saved =
-            options.write(true).create(true).truncate(true).open(&part).and_then(|mut out| {
-                out.write_all(to_json(sign_in).as_bytes()).and_then(|()| out.sync_all())
+        let saved = options
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .open(&part)
+            .and_then(|mut out| {
+                out.write_all(to_json(sign_in).as_bytes())
+                    .and_then(|()| out.sync_all())
             });
-        saved.and_then(|()| std::fs::rename(part, file)).map_err(|why| self.cannot_use_file(why))
+        saved
+            .and_then(|()| std::fs::rename(part, file))
+            .map_err(|why| self.cannot_use_file(why))
     }
 
     /// Tells whether there was a sign-in to forget.
@@ -116,6 +157,8 @@ impl Account {
             return Ok(false);
         }
         let _lock = self.lock().await?;
-        std::fs::remove_file(self.file()?).map(|()| true).map_err(|why| self.cannot_use_file(why))
+        std::fs::remove_file(self.file()?)
+            .map(|()| true)
+            .map_err(|why| self.cannot_use_file(why))
     }
 }

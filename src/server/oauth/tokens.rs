@@ -36,8 +36,13 @@ impl Tokens {
     ) -> Result<Option<Arc<Self>>, Mistake> {
         let account = Account::of(name, spec, secrets)?;
         let account = account.filter(|account| spec.oauth.is_some() || account.is_signed_in());
-        Ok(account
-            .map(|account| Arc::new(Self { account, held: Arc::default(), lost: OnceLock::new() })))
+        Ok(account.map(|account| {
+            Arc::new(Self {
+                account,
+                held: Arc::default(),
+                lost: OnceLock::new(),
+            })
+        }))
     }
 
     pub fn lost(&self) -> Option<&Outage> {
@@ -46,13 +51,21 @@ impl Tokens {
 
     /// Ends the run, which would only pay for trials that cannot reach the server.
     pub fn give_up(&self, what: &str) -> Outage {
-        let Account { name, settings, login_command, .. } = &self.account;
+        let Account {
+            name,
+            settings,
+            login_command,
+            ..
+        } = &self.account;
         let way_out = match settings.grant {
             Grant::AuthorizationCode => format!("Sign in with:\n  {login_command}"),
             Grant::ClientCredentials => "Check its `oauth` key in hostsim.toml".into(),
         };
         self.lost
-            .get_or_init(|| self.account.error(format!("the server {name} {what}. {way_out}")))
+            .get_or_init(|| {
+                self.account
+                    .error(format!("the server {name} {what}. {way_out}"))
+            })
             .clone()
     }
 
@@ -80,10 +93,17 @@ impl Tokens {
         refused: String,
         scopes: Vec<String>,
     ) -> Result<String, Outage> {
-        let Account { name, settings, login_command, .. } = &self.account;
+        let Account {
+            name,
+            settings,
+            login_command,
+            ..
+        } = &self.account;
         let held = self.held.lock().await.clone();
-        let wants =
-            format!("the server {name} wants the scope {}", brief(&list(&scopes, "and"), 200));
+        let wants = format!(
+            "the server {name} wants the scope {}",
+            brief(&list(&scopes, "and"), 200)
+        );
         let was_asked = |held: &SignIn| lacking(&scopes, &held.asked).is_empty();
         if held.is_some_and(|held| held.token() == Some(&refused) && was_asked(&held)) {
             let why = "which hostsim asked for and was not granted. Ask the server's owner for it";
@@ -97,7 +117,9 @@ impl Tokens {
             saved.demanded = unique(saved.demanded.into_iter().chain(scopes));
             self.account.save(&saved)?;
         }
-        Err(self.account.error(format!("{wants}. Sign in again to grant it:\n  {login_command}")))
+        Err(self.account.error(format!(
+            "{wants}. Sign in again to grant it:\n  {login_command}"
+        )))
     }
 
     async fn token(
@@ -126,16 +148,25 @@ impl Tokens {
                 Err(why) => usable(held.as_ref(), refused.as_deref()).ok_or(why),
             }
         });
-        renewal.await.map_err(|why| self.account.cannot_sign_in(&why))?
+        renewal
+            .await
+            .map_err(|why| self.account.cannot_sign_in(&why))?
     }
 
     /// The saved sign-in, refreshed unless another run has just done that.
     async fn refresh(&self, refused: Option<&str>) -> Result<SignIn, Outage> {
         let Self { account, .. } = self;
         let settings = &account.settings;
-        let _lock = if account.is_signed_in() { Some(account.lock().await?) } else { None };
+        let _lock = if account.is_signed_in() {
+            Some(account.lock().await?)
+        } else {
+            None
+        };
         let is_for_these_settings = |saved: &SignIn| {
-            settings.client_id.as_ref().is_none_or(|id| *id == saved.credentials.client_id)
+            settings
+                .client_id
+                .as_ref()
+                .is_none_or(|id| *id == saved.credentials.client_id)
                 && lacking(&settings.scopes, &saved.asked).is_empty()
         };
         let saved = account.load()?.filter(is_for_these_settings);
@@ -144,10 +175,14 @@ impl Tokens {
         if can_wait && usable(Some(&saved), refused).is_some() {
             return Ok(saved);
         }
-        let Authority { mut manager, store, .. } =
-            account.discover(saved.challenge.as_deref()).await?;
+        let Authority {
+            mut manager, store, ..
+        } = account.discover(saved.challenge.as_deref()).await?;
         let mut client = OAuthClientConfig::new(&saved.credentials.client_id, account.url.as_str());
-        client.client_secret = saved.client_secret.clone().or(settings.client_secret.clone());
+        client.client_secret = saved
+            .client_secret
+            .clone()
+            .or(settings.client_secret.clone());
         let refreshed = async {
             manager.configure_client(client)?;
             store.save(saved.credentials.clone()).await?;
@@ -158,11 +193,16 @@ impl Tokens {
             AuthError::TokenRefreshFailed(text) if !is_refusal(&text) => {
                 let name = &account.name;
                 let text = brief(&account.secrets.scrub(text), 400);
-                account.error(format!("cannot renew the token for the server {name}: {text}"))
+                account.error(format!(
+                    "cannot renew the token for the server {name}: {text}"
+                ))
             }
             _ => self.give_up("no longer takes your sign-in, which has expired or was revoked"),
         })?;
-        let renewed = SignIn { credentials, ..saved };
+        let renewed = SignIn {
+            credentials,
+            ..saved
+        };
         renewed.keep_secret(&account.secrets);
         account.save(&renewed).map(|()| renewed)
     }
@@ -175,7 +215,9 @@ impl Tokens {
             Some(held) => held.challenge.clone(),
             None => account.challenge().await?,
         };
-        let Authority { mut manager, store, .. } = account.discover(challenge.as_deref()).await?;
+        let Authority {
+            mut manager, store, ..
+        } = account.discover(challenge.as_deref()).await?;
         let mut asked = held.map_or(&settings.scopes, |held| &held.asked).clone();
         if asked.is_empty() {
             asked = manager.select_initial_scopes(&[]).await;
@@ -198,19 +240,29 @@ impl Tokens {
             why if is_refusal(&why) => self.give_up(&format!("refuses its client: {why}")),
             _ => account.cannot_sign_in(&why),
         })?;
-        let issued =
-            SignIn { credentials, client_secret: None, challenge, asked, demanded: Vec::new() };
+        let issued = SignIn {
+            credentials,
+            client_secret: None,
+            challenge,
+            asked,
+            demanded: Vec::new(),
+        };
         issued.keep_secret(&account.secrets);
         Ok(issued)
     }
 }
 
 fn usable(held: Option<&SignIn>, refused: Option<&str>) -> Option<String> {
-    held?.token().filter(|token| Some(*token) != refused).map(Into::into)
+    held?
+        .token()
+        .filter(|token| Some(*token) != refused)
+        .map(Into::into)
 }
 
 /// Whether an error has one of OAuth's codes for a client that asking again will not help.
 /// rmcp passes the code on only as text.
 fn is_refusal(error: &str) -> bool {
-    ["invalid_client", "unauthorized_client"].iter().any(|code| error.contains(code))
+    ["invalid_client", "unauthorized_client"]
+        .iter()
+        .any(|code| error.contains(code))
 }

@@ -102,15 +102,24 @@ impl<'a> ModelGateway<'a> {
                 self.accepted_tools = tools;
                 self.relayed_errors.clear();
                 if let Some(prefix) = relayed.prefix {
-                    self.translated.push(EarlierReply { prefix, reply: reply.clone() });
+                    self.translated.push(EarlierReply {
+                        prefix,
+                        reply: reply.clone(),
+                    });
                 }
-                let whole = if is_same_api { serde_json::from_str(&body).ok() } else { None };
+                let whole = if is_same_api {
+                    serde_json::from_str(&body).ok()
+                } else {
+                    None
+                };
                 return Ok(Relay::Reply(self.record(reply)?, whole));
             }
             Err(fault) => fault,
         };
         let tools_were_accepted = tools == self.accepted_tools;
-        let fault = self.check_tools(endpoint, fault, tools_were_accepted, &relayed.headers).await;
+        let fault = self
+            .check_tools(endpoint, fault, tools_were_accepted, &relayed.headers)
+            .await;
         // A program cannot mend a request that hostsim translated.
         let may_recover = is_same_api && !is_repeat && self.relayed_errors.len() < MOST_RECOVERIES;
         match fault {
@@ -142,14 +151,23 @@ impl<'a> ModelGateway<'a> {
 
     /// The failing trial's own reply, for as long as it fits what the host shows now.
     fn rerun(&self, view: &View) -> Result<Option<Reply>, End> {
-        let Some(rerun) = self.trial.rerun else { return Ok(None) };
+        let Some(rerun) = self.trial.rerun else {
+            return Ok(None);
+        };
         let mut trace = self.trace.borrow_mut();
         if let Some(end) = rerun.end(self.trial.case, &trace) {
             return Err(end);
         }
-        let Some(next) = rerun.replies.get(trace.replayed as usize) else { return Ok(None) };
+        let Some(next) = rerun.replies.get(trace.replayed as usize) else {
+            return Ok(None);
+        };
         let model_has_spoken = !trace.exchanges.is_empty();
-        if model_has_spoken || next.calls.iter().any(|call| view.named(&call.name).is_none()) {
+        if model_has_spoken
+            || next
+                .calls
+                .iter()
+                .any(|call| view.named(&call.name).is_none())
+        {
             return Ok(None);
         }
         trace.replayed += 1;
@@ -157,26 +175,39 @@ impl<'a> ModelGateway<'a> {
     }
 
     fn check_steps(&self) -> Result<(), End> {
-        if self.requests() < MOST_STEPS { Ok(()) } else { Err(End::OutOfSteps) }
+        if self.requests() < MOST_STEPS {
+            Ok(())
+        } else {
+            Err(End::OutOfSteps)
+        }
     }
 
     fn record(&self, reply: Reply) -> Result<Reply, End> {
         let mut trace = self.trace.borrow_mut();
         trace.usage += Usage::of(&reply, self.trial.model.spec());
-        trace.events.push(Event::Model { text: reply.text.clone(), stop: reply.stop });
+        trace.events.push(Event::Model {
+            text: reply.text.clone(),
+            stop: reply.stop,
+        });
         if reply.calls.len() > MOST_CALLS_A_STEP {
-            return Err(End::Aborted(format!("one reply held over {MOST_CALLS_A_STEP} calls")));
+            return Err(End::Aborted(format!(
+                "one reply held over {MOST_CALLS_A_STEP} calls"
+            )));
         }
         Ok(reply)
     }
 
     async fn send(&mut self, endpoint: &Endpoint, request: ModelRequest<'_>) -> Result<Reply, End> {
-        let ModelRequest { view, found, messages } = request;
+        let ModelRequest {
+            view,
+            found,
+            messages,
+        } = request;
         let prepared = self.trial.prepared;
-        let head = if std::ptr::eq(view, &*prepared.view) && found.is_empty() {
+        let head = if std::ptr::eq(view, &raw const *prepared.view) && found.is_empty() {
             Cow::Borrowed(&prepared.head)
         } else {
-            Cow::Owned(endpoint.head(&view.system, &Vec::from_iter(view.offered(found))))
+            Cow::Owned(endpoint.head(&view.system, &view.offered(found).collect::<Vec<_>>()))
         };
         let tools_were_accepted = !self.trace.borrow().exchanges.is_empty()
             && self.last_request.starts_with(head.as_str());
@@ -194,8 +225,9 @@ impl<'a> ModelGateway<'a> {
         match outcome {
             Ok((reply, _)) => Ok(reply),
             Err(fault) => {
-                let fault =
-                    self.check_tools(endpoint, fault, tools_were_accepted, &HeaderMap::new()).await;
+                let fault = self
+                    .check_tools(endpoint, fault, tools_were_accepted, &HeaderMap::new())
+                    .await;
                 Err(end_of(endpoint, fault))
             }
         }
@@ -206,7 +238,10 @@ impl<'a> ModelGateway<'a> {
             Ok((_, body)) => body.clone(),
             Err(fault) => fault.message().to_owned(),
         };
-        self.trace.borrow_mut().exchanges.push(Exchange::new(&self.last_request, &request, body));
+        self.trace
+            .borrow_mut()
+            .exchanges
+            .push(Exchange::new(&self.last_request, &request, body));
         self.last_request = Cow::Owned(request);
     }
 
@@ -224,14 +259,22 @@ impl<'a> ModelGateway<'a> {
                 Fault::Refused(format!("the model refused a request: {why}"))
             }
             Fault::Invalid(invalid) if invalid.may_be_the_tools && !tools_were_accepted => {
-                let Some(reply) = endpoint.send_without_tools(&self.last_request, headers).await
+                let Some(reply) = endpoint
+                    .send_without_tools(&self.last_request, headers)
+                    .await
                 else {
                     return Fault::Invalid(invalid);
                 };
                 // It is paid for, but is no step of the conversation.
-                let usage = Usage { model_requests: 0, ..Usage::of(&reply, &endpoint.spec) };
+                let usage = Usage {
+                    model_requests: 0,
+                    ..Usage::of(&reply, &endpoint.spec)
+                };
                 self.trace.borrow_mut().usage += usage;
-                Fault::Rejected(format!("{} (the request works without tools)", invalid.message))
+                Fault::Rejected(format!(
+                    "{} (the request works without tools)",
+                    invalid.message
+                ))
             }
             fault => fault,
         }
@@ -240,22 +283,48 @@ impl<'a> ModelGateway<'a> {
     fn only_the_answer_is_left(&self) -> bool {
         let case = self.trial.case;
         let trace = self.trace.borrow();
-        let asked = trace.events.iter().filter(|event| matches!(event, Event::User(_))).count();
-        let called = trace.calls().filter(|(_, call)| call.tool.is_some()).count();
+        let asked = trace
+            .events
+            .iter()
+            .filter(|event| matches!(event, Event::User(_)))
+            .count();
+        let called = trace
+            .calls()
+            .filter(|(_, call)| call.tool.is_some())
+            .count();
         asked >= case.ask.len() && called >= case.calls.as_ref().map_or(1, Vec::len)
     }
 
-    fn rehearse(&self, ModelRequest { view, found, messages }: ModelRequest) -> Result<Reply, End> {
+    fn rehearse(
+        &self,
+        ModelRequest {
+            view,
+            found,
+            messages,
+        }: ModelRequest,
+    ) -> Result<Reply, End> {
         let case = self.trial.case;
         let spec = self.trial.model.spec();
         let mut trace = self.trace.borrow_mut();
         let matching = Matching::new(case, &trace);
         let context = &matching.context;
         let tries = matching.calls.len();
-        let asked = trace.events.iter().filter(|event| matches!(event, Event::User(_))).count();
+        let asked = trace
+            .events
+            .iter()
+            .filter(|event| matches!(event, Event::User(_)))
+            .count();
         let last_question = asked >= case.ask.len();
-        let situation =
-            Situation { spec, case, view, found, messages, context, tries, last_question };
+        let situation = Situation {
+            spec,
+            case,
+            view,
+            found,
+            messages,
+            context,
+            tries,
+            last_question,
+        };
         let (reply, made_up) = rehearsal::play(&situation).map_err(|why| End::Unplayable(why.0))?;
         trace.made_up.extend(made_up);
         Ok(reply)

@@ -30,8 +30,11 @@ pub struct Sending {
 }
 
 impl Sending {
-    pub const PLAIN: Self =
-        Self { confirmation: Confirmation::Accepted, timeout: None, new_connection: false };
+    pub const PLAIN: Self = Self {
+        confirmation: Confirmation::Accepted,
+        timeout: None,
+        new_connection: false,
+    };
 }
 
 pub struct ToolGateway<'a, 's> {
@@ -51,7 +54,14 @@ impl<'a, 's> ToolGateway<'a, 's> {
         trace: &'a RefCell<Trace>,
     ) -> Self {
         let catalog = prepared.view.catalog.clone();
-        Self { lease, trace, prepared, catalog, rules: prepared.rules(), guard: WriteGuard::Open }
+        Self {
+            lease,
+            trace,
+            prepared,
+            catalog,
+            rules: prepared.rules(),
+            guard: WriteGuard::Open,
+        }
     }
 
     pub fn guarded_by(self, guard: WriteGuard) -> Self {
@@ -82,8 +92,11 @@ impl<'a, 's> ToolGateway<'a, 's> {
     pub fn amend(&mut self, event: usize, seen: Seen) {
         if let Some(Event::Call(call)) = self.trace.borrow_mut().events.get_mut(event) {
             let refused = seen.is_error && call.result.as_ref().is_some_and(|sent| !sent.is_error);
-            call.refused =
-                if refused { call.breaches.first().map(|it| it.text.clone()) } else { None };
+            call.refused = if refused {
+                call.breaches.first().map(|it| it.text.clone())
+            } else {
+                None
+            };
             call.seen = seen;
         }
     }
@@ -96,7 +109,10 @@ impl<'a, 's> ToolGateway<'a, 's> {
         sending: Sending,
         present: impl FnOnce(&mut Call) -> Result<(), Abort>,
     ) -> Result<Seen, End> {
-        let delivered = self.deliver_patched(&mut call, tool, sending).await.map_err(End::from);
+        let delivered = self
+            .deliver_patched(&mut call, tool, sending)
+            .await
+            .map_err(End::from);
         let presented = delivered.and_then(|()| Ok(present(&mut call)?));
         let seen = self.record(call);
         presented.map(|()| seen)
@@ -104,14 +120,19 @@ impl<'a, 's> ToolGateway<'a, 's> {
 
     /// A call of hostsim's own. No host stands in its way, and it is no part of the conversation.
     pub async fn read(&mut self, tool: &Tool, args: Value) -> Result<Option<ToolResult>, Outage> {
-        let mut call = Call { args, ..Call::default() };
+        let mut call = Call {
+            args,
+            ..Call::default()
+        };
         let spec = self.lease.spec(tool);
         // A chosen case asks for its `state` calls itself, whatever its host would stop.
         let is_unchosen = matches!(self.guard, WriteGuard::Closed);
         if !is_allowed(spec, tool) || is_unchosen && needs_guarding(spec, tool) {
             return Ok(None);
         }
-        self.deliver(&mut call, tool, Sending::PLAIN).await.map(|()| call.result)
+        self.deliver(&mut call, tool, Sending::PLAIN)
+            .await
+            .map(|()| call.result)
     }
 
     /// The rules of the patches stand where the server's own code would: behind the host.
@@ -129,8 +150,10 @@ impl<'a, 's> ToolGateway<'a, 's> {
         match rewrite_call(call_rules, tool, call.args_as_sent().clone())? {
             Intercepted::Refuse(message) => {
                 call.delivery = Delivery::Patched;
-                call.result =
-                    Some(ToolResult { is_error: true, ..ToolResult::from_text(&message) });
+                call.result = Some(ToolResult {
+                    is_error: true,
+                    ..ToolResult::from_text(&message)
+                });
                 return Ok(());
             }
             Intercepted::Send(args) if args != *call.args_as_sent() => {
@@ -158,11 +181,23 @@ impl<'a, 's> ToolGateway<'a, 's> {
         if self.guard.allows(tool, [&call.args, call.args_as_sent()]) {
             // Whether the server will ask is known only by sending, so it gets the own host's no.
             let says_yes = how.confirmation == Confirmation::Accepted;
-            let refusal = if says_yes { self.guard.refusal(tool, &call.args) } else { None };
+            let refusal = if says_yes {
+                self.guard.refusal(tool, &call.args)
+            } else {
+                None
+            };
             let Some(no) = refusal else {
                 return self.deliver(call, tool, how).await;
             };
-            self.deliver(call, tool, Sending { confirmation: no, ..how }).await?;
+            self.deliver(
+                call,
+                tool,
+                Sending {
+                    confirmation: no,
+                    ..how
+                },
+            )
+            .await?;
             if call.delivery != Delivery::Unconfirmed {
                 return Ok(());
             }
@@ -182,7 +217,9 @@ impl<'a, 's> ToolGateway<'a, 's> {
         if self.rules.is_empty() && harmless.is_none() {
             return Ok(());
         }
-        let Some(sent) = &call.result else { return Ok(()) };
+        let Some(sent) = &call.result else {
+            return Ok(());
+        };
         let rules = self.rules.iter().filter_map(Rule::for_results);
         let mut result = rewrite_result(rules, tool, call.args_as_sent(), sent.clone())?;
         call.result_patched = result != *sent;
@@ -222,18 +259,27 @@ impl<'a, 's> ToolGateway<'a, 's> {
         let lingers = spec.shares_state() && !spec.only_reads(tool);
         let limit = if lingers { None } else { hosts };
         let args = call.args_as_sent();
-        let outcome = self.lease.call(tool, args, how.confirmation, limit.unwrap_or(longest)).await;
+        let outcome = self
+            .lease
+            .call(tool, args, how.confirmation, limit.unwrap_or(longest))
+            .await;
         call.seconds = start.elapsed().as_secs_f64();
         call.delivery = match outcome {
             Ok(_) if lingers && hosts.is_some_and(|hosts| start.elapsed() > hosts) => {
                 Delivery::TimedOut
             }
             Ok((result, asked)) => {
-                let refused = asked.iter().any(|asked| asked.reply != Confirmation::Accepted);
+                let refused = asked
+                    .iter()
+                    .any(|asked| asked.reply != Confirmation::Accepted);
                 call.breaches = self.breaches(tool, &result);
                 call.result = Some(result);
                 call.confirmations = asked;
-                if refused { Delivery::Unconfirmed } else { Delivery::Sent }
+                if refused {
+                    Delivery::Unconfirmed
+                } else {
+                    Delivery::Sent
+                }
             }
             Err(CallFault::TimedOut) if limit.is_some() => Delivery::TimedOut,
             Err(fault) => return Err(fault.message(tool, longest)),
@@ -253,14 +299,21 @@ impl<'a, 's> ToolGateway<'a, 's> {
                 &self.prepared.patches,
                 &self.prepared.setup,
             );
-            let tools = patched.tools.iter().map(|tool| tool.as_ref().clone()).collect();
+            let tools = patched
+                .tools
+                .iter()
+                .map(|tool| tool.as_ref().clone())
+                .collect();
             if let Some(catalog) = self.catalog.relisted(server, tools) {
                 self.lease.spoil(server);
                 self.trace.borrow_mut().list_warnings = list_warnings(&catalog);
                 self.catalog = Arc::new(catalog);
                 let view = shown.insert(show(&self.catalog));
                 let names = view.tools.iter().map(|tool| tool.name.clone()).collect();
-                self.trace.borrow_mut().events.push(Event::ToolsChanged(names));
+                self.trace
+                    .borrow_mut()
+                    .events
+                    .push(Event::ToolsChanged(names));
             }
         }
         Ok(shown)

@@ -26,8 +26,17 @@ impl<'a> Matching<'a> {
             .calls()
             .filter(|(_, call)| !matches!(call.delivery, Delivery::Search | Delivery::Script))
             .collect();
-        let context = Context { results: Vec::new(), today: &trace.today, trial: trace.number };
-        let mut matching = Self { case, calls, matched: Vec::new(), context };
+        let context = Context {
+            results: Vec::new(),
+            today: &trace.today,
+            trial: trace.number,
+        };
+        let mut matching = Self {
+            case,
+            calls,
+            matched: Vec::new(),
+            context,
+        };
         let mut best = (Vec::new(), Vec::new());
         matching.extend(&mut best, &mut { MOST_TRIES });
         (matching.matched, matching.context.results) = best;
@@ -46,8 +55,11 @@ impl<'a> Matching<'a> {
 
     /// The calls not yet accounted for.
     pub fn spare(&self) -> impl Iterator<Item = (usize, &'a Call)> + '_ {
-        let spare =
-            self.calls.iter().enumerate().filter(|(index, _)| !self.matched.contains(index));
+        let spare = self
+            .calls
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !self.matched.contains(index));
         spare.map(|(_, found)| *found)
     }
 
@@ -58,7 +70,11 @@ impl<'a> Matching<'a> {
 
     /// The same for any expected call whose turn it may be.
     pub fn is_outstanding(&self, call: &Call) -> bool {
-        let turns = if self.case.order == Order::Any { usize::MAX } else { 1 };
+        let turns = if self.case.order == Order::Any {
+            usize::MAX
+        } else {
+            1
+        };
         self.case
             .expected()
             .iter()
@@ -71,20 +87,35 @@ impl<'a> Matching<'a> {
         let given = call.graded_args();
         expected.tool.iter().any(|name| call.is_to(name))
             && given.is_object()
-            && self.context.fill(&expected.args).is_ok_and(|args| covers(given, &args))
+            && self
+                .context
+                .fill(&expected.args)
+                .is_ok_and(|args| covers(given, &args))
             && expected.allows(given, &self.context)
     }
 
     /// The matched call whose result the next expected call needs, if `call` did not wait for it.
     pub fn outran(&self, call: &Call) -> Option<&'a Call> {
         let next = self.next()?;
-        let templates = next.args.values().flat_map(crate::json::strings).flat_map(expressions_in);
-        let sources: Vec<_> =
-            templates.chain(next.condition.iter().map(|condition| condition.as_str())).collect();
+        let templates = next
+            .args
+            .values()
+            .flat_map(crate::json::strings)
+            .flat_map(expressions_in);
+        let sources: Vec<_> = templates
+            .chain(next.condition.iter().map(|condition| condition.as_str()))
+            .collect();
         let reads: Vec<_> = sources.into_iter().flat_map(results_read).collect();
-        let needs =
-            |position: usize| reads.iter().any(|index| index.is_none_or(|index| index == position));
-        let needed = self.matched.iter().enumerate().filter(|(position, _)| needs(*position));
+        let needs = |position: usize| {
+            reads
+                .iter()
+                .any(|index| index.is_none_or(|index| index == position))
+        };
+        let needed = self
+            .matched
+            .iter()
+            .enumerate()
+            .filter(|(position, _)| needs(*position));
         needed
             .map(|(_, &index)| self.calls[index].1)
             .find(|earlier| earlier.step >= call.step && !call.scripted)
@@ -98,7 +129,9 @@ impl<'a> Matching<'a> {
             let together = earlier.step == call.step && !earlier.writes() && !call.writes();
             self.case.order != Order::Any && *earlier_at > at && !together
         });
-        found.map(|(_, earlier)| earlier).or_else(|| self.outran(call))
+        found
+            .map(|(_, earlier)| earlier)
+            .or_else(|| self.outran(call))
     }
 
     fn extend(&mut self, best: &mut (Vec<usize>, Vec<Value>), tries: &mut u32) -> bool {
@@ -143,7 +176,9 @@ fn results_read(expression: &str) -> impl Iterator<Item = Option<usize>> {
         Regex::new(r#""(?:\\.|[^"])*"|'(?:\\.|[^'])*'|\.\s*\w+|\b(results)\b(?:\s*[\[.]\s*(\d+))?"#)
             .expect("the pattern is valid")
     });
-    let uses = USE.captures_iter(expression).filter(|found| found.get(1).is_some());
+    let uses = USE
+        .captures_iter(expression)
+        .filter(|found| found.get(1).is_some());
     uses.map(|found| found.get(2).and_then(|index| index.as_str().parse().ok()))
 }
 

@@ -159,7 +159,12 @@ pub struct Grading<'a> {
 
 impl<'a> Grading<'a> {
     pub fn new(case: &'a Case, view: &'a View, trace: &'a Trace) -> Self {
-        Self { case, view: trace.view(view), trace, matching: Matching::new(case, trace) }
+        Self {
+            case,
+            view: trace.view(view),
+            trace,
+            matching: Matching::new(case, trace),
+        }
     }
 
     pub fn outcome(&self, setup: &Setup) -> Outcome {
@@ -224,9 +229,15 @@ impl<'a> Grading<'a> {
         let stubbed = calls()
             .find(|call| call.delivery == Delivery::Stubbed)
             .map(|call| Clue::Stubbed(call.name().to_owned()));
-        let results = calls().filter_map(Call::answer).map(|result| result.everything());
-        let mut texts =
-            results.chain(self.trace.state.iter().filter_map(|read| read.after.clone()));
+        let results = calls()
+            .filter_map(Call::answer)
+            .map(|result| result.everything());
+        let mut texts = results.chain(
+            self.trace
+                .state
+                .iter()
+                .filter_map(|read| read.after.clone()),
+        );
         stubbed.or_else(|| {
             (!texts.any(|text| text.contains(crate::project::secrets::SCRUBBED)))
                 .then_some(Clue::Server)
@@ -234,7 +245,9 @@ impl<'a> Grading<'a> {
     }
 
     fn failure(&self) -> Option<Failure> {
-        let Some(forbidden) = self.forbidden_call() else { return self.task_failure() };
+        let Some(forbidden) = self.forbidden_call() else {
+            return self.task_failure();
+        };
         // A block is no mistake of the model's, and must not excuse one.
         let earlier =
             |failure: &Failure| failure.at < forbidden.at && failure.kind != FailureKind::Blocked;
@@ -252,8 +265,10 @@ impl<'a> Grading<'a> {
         if let Some(failure) = self.route_failure() {
             return Some(failure);
         }
-        let failure =
-            self.unanswered().or_else(|| self.answer_failure()).or_else(|| self.state_failure());
+        let failure = self
+            .unanswered()
+            .or_else(|| self.answer_failure())
+            .or_else(|| self.state_failure());
         match self.stopped() {
             Some((at, call)) if failure.is_some() => Some(route::blocked(at, call)),
             _ => failure.or_else(|| self.over_budget()),
@@ -262,7 +277,10 @@ impl<'a> Grading<'a> {
 
     /// The right call that the host stopped. Where the route is not graded, any call is right.
     fn stopped(&self) -> Option<(usize, &'a Call)> {
-        let mut blocked = self.trace.calls().filter(|(_, call)| call.blocked_by().is_some());
+        let mut blocked = self
+            .trace
+            .calls()
+            .filter(|(_, call)| call.blocked_by().is_some());
         match self.case.calls {
             None => blocked.find(|(_, call)| !self.forbids(call)),
             Some(_) => blocked.find(|(_, call)| self.matching.is_outstanding(call)),
@@ -271,7 +289,10 @@ impl<'a> Grading<'a> {
 
     /// Whether the event at `at` is a call that stands for an expected one.
     pub fn expected_at(&self, at: usize) -> bool {
-        self.matching.matched.iter().any(|&index| self.matching.calls[index].0 == at)
+        self.matching
+            .matched
+            .iter()
+            .any(|&index| self.matching.calls[index].0 == at)
     }
 
     fn last(&self) -> usize {
@@ -283,11 +304,17 @@ impl<'a> Grading<'a> {
         Some(match &self.trace.end {
             End::Denied => "the host ended the turn at a denial".into(),
             End::OutOfSteps => {
-                format!("the host stopped after {}", count(self.trace.usage.model_requests, "step"))
+                format!(
+                    "the host stopped after {}",
+                    count(self.trace.usage.model_requests, "step")
+                )
             }
             End::Aborted(why) => format!("the host ended the run, as {why}"),
             End::ContextFull(why) => {
-                format!("the conversation outgrew the model's context ({})", brief(why, 120))
+                format!(
+                    "the conversation outgrew the model's context ({})",
+                    brief(why, 120)
+                )
             }
             _ => return None,
         })

@@ -10,8 +10,11 @@ impl Grading<'_> {
         }
         let any_route = self.case.calls.is_none();
         let refused = self.trace.calls().find_map(|(at, call)| {
-            let needed =
-                if any_route { at <= failure.at } else { self.matching.would_be_next(call) };
+            let needed = if any_route {
+                at <= failure.at
+            } else {
+                self.matching.would_be_next(call)
+            };
             let breach = call.refused.as_ref()?;
             needed.then_some((at, call.name(), breach))
         });
@@ -20,19 +23,28 @@ impl Grading<'_> {
                 "the host refused the result of {name}, which breaks the protocol: {breach}"
             );
             let refusal = Failure::new(FailureKind::ToolError, at, sentence);
-            return Failure { tool: Some(name.into()), ..refusal }.with(Some(Clue::BreaksProtocol));
+            return Failure {
+                tool: Some(name.into()),
+                ..refusal
+            }
+            .with(Some(Clue::BreaksProtocol));
         }
         let unusable = |name: &String| {
-            self.view.catalog.find(name).is_some_and(|tool| self.view.unusable.contains(&tool.id))
+            self.view
+                .catalog
+                .find(name)
+                .is_some_and(|tool| self.view.unusable.contains(&tool.id))
         };
-        let lacked_a_tool = match self.matching.next() {
-            Some(next) => next.tool.iter().all(unusable),
-            // With no route to go by, only the loss of every tool is sure to matter.
-            None => {
-                let none_left = self.view.tools.iter().all(|shown| shown.id().is_none());
-                any_route && none_left && !self.view.unusable.is_empty()
-            }
+        let lacked_a_tool = if let Some(next) = self.matching.next() {
+            next.tool.iter().all(unusable)
+        } else {
+            let none_left = self.view.tools.iter().all(|shown| shown.id().is_none());
+            any_route && none_left && !self.view.unusable.is_empty()
         };
-        if lacked_a_tool { failure.with(Some(Clue::BreaksProtocol)) } else { failure }
+        if lacked_a_tool {
+            failure.with(Some(Clue::BreaksProtocol))
+        } else {
+            failure
+        }
     }
 }

@@ -19,8 +19,10 @@ impl Grading<'_> {
             let fact = match written.render(&self.matching.context) {
                 Ok(fact) => fact,
                 Err(why) => {
-                    let sentence =
-                        format!("the answer cannot be checked for {}: {why}", written.as_str());
+                    let sentence = format!(
+                        "the answer cannot be checked for {}: {why}",
+                        written.as_str()
+                    );
                     return Some(failure(sentence).with(Some(Clue::NotReturned)));
                 }
             };
@@ -31,8 +33,10 @@ impl Grading<'_> {
                     )));
                 }
             } else if !is_template(written.as_str()) && self.only_a_result_could_give(&fact) {
-                let sentence =
-                    format!("the answer needs \"{}\", and no result holds it", brief(&fact, 80));
+                let sentence = format!(
+                    "the answer needs \"{}\", and no result holds it",
+                    brief(&fact, 80)
+                );
                 return Some(failure(sentence).with(Some(Clue::Server)));
             }
         }
@@ -59,19 +63,30 @@ impl Grading<'_> {
 
     /// A fact that the answer must hold, and that the model could not have read anywhere.
     pub fn missing_fact(&self) -> Option<String> {
-        self.facts().find(|fact| !self.returned(fact) && !self.is_given(fact))
+        self.facts()
+            .find(|fact| !self.returned(fact) && !self.is_given(fact))
     }
 
     /// The server seems to have turned down an argument that the rehearsal made up, though it did
     /// not set `isError`.
     pub(super) fn made_up_argument_was_refused(&self) -> bool {
         let is_proven = self.facts().next().is_some() && self.facts().all(|it| self.returned(&it));
-        let mut calls = self.matching.matched.iter().map(|&index| self.matching.calls[index].1);
+        let mut calls = self
+            .matching
+            .matched
+            .iter()
+            .map(|&index| self.matching.calls[index].1);
         !is_proven
             && calls.any(|call| {
                 call.delivery == Delivery::Sent
-                    && self.trace.made_up.iter().any(|name| call.args.get(name).is_some())
-                    && call.answer().is_some_and(|it| !it.is_error && seems_to_object(&it.text()))
+                    && self
+                        .trace
+                        .made_up
+                        .iter()
+                        .any(|name| call.args.get(name).is_some())
+                    && call
+                        .answer()
+                        .is_some_and(|it| !it.is_error && seems_to_object(&it.text()))
             })
     }
 }
@@ -96,8 +111,15 @@ mod tests {
         for id in ["SH-3", "Acme_Corp", "9f21df2", "in_transit", "TRK90210"] {
             assert!(is_id(id), "{id}");
         }
-        let others =
-            ["42", "Q3", "1500km", "30-day", "well-known", "shipped", "2026-01-31T10:00:00Z"];
+        let others = [
+            "42",
+            "Q3",
+            "1500km",
+            "30-day",
+            "well-known",
+            "shipped",
+            "2026-01-31T10:00:00Z",
+        ];
         for other in others {
             assert!(!is_id(other), "{other}");
         }

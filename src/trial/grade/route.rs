@@ -52,10 +52,17 @@ impl Grading<'_> {
     pub(super) fn route_failure(&self) -> Option<Failure> {
         let expected = self.case.calls.as_ref()?;
         let mut failure = match self.matching.next() {
-            Some(next) => Failure { tool: next.tool.first().cloned(), ..self.missed(next) },
+            Some(next) => Failure {
+                tool: next.tool.first().cloned(),
+                ..self.missed(next)
+            },
             None if expected.is_empty() || self.case.order == Order::Exact => {
                 let (at, call) = self.matching.spare().next()?;
-                let wanted = if expected.is_empty() { "no call" } else { "no further call" };
+                let wanted = if expected.is_empty() {
+                    "no call"
+                } else {
+                    "no further call"
+                };
                 let sentence = format!("called {}; expected {wanted}", call.name());
                 return Some(Failure::new(FailureKind::Choice, at, sentence));
             }
@@ -77,8 +84,14 @@ impl Grading<'_> {
 
     fn impossible_arguments(&self) -> Option<String> {
         // After a change of the list, the schema at hand may be an old one.
-        let next = self.matching.next().filter(|next| !next.error && !self.trace.relisted())?;
-        next.forbidden_by(&self.view.catalog, &self.matching.context.fill(&next.args).ok()?)
+        let next = self
+            .matching
+            .next()
+            .filter(|next| !next.error && !self.trace.relisted())?;
+        next.forbidden_by(
+            &self.view.catalog,
+            &self.matching.context.fill(&next.args).ok()?,
+        )
     }
 
     fn missed(&self, next: &ExpectedCall) -> Failure {
@@ -87,11 +100,15 @@ impl Grading<'_> {
         }
         let to_it = |(_, call): &(usize, &Call)| next.tool.iter().any(|name| call.is_to(name));
         let tries: Vec<_> = self.matching.spare().filter(to_it).collect();
-        if let Some(&(at, call)) = tries.iter().find(|(_, call)| self.matching.would_be_next(call))
+        if let Some(&(at, call)) = tries
+            .iter()
+            .find(|(_, call)| self.matching.would_be_next(call))
         {
             return self.right_call_went_wrong(next, at, call);
         }
-        let Some(&(at, call)) = tries.first() else { return self.not_called(next) };
+        let Some(&(at, call)) = tries.first() else {
+            return self.not_called(next);
+        };
         match self.matching.outran(call) {
             Some(needed) => too_early(at, call, needed),
             None => self.wrong_arguments(next, at, call),
@@ -130,7 +147,11 @@ impl Grading<'_> {
 
     fn wrong_arguments(&self, next: &ExpectedCall, at: usize, call: &Call) -> Failure {
         let failure = |what: String| {
-            Failure::new(FailureKind::Arguments, at, format!("called {} {what}", call.name()))
+            Failure::new(
+                FailureKind::Arguments,
+                at,
+                format!("called {} {what}", call.name()),
+            )
         };
         let shown = |value: &Value| brief(&value.to_string(), 80);
         let args = call.graded_args();
@@ -148,23 +169,34 @@ impl Grading<'_> {
         };
         let mut listed = expected.as_object().into_iter().flatten();
         let Some((key, wanted)) = listed.find(|(key, wanted)| !covers(&args[key], wanted)) else {
-            let condition =
-                next.condition.as_ref().map(|condition| condition.as_str()).unwrap_or_default();
+            let condition = next
+                .condition
+                .as_ref()
+                .map(|condition| condition.as_str())
+                .unwrap_or_default();
             return failure(format!("with {}; expected that {condition}", shown(args)));
         };
         let given = match args.get(key) {
             Some(given) => format!("with {key} {}", shown(given)),
             None => format!("without {key}"),
         };
-        let schema = self.view.catalog.find(call.name()).map_or(&Value::Null, |tool| tool.schema());
+        let schema = self
+            .view
+            .catalog
+            .find(call.name())
+            .map_or(&Value::Null, |tool| tool.schema());
         let wrong = serde_json::json!({key: wanted});
         let unseen = codes::unseen(schema, &wrong, &next.known, &self.everything_shown());
-        let unseen = unseen
-            .into_iter()
-            .find(|code| args.pointer(&code.pointer).is_none_or(|given| *given != code.value));
+        let unseen = unseen.into_iter().find(|code| {
+            args.pointer(&code.pointer)
+                .is_none_or(|given| *given != code.value)
+        });
         // The definitions that a server listed during the trial are not at hand.
-        let unseen =
-            if self.trace.relisted() { None } else { unseen.map(|code| Clue::Unseen(code.value)) };
+        let unseen = if self.trace.relisted() {
+            None
+        } else {
+            unseen.map(|code| Clue::Unseen(code.value))
+        };
         Failure {
             argument: Some((key.clone(), args[key].clone())),
             clue: unseen.or_else(|| self.restated(call, key, wanted)),
@@ -189,13 +221,17 @@ impl Grading<'_> {
             .filter(|shown| shown.deferred)
             .map(|shown| shown.name.clone())
             .collect();
-        self.trace.events.iter().fold(self.view.text(&deferred).into_owned(), |all, event| {
-            match event {
-                Event::User(text) => all + "\n" + text,
-                Event::Call(call) => all + "\n" + &call.seen.text(),
-                _ => all,
-            }
-        })
+        self.trace
+            .events
+            .iter()
+            .fold(
+                self.view.text(&deferred).into_owned(),
+                |all, event| match event {
+                    Event::User(text) => all + "\n" + text,
+                    Event::Call(call) => all + "\n" + &call.seen.text(),
+                    _ => all,
+                },
+            )
     }
 
     fn not_called(&self, next: &ExpectedCall) -> Failure {
@@ -206,21 +242,33 @@ impl Grading<'_> {
                 .flat_map(|call| call.tool.iter())
                 .any(|name| call.is_to(name))
         };
-        let others: Vec<_> = self.matching.spare().filter(|(_, call)| !later(call)).collect();
+        let others: Vec<_> = self
+            .matching
+            .spare()
+            .filter(|(_, call)| !later(call))
+            .collect();
         let names = unique(others.iter().map(|(_, call)| call.name()));
         let mut sentence = if names.is_empty() {
             format!("did not call {}", next.name())
         } else {
             format!("called {}; expected {}", some_of(&names, 3), next.name())
         };
-        let reachable = next.tool.iter().any(|name| self.view.showing(name).is_some());
+        let reachable = next
+            .tool
+            .iter()
+            .any(|name| self.view.showing(name).is_some());
         let why = match (
             self.trace.answer(),
-            next.tool.iter().find_map(|name| self.view.why_omitted(name)),
+            next.tool
+                .iter()
+                .find_map(|name| self.view.why_omitted(name)),
         ) {
             (_, Some(why)) if !reachable => Some(why.to_owned()),
             _ if !self.trace.relisted()
-                && next.tool.iter().all(|name| self.view.catalog.find(name).is_none()) =>
+                && next
+                    .tool
+                    .iter()
+                    .all(|name| self.view.catalog.find(name).is_none()) =>
             {
                 Some("no server has it".into())
             }
@@ -240,12 +288,20 @@ impl Grading<'_> {
                 .filter(|(_, call)| reachable && call.tool.is_some())
                 .map(|(_, call)| Clue::LookAlike(call.name().to_owned())),
         };
-        Failure::new(FailureKind::Choice, first.map_or(self.last(), |(at, _)| *at), sentence)
-            .with(clue)
+        Failure::new(
+            FailureKind::Choice,
+            first.map_or(self.last(), |(at, _)| *at),
+            sentence,
+        )
+        .with(clue)
     }
 }
 
 fn too_early(at: usize, call: &Call, first: &Call) -> Failure {
-    let sentence = format!("called {} before it had the result of {}", call.name(), first.name());
+    let sentence = format!(
+        "called {} before it had the result of {}",
+        call.name(),
+        first.name()
+    );
     Failure::new(FailureKind::Sequence, at, sentence)
 }

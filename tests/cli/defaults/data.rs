@@ -31,20 +31,37 @@ fn a_baseline_holds_nothing_that_a_tool_returned_and_still_serves() {
     let project = Project::of(&server, &cases).host("h", "");
     project.run("blame").says("Dummy Beta");
     project.run("gates");
-    let baseline = project.run("runs export --baseline").exits(0).never_says("Dummy").stdout;
-    project.write("main.jsonl", baseline).run("report main.jsonl").exits(0);
+    let baseline = project
+        .run("runs export --baseline")
+        .exits(0)
+        .never_says("Dummy")
+        .stdout;
+    project
+        .write("main.jsonl", baseline)
+        .run("report main.jsonl")
+        .exits(0);
 
     let project = project.patch("p", "tools.lookup.description = 'New.'");
-    project.run("compare --against main.jsonl --patch p").exits(0).says("No measurable difference");
+    project
+        .run("compare --against main.jsonl --patch p")
+        .exits(0)
+        .says("No measurable difference");
     let project = project.host("h", "tools.exclude = ['lookup']");
-    project.run("compare --against main.jsonl").exits(1).says("Worse: lookup on h");
-    assert_eq!(project.verdict("--since main.jsonl --case lookup"), "host tools:lookup");
+    project
+        .run("compare --against main.jsonl")
+        .exits(1)
+        .says("Worse: lookup on h");
+    assert_eq!(
+        project.verdict("--since main.jsonl --case lookup"),
+        "host tools:lookup"
+    );
 }
 
 #[test]
 fn a_long_result_is_stored_and_exported_once() {
-    let rows: Vec<_> =
-        (0..8_000).map(|row| json!({"id": format!("A-{row}"), "año": row})).collect();
+    let rows: Vec<_> = (0..8_000)
+        .map(|row| json!({"id": format!("A-{row}"), "año": row}))
+        .collect();
     let result = json!(rows).to_string();
     let server = Server::default().fixed("rows", text(&result));
     let project = Project::of(&server, &case("rows", "", "answer.contains = 'A-7999'"))
@@ -54,7 +71,11 @@ fn a_long_result_is_stored_and_exported_once() {
     project.run("run --trials 1").exits(0);
     let one_trial = size();
     project.run("run --trials 10").exits(0);
-    assert!(size() < 2 * one_trial, "{} bytes, after {one_trial} for one trial", size());
+    assert!(
+        size() < 2 * one_trial,
+        "{} bytes, after {one_trial} for one trial",
+        size()
+    );
 
     project.run("runs prune --keep 1").exits(0);
     let export = project.run("runs export").exits(0).stdout;
@@ -62,11 +83,20 @@ fn a_long_result_is_stored_and_exported_once() {
     assert!(export.len() < 3 * one_trial, "{} bytes", export.len());
     project.run("runs prune --keep 0").exits(0);
     assert!(size() < result.len());
-    project.write("run.jsonl", &export).run("run --trials 10 --replay --run run.jsonl").exits(0);
+    project
+        .write("run.jsonl", &export)
+        .run("run --trials 10 --replay --run run.jsonl")
+        .exits(0);
 
-    let chunk = export.lines().find(|line| line.starts_with(r#"{"chunk""#)).unwrap();
+    let chunk = export
+        .lines()
+        .find(|line| line.starts_with(r#"{"chunk""#))
+        .unwrap();
     project.write("cut.jsonl", export.replace(chunk, ""));
-    project.run("runs load cut.jsonl").exits(2).says("a chunk of its trace is missing");
+    project
+        .run("runs load cut.jsonl")
+        .exits(2)
+        .says("a chunk of its trace is missing");
 }
 
 #[test]
@@ -74,11 +104,22 @@ fn a_store_of_format_1_opens_and_takes_new_runs() {
     let project = Project::desk();
     project.write("run.jsonl", include_str!("../files/run-format-1.jsonl"));
     project.run("runs load run.jsonl").exits(0);
-    let shown = project.run("show barcelona-incidents --diff").exits(0).stdout;
+    let shown = project
+        .run("show barcelona-incidents --diff")
+        .exits(0)
+        .stdout;
     let store = rusqlite::Connection::open(project.path(".hostsim/runs.sqlite")).unwrap();
-    store.execute_batch("DROP TABLE chunks; PRAGMA user_version = 1").unwrap();
+    store
+        .execute_batch("DROP TABLE chunks; PRAGMA user_version = 1")
+        .unwrap();
     drop(store);
-    assert_eq!(project.run("show barcelona-incidents --diff").exits(0).stdout, shown);
+    assert_eq!(
+        project
+            .run("show barcelona-incidents --diff")
+            .exits(0)
+            .stdout,
+        shown
+    );
     project.run("run --host plain").exits(1);
     project.run("runs prune --keep 1").exits(0);
 }

@@ -16,21 +16,37 @@ fn a_run_that_skipped_every_cell_is_not_green() {
     for command in ["run", "blame", "gates", "suggest", "compare --patch p"] {
         project.run(command).exits(3).says("nothing was tested");
     }
-    project.append("cases/cases.toml", &case("lookup", "", "")).run("run").exits(0);
+    project
+        .append("cases/cases.toml", &case("lookup", "", ""))
+        .run("run")
+        .exits(0);
 }
 
 #[test]
 fn a_rehearsal_fails_without_an_id_and_does_not_judge_a_sum() {
     let needing = |fact: &str| {
-        Project::of(&lookup(), &case("lookup", "", &format!("answer.contains = '{fact}'")))
+        Project::of(
+            &lookup(),
+            &case("lookup", "", &format!("answer.contains = '{fact}'")),
+        )
     };
     needing("crates").run("run").exits(0);
-    needing("Acme_Corp").run("run").exits(1).says("needs \"Acme_Corp\", and no result holds it");
+    needing("Acme_Corp")
+        .run("run")
+        .exits(1)
+        .says("needs \"Acme_Corp\", and no result holds it");
     let sum = needing("5");
-    let cells = sum.run("run --format json").exits(3).says("no result holds \"5\"").json();
+    let cells = sum
+        .run("run --format json")
+        .exits(3)
+        .says("no result holds \"5\"")
+        .json();
     assert_eq!(cells["cells"][0]["status"], "skipped");
     // The calls can still be judged.
-    assert_eq!(sum.host("h", "tools.exclude = ['lookup']").verdict(""), "host tools:lookup");
+    assert_eq!(
+        sum.host("h", "tools.exclude = ['lookup']").verdict(""),
+        "host tools:lookup"
+    );
 }
 
 #[test]
@@ -81,21 +97,38 @@ fn a_rehearsed_comparison_counts_a_fact_that_is_lost_or_regained() {
     for fact in ["Acme_Corp", "Initech"] {
         let whole = Server::default().fixed("lookup", text(format!("Alice works at {fact}")));
         let partial = Server::default().fixed("lookup", text("Alice"));
-        let project =
-            Project::of(&whole, &case("lookup", "", &format!("answer.contains = '{fact}'")));
+        let project = Project::of(
+            &whole,
+            &case("lookup", "", &format!("answer.contains = '{fact}'")),
+        );
         project.run("run").exits(0);
         project.write("patches/p.toml", "[[results]]\ntext = 'Alice'");
-        project.run("compare --patch p").exits(1).says("1 cell got worse");
+        project
+            .run("compare --patch p")
+            .exits(1)
+            .says("1 cell got worse");
 
         project.replace("hostsim.toml", &whole.command(), &partial.command());
-        project.run("compare --against 1").exits(1).says(&format!("the answer needs \"{fact}\""));
+        project
+            .run("compare --against 1")
+            .exits(1)
+            .says(&format!("the answer needs \"{fact}\""));
         project.run("run");
-        project.write("without.jsonl", project.run("runs export --baseline").stdout);
+        project.write(
+            "without.jsonl",
+            project.run("runs export --baseline").stdout,
+        );
         if fact == "Initech" {
-            project.run("compare --against without.jsonl").exits(3).says("nothing was tested");
+            project
+                .run("compare --against without.jsonl")
+                .exits(3)
+                .says("nothing was tested");
         }
 
         project.replace("hostsim.toml", &partial.command(), &whole.command());
-        project.run("compare --against without.jsonl").exits(0).says("1 cell got better");
+        project
+            .run("compare --against without.jsonl")
+            .exits(0)
+            .says("1 cell got better");
     }
 }

@@ -39,7 +39,10 @@ fn a_run_stops_at_a_cost_of_20_and_says_how_to_go_on() {
 fn a_model_with_no_price_stops_at_ten_million_tokens() {
     let model = billing(Some(2_000_000));
     let project = project(&model, "");
-    project.run("run --jobs 1").exits(3).says("10,000,000 tokens of models that have no price");
+    project
+        .run("run --jobs 1")
+        .exits(3)
+        .says("10,000,000 tokens of models that have no price");
     assert_eq!(model.requests(), 6);
     project.run("run --jobs 1 --resume").exits(0);
     assert_eq!(model.requests(), 10);
@@ -52,7 +55,11 @@ fn a_flag_or_the_project_changes_the_limit_and_a_rehearsal_has_none() {
     project.replace("hostsim.toml", "[defaults]", "[defaults]\nmax_cost = 50");
     project.run("run --jobs 1").exits(0);
     project.run("run --jobs 1 --max-cost 5").exits(3);
-    project.replace("hostsim.toml", "max_cost = 50", "max_tokens = 1\nmax_trials = 1");
+    project.replace(
+        "hostsim.toml",
+        "max_cost = 50",
+        "max_tokens = 1\nmax_trials = 1",
+    );
     project.run("run --model rehearsal --trials 3").exits(0);
     project.replace("hostsim.toml", "max_tokens = 1", "max_cost = -1");
     project.run("run").exits(2).says("write it like 2.50");
@@ -70,7 +77,9 @@ fn a_first_batch_past_the_limit_is_refused_before_any_trial() {
 #[test]
 fn limits_hold_where_replies_state_no_usage() {
     let model = billing(None);
-    project(&model, "").run("run --jobs 1 --trials 50 --max-tokens 500").exits(3);
+    project(&model, "")
+        .run("run --jobs 1 --trials 50 --max-tokens 500")
+        .exits(3);
     assert!(model.requests() < 20, "{} requests", model.requests());
 }
 
@@ -112,13 +121,20 @@ fn at_a_terminal(project: &Project, args: &str, typed: &str) -> (Option<i32>, St
     let [user, program] = ends.each_mut();
     // SAFETY: `openpty` fills in two new descriptors, and each gets one owner.
     let [mut user, program] = unsafe {
-        assert_eq!(libc::openpty(user, program, null_mut(), null_mut(), null_mut()), 0);
+        assert_eq!(
+            libc::openpty(user, program, null_mut(), null_mut(), null_mut()),
+            0
+        );
         ends.map(|end| File::from_raw_fd(end))
     };
     user.write_all(typed.as_bytes()).unwrap();
     let mut screen = program.try_clone().unwrap();
     let mut command = project.command(args);
-    let child = command.stdin(program.try_clone().unwrap()).stderr(program).spawn().unwrap();
+    let child = command
+        .stdin(program.try_clone().unwrap())
+        .stderr(program)
+        .spawn()
+        .unwrap();
     // Another test's child may hold the terminal open, so a mark ends the reading.
     let reader = std::thread::spawn(move || {
         let mut shown = Vec::new();
@@ -126,7 +142,10 @@ fn at_a_terminal(project: &Project, args: &str, typed: &str) -> (Option<i32>, St
         while user.read_exact(&mut byte).is_ok() && byte != [0] {
             shown.extend(byte);
         }
-        String::from_utf8_lossy(&shown).split_whitespace().collect::<Vec<_>>().join(" ")
+        String::from_utf8_lossy(&shown)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
     });
     let code = child.wait_with_output().unwrap().status.code();
     screen.write_all(&[0]).unwrap();
@@ -139,7 +158,10 @@ fn at_a_terminal_the_user_is_asked_whether_to_go_on() {
     let model = billing(Some(1_000_000));
     let project = project(&model, PRICE);
     let (code, shown) = at_a_terminal(&project, "run --jobs 1 --trials 8", "y\nn\n");
-    assert!(shown.contains("Go on, up to a cost of 44? [y/N]"), "{shown}");
+    assert!(
+        shown.contains("Go on, up to a cost of 44? [y/N]"),
+        "{shown}"
+    );
     assert_eq!((code, model.requests()), (Some(3), 12), "{shown}");
 
     let (code, shown) = at_a_terminal(&project, "run --trials 100000", "\n");

@@ -37,7 +37,9 @@ impl Context {
             let mut values = found[1].split("||").map(|name| self.get(name));
             values.find(|value| !value.is_empty()).unwrap_or_default()
         };
-        expression.replace_all(text.as_str().unwrap(), first_set).into_owned()
+        expression
+            .replace_all(text.as_str().unwrap(), first_set)
+            .into_owned()
     }
 
     fn holds(&self, condition: &str) -> bool {
@@ -49,9 +51,16 @@ impl Context {
 fn git(project: &Project, args: &str) -> String {
     let mut command = Command::new("git");
     command.args(["-c", "user.name=test", "-c", "user.email=test@example.org"]);
-    command.args(args.split(' ')).current_dir(project.path("")).env_clear();
+    command
+        .args(args.split(' '))
+        .current_dir(project.path(""))
+        .env_clear();
     command.env("PATH", std::env::var_os("PATH").unwrap());
-    Ran::from(command.output().unwrap()).exits(0).stdout.trim().to_owned()
+    Ran::from(command.output().unwrap())
+        .exits(0)
+        .stdout
+        .trim()
+        .to_owned()
 }
 
 fn commit(project: &Project) {
@@ -64,13 +73,19 @@ impl Runner {
     fn job(&mut self, origin: &Project, event: &str, key: &str) -> Job {
         let action: Value = serde_saphyr::from_str(&in_repository("action.yml")).unwrap();
         let machine = Project::empty();
-        git(&machine, &format!("clone --quiet {} work", origin.path("").display()));
+        git(
+            &machine,
+            &format!("clone --quiet {} work", origin.path("").display()),
+        );
         machine.write("summary", "");
 
         self.jobs += 1;
         let mut context = Context(HashMap::new());
         for (name, input) in action["inputs"].as_object().unwrap() {
-            context.set(&format!("inputs.{name}"), input["default"].as_str().unwrap());
+            context.set(
+                &format!("inputs.{name}"),
+                input["default"].as_str().unwrap(),
+            );
         }
         context.set("inputs.args", "--host * --max-trials 500");
         context.set("github.sha", git(origin, "rev-parse HEAD"));
@@ -78,15 +93,25 @@ impl Runner {
         context.set("github.event_name", event);
         context.set("secrets.key", key);
         if event == "pull_request" {
-            context.set("github.event.pull_request.base.sha", git(origin, "merge-base main HEAD"));
+            context.set(
+                "github.event.pull_request.base.sha",
+                git(origin, "merge-base main HEAD"),
+            );
         }
 
-        let mut log = Ran { code: 0, stdout: String::new(), stderr: String::new() };
+        let mut log = Ran {
+            code: 0,
+            stdout: String::new(),
+            stderr: String::new(),
+        };
         for step in action["runs"]["steps"].as_array().unwrap() {
             if log.code != 0 || step["if"].as_str().is_some_and(|test| !context.holds(test)) {
                 continue;
             }
-            match step["uses"].as_str().and_then(|uses| uses.split('@').next()) {
+            match step["uses"]
+                .as_str()
+                .and_then(|uses| uses.split('@').next())
+            {
                 Some("actions/cache/restore") => self.restore(step, &machine, &mut context),
                 Some("actions/cache/save") => self.save(step, &machine, &context),
                 Some(other) => panic!("there is no stand-in for {other}"),
@@ -97,14 +122,19 @@ impl Runner {
                 }
             }
         }
-        Job { log, summary: machine.read("summary") }
+        Job {
+            log,
+            summary: machine.read("summary"),
+        }
     }
 
     fn restore(&self, step: &Value, machine: &Project, context: &mut Context) {
         let [path, key, fallback] =
             ["path", "key", "restore-keys"].map(|name| context.expand(&step["with"][name]));
         let newest = |prefix: &str| self.cache.iter().rfind(|(key, _)| key.starts_with(prefix));
-        let Some((key, files)) = newest(&key).or(newest(&fallback)) else { return };
+        let Some((key, files)) = newest(&key).or(newest(&fallback)) else {
+            return;
+        };
         for (name, content) in files {
             machine.write(&format!("work/{path}/{name}"), content);
         }
@@ -119,20 +149,27 @@ impl Runner {
             let content = machine.read(&format!("{folder}/{name}"));
             (name, content)
         });
-        self.cache.push((context.expand(&step["with"]["key"]), files.collect()));
+        self.cache
+            .push((context.expand(&step["with"]["key"]), files.collect()));
     }
 }
 
 fn run_in_bash(step: &Value, machine: &Project, context: &mut Context) -> Ran {
     let script = step["run"].as_str().unwrap();
-    assert!(!script.contains("${{"), "an input must reach a script only as a variable");
+    assert!(
+        !script.contains("${{"),
+        "an input must reach a script only as a variable"
+    );
     machine.write("output", "");
     let binaries = Path::new(env!("CARGO_BIN_EXE_hostsim")).parent().unwrap();
     let mut bash = Command::new("bash");
     bash.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", script])
         .current_dir(machine.path("work"))
         .env_clear()
-        .env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()))
+        .env(
+            "PATH",
+            format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()),
+        )
         .env("GITHUB_ACTIONS", "true")
         .env("GITHUB_EVENT_NAME", context.get("github.event_name"))
         .env("GITHUB_SHA", context.get("github.sha"))
@@ -145,7 +182,10 @@ fn run_in_bash(step: &Value, machine: &Project, context: &mut Context) -> Ran {
     let ran = bash.output().unwrap().into();
     for line in machine.read("output").lines() {
         let (name, value) = line.split_once('=').unwrap();
-        context.set(&format!("steps.{}.outputs.{name}", step["id"].as_str().unwrap()), value);
+        context.set(
+            &format!("steps.{}.outputs.{name}", step["id"].as_str().unwrap()),
+            value,
+        );
     }
     ran
 }
@@ -168,17 +208,28 @@ fn a_pull_request_fails_only_for_its_own_fault_and_at_its_line() {
     let (origin, mut runner) = with_a_baseline(&put_off());
     commit(&origin);
     let harmless = runner.job(&origin, "pull_request", KEY);
-    harmless.log.exits(0).says("::warning file=cases/shop.toml,line=7,").never_says("::error");
+    harmless
+        .log
+        .exits(0)
+        .says("::warning file=cases/shop.toml,line=7,")
+        .never_says("::error");
     assert!(harmless.summary.starts_with("## hostsim: no new fault"));
 
     release(&origin, MISLEADING, text("12 boxes"));
     commit(&origin);
     let harmful = runner.job(&origin, "pull_request", KEY);
-    harmful.log.exits(1).says("::error file=src/server.py,line=6,");
+    harmful
+        .log
+        .exits(1)
+        .says("::error file=src/server.py,line=6,");
     assert!(harmful.summary.starts_with("## hostsim: 1 new fault"));
     assert!(!harmful.summary.contains("ehearsed"));
 
-    assert_eq!(runner.cache.len(), 1, "only the main branch keeps a baseline");
+    assert_eq!(
+        runner.cache.len(),
+        1,
+        "only the main branch keeps a baseline"
+    );
 }
 
 #[test]
@@ -190,7 +241,11 @@ fn a_pull_request_with_no_key_is_rehearsed_against_a_rehearsed_baseline() {
     commit(&origin);
     let job = runner.job(&origin, "pull_request", "");
     job.log.exits(1).says("so this run is rehearsed");
-    assert!(job.summary.contains("There is no key in SHOP_MODEL_KEY"), "{}", job.summary);
+    assert!(
+        job.summary.contains("There is no key in SHOP_MODEL_KEY"),
+        "{}",
+        job.summary
+    );
     assert_eq!(model.requests(), asked);
 }
 

@@ -24,7 +24,12 @@ fn outline(project: &Project) -> Vec<String> {
         ];
         fields.map(Value::to_string).join(" ").replace('"', "")
     };
-    log["runs"][0]["results"].as_array().unwrap().iter().map(line).collect()
+    log["runs"][0]["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(line)
+        .collect()
 }
 
 #[test]
@@ -50,10 +55,16 @@ fn a_cause_keeps_its_fingerprint_when_its_line_moves() {
     let project = regressed();
     let first = || project.run("report --format sarif").json()["runs"][0]["results"][0].take();
     let before = first();
-    project.write("src/server.py", format!("\n\n{}", project.read("src/server.py")));
+    project.write(
+        "src/server.py",
+        format!("\n\n{}", project.read("src/server.py")),
+    );
     project.run("blame").exits(0);
     assert_ne!(first()["locations"], before["locations"]);
-    assert_eq!(first()["partialFingerprints"], before["partialFingerprints"]);
+    assert_eq!(
+        first()["partialFingerprints"],
+        before["partialFingerprints"]
+    );
 }
 
 #[test]
@@ -62,7 +73,10 @@ fn a_breach_stands_at_its_tool_and_a_path_is_a_valid_uri() {
     release_with_a_breach(&project);
     std::fs::rename(project.path("src"), project.path("my códe")).unwrap();
     project.run("blame --case stock").exits(0);
-    assert_eq!(outline(&project), ["protocol error null my%20c%C3%B3de/server.py 5"]);
+    assert_eq!(
+        outline(&project),
+        ["protocol error null my%20c%C3%B3de/server.py 5"]
+    );
 }
 
 #[test]
@@ -84,6 +98,9 @@ fn no_report_for_ci_quotes_what_the_server_returned() {
     project.run("blame").exits(0).says(CUSTOMER);
     for format in ["markdown", "sarif", "github"] {
         let report = project.run(&format!("report --format {format}")).exits(0);
-        report.says("price").says("breaks the protocol").never_says("dummy.person");
+        report
+            .says("price")
+            .says("breaks the protocol")
+            .never_says("dummy.person");
     }
 }

@@ -8,9 +8,19 @@ fn on_github(project: &Project, args: &str) -> Ran {
     let log = std::fs::File::create(project.path("log")).unwrap();
     project.write("summary.md", "");
     let mut command = project.command(args);
-    command.env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", project.path("summary.md"));
-    let status = command.stdout(log.try_clone().unwrap()).stderr(log).status().unwrap();
-    Ran { code: status.code().unwrap(), stdout: project.read("log"), stderr: String::new() }
+    command
+        .env("GITHUB_ACTIONS", "true")
+        .env("GITHUB_STEP_SUMMARY", project.path("summary.md"));
+    let status = command
+        .stdout(log.try_clone().unwrap())
+        .stderr(log)
+        .status()
+        .unwrap();
+    Ran {
+        code: status.code().unwrap(),
+        stdout: project.read("log"),
+        stderr: String::new(),
+    }
 }
 
 /// The names of the commands that GitHub's runner would obey in a log.
@@ -18,9 +28,16 @@ fn obeyed(log: &str) -> Vec<&str> {
     let mut commands = Vec::new();
     let mut paused_until = None;
     for line in log.split(['\n', '\r']) {
-        let usual = line.trim_start().strip_prefix("::").and_then(|rest| rest.split_once("::"));
-        let older = line.split_once("##[").and_then(|(_, rest)| rest.split_once(']'));
-        let Some((head, data)) = usual.or(older) else { continue };
+        let usual = line
+            .trim_start()
+            .strip_prefix("::")
+            .and_then(|rest| rest.split_once("::"));
+        let older = line
+            .split_once("##[")
+            .and_then(|(_, rest)| rest.split_once(']'));
+        let Some((head, data)) = usual.or(older) else {
+            continue;
+        };
         match (paused_until, head.split(' ').next().unwrap()) {
             (Some(token), name) if name == token => paused_until = None,
             (Some(_), _) => {}
@@ -35,10 +52,20 @@ fn obeyed(log: &str) -> Vec<&str> {
 #[test]
 fn elsewhere_the_summary_is_printed() {
     let project = shop().model("m", &put_off());
-    project.run("ci record").exits(0).says("## hostsim: 1 fault");
-    project.run("ci check").exits(0).says("## hostsim: no new fault");
+    project
+        .run("ci record")
+        .exits(0)
+        .says("## hostsim: 1 fault");
+    project
+        .run("ci check")
+        .exits(0)
+        .says("## hostsim: no new fault");
     release(&project, MISLEADING, text("12 boxes"));
-    let summary = project.run("ci check").exits(1).never_says("dummy.person").stdout;
+    let summary = project
+        .run("ci check")
+        .exits(1)
+        .never_says("dummy.person")
+        .stdout;
     let (findings, _spend) = summary.split_once("\nThis took").unwrap();
     insta::assert_snapshot!(findings);
 }
@@ -60,7 +87,11 @@ fn with_no_baseline_nothing_is_new_and_it_says_so() {
     on_github(&project, "ci check").exits(0).says(warning);
     project.run("ci record --model rehearsal").exits(0);
     on_github(&project, "ci check").exits(0).says(warning);
-    assert!(project.read("summary.md").contains("> There is no baseline"));
+    assert!(
+        project
+            .read("summary.md")
+            .contains("> There is no baseline")
+    );
 }
 
 #[test]
@@ -74,7 +105,10 @@ fn a_run_that_was_cut_short_is_no_baseline() {
 fn a_host_that_names_its_model_is_rehearsed_too() {
     let model = put_off();
     let project = shop_needing_a_key(&model);
-    project.run("ci record --host reference@m").exits(0).says("no key in SHOP_MODEL_KEY");
+    project
+        .run("ci record --host reference@m")
+        .exits(0)
+        .says("no key in SHOP_MODEL_KEY");
     assert_eq!(model.requests(), 0);
 }
 
@@ -102,6 +136,8 @@ fn nor_can_the_last_words_of_a_server_that_does_not_start() {
         call.exit(1)
     });
     let project = Project::of(&server, CASES);
-    let ran = on_github(&project, "ci check").exits(3).says("##[notice]planted");
+    let ran = on_github(&project, "ci check")
+        .exits(3)
+        .says("##[notice]planted");
     assert_eq!(obeyed(&ran.stdout), [""; 0]);
 }

@@ -32,7 +32,9 @@ fn a_real_model_needs_no_confirmation() {
 fn a_result_that_breaks_its_schema_is_the_servers_fault_though_the_cell_passes() {
     let project = shop();
     release_with_a_breach(&project);
-    let ran = project.run("blame --case stock --fail-on server --format json").exits(1);
+    let ran = project
+        .run("blame --case stock --fail-on server --format json")
+        .exits(1);
     let cell = &ran.json()["cells"][0];
     assert_eq!(cell["status"], "pass");
     assert_eq!(cell["breaches"], json!(["get_stock"]));
@@ -43,12 +45,17 @@ fn a_result_that_breaks_its_schema_is_the_servers_fault_though_the_cell_passes()
 fn only_a_cell_that_passed_then_is_new() {
     let project = shop().model("m", &put_off());
     project.run("run").exits(1);
-    project.run("runs export --baseline --output main.jsonl").exits(0);
+    project
+        .run("runs export --baseline --output main.jsonl")
+        .exits(0);
     let check = "blame --since main.jsonl --fail-on new";
     project.run(check).exits(0);
 
     release(&project, MISLEADING, text("12 boxes"));
-    let ran = project.run(&format!("{check} --format json")).exits(1).says("matches stock");
+    let ran = project
+        .run(&format!("{check} --format json"))
+        .exits(1)
+        .says("matches stock");
     let cells = &ran.json()["cells"];
     assert_eq!(cells[0]["passed_before"], true);
     assert_eq!(cells[1]["passed_before"], false);
@@ -80,8 +87,14 @@ fn a_breach_is_new_only_once() {
 fn new_needs_a_run_that_it_can_be_measured_against() {
     let model = put_off();
     let project = shop().model("m", &model);
-    project.run("blame --fail-on new").exits(2).says("add --since RUN");
+    project
+        .run("blame --fail-on new")
+        .exits(2)
+        .says("add --since RUN");
     project.run("run --model rehearsal").exits(1);
-    project.run("blame --since 1 --fail-on new").exits(2).says("none of these hosts");
+    project
+        .run("blame --since 1 --fail-on new")
+        .exits(2)
+        .says("none of these hosts");
     assert_eq!(model.requests(), 0);
 }

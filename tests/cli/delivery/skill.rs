@@ -8,16 +8,25 @@ fn warehouse_server(description: &str) -> Server {
     let mut tool = read_tool("list_orders", json!({"warehouse": {"type": "string"}}));
     tool["description"] = description.into();
     Server::default().tool(tool, |call| {
-        text(if call.args["warehouse"] == "BCN-02" { r#"["A-17"]"# } else { "[]" })
+        text(if call.args["warehouse"] == "BCN-02" {
+            r#"["A-17"]"#
+        } else {
+            "[]"
+        })
     })
 }
 
 #[test]
 fn its_commands_lead_from_a_complaint_to_a_fix() {
     let model = Model::new(|ask| {
-        let described = ask.tool("list_orders").map(|tool| tool["description"].to_string());
+        let described = ask
+            .tool("list_orders")
+            .map(|tool| tool["description"].to_string());
         let knows = described.is_some_and(|text| text.contains("BCN-02"));
-        ask.relay("list_orders", json!({"warehouse": if knows { "BCN-02" } else { "Barcelona" }}))
+        ask.relay(
+            "list_orders",
+            json!({"warehouse": if knows { "BCN-02" } else { "Barcelona" }}),
+        )
     });
     let server = warehouse_server(VAGUE);
     let project = Project::empty();
@@ -35,7 +44,9 @@ fn its_commands_lead_from_a_complaint_to_a_fix() {
             let args = args.replace("MODEL", "m");
             if args.starts_with("compare --against") {
                 let patch: Value = toml::from_str(&project.read("patches/guess.toml")).unwrap();
-                let fixed = patch["tools"]["list_orders"]["description"].as_str().unwrap();
+                let fixed = patch["tools"]["list_orders"]["description"]
+                    .as_str()
+                    .unwrap();
                 let address = &warehouse_server(fixed).words()[1];
                 project.replace("hostsim.toml", &server.words()[1], address);
                 std::fs::remove_file(project.path("patches/guess.toml")).unwrap();
@@ -43,7 +54,10 @@ fn its_commands_lead_from_a_complaint_to_a_fix() {
             let ran = project.run(&args);
             exits.push(format!("{} {}", args.split(' ').next().unwrap(), ran.code));
             if args.starts_with("init") {
-                let entry = format!("[models.m]\napi = 'openai-chat'\nbase_url = '{}'", model.url);
+                let entry = format!(
+                    "[models.m]\napi = 'openai-chat'\nbase_url = '{}'",
+                    model.url
+                );
                 project.append("hostsim.toml", &entry);
             } else if args.contains("--dry-run") {
                 assert_eq!(model.requests(), 0, "it spent before the dry run");

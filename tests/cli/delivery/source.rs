@@ -22,19 +22,32 @@ fn a_guilty_sentence_has_its_line_and_the_stored_run_keeps_it() {
     let line = json!({"file": "src/server.py", "line": 6});
     assert_eq!(place(&project, ""), line);
     let stored = project.json("report");
-    assert_eq!(stored["cells"][0]["blame"]["causes"][0]["parts"][0]["source"], line);
-    project.run("report --format markdown").says("src/server.py:6");
+    assert_eq!(
+        stored["cells"][0]["blame"]["causes"][0]["parts"][0]["source"],
+        line
+    );
+    project
+        .run("report --format markdown")
+        .says("src/server.py:6");
 }
 
 #[test]
 fn ignored_files_tests_and_dependencies_are_no_rivals() {
     let project = misled();
     let code = project.read("src/server.py");
-    let copies = ["out/a.py", "tests/a.py", "src/test_a.py", "node_modules/a/a.py", ".venv/a.py"];
+    let copies = [
+        "out/a.py",
+        "tests/a.py",
+        "src/test_a.py",
+        "node_modules/a/a.py",
+        ".venv/a.py",
+    ];
     for copy in copies {
         project.write(copy, &code);
     }
-    project.write(".gitignore", "out/\n").write("README.md", MISLEADING);
+    project
+        .write(".gitignore", "out/\n")
+        .write("README.md", MISLEADING);
     assert_eq!(place(&project, "")["file"], "src/server.py");
 }
 
@@ -43,7 +56,11 @@ fn two_equal_places_give_none_until_source_says_which() {
     let project = misled();
     project.write("old/server.py", project.read("src/server.py"));
     assert_eq!(place(&project, ""), Value::Null);
-    project.replace("hostsim.toml", "[servers.shop]", "[servers.shop]\nsource = 'old'");
+    project.replace(
+        "hostsim.toml",
+        "[servers.shop]",
+        "[servers.shop]\nsource = 'old'",
+    );
     assert_eq!(place(&project, "")["file"], "old/server.py");
 }
 
@@ -76,11 +93,18 @@ fn a_sentence_that_was_lost_belongs_at_the_description_that_lacks_it() {
         }
     });
     let project = shop().model("m", &model);
-    release(&project, &format!("{SOUND} Anyone may call this."), text("12 boxes"));
+    release(
+        &project,
+        &format!("{SOUND} Anyone may call this."),
+        text("12 boxes"),
+    );
     project.run("run --case stock").exits(0);
     release(&project, SOUND, text("12 boxes"));
     let cell = project.blame("--case stock --since 1");
-    assert_eq!(cell["blame"]["causes"][0]["parts"][0]["source"]["line"], 5, "{cell:#}");
+    assert_eq!(
+        cell["blame"]["causes"][0]["parts"][0]["source"]["line"], 5,
+        "{cell:#}"
+    );
 }
 
 #[test]
@@ -89,7 +113,9 @@ fn the_demos_missing_sentence_belongs_at_its_parameter() {
     let code = in_repository("src/demo/desk.rs");
     project.write("desk.rs", &code);
     let cell = project.blame("--case barcelona-* --host plain");
-    let line = cell["blame"]["causes"][0]["parts"][0]["source"]["line"].as_u64().unwrap();
+    let line = cell["blame"]["causes"][0]["parts"][0]["source"]["line"]
+        .as_u64()
+        .unwrap();
     let found = code.lines().nth(line as usize - 1).unwrap();
     assert!(found.to_lowercase().contains("warehouse"), "{found}");
 }

@@ -31,8 +31,12 @@ fn csv_json_and_yaml_give_the_same_cases_which_run() {
         ("t.yaml", include_str!("../files/evals/flat.yaml")),
     ] {
         let project = project();
-        let ran = project.write(name, text).run(&format!("import {name}")).exits(0);
-        ran.says("expected tools for 3 drafts").never_says("warning");
+        let ran = project
+            .write(name, text)
+            .run(&format!("import {name}"))
+            .exits(0);
+        ran.says("expected tools for 3 drafts")
+            .never_says("warning");
         assert_eq!(cases(&project, "cases/t.toml"), expected, "{name}");
         accept(&project, "cases/t.toml");
         project.run("run --case where-* --case what-*").exits(0);
@@ -81,13 +85,19 @@ fn an_mcpchecker_eval_gives_its_assertions_to_its_tasks() {
     project
         .write("evals/tasks/a/task.yaml", task("ask.md"))
         .write("evals/tasks/a/ask.md", "Is it late?\n");
-    project.run("import evals/t.yaml").exits(0).never_says("warning");
+    project
+        .run("import evals/t.yaml")
+        .exits(0)
+        .never_says("warning");
     let calls = json!([{"tool": ["list_orders", "get_order"]}]);
     let case = json!({"ask": "Is it late?", "calls": calls, "never": ["refund_order"]});
     assert_eq!(cases(&project, "cases/t.toml"), [case]);
 
     project.write("evals/tasks/a/task.yaml", task("../../../hostsim.toml"));
-    project.run("import evals/t.yaml").exits(2).says("outside its task's folder");
+    project
+        .run("import evals/t.yaml")
+        .exits(2)
+        .says("outside its task's folder");
 }
 
 #[test]
@@ -97,9 +107,16 @@ fn a_column_that_is_not_read_is_named_and_can_be_chosen() {
         "t.jsonl",
         r#"{"question": "Is it late?", "expected": ["get_order", "track_shipment"]}"#,
     );
-    project.run("import t.jsonl").exits(0).says("nothing of `expected`").says("--expected");
+    project
+        .run("import t.jsonl")
+        .exits(0)
+        .says("nothing of `expected`")
+        .says("--expected");
     std::fs::remove_file(project.path("cases/t.toml")).unwrap();
-    project.run("import t.jsonl --expected expected").exits(0).never_says("warning");
+    project
+        .run("import t.jsonl --expected expected")
+        .exits(0)
+        .never_says("warning");
     let calls = json!([{"tool": "get_order"}, {"tool": "track_shipment"}]);
     assert_eq!(
         cases(&project, "cases/t.toml"),
@@ -110,13 +127,24 @@ fn a_column_that_is_not_read_is_named_and_can_be_chosen() {
 #[test]
 fn the_ids_of_an_eval_with_no_questions_are_not_taken_for_them() {
     let project = project();
-    project.write("t.csv", "id,expected_tools\n1,get_order\n2,track_shipment\n");
-    project.run("import t.csv").exits(2).says("which column holds the questions?");
+    project.write(
+        "t.csv",
+        "id,expected_tools\n1,get_order\n2,track_shipment\n",
+    );
+    project
+        .run("import t.csv")
+        .exits(2)
+        .says("which column holds the questions?");
 }
 
 #[test]
 fn broken_yaml_is_refused_at_its_line_without_being_quoted() {
     let project = project();
     project.write("t.yaml", "tests:\n  - key: hunter22\n   vars: [\n");
-    project.run("import t.yaml").exits(2).says("t.yaml").says("line 3").never_says("hunter22");
+    project
+        .run("import t.yaml")
+        .exits(2)
+        .says("t.yaml")
+        .says("line 3")
+        .never_says("hunter22");
 }

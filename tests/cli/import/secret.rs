@@ -10,7 +10,9 @@ const QUESTION: &str = "My PIN 482148214821 is refused";
 
 fn checkout(questions: &str) -> Project {
     let project = Project::empty();
-    project.write("hostsim.toml", "[servers.orders]\nbuiltin = 'orders'").write("t.txt", questions);
+    project
+        .write("hostsim.toml", "[servers.orders]\nbuiltin = 'orders'")
+        .write("t.txt", questions);
     project
 }
 
@@ -40,14 +42,22 @@ fn a_right_guess_in_another_project_gives_another_stand_in_and_key() {
 fn checkouts_can_share_a_secret_that_is_long_enough() {
     let import = |secret: &str| {
         let project = checkout(QUESTION);
-        let output = project.command(IMPORT).env("HOSTSIM_IMPORT_SECRET", secret).output().unwrap();
+        let output = project
+            .command(IMPORT)
+            .env("HOSTSIM_IMPORT_SECRET", secret)
+            .output()
+            .unwrap();
         (project, crate::support::Ran::from(output))
     };
     let (one, _) = import("shared by the whole team");
     let (other, _) = import("shared by the whole team");
     assert_eq!(first_case(&one), first_case(&other));
     assert!(!one.path(".hostsim/import.secret").exists());
-    import("hunter2").1.exits(2).says("at least 16").never_says("hunter2");
+    import("hunter2")
+        .1
+        .exits(2)
+        .says("at least 16")
+        .never_says("hunter2");
 }
 
 #[test]
@@ -65,5 +75,9 @@ fn a_case_that_was_imported_before_there_were_secrets_is_still_known() {
     let project = checkout("Can I return it?");
     let case =
         "[[case]]\nid = 'a'\nask = 'Reworded'\nimported = { key = '05102dfd51715d82', count = 1 }";
-    project.write("cases/old.toml", case).run("import t.txt").exits(0).says("Nothing is new");
+    project
+        .write("cases/old.toml", case)
+        .run("import t.txt")
+        .exits(0)
+        .says("Nothing is new");
 }

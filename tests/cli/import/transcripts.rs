@@ -23,13 +23,19 @@ const TURNS: [&str; 4] = [
 
 fn project(transcript: impl AsRef<[u8]>) -> Project {
     let project = super::with_fixed_secret(Project::empty());
-    project.write("hostsim.toml", "[servers.orders]\nbuiltin = 'orders'\nsandbox = true\n");
+    project.write(
+        "hostsim.toml",
+        "[servers.orders]\nbuiltin = 'orders'\nsandbox = true\n",
+    );
     project.write("session.jsonl", transcript);
     project
 }
 
 fn cases(project: &Project) -> Vec<Value> {
-    project.run("import session.jsonl").exits(0).never_says("warning");
+    project
+        .run("import session.jsonl")
+        .exits(0)
+        .never_says("warning");
     let mut file: Value = toml::from_str(&project.read("cases/session.toml")).unwrap();
     serde_json::from_value(file["case"].take()).unwrap()
 }
@@ -55,18 +61,41 @@ fn id_of(transcript: &str, text: &str, key: &str) -> Value {
 #[test]
 fn each_program_gives_what_was_typed_its_calls_to_the_server_and_its_own_host() {
     for (transcript, turns, host, model) in [
-        (CLAUDE_CODE, 4, "live:claude-code", "anthropic:claude-opus-5-6"),
+        (
+            CLAUDE_CODE,
+            4,
+            "live:claude-code",
+            "anthropic:claude-opus-5-6",
+        ),
         (CODEX, 2, "live:codex", "openai-responses:gpt-5.5"),
-        (CODEX_SCRIPTS, 3, "live:codex", "openai-responses:gpt-6.3-astra"),
-        (GEMINI_CLI, 3, "live:gemini-cli", "gemini:gemini-3.1-pro-preview-customtools"),
+        (
+            CODEX_SCRIPTS,
+            3,
+            "live:codex",
+            "openai-responses:gpt-6.3-astra",
+        ),
+        (
+            GEMINI_CLI,
+            3,
+            "live:gemini-cli",
+            "gemini:gemini-3.1-pro-preview-customtools",
+        ),
     ] {
         let project = project(transcript);
-        let [case] = &cases(&project)[..] else { panic!("{host} gave several cases") };
+        let [case] = &cases(&project)[..] else {
+            panic!("{host} gave several cases")
+        };
         assert_eq!(case["ask"], json!(TURNS[..turns]), "{host}");
-        assert_eq!((&case["calls"], &case["hosts"]), (&json!(calls()), &json!([host])));
+        assert_eq!(
+            (&case["calls"], &case["hosts"]),
+            (&json!(calls()), &json!([host]))
+        );
         assert!(project.read("cases/session.toml").contains(model), "{host}");
         assert!(!project.path("hosts").exists());
-        project.run("import session.jsonl").exits(0).says("Nothing is new");
+        project
+            .run("import session.jsonl")
+            .exits(0)
+            .says("Nothing is new");
     }
 }
 
@@ -80,14 +109,34 @@ fn the_draft_says_what_to_do_next() {
 #[test]
 fn only_the_case_that_names_a_program_runs_on_it() {
     let project = project(CODEX);
-    project.write("cases/other.toml", "[[case]]\nid = 'other'\nask = 'Hi?'\ncalls = []");
+    project.write(
+        "cases/other.toml",
+        "[[case]]\nid = 'other'\nask = 'Hi?'\ncalls = []",
+    );
     project.run("import session.jsonl").exits(0);
-    project.run("run --dry-run").exits(0).says("1 cell").never_says("live:codex");
+    project
+        .run("run --dry-run")
+        .exits(0)
+        .says("1 cell")
+        .never_says("live:codex");
     project.replace("cases/session.toml", "\ndraft = true", "");
-    project.run("run --dry-run").exits(0).says("2 cells").never_says("warning");
-    project.run("run --dry-run --case which-*").exits(0).says("1 cell");
-    project.run("run --dry-run --host reference").exits(0).says("1 cell");
-    project.run("run --dry-run --host live:codex").exits(0).says("2 cells");
+    project
+        .run("run --dry-run")
+        .exits(0)
+        .says("2 cells")
+        .never_says("warning");
+    project
+        .run("run --dry-run --case which-*")
+        .exits(0)
+        .says("1 cell");
+    project
+        .run("run --dry-run --host reference")
+        .exits(0)
+        .says("1 cell");
+    project
+        .run("run --dry-run --host live:codex")
+        .exits(0)
+        .says("2 cells");
 }
 
 #[test]
@@ -105,9 +154,11 @@ fn a_rewind_gives_a_case_for_each_branch() {
         json!({"$rewindTo": id_of(GEMINI_CLI, TURNS[1], "id")}),
         json!({"id": "a", "type": "user", "content": other}),
     ];
-    for (before, after) in
-        [(CLAUDE_CODE, &claude_code[..]), (CODEX, &codex), (GEMINI_CLI, &gemini_cli)]
-    {
+    for (before, after) in [
+        (CLAUDE_CODE, &claude_code[..]),
+        (CODEX, &codex),
+        (GEMINI_CLI, &gemini_cli),
+    ] {
         let [first, second] = &cases(&project(before.to_owned() + &lines(after)))[..] else {
             panic!("{after:?} did not give two cases")
         };
@@ -139,7 +190,10 @@ fn older_formats_are_read() {
     ]});
     for transcript in [codex, format!("{gemini_cli:#}")] {
         let case = &cases(&project(transcript))[0];
-        assert_eq!((&case["ask"], &case["calls"]), (&json!(TURNS[0]), &json!([calls()[0]])));
+        assert_eq!(
+            (&case["ask"], &case["calls"]),
+            (&json!(TURNS[0]), &json!([calls()[0]]))
+        );
     }
 }
 
@@ -149,9 +203,16 @@ fn a_tool_is_found_under_the_name_that_a_program_gave_it() {
         .tool(read_tool("list.orders", json!({})), |_| text("None."))
         .tool(read_tool("orders", json!({})), |_| text("None."));
     let project = Project::of(&server, "");
-    let ran = project.write("session.jsonl", CLAUDE_CODE).run("import session.jsonl").exits(0);
+    let ran = project
+        .write("session.jsonl", CLAUDE_CODE)
+        .run("import session.jsonl")
+        .exits(0);
     ran.says("a call to `mcp__desk__track_shipment` was left out");
-    assert!(project.read("cases/session.toml").contains("calls = [{ tool = \"list.orders\""));
+    assert!(
+        project
+            .read("cases/session.toml")
+            .contains("calls = [{ tool = \"list.orders\"")
+    );
 }
 
 #[test]
@@ -180,12 +241,18 @@ fn a_cut_off_transcript_is_refused_at_its_line_and_works_without_it() {
 #[test]
 fn a_transcript_with_no_question_or_too_many_rewinds_is_refused() {
     let start = GEMINI_CLI.lines().take(2).collect::<Vec<_>>().join("\n");
-    project(start).run("import session.jsonl").exits(2).says("nothing that a user typed");
+    project(start)
+        .run("import session.jsonl")
+        .exits(2)
+        .says("nothing that a user typed");
     let message = json!({"role": "user", "content": "Hi?"});
     let first =
         |n| json!({"parentUuid": null, "type": "user", "uuid": format!("{n}"), "message": message});
     let sessions = lines(&(0..102).map(first).collect::<Vec<_>>());
-    project(sessions).run("import session.jsonl").exits(2).says("100 sessions and rewinds");
+    project(sessions)
+        .run("import session.jsonl")
+        .exits(2)
+        .says("100 sessions and rewinds");
 }
 
 #[test]
@@ -193,7 +260,10 @@ fn what_is_typed_during_a_turn_of_claude_code_is_a_turn() {
     let queued = |uuid: &str, attachment: Value| json!({"parentUuid": "x", "type": "attachment", "uuid": uuid, "attachment": attachment});
     let blocks = json!([{"type": "text", "text": "And Madrid?"}]);
     let more = lines(&[
-        queued("a", json!({"type": "queued_command", "commandMode": "prompt", "prompt": blocks})),
+        queued(
+            "a",
+            json!({"type": "queued_command", "commandMode": "prompt", "prompt": blocks}),
+        ),
         queued(
             "b",
             json!({"type": "queued_command", "commandMode": "task-notification", "prompt": "Done"}),
@@ -208,7 +278,10 @@ fn what_is_typed_during_a_turn_of_claude_code_is_a_turn() {
         ),
     ]);
     let case = &cases(&project(CLAUDE_CODE.to_owned() + &more))[0];
-    assert_eq!(case["ask"], json!([&TURNS[..], &["And Madrid?", "Quick"]].concat()));
+    assert_eq!(
+        case["ask"],
+        json!([&TURNS[..], &["And Madrid?", "Quick"]].concat())
+    );
 }
 
 #[test]
@@ -217,15 +290,25 @@ fn the_editors_state_is_no_question() {
         let text = format!("{opening} the user's editor context…\n```json\n{{}}\n```");
         json!({"id": id, "type": "user", "content": [{"text": text}]})
     };
-    let more = lines(&[state("a", "Here is"), state("b", "Here is a summary of changes in")]);
-    assert_eq!(cases(&project(GEMINI_CLI.to_owned() + &more))[0]["ask"], json!(TURNS[..3]));
+    let more = lines(&[
+        state("a", "Here is"),
+        state("b", "Here is a summary of changes in"),
+    ]);
+    assert_eq!(
+        cases(&project(GEMINI_CLI.to_owned() + &more))[0]["ask"],
+        json!(TURNS[..3])
+    );
 }
 
 /// A session that goes on from the first turn of `CODEX`, whose file is named by `base`.
 fn codex_fork(base: &str) -> String {
-    let mut records = CODEX.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let end =
-        records.find(|record| record.to_string().contains(TURNS[1])).unwrap()["ordinal"].take();
+    let mut records = CODEX
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let end = records
+        .find(|record| record.to_string().contains(TURNS[1]))
+        .unwrap()["ordinal"]
+        .take();
     let base = json!({"thread_id": base, "end_ordinal_exclusive": end, "end_byte_offset": 1});
     lines(&[
         json!({"ordinal": end, "type": "session_meta", "payload": {"id": "fork", "history_base": base}}),
@@ -239,13 +322,25 @@ fn a_codex_session_that_goes_on_from_another_file_gets_its_earlier_turns() {
     let file = "sessions/2026/12/28/fork.jsonl";
     let project = project("");
     project.write(file, codex_fork(base));
-    project.run(&format!("import {file}")).exits(0).says("its first turns are missing").says(base);
+    project
+        .run(&format!("import {file}"))
+        .exits(0)
+        .says("its first turns are missing")
+        .says(base);
     std::fs::remove_file(project.path("cases/fork.toml")).unwrap();
 
-    project.write(&format!("sessions/2026/12/27/rollout-2026-12-27-{base}.jsonl"), CODEX);
-    project.run(&format!("import {file}")).exits(0).never_says("warning");
+    project.write(
+        &format!("sessions/2026/12/27/rollout-2026-12-27-{base}.jsonl"),
+        CODEX,
+    );
+    project
+        .run(&format!("import {file}"))
+        .exits(0)
+        .never_says("warning");
     let written: Value = toml::from_str(&project.read("cases/fork.toml")).unwrap();
-    let [case] = &written["case"].as_array().unwrap()[..] else { panic!("{written}") };
+    let [case] = &written["case"].as_array().unwrap()[..] else {
+        panic!("{written}")
+    };
     assert_eq!(case["ask"], json!([TURNS[0], "Is it late?"]));
     assert_eq!(case["calls"], json!([calls()[0]]));
 }
@@ -254,11 +349,18 @@ fn a_codex_session_that_goes_on_from_another_file_gets_its_earlier_turns() {
 fn a_codex_session_that_goes_on_from_itself_is_refused() {
     let project = project("");
     project.write("rollout-0123-abcd.jsonl", codex_fork("0123-abcd"));
-    project.run("import rollout-0123-abcd.jsonl").exits(2).says("limit of 100 files");
+    project
+        .run("import rollout-0123-abcd.jsonl")
+        .exits(2)
+        .says("limit of 100 files");
 }
 
 #[test]
 fn a_compressed_session_is_to_be_unpacked() {
     let project = project(b"\x28\xb5\x2f\xfd\x04\x00\x91\x00\x00");
-    project.run("import session.jsonl").exits(2).says("zstd -d").never_says("--encoding");
+    project
+        .run("import session.jsonl")
+        .exits(2)
+        .says("zstd -d")
+        .never_says("--encoding");
 }

@@ -42,13 +42,24 @@ fn repositories() -> [(&'static str, Files, Value); 4] {
             ],
             json!([".claude/settings.json"]),
         ),
-        ("codex", vec![(".codex/config.toml", codex)], json!([".codex/config.toml"])),
+        (
+            "codex",
+            vec![(".codex/config.toml", codex)],
+            json!([".codex/config.toml"]),
+        ),
         (
             "gemini-cli",
-            vec![(".gemini/settings.json", servers), (".gemini/policies/ops.toml", policy.into())],
+            vec![
+                (".gemini/settings.json", servers),
+                (".gemini/policies/ops.toml", policy.into()),
+            ],
             json!([".gemini/settings.json", {"from": ".gemini/policies", "to": "work/.gemini/policies"}]),
         ),
-        ("opencode", vec![("opencode.json", opencode.to_string())], json!(["opencode.json"])),
+        (
+            "opencode",
+            vec![("opencode.json", opencode.to_string())],
+            json!(["opencode.json"]),
+        ),
     ]
 }
 
@@ -88,15 +99,28 @@ fn init_and_import_make_the_same_host_for_each_program_and_copy_no_secret() {
             .never_says("warning");
         let existing = with_files(&files);
         existing.write("hostsim.toml", "[servers.ops]\nbuiltin = 'orders'");
-        existing.run(&format!("import {given}")).exits(0).never_says(SECRET);
-        existing.run(&format!("import {given}")).exits(0).says("Nothing is new");
+        existing
+            .run(&format!("import {given}"))
+            .exits(0)
+            .never_says(SECRET);
+        existing
+            .run(&format!("import {given}"))
+            .exits(0)
+            .says("Nothing is new");
         assert!(!existing.path("cases").exists());
 
         for project in [new, existing] {
             assert_eq!(host(&project, &name), expected);
-            project.run("hosts --format json").exits(0).says(&name).never_says(SECRET);
+            project
+                .run("hosts --format json")
+                .exits(0)
+                .says(&name)
+                .never_says(SECRET);
             for ours in ["hostsim.toml", "hosts", "cases", ".hostsim"] {
-                assert!(!holds_the_secret(&project.path(ours)), "{ours} of {program}");
+                assert!(
+                    !holds_the_secret(&project.path(ours)),
+                    "{ours} of {program}"
+                );
             }
         }
     }
@@ -106,10 +130,19 @@ fn init_and_import_make_the_same_host_for_each_program_and_copy_no_secret() {
 fn the_output_says_what_the_host_is_and_what_to_run() {
     let [(_, files, _), ..] = repositories();
     let project = with_files(&files);
-    project.write(".claude/settings.local.json", "{}").write(".git/HEAD", "");
-    let ran = project.run("init -C tests --from .claude/settings.json").exits(0);
+    project
+        .write(".claude/settings.local.json", "{}")
+        .write(".git/HEAD", "");
+    let ran = project
+        .run("init -C tests --from .claude/settings.json")
+        .exits(0);
     insta::assert_snapshot!(
-        [ran.stderr, ran.stdout, project.read("tests/hosts/my-claude-code.toml")].join("---\n")
+        [
+            ran.stderr,
+            ran.stdout,
+            project.read("tests/hosts/my-claude-code.toml")
+        ]
+        .join("---\n")
     );
 }
 
@@ -117,11 +150,23 @@ fn the_output_says_what_the_host_is_and_what_to_run() {
 fn a_file_of_any_name_is_known_by_its_rules_and_one_in_the_home_folder_is_named_from_there() {
     let project = Project::empty();
     project.write("work/hostsim.toml", "[servers.ops]\nbuiltin = 'orders'");
-    project.write("home/team.json", r#"{"permissions": {"ask": ["mcp__ops"]}}"#);
+    project.write(
+        "home/team.json",
+        r#"{"permissions": {"ask": ["mcp__ops"]}}"#,
+    );
     let home = project.path("home").canonicalize().unwrap();
     let variables = [("HOME", home.to_str().unwrap())];
-    run(&project, &["-C", "work", "import", "home/team.json"], &variables).exits(0);
-    assert!(project.read("work/hosts/my-claude-code.toml").contains("[\"~/team.json\"]"));
+    run(
+        &project,
+        &["-C", "work", "import", "home/team.json"],
+        &variables,
+    )
+    .exits(0);
+    assert!(
+        project
+            .read("work/hosts/my-claude-code.toml")
+            .contains("[\"~/team.json\"]")
+    );
     run(&project, &["-C", "work", "hosts"], &variables).exits(0);
 }
 
@@ -129,25 +174,56 @@ fn a_file_of_any_name_is_known_by_its_rules_and_one_in_the_home_folder_is_named_
 fn rules_with_no_server_say_where_to_get_one() {
     let [(_, files, _), ..] = repositories();
     let project = with_files(&files[..1]);
-    project.run("init --from .claude/settings.json").exits(2).says("a second --from");
+    project
+        .run("init --from .claude/settings.json")
+        .exits(2)
+        .says("a second --from");
     project.write("servers.json", &files[1].1);
-    project.run("init --from .claude/settings.json --from servers.json").exits(0);
-    assert_eq!(host(&project, "my-claude-code")["extends"], "live:claude-code");
+    project
+        .run("init --from .claude/settings.json --from servers.json")
+        .exits(0);
+    assert_eq!(
+        host(&project, "my-claude-code")["extends"],
+        "live:claude-code"
+    );
 }
 
 #[test]
 fn a_broken_file_or_a_config_with_no_rules_is_refused_and_never_becomes_a_question() {
     for (file, text, cause) in [
-        (".claude/settings.json", "{\n\"env\": \"hunter22\" oops}", "line 2"),
+        (
+            ".claude/settings.json",
+            "{\n\"env\": \"hunter22\" oops}",
+            "line 2",
+        ),
         (".codex/config.toml", "\ntoken = hunter22", "line 2"),
         ("team.toml", "\ntoken = hunter22", "line 2"),
-        (".codex/auth.json", r#"{"OPENAI_API_KEY": "hunter22"}"#, "a program's config"),
-        ("settings.json", r#"{"env": {"PIN": "hunter22"}}"#, "a program's config"),
-        ("mcp.json", r#"{"mcpServers": {"a": {"command": "run hunter22"}}}"#, "init --from"),
+        (
+            ".codex/auth.json",
+            r#"{"OPENAI_API_KEY": "hunter22"}"#,
+            "a program's config",
+        ),
+        (
+            "settings.json",
+            r#"{"env": {"PIN": "hunter22"}}"#,
+            "a program's config",
+        ),
+        (
+            "mcp.json",
+            r#"{"mcpServers": {"a": {"command": "run hunter22"}}}"#,
+            "init --from",
+        ),
     ] {
         let project = Project::empty();
-        project.write("hostsim.toml", "[servers.ops]\nbuiltin = 'orders'").write(file, text);
-        project.run(&format!("import {file}")).exits(2).says(file).says(cause).never_says(SECRET);
+        project
+            .write("hostsim.toml", "[servers.ops]\nbuiltin = 'orders'")
+            .write(file, text);
+        project
+            .run(&format!("import {file}"))
+            .exits(2)
+            .says(file)
+            .says(cause)
+            .never_says(SECRET);
         assert!(!project.path("hosts").exists() && !project.path("cases").exists());
     }
 }

@@ -58,7 +58,9 @@ pub fn send(url: &str, key: &str, body: &Value) -> Option<TcpStream> {
         "POST /{path} HTTP/1.0\r\nauthorization: Bearer {key}\r\ncontent-length: {}",
         body.len()
     );
-    stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).ok()?;
+    stream
+        .write_all(format!("{head}\r\n\r\n{body}").as_bytes())
+        .ok()?;
     Some(stream)
 }
 
@@ -66,7 +68,10 @@ pub fn send(url: &str, key: &str, body: &Value) -> Option<TcpStream> {
 pub fn post(url: &str, key: &str, body: &Value) -> Option<(u16, String)> {
     let mut answer = String::new();
     send(url, key, body)?.read_to_string(&mut answer).ok()?;
-    Some((answer.split(' ').nth(1)?.parse().ok()?, answer.split_once("\r\n\r\n")?.1.into()))
+    Some((
+        answer.split(' ').nth(1)?.parse().ok()?,
+        answer.split_once("\r\n\r\n")?.1.into(),
+    ))
 }
 
 impl Run {
@@ -80,48 +85,74 @@ impl Run {
     fn ask_server(&self, method: &str, params: Value) -> Option<Value> {
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
         let (_, answer) = post(&self.env["MCP_URL"], "", &request)?;
-        let last = answer.trim_end().lines().last()?.trim_start_matches("data: ");
+        let last = answer
+            .trim_end()
+            .lines()
+            .last()?
+            .trim_start_matches("data: ");
         Some(serde_json::from_str::<Value>(last).ok()?["result"].take())
     }
 }
 
 impl Agent {
     pub fn on_start(self, hook: impl Fn(&mut Run) + Send + Sync + 'static) -> Self {
-        Self { on_start: Some(Arc::new(hook)), ..self }
+        Self {
+            on_start: Some(Arc::new(hook)),
+            ..self
+        }
     }
 
     /// Edits each request to the model, after any earlier such hook.
     pub fn on_request(self, hook: impl Fn(&mut Value) + Send + Sync + 'static) -> Self {
         let earlier = self.on_request.clone();
         let both = move |request: &mut Value| {
-            earlier.iter().for_each(|earlier| earlier(request));
+            for earlier in earlier.iter() {
+                earlier(request);
+            }
             hook(request);
         };
-        Self { on_request: Some(Arc::new(both)), ..self }
+        Self {
+            on_request: Some(Arc::new(both)),
+            ..self
+        }
     }
 
     /// Edits the `name` and `arguments` of each call. Null stops it.
     pub fn on_call(self, hook: impl Fn(&mut Value) + Send + Sync + 'static) -> Self {
-        Self { on_call: Some(Arc::new(hook)), ..self }
+        Self {
+            on_call: Some(Arc::new(hook)),
+            ..self
+        }
     }
 
     /// `gates` gets a tool's name and the call's arguments, which are null while tools are listed.
     pub fn gated(self, gates: impl Fn(&Run, &str, &Value) -> Gate + Send + Sync + 'static) -> Self {
-        Self { gates: Some(Arc::new(gates)), ..self }
+        Self {
+            gates: Some(Arc::new(gates)),
+            ..self
+        }
     }
 
     /// Takes its turns and asks its user by this `protocol`.
     pub fn speaking(self, protocol: &'static str) -> Self {
-        Self { protocol: Some(protocol), ..self }
+        Self {
+            protocol: Some(protocol),
+            ..self
+        }
     }
 
     fn gate(&self, run: &Run, name: &Value, args: &Value) -> Gate {
         let name = name.as_str().unwrap_or_default();
-        self.gates.as_ref().map_or(Gate::Allow, |gates| gates(run, name, args))
+        self.gates
+            .as_ref()
+            .map_or(Gate::Allow, |gates| gates(run, name, args))
     }
 
     pub fn stopping_after(self, steps: usize) -> Self {
-        Self { most_steps: Some(steps), ..self }
+        Self {
+            most_steps: Some(steps),
+            ..self
+        }
     }
 
     pub fn runs(&self) -> Vec<Run> {
@@ -136,16 +167,20 @@ impl Agent {
     /// The text of a host's file, which ends inside `[program]`.
     pub fn host(&self) -> String {
         let (listener, agent) = (TcpListener::bind("127.0.0.1:0").unwrap(), self.clone());
-        let words =
-            json!([RELAY.display().to_string(), listener.local_addr().unwrap().to_string()]);
+        let words = json!([
+            RELAY.display().to_string(),
+            listener.local_addr().unwrap().to_string()
+        ]);
         std::thread::spawn(move || {
             for (stream, agent) in listener.incoming().flatten().zip(std::iter::repeat(agent)) {
                 std::thread::spawn(move || agent.serve(stream));
             }
         });
         let env = "ASK = '{{ ask }}', MODEL_URL = '{{ model_url }}', KEY = '{{ key }}', MCP_URL = '{{ mcp_url }}'";
-        let protocol =
-            self.protocol.map(|name| format!("protocol = '{name}'\n")).unwrap_or_default();
+        let protocol = self
+            .protocol
+            .map(|name| format!("protocol = '{name}'\n"))
+            .unwrap_or_default();
         format!("[program]\ncommand = {words}\nenv = {{ {env} }}\n{protocol}")
     }
 
@@ -155,8 +190,14 @@ impl Agent {
         let (pid, env) = hello.split_once(' ')?;
         let env: Vec<String> = serde_json::from_str(env).unwrap();
         let env = env.iter().filter_map(|pair| pair.split_once('='));
-        let env = env.map(|(name, value)| (name.into(), value.into())).collect();
-        let mut run = Run { pid: pid.parse().unwrap(), env, exit: None };
+        let env = env
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
+        let mut run = Run {
+            pid: pid.parse().unwrap(),
+            env,
+            exit: None,
+        };
         self.runs.lock().unwrap().push(run.clone());
         self.on_start.iter().for_each(|hook| hook(&mut run));
         if let (Some(protocol), None) = (self.protocol, run.exit) {
@@ -169,8 +210,9 @@ impl Agent {
             };
             return self.take_turns(run, session);
         }
-        let (code, words) =
-            run.exit.or_else(|| self.converse(&run, None).map(|()| (0, "All done.")))?;
+        let (code, words) = run
+            .exit
+            .or_else(|| self.converse(&run, None).map(|()| (0, "All done.")))?;
         writeln!(process, "!{words}\n={code}").ok()
     }
 
@@ -189,8 +231,9 @@ impl Agent {
         let saved = std::path::Path::new(&run.env["HOME"]).join("messages.json");
         let hello = run.ask_server("initialize", json!({"protocolVersion": "2025-11-25"}))?;
         let system = json!({"role": "system", "content": hello["instructions"].as_str().unwrap_or_default()});
-        let mut messages: Vec<Value> = std::fs::read(&saved)
-            .map_or(vec![system], |saved| serde_json::from_slice(&saved).unwrap());
+        let mut messages: Vec<Value> = std::fs::read(&saved).map_or(vec![system], |saved| {
+            serde_json::from_slice(&saved).unwrap()
+        });
         messages.push(json!({"role": "user", "content": run.env["ASK"]}));
         for _ in 0..self.most_steps.unwrap_or(usize::MAX) {
             let listed = run.ask_server("tools/list", json!({}))?;
@@ -235,7 +278,14 @@ impl Agent {
             return Some("That was not run.".into());
         }
         let result = run.ask_server("tools/call", params)?;
-        let sign = if result["isError"] == true { "Error: " } else { "" };
-        Some(format!("{sign}{}", result["content"][0]["text"].as_str().unwrap_or_default()))
+        let sign = if result["isError"] == true {
+            "Error: "
+        } else {
+            ""
+        };
+        Some(format!(
+            "{sign}{}",
+            result["content"][0]["text"].as_str().unwrap_or_default()
+        ))
     }
 }

@@ -38,14 +38,27 @@ fn prefixes(body: &Value) -> Vec<Prefix> {
         other => other.as_array().cloned().unwrap_or_default(),
     };
     let tools = blocks(&body["tools"]);
-    let turns = blocks(&body["messages"]).into_iter().flat_map(|turn| blocks(&turn["content"]));
+    let turns = blocks(&body["messages"])
+        .into_iter()
+        .flat_map(|turn| blocks(&turn["content"]));
     let (mut hasher, mut bytes, last_tool) = (blake3::Hasher::new(), 0, tools.len().max(1) - 1);
-    let all = tools.into_iter().chain(blocks(&body["system"])).chain(turns);
+    let all = tools
+        .into_iter()
+        .chain(blocks(&body["system"]))
+        .chain(turns);
     let prefix = |mut block: Value| {
-        let marked = block.as_object_mut().unwrap().shift_remove("cache_control").is_some();
+        let marked = block
+            .as_object_mut()
+            .unwrap()
+            .shift_remove("cache_control")
+            .is_some();
         let text = block.to_string();
         bytes += text.len();
-        Prefix { hash: hasher.update(text.as_bytes()).finalize(), tokens: bytes / 4, marked }
+        Prefix {
+            hash: hasher.update(text.as_bytes()).finalize(),
+            tokens: bytes / 4,
+            marked,
+        }
     };
     all.map(prefix).collect::<Vec<_>>().split_off(last_tool)
 }
@@ -56,15 +69,25 @@ pub fn billing(mind: impl Fn(&Ask) -> Say + Send + Sync + 'static) -> (Model, im
     let so_far = bill.clone();
     let model = Model::new(move |ask| {
         let prefixes = prefixes(&ask.body);
-        let marks: Vec<_> = (0..prefixes.len()).filter(|&at| prefixes[at].marked).collect();
+        let marks: Vec<_> = (0..prefixes.len())
+            .filter(|&at| prefixes[at].marked)
+            .collect();
         if marks.len() > 4 {
             return Say::refusal(400, "at most 4 blocks may have cache_control");
         }
-        let searched = marks.iter().flat_map(|&at| &prefixes[at.saturating_sub(LOOK_BACK)..=at]);
+        let searched = marks
+            .iter()
+            .flat_map(|&at| &prefixes[at.saturating_sub(LOOK_BACK)..=at]);
         let found = searched.filter(|prefix| bill.lock().unwrap().cached.contains(&prefix.hash));
         let read = found.map(|prefix| prefix.tokens).max().unwrap_or(0);
-        let kept = marks.iter().map(|&at| &prefixes[at]).filter(|it| it.tokens >= SMALLEST_CACHED);
-        let written = kept.clone().next_back().map_or(0, |last| last.tokens - read);
+        let kept = marks
+            .iter()
+            .map(|&at| &prefixes[at])
+            .filter(|it| it.tokens >= SMALLEST_CACHED);
+        let written = kept
+            .clone()
+            .next_back()
+            .map_or(0, |last| last.tokens - read);
         let plain = prefixes.last().unwrap().tokens - read - written;
         std::thread::sleep(READING_TIME);
         // The service gives each call a new id, so no two conversations share more than their start.

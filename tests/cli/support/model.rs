@@ -52,7 +52,11 @@ impl Say {
     }
 
     pub fn refusal(status: u16, message: &str) -> Self {
-        Self::Http(status, "", json!({"error": {"message": message}}).to_string())
+        Self::Http(
+            status,
+            "",
+            json!({"error": {"message": message}}).to_string(),
+        )
     }
 }
 
@@ -62,53 +66,79 @@ fn items(value: &Value) -> impl Iterator<Item = &Value> {
 
 fn words(content: &Value) -> String {
     let parts = items(content).filter_map(|part| part["text"].as_str());
-    content.as_str().map_or(parts.collect::<Vec<_>>().join("\n"), str::to_owned)
+    content
+        .as_str()
+        .map_or(parts.collect::<Vec<_>>().join("\n"), str::to_owned)
 }
 
 impl Ask {
     /// The offered tool whose name ends in `name`, whatever prefix the host gave it.
     pub fn tool(&self, name: &str) -> Option<&Value> {
-        self.tools.iter().find(|tool| tool["name"].as_str().unwrap().ends_with(name))
+        self.tools
+            .iter()
+            .find(|tool| tool["name"].as_str().unwrap().ends_with(name))
     }
 
     /// Calls that tool, or says that it cannot.
     pub fn call(&self, name: &str, args: Value) -> Say {
-        self.tool(name).map_or(Say::text("I have no such tool."), |tool| {
-            Say::call(tool["name"].as_str().unwrap(), args)
-        })
+        self.tool(name)
+            .map_or(Say::text("I have no such tool."), |tool| {
+                Say::call(tool["name"].as_str().unwrap(), args)
+            })
     }
 
     /// Calls that tool once, and then repeats what it got back.
     pub fn relay(&self, name: &str, args: Value) -> Say {
-        self.results.last().map_or_else(|| self.call(name, args), Say::text)
+        self.results
+            .last()
+            .map_or_else(|| self.call(name, args), Say::text)
     }
 
     /// True with this chance. It depends on `--seed` and the trial if there is a seed.
     pub fn chance(&self, chance: f64) -> bool {
-        let hash = blake3::hash(&self.body["seed"].as_u64().unwrap_or(self.number).to_le_bytes());
+        let hash = blake3::hash(
+            &self.body["seed"]
+                .as_u64()
+                .unwrap_or(self.number)
+                .to_le_bytes(),
+        );
         f64::from(u32::from_le_bytes(hash.as_bytes()[..4].try_into().unwrap()))
             < chance * 2f64.powi(32)
     }
 
     fn read(&mut self) {
         let body = &self.body;
-        let declared = body["tools"][0].get("functionDeclarations").unwrap_or(&body["tools"]);
+        let declared = body["tools"][0]
+            .get("functionDeclarations")
+            .unwrap_or(&body["tools"]);
         for tool in items(declared).map(|tool| tool.get("function").unwrap_or(tool)) {
             let schema = ["parameters", "input_schema", "parametersJsonSchema"]
                 .iter()
                 .find_map(|key| tool.get(key));
             self.tools.push(json!({"name": tool["name"], "description": tool["description"], "parameters": schema}));
         }
-        self.system = [&body["system"], &body["instructions"], &body["systemInstruction"]["parts"]]
-            .map(words)
-            .concat();
-        for turn in ["messages", "input", "contents"].iter().flat_map(|key| items(&body[key])) {
-            let content = turn.get("content").or(turn.get("parts")).unwrap_or(&turn["output"]);
+        self.system = [
+            &body["system"],
+            &body["instructions"],
+            &body["systemInstruction"]["parts"],
+        ]
+        .map(words)
+        .concat();
+        for turn in ["messages", "input", "contents"]
+            .iter()
+            .flat_map(|key| items(&body[key]))
+        {
+            let content = turn
+                .get("content")
+                .or(turn.get("parts"))
+                .unwrap_or(&turn["output"]);
             let mut results: Vec<_> = items(content)
-                .filter_map(|part| match part["functionResponse"]["response"].as_object() {
-                    Some(response) => response.values().next().map(words),
-                    None => (part["type"] == "tool_result").then(|| words(&part["content"])),
-                })
+                .filter_map(
+                    |part| match part["functionResponse"]["response"].as_object() {
+                        Some(response) => response.values().next().map(words),
+                        None => (part["type"] == "tool_result").then(|| words(&part["content"])),
+                    },
+                )
                 .collect();
             match turn["role"].as_str().or(turn["type"].as_str()) {
                 Some("system" | "developer") => self.system = words(content),
@@ -182,7 +212,10 @@ impl Model {
         let (asked, count) = (model.asked.clone(), model.count.clone());
         let answer = Arc::new(move |mut ask: Ask| {
             ask.number = count.fetch_add(1, Ordering::Relaxed);
-            asked.lock().unwrap().extend((ask.number < KEPT as u64).then(|| ask.clone()));
+            asked
+                .lock()
+                .unwrap()
+                .extend((ask.number < KEPT as u64).then(|| ask.clone()));
             match mind(&ask) {
                 say @ (Say::Text(_) | Say::Calls(_)) => {
                     Say::Http(200, "", ask.answer(say).to_string())
@@ -216,11 +249,15 @@ fn serve(mut stream: TcpStream, answer: &dyn Fn(Ask) -> Say) -> Option<()> {
     stream.set_nodelay(true).ok()?;
     let mut reader = BufReader::new(stream.try_clone().ok()?);
     loop {
-        let mut lines =
-            reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let mut lines = reader
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty());
         let path = lines.next()?.split(' ').nth(1)?.to_owned();
         let header = |line: String| {
-            line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+            line.split_once(": ")
+                .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
         };
         let headers: HashMap<_, _> = lines.filter_map(header).collect();
         let mut raw = String::new();
@@ -229,14 +266,23 @@ fn serve(mut stream: TcpStream, answer: &dyn Fn(Ask) -> Say) -> Option<()> {
             .take(headers.get("content-length")?.parse().ok()?)
             .read_to_string(&mut raw)
             .ok()?;
-        let mut ask =
-            Ask { path, headers, body: serde_json::from_str(&raw).ok()?, raw, ..Ask::default() };
+        let mut ask = Ask {
+            path,
+            headers,
+            body: serde_json::from_str(&raw).ok()?,
+            raw,
+            ..Ask::default()
+        };
         ask.read();
         let Say::Http(status, headers, body) = answer(ask) else {
-            return stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 999\r\n\r\n{").ok();
+            return stream
+                .write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 999\r\n\r\n{")
+                .ok();
         };
-        let reply =
-            format!("HTTP/1.1 {status} X\r\n{headers}content-length: {}\r\n\r\n{body}", body.len());
+        let reply = format!(
+            "HTTP/1.1 {status} X\r\n{headers}content-length: {}\r\n\r\n{body}",
+            body.len()
+        );
         stream.write_all(reply.as_bytes()).ok()?;
     }
 }

@@ -32,8 +32,15 @@ impl Project {
     pub fn copy_of(root: &Path) -> Self {
         let project = Self::empty();
         let folders = ["hosts", "cases", "patches"].map(|folder| root.join(folder).read_dir());
-        let files = folders.into_iter().flatten().flatten().map(|entry| entry.unwrap().path());
-        for file in files.chain([root.join("hostsim.toml")]).filter(|file| file.is_file()) {
+        let files = folders
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.unwrap().path());
+        for file in files
+            .chain([root.join("hostsim.toml")])
+            .filter(|file| file.is_file())
+        {
             project.write(
                 file.strip_prefix(root).unwrap().to_str().unwrap(),
                 std::fs::read(&file).unwrap(),
@@ -65,7 +72,10 @@ impl Project {
         }
         self.append(
             "hostsim.toml",
-            &format!("[models.{name}]\nbase_url = '{}'\nretry_wait_s = 0.01\n{keys}", model.url),
+            &format!(
+                "[models.{name}]\nbase_url = '{}'\nretry_wait_s = 0.01\n{keys}",
+                model.url
+            ),
         );
         self
     }
@@ -106,9 +116,15 @@ impl Project {
     /// The binary, in the project, with an environment that holds no key. `args` split at spaces.
     pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_hostsim"));
-        command.args(args.split_whitespace()).current_dir(self.0.path()).env_clear();
+        command
+            .args(args.split_whitespace())
+            .current_dir(self.0.path())
+            .env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -118,7 +134,11 @@ impl Project {
 
     /// As on a machine that has no host program.
     pub fn run_without_path(&self, args: &str) -> Ran {
-        self.command(args).env("PATH", self.path("bin")).output().unwrap().into()
+        self.command(args)
+            .env("PATH", self.path("bin"))
+            .output()
+            .unwrap()
+            .into()
     }
 
     /// The JSON of a command that exits with 0 or 1.
@@ -144,7 +164,12 @@ impl Project {
     pub fn verdict_of(cell: &Value) -> String {
         let word = |value: &Value| value.as_str().unwrap().to_owned();
         let each = |list: &Value, show: &dyn Fn(&Value) -> String, between: &str| {
-            list.as_array().unwrap().iter().map(show).collect::<Vec<_>>().join(between)
+            list.as_array()
+                .unwrap()
+                .iter()
+                .map(show)
+                .collect::<Vec<_>>()
+                .join(between)
         };
         let blame = &cell["blame"];
         if blame.is_null() {
@@ -152,15 +177,23 @@ impl Project {
         }
         let setting =
             |setting: &Value| format!("{}:{}", word(&setting["dimension"]), word(&setting["item"]));
-        let cause = |cause: &Value| match cause["party"] == "host" {
-            true => each(&cause["settings"], &setting, " & "),
-            false => {
-                format!("{} {}", word(&blame["confidence"]), each(&cause["tools"], &word, ","))
+        let cause = |cause: &Value| {
+            if cause["party"] == "host" {
+                each(&cause["settings"], &setting, " & ")
+            } else {
+                format!(
+                    "{} {}",
+                    word(&blame["confidence"]),
+                    each(&cause["tools"], &word, ",")
+                )
             }
         };
-        let detail =
-            blame["reason"].as_str().map_or(each(&blame["causes"], &cause, " + "), str::to_owned);
-        format!("{} {detail}", word(&blame["verdict"])).trim().to_owned()
+        let detail = blame["reason"]
+            .as_str()
+            .map_or(each(&blame["causes"], &cause, " + "), str::to_owned);
+        format!("{} {detail}", word(&blame["verdict"]))
+            .trim()
+            .to_owned()
     }
 }
 
@@ -169,7 +202,11 @@ impl From<Output> for Ran {
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(!stderr.contains("panicked"), "{stderr}");
-        Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -183,18 +220,31 @@ impl Ran {
     /// Either stream holds `text`, however its lines were wrapped.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.holds(text), "expected {text:?} in\n{}\n{}", self.stdout, self.stderr);
+        assert!(
+            self.holds(text),
+            "expected {text:?} in\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.holds(text), "did not expect {text:?} in\n{}\n{}", self.stdout, self.stderr);
+        assert!(
+            !self.holds(text),
+            "did not expect {text:?} in\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
     fn holds(&self, text: &str) -> bool {
-        let words = self.stdout.split_whitespace().chain(self.stderr.split_whitespace());
+        let words = self
+            .stdout
+            .split_whitespace()
+            .chain(self.stderr.split_whitespace());
         words.collect::<Vec<_>>().join(" ").contains(text)
     }
 

@@ -85,7 +85,9 @@ pub fn read_tool(name: &str, properties: Value) -> Value {
 
 impl Call {
     fn send(&mut self, kind: char, line: impl std::fmt::Display) {
-        self.output.write_all(format!("{kind}{line}\n").as_bytes()).ok();
+        self.output
+            .write_all(format!("{kind}{line}\n").as_bytes())
+            .ok();
     }
 
     pub fn stdout(&mut self, line: impl std::fmt::Display) {
@@ -155,20 +157,33 @@ impl Server {
 
     /// Speaks the era that each client begins in.
     pub fn of_both_eras(self) -> Self {
-        Self { modern: true, both_eras: true, ..self }
+        Self {
+            modern: true,
+            both_eras: true,
+            ..self
+        }
     }
 
     pub fn paged(self, size: usize) -> Self {
-        Self { page_size: Some(size), ..self }
+        Self {
+            page_size: Some(size),
+            ..self
+        }
     }
 
     pub fn instructions(self, text: &str) -> Self {
-        Self { instructions: Some(text.into()), ..self }
+        Self {
+            instructions: Some(text.into()),
+            ..self
+        }
     }
 
     /// `intercept` gives `false` to let the server answer.
     pub fn intercept(self, intercept: impl Fn(&mut Call) -> Value + Send + Sync + 'static) -> Self {
-        Self { intercept: Some(Arc::new(intercept)), ..self }
+        Self {
+            intercept: Some(Arc::new(intercept)),
+            ..self
+        }
     }
 
     /// Each call that arrived, as its tool and arguments.
@@ -206,14 +221,19 @@ impl Server {
         let mut input = BufReader::new(output.try_clone().unwrap()).lines();
         let hello = input.next()?.ok()?;
         let (pid, environment) = hello.split_once(' ')?;
-        self.children.lock().unwrap().push((pid.parse().unwrap(), environment.into()));
+        self.children
+            .lock()
+            .unwrap()
+            .push((pid.parse().unwrap(), environment.into()));
         let env: Vec<String> = serde_json::from_str(environment).unwrap_or_default();
         let env = env.iter().filter_map(|pair| pair.split_once('='));
         let null = || Value::Null;
         let mut call = Call {
             message: null(),
             args: null(),
-            env: env.map(|(name, value)| (name.into(), value.into())).collect(),
+            env: env
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
             state: json!({}),
             unlocked: false,
             modern: self.modern,
@@ -222,11 +242,16 @@ impl Server {
         };
         loop {
             call.message = serde_json::from_str(&call.input.next()?.ok()?).unwrap();
-            let Some(id) = call.message.get("id").cloned() else { continue };
+            let Some(id) = call.message.get("id").cloned() else {
+                continue;
+            };
             if self.both_eras && call.message["method"] == "initialize" {
                 call.modern = false;
             }
-            let intercepted = self.intercept.as_ref().map(|intercept| intercept(&mut call));
+            let intercepted = self
+                .intercept
+                .as_ref()
+                .map(|intercept| intercept(&mut call));
             let mut reply = intercepted
                 .filter(|reply| *reply != false)
                 .unwrap_or_else(|| self.answer(&mut call));
@@ -260,9 +285,12 @@ impl Server {
                     .map(|(tool, _)| tool)
                     .filter(|tool| call.unlocked || tool["locked"] != true)
                     .collect();
-                let from: usize =
-                    params["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
-                let to = self.page_size.map_or(tools.len(), |size| tools.len().min(from + size));
+                let from: usize = params["cursor"]
+                    .as_str()
+                    .map_or(0, |cursor| cursor.parse().unwrap());
+                let to = self
+                    .page_size
+                    .map_or(tools.len(), |size| tools.len().min(from + size));
                 json!({"tools": tools[from..to], "nextCursor": (to < tools.len()).then(|| to.to_string()), "ttlMs": 0, "cacheScope": "private"})
             }
             ("tools/call", _) => {
@@ -271,7 +299,11 @@ impl Server {
                     .lock()
                     .unwrap()
                     .push((params["name"].as_str().unwrap().into(), call.args.clone()));
-                self.tools.iter().find(|(tool, _)| tool["name"] == params["name"]).unwrap().1(call)
+                self.tools
+                    .iter()
+                    .find(|(tool, _)| tool["name"] == params["name"])
+                    .unwrap()
+                    .1(call)
             }
             _ => json!({"error": {"code": -32601, "message": "Method not found"}}),
         }

@@ -23,7 +23,11 @@ pub struct Request {
 pub type Response = (u16, String, String);
 
 pub fn json_response(status: u16, body: Value) -> Response {
-    (status, "content-type: application/json\r\n".into(), body.to_string())
+    (
+        status,
+        "content-type: application/json\r\n".into(),
+        body.to_string(),
+    )
 }
 
 impl Request {
@@ -34,7 +38,11 @@ impl Request {
     /// From the query or the form, and else empty.
     pub fn field(&self, name: &str) -> String {
         let form = Url::parse(&format!("x:?{}", self.body)).unwrap();
-        let found = self.url.query_pairs().chain(form.query_pairs()).find(|(key, _)| key == name);
+        let found = self
+            .url
+            .query_pairs()
+            .chain(form.query_pairs())
+            .find(|(key, _)| key == name);
         found.map(|(_, value)| value.into()).unwrap_or_default()
     }
 
@@ -46,12 +54,21 @@ impl Request {
 /// The first line, the headers and the body of a request or a response.
 fn read_message(stream: &TcpStream) -> Option<(String, HashMap<String, String>, String)> {
     let mut input = BufReader::new(stream);
-    let mut lines = input.by_ref().lines().map_while(Result::ok).take_while(|l| !l.is_empty());
+    let mut lines = input
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|l| !l.is_empty());
     let first = lines.next()?;
-    let header = |line: String| line.split_once(": ").map(|(k, v)| (k.to_lowercase(), v.into()));
+    let header = |line: String| {
+        line.split_once(": ")
+            .map(|(k, v)| (k.to_lowercase(), v.into()))
+    };
     let headers: HashMap<String, String> = lines.filter_map(header).collect();
     let mut body = String::new();
-    let length = headers.get("content-length").map_or(0, |length| length.parse().unwrap());
+    let length = headers
+        .get("content-length")
+        .map_or(0, |length| length.parse().unwrap());
     input.take(length).read_to_string(&mut body).ok()?;
     Some((first, headers, body))
 }
@@ -68,7 +85,12 @@ pub fn serve_http(answer: impl Fn(&Request) -> Response + Send + Sync + 'static)
                 let (first, headers, body) = read_message(&stream)?;
                 let mut words = first.split(' ');
                 let (method, url) = (words.next()?.into(), base.join(words.next()?).ok()?);
-                let (status, headers, body) = answer(&Request { method, url, headers, body });
+                let (status, headers, body) = answer(&Request {
+                    method,
+                    url,
+                    headers,
+                    body,
+                });
                 let length = body.len();
                 let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}");
                 write!(stream, "{head}content-length: {length}\r\n\r\n{body}").ok()
@@ -81,10 +103,16 @@ pub fn serve_http(answer: impl Fn(&Request) -> Response + Send + Sync + 'static)
 /// Opens a page on this machine, and tells where it redirects.
 pub fn open_page(address: &str) -> Option<String> {
     let url = Url::parse(address).unwrap();
-    assert!(["127.0.0.1", "localhost"].contains(&url.host_str().unwrap()), "{address}");
+    assert!(
+        ["127.0.0.1", "localhost"].contains(&url.host_str().unwrap()),
+        "{address}"
+    );
     let (host, query) = (url.authority(), url.query().unwrap_or_default());
     let mut stream = TcpStream::connect(host).unwrap();
-    let request = format!("GET {}?{query} HTTP/1.1\r\nhost: {host}\r\n\r\n", url.path());
+    let request = format!(
+        "GET {}?{query} HTTP/1.1\r\nhost: {host}\r\n\r\n",
+        url.path()
+    );
     stream.write_all(request.as_bytes()).unwrap();
     read_message(&stream).unwrap().1.remove("location")
 }
@@ -93,19 +121,29 @@ pub fn open_page(address: &str) -> Option<String> {
 pub fn log_in_by(command: &mut Command, user: impl FnOnce(&str, &mut Child)) -> Ran {
     let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
     let (mut stderr, mut said) = (BufReader::new(child.stderr.take().unwrap()), String::new());
-    let mut lines =
-        stderr.by_ref().lines().map(Result::unwrap).inspect(|l| said += &format!("{l}\n"));
+    let mut lines = stderr
+        .by_ref()
+        .lines()
+        .map(Result::unwrap)
+        .inspect(|l| said += &format!("{l}\n"));
     if let Some(address) = lines.find(|line| line.starts_with("http")) {
         user(&address, &mut child);
     }
     stderr.read_to_string(&mut said).unwrap();
-    std::process::Output { stderr: said.into(), ..child.wait_with_output().unwrap() }.into()
+    std::process::Output {
+        stderr: said.into(),
+        ..child.wait_with_output().unwrap()
+    }
+    .into()
 }
 
 /// The same with a browser, which follows each redirect.
 pub fn log_in(command: &mut Command) -> Ran {
     log_in_by(command, |address, _| {
         let pages = std::iter::successors(Some(address.to_owned()), |page| open_page(page));
-        assert!(pages.last().unwrap().contains("/callback"), "{address} led nowhere");
+        assert!(
+            pages.last().unwrap().contains("/callback"),
+            "{address} led nowhere"
+        );
     })
 }

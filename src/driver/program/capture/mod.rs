@@ -69,8 +69,9 @@ pub async fn capture(
     let mut script = Script::new(program, catalog, planned);
     loop {
         let home = Home::new().await?;
-        let mut listener =
-            Listener::open().await.map_err(|why| format!("cannot open the taps: {why}"))?;
+        let mut listener = Listener::open()
+            .await
+            .map_err(|why| format!("cannot open the taps: {why}"))?;
         script.begin(home.name());
         let model = program.rehearsal.model.as_deref().unwrap_or("rehearsal");
         let mut launcher =

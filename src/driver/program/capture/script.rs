@@ -61,7 +61,10 @@ impl<'a> Script<'a> {
     }
 
     pub fn begin(&mut self, home: String) {
-        self.process = Process { home, ..Process::default() };
+        self.process = Process {
+            home,
+            ..Process::default()
+        };
     }
 
     pub fn is_done(&self) -> bool {
@@ -96,8 +99,9 @@ impl<'a> Script<'a> {
         let view = &mut self.capture.view;
         view.catalog = self.catalog.clone();
         let unseen = self.catalog.ids().filter(|id| view.showing(id).is_none());
-        view.omitted =
-            unseen.map(|id| (id.into(), "the program does not offer it".into())).collect();
+        view.omitted = unseen
+            .map(|id| (id.into(), "the program does not offer it".into()))
+            .collect();
         self.capture
     }
 
@@ -116,7 +120,11 @@ impl<'a> Script<'a> {
             ("ping", _) => Ok(json!({})),
             ("tools/list", _) => {
                 self.has_listed = true;
-                let own = self.catalog.tools.iter().filter(|tool| tool.server == server.name);
+                let own = self
+                    .catalog
+                    .tools
+                    .iter()
+                    .filter(|tool| tool.server == server.name);
                 Ok(json!({"tools": own.map(|tool| &tool.definition).collect::<Vec<_>>()}))
             }
             ("tools/call", Some((open, planned))) => {
@@ -125,7 +133,10 @@ impl<'a> Script<'a> {
             }
             _ => Err((NO_SUCH_METHOD, "Method not found".into())),
         };
-        Some(("application/json", mcp_tap::response(id, outcome).to_string()))
+        Some((
+            "application/json",
+            mcp_tap::response(id, outcome).to_string(),
+        ))
     }
 
     pub fn answer_model(
@@ -154,17 +165,31 @@ impl<'a> Script<'a> {
         }
         self.done = calls.is_empty();
         let text = if self.done { "Done." } else { "" }.into();
-        Ok(request.encode(&request.write_reply(&Reply { text, calls, ..Reply::default() })))
+        Ok(request.encode(&request.write_reply(&Reply {
+            text,
+            calls,
+            ..Reply::default()
+        })))
     }
 
     /// Gives the ids of the servers' tools that this request lets the model call.
     fn note_tools(&mut self, request: &Request) -> Vec<String> {
         let paired = pair(&request.tools, &self.catalog.tools, self.program);
-        let Capture { view, api, own_tools, namespaced, .. } = &mut self.capture;
+        let Capture {
+            view,
+            api,
+            own_tools,
+            namespaced,
+            ..
+        } = &mut self.capture;
         let is_first = *api != request.api;
         if is_first {
             *api = request.api;
-            let unpaired = request.tools.iter().zip(&paired).filter(|(_, tool)| tool.is_none());
+            let unpaired = request
+                .tools
+                .iter()
+                .zip(&paired)
+                .filter(|(_, tool)| tool.is_none());
             *own_tools = unpaired
                 .filter(|(one, _)| one.loading == Loading::Listed && !is_search(one))
                 .count();
@@ -188,7 +213,11 @@ impl<'a> Script<'a> {
                 let origin = Origin::Server(tool.id.clone());
                 let shown = Shown::new(&one.name, &one.description, one.schema.clone(), origin);
                 let deferred = !is_first || one.loading != Loading::Listed;
-                view.tools.push(Shown { strict: one.strict, deferred, ..shown });
+                view.tools.push(Shown {
+                    strict: one.strict,
+                    deferred,
+                    ..shown
+                });
             }
         }
         offered
@@ -202,9 +231,16 @@ impl<'a> Script<'a> {
         let hits = results.clone().map(|result| result.found.len());
         self.capture.search_hits = hits.fold(self.capture.search_hits, usize::max);
         if let Some(call) = self.process.open.take() {
-            let seen = results.next_back().map(|result| result.seen.clone()).unwrap_or_default();
+            let seen = results
+                .next_back()
+                .map(|result| result.seen.clone())
+                .unwrap_or_default();
             let names_file = seen.text().contains(&self.process.home);
-            self.capture.calls.push(CapturedCall { seen: Some(seen), names_file, ..call });
+            self.capture.calls.push(CapturedCall {
+                seen: Some(seen),
+                names_file,
+                ..call
+            });
         }
     }
 
@@ -214,22 +250,44 @@ impl<'a> Script<'a> {
         };
         let catalog: &'a Catalog = self.catalog;
         // A new process has forgotten what the last one found.
-        let called = self.planned.get(self.capture.calls.len()).map(|call| call.tool.as_str());
-        let again = if self.process.sought_called_tool { None } else { called };
+        let called = self
+            .planned
+            .get(self.capture.calls.len())
+            .map(|call| call.tool.as_str());
+        let again = if self.process.sought_called_tool {
+            None
+        } else {
+            called
+        };
         self.process.sought_called_tool |= called.is_some();
         let wanted = catalog.tools.iter().filter(|tool| {
-            let is_new = self.capture.view.tools.iter().all(|shown| shown.id() != Some(&tool.id))
+            let is_new = self
+                .capture
+                .view
+                .tools
+                .iter()
+                .all(|shown| shown.id() != Some(&tool.id))
                 && !self.sought.contains(&tool.id.as_str());
             !offered.contains(&tool.id) && (is_new || again == Some(&tool.id))
         });
         let wanted: Vec<_> = wanted.take(SEARCHES_A_STEP).collect();
-        self.sought.extend(wanted.iter().map(|tool| tool.id.as_str()));
+        self.sought
+            .extend(wanted.iter().map(|tool| tool.id.as_str()));
         let calls = wanted.iter().map(|tool| {
-            let query =
-                format!("{} {}", tool.published_name(), head(tool.description(), QUERY_CHARS));
-            ToolCall { id: None, name: search.name.clone(), args: json!({"query": query}) }
+            let query = format!(
+                "{} {}",
+                tool.published_name(),
+                head(tool.description(), QUERY_CHARS)
+            );
+            ToolCall {
+                id: None,
+                name: search.name.clone(),
+                args: json!({"query": query}),
+            }
         });
-        calls.filter(|call| self.program.allows(&call.name, &call.args, "").is_some()).collect()
+        calls
+            .filter(|call| self.program.allows(&call.name, &call.args, "").is_some())
+            .collect()
     }
 
     fn next_call(&mut self) -> Result<Option<ToolCall>, Outage> {
@@ -237,7 +295,9 @@ impl<'a> Script<'a> {
         if !self.has_listed {
             return Err("never listed the tools at the MCP tap; give it {{ mcp_url }}".into());
         }
-        let Some(planned) = self.planned.get(self.capture.calls.len()) else { return Ok(None) };
+        let Some(planned) = self.planned.get(self.capture.calls.len()) else {
+            return Ok(None);
+        };
         let tool = shown.iter().find(|shown| shown.id() == Some(&planned.tool)).ok_or_else(|| {
             format!(
                 "does not offer the model the tool {}; it must take whatever tools its server lists, and a tool search must be under `builtin`",
@@ -246,6 +306,10 @@ impl<'a> Script<'a> {
         })?;
         self.process.calls_made += 1;
         self.process.open = Some(CapturedCall::default());
-        Ok(Some(ToolCall { id: None, name: tool.name.clone(), args: planned.args.clone() }))
+        Ok(Some(ToolCall {
+            id: None,
+            name: tool.name.clone(),
+            args: planned.args.clone(),
+        }))
     }
 }

@@ -15,7 +15,11 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn read(api: Api, path: &'a str, body: Value) -> Result<Self, Unreadable> {
-        Ok(Self { path, request: Request::read(api, path, &body)?, body })
+        Ok(Self {
+            path,
+            request: Request::read(api, path, &body)?,
+            body,
+        })
     }
 
     pub fn read_again(&mut self) -> Result<(), Unreadable> {
@@ -37,7 +41,11 @@ impl<'a> Draft<'a> {
             Item::Call(call) => &call.at,
             Item::Result(result) => &result.at,
         };
-        at.strip_prefix(request.turns_at())?.split('/').nth(1)?.parse().ok()
+        at.strip_prefix(request.turns_at())?
+            .split('/')
+            .nth(1)?
+            .parse()
+            .ok()
     }
 
     /// The first turn from `start` on that is the model's or a result, or else the end.
@@ -48,7 +56,10 @@ impl<'a> Draft<'a> {
             .iter()
             .filter(|item| !matches!(item, Item::System(_) | Item::User(_)));
         let turns = others.filter_map(|item| Self::turn_of(&self.request, item));
-        turns.filter(|turn| *turn >= start).min().unwrap_or(usize::MAX)
+        turns
+            .filter(|turn| *turn >= start)
+            .min()
+            .unwrap_or(usize::MAX)
     }
 
     pub fn splice(&mut self, replaced: Range<usize>, turns: &[Value]) -> Result<usize, Unreadable> {

@@ -73,7 +73,10 @@ impl History {
 
     pub fn add_calls(&mut self, calls: Vec<MadeCall>) {
         let new = self.calls.len()..self.calls.len() + calls.len();
-        self.add(new.clone().map(Said::Call).chain(new.map(Said::Result)), Vec::new());
+        self.add(
+            new.clone().map(Said::Call).chain(new.map(Said::Result)),
+            Vec::new(),
+        );
         self.calls.extend(calls);
     }
 
@@ -99,7 +102,10 @@ impl History {
                 places[index] = places[index].or_else(|| (0..request.items.len()).rfind(fits));
             }
         }
-        places.into_iter().map(|place| place.map(|place| &request.items[place])).collect()
+        places
+            .into_iter()
+            .map(|place| place.map(|place| &request.items[place]))
+            .collect()
     }
 
     fn holds(&self, item: &Item, said: &Said, matching: Matching) -> bool {
@@ -150,7 +156,9 @@ impl History {
                 }
             };
             lifted.extend(
-                observer.undoes(difference, || Excerpts::of(&sent, "")).then_some(entry.group),
+                observer
+                    .undoes(difference, || Excerpts::of(&sent, ""))
+                    .then_some(entry.group),
             );
         }
         // Where the turns of the entries so far end.
@@ -162,16 +170,19 @@ impl History {
                 end = end.max(turns[index].map(|turn| turn + 1));
                 continue;
             }
-            let mut sharing =
-                self.entries.iter().zip(&turns).filter(|(other, _)| other.turns == entry.turns);
-            let replaced = match sharing.find_map(|(_, turn)| *turn) {
-                Some(turn) => turn..turn + 1,
-                None => {
-                    let next = turns[index..].iter().flatten().min().copied();
-                    let at =
-                        draft.past_prompts(end.unwrap_or_default()).min(next.unwrap_or(usize::MAX));
-                    at..at
-                }
+            let mut sharing = self
+                .entries
+                .iter()
+                .zip(&turns)
+                .filter(|(other, _)| other.turns == entry.turns);
+            let replaced = if let Some(turn) = sharing.find_map(|(_, turn)| *turn) {
+                turn..turn + 1
+            } else {
+                let next = turns[index..].iter().flatten().min().copied();
+                let at = draft
+                    .past_prompts(end.unwrap_or_default())
+                    .min(next.unwrap_or(usize::MAX));
+                at..at
             };
             end = end.max(Some(draft.splice(replaced, &entry.turns)?));
             turns = self.turns_of_entries(&draft.request);
@@ -180,25 +191,40 @@ impl History {
     }
 
     fn turns_of_entries(&self, request: &Request) -> Vec<Option<usize>> {
-        self.locate(request).into_iter().map(|item| Draft::turn_of(request, item?)).collect()
+        self.locate(request)
+            .into_iter()
+            .map(|item| Draft::turn_of(request, item?))
+            .collect()
     }
 
     fn remember(&mut self, draft: &Draft) {
         let places = self.locate(&draft.request);
-        if let Some(Entry { said: Said::Question(_, reworded @ None), .. }) =
-            self.entries.last_mut()
+        if let Some(Entry {
+            said: Said::Question(_, reworded @ None),
+            ..
+        }) = self.entries.last_mut()
             && matches!(places.last(), Some(None))
         {
-            *reworded = draft.request.items.iter().rev().find_map(|item| match item {
-                Item::User(user) => Some(user.text.clone()),
-                _ => None,
-            });
+            *reworded = draft
+                .request
+                .items
+                .iter()
+                .rev()
+                .find_map(|item| match item {
+                    Item::User(user) => Some(user.text.clone()),
+                    _ => None,
+                });
         }
         let turns = self.turns_of_entries(&draft.request);
-        for (entry, turn) in
-            self.entries.iter_mut().zip(turns).filter(|(entry, _)| entry.turns.is_empty())
+        for (entry, turn) in self
+            .entries
+            .iter_mut()
+            .zip(turns)
+            .filter(|(entry, _)| entry.turns.is_empty())
         {
-            entry.turns.extend(turn.and_then(|turn| draft.turns().get(turn).cloned()));
+            entry
+                .turns
+                .extend(turn.and_then(|turn| draft.turns().get(turn).cloned()));
         }
     }
 
@@ -206,9 +232,13 @@ impl History {
     pub fn questions(&self, request: &Request) -> Vec<(String, &str)> {
         let located = self.entries.iter().zip(self.locate(request));
         let questions = located.filter_map(|found| match found {
-            (Entry { said: Said::Question(asked, _), .. }, Some(Item::User(user))) => {
-                Some((user.at.clone(), asked.as_str()))
-            }
+            (
+                Entry {
+                    said: Said::Question(asked, _),
+                    ..
+                },
+                Some(Item::User(user)),
+            ) => Some((user.at.clone(), asked.as_str())),
             _ => None,
         });
         questions.collect()
@@ -255,7 +285,9 @@ impl MadeCall {
             undone.unwrap_or(first).clone()
         });
         let kept = same(first, now)
-            || observer.undoes(Difference::ForgottenCall(&self.tool), || excerpts(first, now));
+            || observer.undoes(Difference::ForgottenCall(&self.tool), || {
+                excerpts(first, now)
+            });
         if kept { shown.clone() } else { now.clone() }
     }
 }
@@ -271,7 +303,15 @@ fn excerpts(sent: &Seen, passed_on: &Seen) -> Excerpts {
 
 /// With the sign of an error spelt out, as it is for an API that has no flag.
 fn as_read(seen: &Seen) -> String {
-    let images = seen.parts.iter().filter(|part| part.as_text().is_none()).map(|_| "\n[an image]");
+    let images = seen
+        .parts
+        .iter()
+        .filter(|part| part.as_text().is_none())
+        .map(|_| "\n[an image]");
     let text = seen.text() + &images.collect::<String>();
-    if seen.is_error { format!("Error: {text}") } else { text }
+    if seen.is_error {
+        format!("Error: {text}")
+    } else {
+        text
+    }
 }

@@ -31,7 +31,11 @@ pub fn review_definition(observer: &mut Observer, body: &mut Value, (offered, to
         set(body, &offered.schema_at, shown);
     }
     if offered.strict && observer.undoes(Difference::Strict, || Excerpts::of("", "strict: true")) {
-        set(body, &format!("{}/strict", parent(&offered.name_at)), false.into());
+        set(
+            body,
+            &format!("{}/strict", parent(&offered.name_at)),
+            false.into(),
+        );
     }
 }
 
@@ -43,7 +47,10 @@ pub fn review_names(
     request: &Request,
 ) -> HashMap<String, String> {
     let mut renamed = HashMap::new();
-    for (one, tool) in pairs.iter().filter(|(one, tool)| one.name != tool.published_name()) {
+    for (one, tool) in pairs
+        .iter()
+        .filter(|(one, tool)| one.name != tool.published_name())
+    {
         let name = tool.published_name();
         if one.namespace.is_some() || one.loading != Loading::Listed {
             if let Some(prefix) = one.name.strip_suffix(name) {
@@ -83,7 +90,9 @@ pub fn review_order(
     pairs: &[Pair],
     tools: &[Arc<Tool>],
 ) {
-    let Some((first, _)) = pairs.first() else { return };
+    let Some((first, _)) = pairs.first() else {
+        return;
+    };
     let together =
         |(one, _): &&Pair| one.loading == Loading::Listed && parent(&one.at) == parent(&first.at);
     let shown: Vec<_> = pairs.iter().filter(together).collect();
@@ -93,9 +102,14 @@ pub fn review_order(
     let before = names(&sent);
     let after = names(&shown);
     if before != after && observer.undoes(Difference::Order, || Excerpts::of(&before, &after)) {
-        let entries: Vec<_> =
-            sent.iter().filter_map(|(one, _)| body.pointer(&one.at).cloned()).collect();
-        shown.iter().zip(entries).for_each(|((one, _), entry)| set(body, &one.at, entry));
+        let entries: Vec<_> = sent
+            .iter()
+            .filter_map(|(one, _)| body.pointer(&one.at).cloned())
+            .collect();
+        shown
+            .iter()
+            .zip(entries)
+            .for_each(|((one, _), entry)| set(body, &one.at, entry));
     }
 }
 
@@ -105,24 +119,42 @@ pub fn review_own_tools(
     draft: &mut Draft,
     is_own: impl Fn(&OfferedTool) -> bool,
 ) -> Result<(), Unreadable> {
-    let own =
-        draft.request.tools.iter().filter(|one| one.loading == Loading::Listed && is_own(one));
+    let own = draft
+        .request
+        .tools
+        .iter()
+        .filter(|one| one.loading == Loading::Listed && is_own(one));
     let lifted: Vec<_> = own
         .filter(|one| {
-            observer.undoes(Difference::OwnTool(&one.name), || Excerpts::of("", &one.description))
+            observer.undoes(Difference::OwnTool(&one.name), || {
+                Excerpts::of("", &one.description)
+            })
         })
         .collect();
     for one in lifted.iter().rev() {
         remove(&mut draft.body, &one.at);
         // APIs refuse an empty list of tools, and a namespace with none.
         let mut at = parent(&one.at);
-        while draft.body.pointer(at).and_then(Value::as_array).is_some_and(Vec::is_empty) {
-            let holder = if parent(at).is_empty() { at } else { parent(at) };
+        while draft
+            .body
+            .pointer(at)
+            .and_then(Value::as_array)
+            .is_some_and(Vec::is_empty)
+        {
+            let holder = if parent(at).is_empty() {
+                at
+            } else {
+                parent(at)
+            };
             remove(&mut draft.body, holder);
             at = parent(holder);
         }
     }
-    if lifted.is_empty() { Ok(()) } else { draft.read_again() }
+    if lifted.is_empty() {
+        Ok(())
+    } else {
+        draft.read_again()
+    }
 }
 
 /// For a tool that scripts call, whose definition reaches the model only as `text`: notes the
@@ -134,8 +166,14 @@ pub fn lost_in_text(observer: &mut Observer, tool: &Tool, text: &str) -> Vec<Str
     }
     let mut sentences = Vec::new();
     for (pointer, node) in nodes(tool.schema()) {
-        for keyword in CONSTRAINTS.map(|(keyword, _)| keyword).into_iter().chain(["description"]) {
-            let Some(value) = node.get(keyword) else { continue };
+        for keyword in CONSTRAINTS
+            .map(|(keyword, _)| keyword)
+            .into_iter()
+            .chain(["description"])
+        {
+            let Some(value) = node.get(keyword) else {
+                continue;
+            };
             let passed_on = match &strings(value)[..] {
                 [] => holds(keyword),
                 texts => texts.iter().all(|words| holds(words)),
@@ -145,8 +183,9 @@ pub fn lost_in_text(observer: &mut Observer, tool: &Tool, text: &str) -> Vec<Str
             let sent = format!("{subject} has {keyword} {value}");
             let lost = format!("{subject} has no {keyword}");
             if !passed_on
-                && observer
-                    .undoes(Difference::KeywordDropped(keyword), || Excerpts::of(&sent, &lost))
+                && observer.undoes(Difference::KeywordDropped(keyword), || {
+                    Excerpts::of(&sent, &lost)
+                })
             {
                 sentences.push(format!("{sent}."));
             }

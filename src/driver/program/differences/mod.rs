@@ -68,9 +68,18 @@ impl<'a> Reviewer<'a> {
     ) -> Result<Offer, Unreadable> {
         self.history.restore(&mut self.observer, draft)?;
         let paired = pairing::pair(&draft.request.tools, &catalog.tools, self.program);
-        let defers = draft.request.tools.iter().any(|one| self.leads_to_tools(one));
+        let defers = draft
+            .request
+            .tools
+            .iter()
+            .any(|one| self.leads_to_tools(one));
         let questions = self.history.questions(&draft.request);
-        let context = prompt::Context { catalog, questions, defers, stand_ins: &self.stand_ins };
+        let context = prompt::Context {
+            catalog,
+            questions,
+            defers,
+            stand_ins: &self.stand_ins,
+        };
         prompt::review_paragraphs(&mut self.observer, draft, &context);
         let mut additions = prompt::lost_instructions(&mut self.observer, draft, catalog);
         additions.extend(self.review_absent(&draft.request, &paired, catalog));
@@ -79,8 +88,9 @@ impl<'a> Reviewer<'a> {
 
         let name_now = |one: &OfferedTool| renamed.get(&one.name).unwrap_or(&one.name).clone();
         let offered = draft.request.tools.iter().zip(paired);
-        let ids: HashMap<_, _> =
-            offered.filter_map(|(one, tool)| Some((name_now(one), tool?.id.clone()))).collect();
+        let ids: HashMap<_, _> = offered
+            .filter_map(|(one, tool)| Some((name_now(one), tool?.id.clone())))
+            .collect();
         draft.read_again()?;
         let needed: Vec<_> = draft
             .request
@@ -94,11 +104,19 @@ impl<'a> Reviewer<'a> {
         listing::review_own_tools(&mut self.observer, draft, is_own)?;
         additions.splice(0..0, self.added.iter().cloned());
         if !additions.is_empty() {
-            draft.request.add_system(&mut draft.body, &additions.join("\n\n"));
+            draft
+                .request
+                .add_system(&mut draft.body, &additions.join("\n\n"));
             draft.read_again()?;
         }
-        let program_names = renamed.into_iter().map(|(theirs, own)| (own, theirs)).collect();
-        Ok(Offer { view: self.view(&draft.request, &ids, catalog, defers), program_names })
+        let program_names = renamed
+            .into_iter()
+            .map(|(theirs, own)| (own, theirs))
+            .collect();
+        Ok(Offer {
+            view: self.view(&draft.request, &ids, catalog, defers),
+            program_names,
+        })
     }
 
     /// It is a search for tools, or runs scripts that call them.
@@ -112,8 +130,11 @@ impl<'a> Reviewer<'a> {
         paired: &[Option<Arc<Tool>>],
         catalog: &Catalog,
     ) -> HashMap<String, String> {
-        let pairs =
-            request.tools.iter().zip(paired).filter_map(|(one, tool)| Some((one, tool.as_ref()?)));
+        let pairs = request
+            .tools
+            .iter()
+            .zip(paired)
+            .filter_map(|(one, tool)| Some((one, tool.as_ref()?)));
         let pairs: Vec<_> = pairs.collect();
         let mut by_interest = pairs.clone();
         by_interest.sort_by_key(|(_, tool)| !self.expected.iter().any(|name| tool.is_named(name)));
@@ -134,20 +155,42 @@ impl<'a> Reviewer<'a> {
         catalog: &Catalog,
     ) -> Vec<String> {
         let search = request.tools.iter().find(|one| is_search(one));
-        let scripts = request.tools.iter().any(|one| self.program.runs_scripts(&one.name));
-        let text = if scripts { letters(&all_text(request)) } else { String::new() };
+        let scripts = request
+            .tools
+            .iter()
+            .any(|one| self.program.runs_scripts(&one.name));
+        let text = if scripts {
+            letters(&all_text(request))
+        } else {
+            String::new()
+        };
         let absent = |tool: &&Arc<Tool>| paired.iter().flatten().all(|other| other.id != tool.id);
         // A program may name the tools that its search can find. One that it leaves out is hidden.
-        let announced = if search.is_some() { letters(&all_text(request)) } else { String::new() };
-        let is_announced = |tool: &Tool| {
-            announced.contains(&letters(&format!("mcp{}{}", tool.server, tool.published_name())))
+        let announced = if search.is_some() {
+            letters(&all_text(request))
+        } else {
+            String::new()
         };
-        let announces = catalog.tools.iter().filter(absent).any(|tool| is_announced(tool));
+        let is_announced = |tool: &Tool| {
+            announced.contains(&letters(&format!(
+                "mcp{}{}",
+                tool.server,
+                tool.published_name()
+            )))
+        };
+        let announces = catalog
+            .tools
+            .iter()
+            .filter(absent)
+            .any(|tool| is_announced(tool));
         let mut additions = Vec::new();
         for tool in catalog.tools.iter().filter(absent) {
             let name = tool.published_name();
-            let asked_for =
-                |query: &Value| query.as_str().is_some_and(|query| query.trim().ends_with(name));
+            let asked_for = |query: &Value| {
+                query
+                    .as_str()
+                    .is_some_and(|query| query.trim().ends_with(name))
+            };
             let sought = |search: &OfferedTool| {
                 request
                     .calls()
@@ -156,10 +199,10 @@ impl<'a> Reviewer<'a> {
             let left_out = announces && name.is_ascii() && !is_announced(tool);
             match search {
                 _ if scripts => {
-                    additions.extend(listing::lost_in_text(&mut self.observer, tool, &text))
+                    additions.extend(listing::lost_in_text(&mut self.observer, tool, &text));
                 }
                 Some(search) if !sought(search) && !left_out => {
-                    self.observer.note(Difference::Search, name, &search.name)
+                    self.observer.note(Difference::Search, name, &search.name);
                 }
                 // That one may be this tool, changed past knowing.
                 _ if request.tools.iter().any(|one| one.name == name) => {}
@@ -176,7 +219,10 @@ impl<'a> Reviewer<'a> {
         catalog: &Arc<Catalog>,
         defers: bool,
     ) -> View {
-        let mut view = View { catalog: catalog.clone(), ..View::default() };
+        let mut view = View {
+            catalog: catalog.clone(),
+            ..View::default()
+        };
         let questions = self.history.questions(request);
         for item in &request.items {
             match item {
@@ -209,17 +255,32 @@ impl<'a> Reviewer<'a> {
                 ..shown
             });
         }
-        for tool in catalog.tools.iter().filter(|tool| ids.values().all(|id| *id != tool.id)) {
-            let unseen =
-                Shown::new(tool.published_name(), "", Value::Null, Origin::Server(tool.id.clone()));
+        for tool in catalog
+            .tools
+            .iter()
+            .filter(|tool| ids.values().all(|id| *id != tool.id))
+        {
+            let unseen = Shown::new(
+                tool.published_name(),
+                "",
+                Value::Null,
+                Origin::Server(tool.id.clone()),
+            );
             if defers {
-                view.tools.push(Shown { deferred: true, ..unseen });
+                view.tools.push(Shown {
+                    deferred: true,
+                    ..unseen
+                });
             } else {
-                view.omitted.push((tool.id.clone(), "the program does not offer it".into()));
+                view.omitted
+                    .push((tool.id.clone(), "the program does not offer it".into()));
             }
         }
         // Some clients drop a whole server for one tool that breaks the protocol.
-        let faulty = catalog.tools.iter().filter(|tool| !list_breaches(catalog, tool).is_empty());
+        let faulty = catalog
+            .tools
+            .iter()
+            .filter(|tool| !list_breaches(catalog, tool).is_empty());
         let servers: Vec<_> = faulty.map(|tool| &tool.server).collect();
         let lost = view.omitted.iter().filter_map(|(id, _)| catalog.find(id));
         view.unusable = lost
@@ -240,10 +301,14 @@ fn all_text(request: &Request) -> String {
         Item::Result(result) => Some(result.seen.text()),
         _ => None,
     });
-    said.chain(request.tools.iter().map(|one| one.description.clone())).collect()
+    said.chain(request.tools.iter().map(|one| one.description.clone()))
+        .collect()
 }
 
 /// What is left of a text however a program quotes, joins or spells it.
 pub fn letters(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    text.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }

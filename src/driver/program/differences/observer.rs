@@ -61,25 +61,33 @@ impl Difference<'_> {
                 ..Setting::paragraph(&CHANGING.replace_all(text, "#"))
             },
             Self::Question => observed(Prompt, "question", "rewording the question".into()),
-            Self::Instructions => {
-                observed(Prompt, "server_instructions", "losing the server's instructions".into())
-            }
+            Self::Instructions => observed(
+                Prompt,
+                "server_instructions",
+                "losing the server's instructions".into(),
+            ),
             Self::OwnTool(name) => observed(Tools, name, format!("offering its own tool {name}")),
             Self::Names => observed(Listing, "name", "renaming the tools".into()),
             Self::Order => observed(Listing, "sorted", "reordering the tools".into()),
             Self::Strict => observed(Listing, "strict", "asking for strict schemas".into()),
-            Self::Description => {
-                observed(Listing, "description", "changing the descriptions of tools".into())
-            }
-            Self::KeywordDropped(keyword) => {
-                observed(Listing, keyword, format!("dropping \"{keyword}\" from schemas"))
-            }
+            Self::Description => observed(
+                Listing,
+                "description",
+                "changing the descriptions of tools".into(),
+            ),
+            Self::KeywordDropped(keyword) => observed(
+                Listing,
+                keyword,
+                format!("dropping \"{keyword}\" from schemas"),
+            ),
             Self::KeywordAdded(keyword) => {
                 observed(Listing, keyword, format!("adding \"{keyword}\" to schemas"))
             }
-            Self::KeywordChanged(keyword) => {
-                observed(Listing, keyword, format!("changing \"{keyword}\" in schemas"))
-            }
+            Self::KeywordChanged(keyword) => observed(
+                Listing,
+                keyword,
+                format!("changing \"{keyword}\" in schemas"),
+            ),
             Self::ParameterDropped(name) => {
                 observed(Listing, name, format!("dropping the parameter {name}"))
             }
@@ -90,20 +98,30 @@ impl Difference<'_> {
             Self::Arguments(tool) => {
                 observed(Loop, tool, format!("changing the arguments of {tool}"))
             }
-            Self::ForgottenCall(tool) => {
-                observed(Loop, tool, format!("forgetting an earlier result of {tool}"))
-            }
+            Self::ForgottenCall(tool) => observed(
+                Loop,
+                tool,
+                format!("forgetting an earlier result of {tool}"),
+            ),
             Self::ForgottenTurn => observed(Loop, "history", "forgetting an earlier turn".into()),
             Self::Hidden(tool) => Setting::hidden_tool(tool),
             Self::Search => key(Listing, "exposure", json!("search")),
             Self::FixedNames(template) => key(Listing, "name", json!(template)),
-            Self::Stopped(tool) => {
-                Setting::new(Approval, "rules", tool, json!([{"tool": tool, "action": "deny"}]))
-            }
+            Self::Stopped(tool) => Setting::new(
+                Approval,
+                "rules",
+                tool,
+                json!([{"tool": tool, "action": "deny"}]),
+            ),
             Self::Declined(tool) => {
                 let rule = json!([{"tool": tool, "action": "ask"}]);
-                let companions = [("user".to_owned(), json!("decline"))].into_iter().collect();
-                Setting { companions, ..Setting::new(Approval, "rules", tool, rule) }
+                let companions = [("user".to_owned(), json!("decline"))]
+                    .into_iter()
+                    .collect();
+                Setting {
+                    companions,
+                    ..Setting::new(Approval, "rules", tool, rule)
+                }
             }
             Self::LegacyEra => key(Loop, "era", json!("legacy")),
             Self::Elicitation(how) => key(Approval, "elicitation", json!(how)),
@@ -121,7 +139,10 @@ pub struct Observer<'a> {
 
 impl<'a> Observer<'a> {
     pub fn new(setup: &'a ProgramSetup) -> Self {
-        Self { setup, settings: IndexMap::new() }
+        Self {
+            setup,
+            settings: IndexMap::new(),
+        }
     }
 
     /// Notes a difference, and tells whether the caller is to undo it.
@@ -131,7 +152,11 @@ impl<'a> Observer<'a> {
         self.settings.entry(setting.id.clone()).or_insert_with(|| {
             let name = format!("{}:{}", word(&setting.dimension), setting.item);
             let intended = any_match(&self.setup.intended, &name);
-            Setting { seen: Some(seen()), intended, ..setting }
+            Setting {
+                seen: Some(seen()),
+                intended,
+                ..setting
+            }
         });
         lifted
     }

@@ -22,7 +22,9 @@ pub fn pair(
     program: &Program,
 ) -> Vec<Option<Arc<Tool>>> {
     // Then it may offer none of the servers' tools yet.
-    let defers = offered.iter().any(|one| is_search(one) || program.runs_scripts(&one.name));
+    let defers = offered
+        .iter()
+        .any(|one| is_search(one) || program.runs_scripts(&one.name));
     let theirs: Vec<_> = offered
         .iter()
         .map(|one| Fingerprint::of(&one.name, &one.description, &one.schema))
@@ -49,7 +51,14 @@ pub fn pair(
             if reworded || renamed || prefixed && shown.name.starts_with("mcp") {
                 let whole = shown.name.ends_with(&ours.name);
                 candidates.push((
-                    (described, prefixed, whole, named, same_words, ours.name.len()),
+                    (
+                        described,
+                        prefixed,
+                        whole,
+                        named,
+                        same_words,
+                        ours.name.len(),
+                    ),
                     place,
                     index,
                 ));
@@ -71,8 +80,13 @@ pub fn pair(
 /// The server's tool that a name such as `mcp__SERVER__TOOL` means, though it was not offered.
 pub fn by_full_name<'a>(name: &str, tools: &'a [Arc<Tool>]) -> Option<&'a Arc<Tool>> {
     let name = letters(name);
-    let full =
-        |tool: &Tool| format!("mcp{}{}", letters(&tool.server), letters(tool.published_name()));
+    let full = |tool: &Tool| {
+        format!(
+            "mcp{}{}",
+            letters(&tool.server),
+            letters(tool.published_name())
+        )
+    };
     tools.iter().find(|tool| name == full(tool))
 }
 
@@ -86,7 +100,11 @@ struct Fingerprint<'a> {
 impl<'a> Fingerprint<'a> {
     fn of(name: &str, description: &str, schema: &'a Value) -> Self {
         let parameters = schema::properties(schema).map(|(name, _)| name).collect();
-        Self { name: letters(name), description: letters(head(description, 2_000)), parameters }
+        Self {
+            name: letters(name),
+            description: letters(head(description, 2_000)),
+            parameters,
+        }
     }
 
     /// A few words may well occur inside another tool's description, so they have to open it.
@@ -116,31 +134,53 @@ mod tests {
             let definition = json!({"name": name, "description": words, "inputSchema": schema, "annotations": {"readOnlyHint": reads}});
             Arc::new(Tool::new("web", definition, 0))
         });
-        let offered = offered.iter().chain(defers.then_some(&("ToolSearch", ""))).map(
-            |(name, words)| json!({"name": name, "description": words, "input_schema": schema}),
-        );
-        let body = json!({"messages": [{"role": "user", "content": "Hi"}], "tools": Value::from_iter(offered)});
+        let offered = offered
+            .iter()
+            .chain(defers.then_some(&("ToolSearch", "")))
+            .map(
+                |(name, words)| json!({"name": name, "description": words, "input_schema": schema}),
+            );
+        let body = json!({"messages": [{"role": "user", "content": "Hi"}], "tools": offered.collect::<Value>()});
         let request = Request::read(Api::Anthropic, "", &body).unwrap();
         let listed = request.tools.len() - usize::from(defers);
         let paired = pair(&request.tools, &tools, &Program::default());
-        paired.into_iter().take(listed).map(|tool| Some(tool?.id.clone())).collect()
+        paired
+            .into_iter()
+            .take(listed)
+            .map(|tool| Some(tool?.id.clone()))
+            .collect()
     }
 
     #[test]
     fn a_servers_tool_is_known_under_any_name_or_in_other_words() {
         let both = [Some("post".to_owned()), Some("fetch".to_owned())];
-        assert_eq!(paired(&[("a_post_1f", "Fetch a page."), ("get", "Fetch a page.")], true), both);
-        assert_eq!(paired(&[("mcp__web__post", "Sends."), ("fetch", "Loads.")], false), both);
+        assert_eq!(
+            paired(
+                &[("a_post_1f", "Fetch a page."), ("get", "Fetch a page.")],
+                true
+            ),
+            both
+        );
+        assert_eq!(
+            paired(&[("mcp__web__post", "Sends."), ("fetch", "Loads.")], false),
+            both
+        );
     }
 
     #[test]
     fn an_own_tool_of_a_like_name_stays_the_programs() {
         assert_eq!(
-            paired(&[("WebFetch", "Use it to fetch a page."), ("Fetch", "Loads.")], true),
+            paired(
+                &[("WebFetch", "Use it to fetch a page."), ("Fetch", "Loads.")],
+                true
+            ),
             [None, None]
         );
         assert_eq!(paired(&[("post", "Sends mail.")], false), [None]);
-        let beside = paired(&[("web_fetch", "Loads."), ("mcp_web_fetch", "Fetch a page.")], false);
+        let beside = paired(
+            &[("web_fetch", "Loads."), ("mcp_web_fetch", "Fetch a page.")],
+            false,
+        );
         assert_eq!(beside, [None, Some("fetch".to_owned())]);
     }
 }

@@ -32,9 +32,16 @@ pub fn review_paragraphs(observer: &mut Observer, draft: &mut Draft, context: &C
         let (Item::System(Text { text, at }) | Item::User(Text { text, at })) = item else {
             continue;
         };
-        let question = context.questions.iter().find(|(place, _)| place == at).map(|found| found.1);
+        let question = context
+            .questions
+            .iter()
+            .find(|(place, _)| place == at)
+            .map(|found| found.1);
         let verbatim = question.and_then(|question| Some((text.rfind(question)?, question.len())));
-        let mut kept: Vec<_> = verbatim.map(|(at, length)| at..at + length).into_iter().collect();
+        let mut kept: Vec<_> = verbatim
+            .map(|(at, length)| at..at + length)
+            .into_iter()
+            .collect();
         if question.is_some() && verbatim.is_none() {
             continue;
         }
@@ -42,10 +49,13 @@ pub fn review_paragraphs(observer: &mut Observer, draft: &mut Draft, context: &C
         let mut reviewed = text.clone();
         for range in paragraphs(text, kept).into_iter().rev() {
             let paragraph = (context.stand_ins.iter())
-                .fold(text[range.clone()].to_owned(), |text, (new, same)| text.replace(new, same));
+                .fold(text[range.clone()].to_owned(), |text, (new, same)| {
+                    text.replace(new, same)
+                });
             if !(context.defers && names_tools(&paragraph, context.catalog))
-                && observer
-                    .undoes(Difference::Paragraph(&paragraph), || Excerpts::of("", &paragraph))
+                && observer.undoes(Difference::Paragraph(&paragraph), || {
+                    Excerpts::of("", &paragraph)
+                })
             {
                 reviewed.replace_range(range, "");
             }
@@ -53,7 +63,11 @@ pub fn review_paragraphs(observer: &mut Observer, draft: &mut Draft, context: &C
         if reviewed != *text {
             let rest = BLANK_LINES.replace_all(reviewed.trim(), "\n\n");
             // APIs refuse an empty text.
-            set(&mut draft.body, at, if rest.is_empty() { "." } else { &rest }.into());
+            set(
+                &mut draft.body,
+                at,
+                if rest.is_empty() { "." } else { &rest }.into(),
+            );
         }
     }
 }
@@ -64,11 +78,19 @@ pub fn lost_instructions(observer: &mut Observer, draft: &Draft, catalog: &Catal
         Item::System(text) | Item::User(text) => Some(&text.text),
         _ => None,
     });
-    let texts: Vec<_> = texts.chain(draft.request.tools.iter().map(|t| &t.description)).collect();
+    let texts: Vec<_> = texts
+        .chain(draft.request.tools.iter().map(|t| &t.description))
+        .collect();
     let lost = instructions(catalog).filter(|given| {
         let whole = letters(given);
-        let passed_on = || texts.iter().find_map(|text| Some(&text[place_of(given, text)?]));
-        !texts.iter().any(|text| text.contains(given) || letters(text).contains(&whole))
+        let passed_on = || {
+            texts
+                .iter()
+                .find_map(|text| Some(&text[place_of(given, text)?]))
+        };
+        !texts
+            .iter()
+            .any(|text| text.contains(given) || letters(text).contains(&whole))
             && observer.undoes(Difference::Instructions, || {
                 Excerpts::of(given, passed_on().unwrap_or_default())
             })
@@ -77,22 +99,30 @@ pub fn lost_instructions(observer: &mut Observer, draft: &Draft, catalog: &Catal
 }
 
 fn instructions(catalog: &Catalog) -> impl Iterator<Item = &str> {
-    let given = catalog.servers.iter().filter_map(|server| server.instructions.as_deref());
+    let given = catalog
+        .servers
+        .iter()
+        .filter_map(|server| server.instructions.as_deref());
     given.map(str::trim).filter(|text| !text.is_empty())
 }
 
 /// Where `text` holds as much of `instructions` as it does.
 fn place_of(instructions: &str, text: &str) -> Option<Range<usize>> {
     let start = text.find(head(instructions, OPENING_CHARS))?;
-    let same = text[start..].chars().zip(instructions.chars()).take_while(|(a, b)| a == b);
+    let same = text[start..]
+        .chars()
+        .zip(instructions.chars())
+        .take_while(|(a, b)| a == b);
     Some(start..start + same.map(|(c, _)| c.len_utf8()).sum::<usize>())
 }
 
 fn names_tools(paragraph: &str, catalog: &Catalog) -> bool {
     let paragraph = letters(paragraph);
     catalog.tools.iter().any(|tool| {
-        let names =
-            [format!("mcp{}", tool.server), format!("{}{}", tool.server, tool.published_name())];
+        let names = [
+            format!("mcp{}", tool.server),
+            format!("{}{}", tool.server, tool.published_name()),
+        ];
         names.iter().any(|name| paragraph.contains(&letters(name)))
     })
 }
@@ -123,7 +153,10 @@ mod tests {
     fn paragraphs_are_what_is_left_around_the_kept_text() {
         let text = "Be brief.\r\n\r\n  Notes: één\n\ntwee\nReply in French: \"Where?\"";
         let kept = ["één\n\ntwee", "Where?"].map(|part| place_of(part, text).unwrap());
-        let found: Vec<_> = paragraphs(text, kept.into()).into_iter().map(|at| &text[at]).collect();
+        let found: Vec<_> = paragraphs(text, kept.into())
+            .into_iter()
+            .map(|at| &text[at])
+            .collect();
         assert_eq!(found, ["Be brief.", "Notes:", "Reply in French: \""]);
     }
 }

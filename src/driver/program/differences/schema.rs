@@ -9,11 +9,22 @@ use crate::mcp::schema::{self, DEFINITIONS};
 
 /// Notes each difference in the schema of `tool`, and takes those that are lifted out of `shown`.
 pub fn review(observer: &mut Observer, tool: &str, sent: &Value, shown: &mut Value) {
-    let mut reviewed = if shown.is_object() { shown.clone() } else { json!({}) };
-    Walk { observer, root: sent }.node(tool, sent, &mut reviewed);
+    let mut reviewed = if shown.is_object() {
+        shown.clone()
+    } else {
+        json!({})
+    };
+    Walk {
+        observer,
+        root: sent,
+    }
+    .node(tool, sent, &mut reviewed);
     // A reference that was put back needs what it points at.
     if !schema::dangling(&reviewed).is_empty() && schema::dangling(shown).is_empty() {
-        for key in DEFINITIONS.into_iter().filter(|key| sent.get(key).is_some()) {
+        for key in DEFINITIONS
+            .into_iter()
+            .filter(|key| sent.get(key).is_some())
+        {
             reviewed[key] = sent[key].clone();
         }
     }
@@ -29,11 +40,17 @@ struct Walk<'a, 'o> {
 
 impl Walk<'_, '_> {
     fn node(&mut self, place: &str, sent: &Value, shown: &mut Value) {
-        let (Some(sent), Some(shown)) = (sent.as_object(), shown.as_object_mut()) else { return };
+        let (Some(sent), Some(shown)) = (sent.as_object(), shown.as_object_mut()) else {
+            return;
+        };
         let inlined = self.inlined(sent, shown);
         let sent = inlined.as_ref().unwrap_or(sent);
         for keyword in keys_of_either(sent, shown) {
-            match (keyword.as_str(), sent.get(&keyword), shown.get_mut(&keyword)) {
+            match (
+                keyword.as_str(),
+                sent.get(&keyword),
+                shown.get_mut(&keyword),
+            ) {
                 ("properties", ..) => self.parameters(place, sent, shown),
                 (_, before, after) if before == after.as_deref() => {}
                 (_, Some(Value::Object(before)), Some(after))
@@ -55,7 +72,10 @@ impl Walk<'_, '_> {
                 (_, Some(Value::Array(before)), Some(Value::Array(after)))
                     if schema::UNIONS.contains(&&*keyword) && before.len() == after.len() =>
                 {
-                    before.iter().zip(after).for_each(|(one, other)| self.node(place, one, other));
+                    before
+                        .iter()
+                        .zip(after)
+                        .for_each(|(one, other)| self.node(place, one, other));
                 }
                 (_, before, after) => {
                     let difference = match (before, &after) {
@@ -75,12 +95,19 @@ impl Walk<'_, '_> {
         let filled =
             !shown.contains_key("$ref") && target.keys().any(|key| shown.contains_key(key));
         let entries = target.iter().chain(sent).filter(|(key, _)| *key != "$ref");
-        filled.then(|| entries.map(|(key, value)| (key.clone(), value.clone())).collect())
+        filled.then(|| {
+            entries
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect()
+        })
     }
 
     fn parameters(&mut self, place: &str, sent: &Object, shown: &mut Object) {
         let properties = |node: &Object| {
-            node.get("properties").and_then(Value::as_object).cloned().unwrap_or_default()
+            node.get("properties")
+                .and_then(Value::as_object)
+                .cloned()
+                .unwrap_or_default()
         };
         let before = properties(sent);
         let mut after = properties(shown);
@@ -128,7 +155,10 @@ impl Walk<'_, '_> {
             Some(value) => format!("{place} has {key} {value}"),
             None => format!("{place} has no {key}"),
         };
-        if self.observer.undoes(difference, || Excerpts::of(&said(sent), &said(shown))) {
+        if self
+            .observer
+            .undoes(difference, || Excerpts::of(&said(sent), &said(shown)))
+        {
             match sent.get(key) {
                 Some(value) => shown.insert(key.to_owned(), value.clone()),
                 None => shown.shift_remove(key),
@@ -138,7 +168,10 @@ impl Walk<'_, '_> {
 }
 
 fn keys_of_either(one: &Object, other: &Object) -> Vec<String> {
-    one.keys().chain(other.keys().filter(|key| !one.contains_key(*key))).cloned().collect()
+    one.keys()
+        .chain(other.keys().filter(|key| !one.contains_key(*key)))
+        .cloned()
+        .collect()
 }
 
 #[cfg(test)]
@@ -151,8 +184,12 @@ mod tests {
     /// The differences, and the schema with these of them undone.
     fn reviewed(sent: &Value, shown: &Value, undone: &[Setting]) -> (Vec<Setting>, Value) {
         let undone = undone.iter().cloned().map(Arc::new).collect();
-        let setup =
-            ProgramSetup { program: Arc::default(), intended: Vec::new(), undone, approval: None };
+        let setup = ProgramSetup {
+            program: Arc::default(),
+            intended: Vec::new(),
+            undone,
+            approval: None,
+        };
         let mut observer = Observer::new(&setup);
         let mut shown = shown.clone();
         review(&mut observer, "tool", sent, &mut shown);
@@ -193,8 +230,16 @@ mod tests {
         for (node, item) in [(json!({"type": "string"}), "pattern"), (json!({}), "$ref")] {
             let shown = json!({"properties": {"a": node}});
             let (differences, _) = reviewed(&sent, &shown, &[]);
-            assert_eq!(Vec::from_iter(differences.iter().map(|it| &it.item)), [item]);
-            assert!(reviewed(&sent, &shown, &differences).1.to_string().contains("^A$"));
+            assert_eq!(
+                differences.iter().map(|it| &it.item).collect::<Vec<_>>(),
+                [item]
+            );
+            assert!(
+                reviewed(&sent, &shown, &differences)
+                    .1
+                    .to_string()
+                    .contains("^A$")
+            );
         }
     }
 }

@@ -58,7 +58,10 @@ impl Exchange {
 
     /// Keeps the response to `subscriptions/listen` open.
     pub fn into_subscription(self) -> Subscription {
-        let mut subscription = Subscription { id: self.id, reply: self.reply };
+        let mut subscription = Subscription {
+            id: self.id,
+            reply: self.reply,
+        };
         let accepted = json!({"notifications": {"toolsListChanged": true}});
         subscription.notify("subscriptions/acknowledged", accepted);
         subscription
@@ -106,7 +109,9 @@ impl Exchange {
             question["id"] = ticket.into();
             self.notify(&question);
         }
-        let Ok((message, reply)) = answered.await else { return Value::Null };
+        let Ok((message, reply)) = answered.await else {
+            return Value::Null;
+        };
         if self.is_modern {
             *self = Self::new(&message, reply, self.answers.clone());
             message["params"]["inputResponses"][QUESTION].clone()
@@ -134,6 +139,7 @@ pub struct Subscription {
 
 impl Subscription {
     pub fn notify(&mut self, method: &str, params: Value) {
-        self.reply.send(&wire::to_subscriber(&self.id, method, params));
+        self.reply
+            .send(&wire::to_subscriber(&self.id, method, params));
     }
 }

@@ -47,9 +47,11 @@ impl Conversation<'_> {
         tools: &mut ToolGateway<'_, '_>,
     ) -> Result<(), End> {
         let catalog = tools.catalog.clone();
-        let (Some(method), Some(_), Some(server)) =
-            (message["method"].as_str(), message.get("id"), catalog.servers.get(server))
-        else {
+        let (Some(method), Some(_), Some(server)) = (
+            message["method"].as_str(),
+            message.get("id"),
+            catalog.servers.get(server),
+        ) else {
             exchange.acknowledge();
             return Ok(());
         };
@@ -64,11 +66,21 @@ impl Conversation<'_> {
             "tools/list" => {
                 self.has_listed = true;
                 let listed = self.listed(&tools.catalog);
-                let own = listed.tools.iter().filter(|tool| tool.server == server.name);
+                let own = listed
+                    .tools
+                    .iter()
+                    .filter(|tool| tool.server == server.name);
                 let list = json!({"tools": own.map(|tool| &tool.definition).collect::<Vec<_>>()});
-                Ok(if exchange.is_modern { wire::uncached(list) } else { list })
+                Ok(if exchange.is_modern {
+                    wire::uncached(list)
+                } else {
+                    list
+                })
             }
-            "tools/call" => self.answer_call(server, params, &mut exchange, tools).await?,
+            "tools/call" => {
+                self.answer_call(server, params, &mut exchange, tools)
+                    .await?
+            }
             "subscriptions/listen" if exchange.is_modern => {
                 self.session(&server.name).subscription = Some(exchange.into_subscription());
                 return Ok(());
@@ -104,11 +116,17 @@ impl Conversation<'_> {
         self.connect(server, params, tools);
         if era::is_modern(&server.protocol) {
             let asked = params["protocolVersion"].as_str().unwrap_or_default();
-            self.reviewer.observer.note(Difference::LegacyEra, &server.protocol, asked);
+            self.reviewer
+                .observer
+                .note(Difference::LegacyEra, &server.protocol, asked);
         }
         let Some(refusal) = server.legacy_refusal() else {
             // A server of both eras may have other instructions in this one.
-            let now = tools.catalog.servers.iter().find(|info| info.name == server.name);
+            let now = tools
+                .catalog
+                .servers
+                .iter()
+                .find(|info| info.name == server.name);
             return Ok(Ok(greeting(now.unwrap_or(server), params)));
         };
         if tools.catalog.tools.is_empty() {
@@ -127,12 +145,20 @@ impl Conversation<'_> {
         tools: &mut ToolGateway<'_, '_>,
     ) -> Result<RpcOutcome, End> {
         let listed = self.listed(&tools.catalog);
-        let mut own = listed.tools.iter().filter(|tool| tool.server == server.name);
+        let mut own = listed
+            .tools
+            .iter()
+            .filter(|tool| tool.server == server.name);
         let Some(tool) = own.find(|tool| params["name"] == tool.published_name()) else {
-            return Ok(Err((wire::INVALID_PARAMS, format!("Unknown tool: {}", params["name"]))));
+            return Ok(Err((
+                wire::INVALID_PARAMS,
+                format!("Unknown tool: {}", params["name"]),
+            )));
         };
         let args = params.get("arguments").filter(|args| !args.is_null());
-        let result = self.call(tool, args.cloned().unwrap_or(json!({})), exchange, tools).await?;
+        let result = self
+            .call(tool, args.cloned().unwrap_or(json!({})), exchange, tools)
+            .await?;
         let listing = |catalog: &_| Behaviour::default().view(catalog);
         if tools.follow_list_changes(listing).await?.is_some() {
             const CHANGED: &str = "tools/list_changed";
@@ -163,7 +189,10 @@ impl Conversation<'_> {
             .or(awaited(false))
             .or(self.open_calls.iter().position(|open| open.is_script));
         let call = match place.and_then(|place| self.open_calls[place].awaited.take()) {
-            Some((call, _)) => Call { sent_args: self.review_arguments(tool, &call, args), ..call },
+            Some((call, _)) => Call {
+                sent_args: self.review_arguments(tool, &call, args),
+                ..call
+            },
             None => Call {
                 shown_as: tool.published_name().into(),
                 tool: Some(tool.as_ref().into()),
@@ -192,19 +221,33 @@ impl Conversation<'_> {
         tools: &mut ToolGateway<'_, '_>,
     ) -> Result<ToolResult, End> {
         let can_confirm = self.session(&tool.server).can_confirm;
-        let confirmation =
-            if can_confirm { Confirmation::Accepted } else { Confirmation::DeclinedUnseen };
-        let sending = Sending { confirmation, ..Sending::PLAIN };
+        let confirmation = if can_confirm {
+            Confirmation::Accepted
+        } else {
+            Confirmation::DeclinedUnseen
+        };
+        let sending = Sending {
+            confirmation,
+            ..Sending::PLAIN
+        };
         let mut result = ToolResult::default();
         let mut refused = None;
         self.user.attend(tool, &call.args);
         let keep = |call: &mut Call| {
-            let excuse =
-                || ToolResult { is_error: true, ..ToolResult::from_text(call.delivery.excuse()) };
+            let excuse = || ToolResult {
+                is_error: true,
+                ..ToolResult::from_text(call.delivery.excuse())
+            };
             result = call.result.clone().unwrap_or_else(excuse);
-            call.invalid = result.is_error.then(|| tool.fault_in(&call.args, false)).flatten();
+            call.invalid = result
+                .is_error
+                .then(|| tool.fault_in(&call.args, false))
+                .flatten();
             if call.delivery == Delivery::Unconfirmed {
-                refused = call.confirmations.last().map(|request| request.message.clone());
+                refused = call
+                    .confirmations
+                    .last()
+                    .map(|request| request.message.clone());
             }
             Ok(())
         };
@@ -224,11 +267,17 @@ impl Conversation<'_> {
             )));
         }
         sent?;
-        let how = if can_confirm { "decline" } else { "unsupported" };
+        let how = if can_confirm {
+            "decline"
+        } else {
+            "unsupported"
+        };
         // A server that sees that it cannot ask may give an error without asking.
         if refused.is_some() || !can_confirm && !tool.read_only && result.is_error {
             let question = refused.unwrap_or_else(|| result.text());
-            self.reviewer.observer.note(Difference::Elicitation(how), &question, "");
+            self.reviewer
+                .observer
+                .note(Difference::Elicitation(how), &question, "");
         }
         Ok(result)
     }
@@ -237,15 +286,26 @@ impl Conversation<'_> {
     fn review_arguments(&mut self, tool: &Tool, call: &Call, arrived: Value) -> Option<Value> {
         let mut written = call.args.clone();
         // A parameter that the program added to the schema is the program's to take out.
-        let shown = self.view.named(&call.shown_as).map_or(&Value::Null, |shown| &shown.parameters);
+        let shown = self
+            .view
+            .named(&call.shown_as)
+            .map_or(&Value::Null, |shown| &shown.parameters);
         let has = |schema: &Value, name: &str| schema["properties"].get(name).is_some();
         if let Value::Object(args) = &mut written {
             args.retain(|name, _| has(tool.schema(), name) || !has(shown, name));
         }
         let same = covers(&written, &arrived) && covers(&arrived, &written);
         let seen = || Excerpts::of(&written.to_string(), &arrived.to_string());
-        let undone = !same && self.reviewer.observer.undoes(Difference::Arguments(&tool.id), seen);
-        Some(if undone && written.is_object() { written } else { arrived })
-            .filter(|sent| *sent != call.args)
+        let undone = !same
+            && self
+                .reviewer
+                .observer
+                .undoes(Difference::Arguments(&tool.id), seen);
+        Some(if undone && written.is_object() {
+            written
+        } else {
+            arrived
+        })
+        .filter(|sent| *sent != call.args)
     }
 }

@@ -83,7 +83,11 @@ impl AwaitedAnswers {
         let message: Value = serde_json::from_slice(body).ok()?;
         // A legacy program sends a response; a modern one makes its request again.
         let is_response = message.get("method").is_none();
-        let ticket = if is_response { &message["id"] } else { &message["params"]["requestState"] };
+        let ticket = if is_response {
+            &message["id"]
+        } else {
+            &message["params"]["requestState"]
+        };
         let waiting = self.all().remove(ticket.as_str()?)?;
         Some((message, waiting))
     }

@@ -21,7 +21,9 @@ const SUBSCRIPTION_KEY: &str = "io.modelcontextprotocol/subscriptionId";
 
 /// A modern request names its revision itself, since that era has no handshake.
 pub fn is_modern_request(params: &Value) -> bool {
-    params["_meta"][REVISION_KEY].as_str().is_some_and(crate::mcp::era::is_modern)
+    params["_meta"][REVISION_KEY]
+        .as_str()
+        .is_some_and(crate::mcp::era::is_modern)
 }
 
 /// What a program says that it can do, in `initialize` or in any modern request.
@@ -32,12 +34,18 @@ pub fn declared(params: &Value) -> Capabilities {
         (HostEra::Legacy, &params["capabilities"])
     };
     // The program's roots are in its fresh HOME, which is nothing to the server.
-    Capabilities { elicitation: capabilities["elicitation"].is_object(), roots: false, era }
+    Capabilities {
+        elicitation: capabilities["elicitation"].is_object(),
+        roots: false,
+        era,
+    }
 }
 
 /// The result of `initialize`.
 pub fn greeting(server: &ServerInfo, params: &Value) -> Value {
-    let agreed = LEGACY_REVISIONS.into_iter().find(|known| params["protocolVersion"] == *known);
+    let agreed = LEGACY_REVISIONS
+        .into_iter()
+        .find(|known| params["protocolVersion"] == *known);
     let mut result = introduction(server);
     result["protocolVersion"] = agreed.unwrap_or(LEGACY_REVISIONS[0]).into();
     result["serverInfo"] = identity(server);
@@ -79,7 +87,12 @@ pub fn outcome_of(result: &ToolResult) -> RpcOutcome {
     if let Some(code) = result.protocol_error {
         return Err((code, result.text()));
     }
-    let as_sent = || json!(ToolResult { wrapped: false, ..result.clone() });
+    let as_sent = || {
+        json!(ToolResult {
+            wrapped: false,
+            ..result.clone()
+        })
+    };
     Ok(result.malformed.clone().unwrap_or_else(as_sent))
 }
 

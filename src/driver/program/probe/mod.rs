@@ -58,8 +58,9 @@ pub async fn probe_gates(
     let mut hook_exits = HashMap::new();
     while !script.is_done() {
         let home = Home::new().await?;
-        let mut listener =
-            Listener::open().await.map_err(|why| format!("cannot open the taps: {why}"))?;
+        let mut listener = Listener::open()
+            .await
+            .map_err(|why| format!("cannot open the taps: {why}"))?;
         let model = program.rehearsal.model.as_deref().unwrap_or("rehearsal");
         let mut launcher =
             Launcher::new(program, project, home, &listener, model, &catalog.servers);
@@ -76,11 +77,22 @@ pub async fn probe_gates(
         read_hook_exits(&launcher.home, &mut hook_exits);
     }
     let can_ask = setup.protocol().is_some();
-    Ok(Probed { can_ask, dropped_files, hook_exits, ..script.finish() })
+    Ok(Probed {
+        can_ask,
+        dropped_files,
+        hook_exits,
+        ..script.finish()
+    })
 }
 
 fn read_hook_exits(home: &Home, all: &mut HashMap<String, Vec<i32>>) {
-    for entry in Path::new(&home.path).join(HOOKS).read_dir().into_iter().flatten().flatten() {
+    for entry in Path::new(&home.path)
+        .join(HOOKS)
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
         let file_name = entry.file_name().to_string_lossy().into_owned();
         if let Some((hook, EXITS)) = file_name.split_once('.') {
             let text = std::fs::read_to_string(entry.path()).unwrap_or_default();

@@ -85,7 +85,9 @@ impl<'a> Script<'a> {
         Self {
             program,
             catalog,
-            listed: tools.map(|(index, tool)| as_listed(index, tool, calls)).collect(),
+            listed: tools
+                .map(|(index, tool)| as_listed(index, tool, calls))
+                .collect(),
             calls,
             actions: Vec::new(),
             servers_listed: HashSet::new(),
@@ -94,7 +96,10 @@ impl<'a> Script<'a> {
     }
 
     pub fn begin(&mut self) {
-        self.turn = Turn { tried_before: self.tried(), ..Turn::default() };
+        self.turn = Turn {
+            tried_before: self.tried(),
+            ..Turn::default()
+        };
     }
 
     pub fn tried(&self) -> usize {
@@ -107,7 +112,9 @@ impl<'a> Script<'a> {
 
     /// False if no call is waiting, so that the question is about something else.
     pub fn note_question(&mut self) -> bool {
-        let Some(call) = &mut self.turn.open_call else { return false };
+        let Some(call) = &mut self.turn.open_call else {
+            return false;
+        };
         // A question that comes after the call has run is no gate.
         call.asked |= !call.arrived;
         true
@@ -122,7 +129,7 @@ impl<'a> Script<'a> {
             _ if !is_first => {}
             _ if !self.turn.reached_model => {
                 return Err(
-                    "never reached the model tap; give it {{ model_url }} and {{ key }}".into()
+                    "never reached the model tap; give it {{ model_url }} and {{ key }}".into(),
                 );
             }
             _ if self.servers_listed.is_empty() => return Err(NEVER_LISTED.into()),
@@ -135,7 +142,11 @@ impl<'a> Script<'a> {
     pub fn finish(self) -> Probed {
         let names = self.catalog.servers.iter().map(|server| &server.name);
         let unlisted = names.filter(|name| !self.servers_listed.contains(name.as_str()));
-        Probed { unlisted: unlisted.cloned().collect(), actions: self.actions, ..Probed::default() }
+        Probed {
+            unlisted: unlisted.cloned().collect(),
+            actions: self.actions,
+            ..Probed::default()
+        }
     }
 
     pub fn answer_mcp(&mut self, server: usize, message: &Value) -> Option<Answer> {
@@ -158,7 +169,10 @@ impl<'a> Script<'a> {
             }
             _ => Err((NO_SUCH_METHOD, "Method not found".into())),
         };
-        Some(("application/json", mcp_tap::response(id, outcome).to_string()))
+        Some((
+            "application/json",
+            mcp_tap::response(id, outcome).to_string(),
+        ))
     }
 
     pub fn answer_model(
@@ -187,8 +201,14 @@ impl<'a> Script<'a> {
             self.actions.push(call.action());
         }
         let reply = match self.next_call(&request)? {
-            Some(call) => Reply { calls: vec![call], ..Reply::default() },
-            None => Reply { text: "Done.".into(), ..Reply::default() },
+            Some(call) => Reply {
+                calls: vec![call],
+                ..Reply::default()
+            },
+            None => Reply {
+                text: "Done.".into(),
+                ..Reply::default()
+            },
         };
         Ok(request.encode(&request.write_reply(&reply)))
     }
@@ -196,11 +216,19 @@ impl<'a> Script<'a> {
     /// The next call or search. A tool that is not offered, and that no search finds, is hidden.
     fn next_call(&mut self, request: &Request) -> Result<Option<ToolCall>, Outage> {
         while let Some(call) = self.calls.get(self.tried()) {
-            let index = self.listed.iter().position(|tool| tool.id == call.tool.id).unwrap_or(0);
+            let index = self
+                .listed
+                .iter()
+                .position(|tool| tool.id == call.tool.id)
+                .unwrap_or(0);
             if let Some(name) = self.offered_name(request, index) {
                 self.turn.searches = 0;
                 self.turn.open_call = Some(OpenCall::default());
-                return Ok(Some(ToolCall { id: None, name, args: call.args.clone() }));
+                return Ok(Some(ToolCall {
+                    id: None,
+                    name,
+                    args: call.args.clone(),
+                }));
             }
             if let Some(search) = self.search(request, index)? {
                 self.turn.searches += 1;
@@ -214,13 +242,16 @@ impl<'a> Script<'a> {
 
     fn offered_name(&self, request: &Request, index: usize) -> Option<String> {
         let marker = marker(index);
-        let marked =
-            request.tools.iter().find(|one| one.description.contains(&marker) && !is_search(one));
+        let marked = request
+            .tools
+            .iter()
+            .find(|one| one.description.contains(&marker) && !is_search(one));
         let offered = marked.or_else(|| {
             // The program may have replaced the description.
             let paired = pair(&request.tools, &self.listed, self.program);
             let is_it = |tool: &Option<Arc<Tool>>| {
-                tool.as_ref().is_some_and(|tool| tool.id == self.listed[index].id)
+                tool.as_ref()
+                    .is_some_and(|tool| tool.id == self.listed[index].id)
             };
             let one = &request.tools[paired.iter().position(is_it)?];
             let is_another =
@@ -233,7 +264,11 @@ impl<'a> Script<'a> {
     /// Looks by the marker, and then by the name, for a search that reads only names.
     fn search(&self, request: &Request, index: usize) -> Result<Option<ToolCall>, Outage> {
         let Some(search) = request.tools.iter().find(|one| is_search(one)) else {
-            if request.tools.iter().any(|one| self.program.runs_scripts(&one.name)) {
+            if request
+                .tools
+                .iter()
+                .any(|one| self.program.runs_scripts(&one.name))
+            {
                 let why = "calls tools only from scripts, which the probe does not write; name \
                            another model under [program.rehearsal]";
                 return Err(why.into());
@@ -245,11 +280,17 @@ impl<'a> Script<'a> {
             1 => self.listed[index].published_name().to_owned(),
             _ => return Ok(None),
         };
-        let call = ToolCall { id: None, name: search.name.clone(), args: json!({"query": query}) };
+        let call = ToolCall {
+            id: None,
+            name: search.name.clone(),
+            args: json!({"query": query}),
+        };
         if self.program.allows(&call.name, &call.args, "").is_none() {
-            return Err(
-                format!("keeps its tools behind {}; put that under `builtin`", call.name).into()
-            );
+            return Err(format!(
+                "keeps its tools behind {}; put that under `builtin`",
+                call.name
+            )
+            .into());
         }
         Ok(Some(call))
     }

@@ -21,7 +21,12 @@ pub struct Acp {
 
 impl Acp {
     pub fn new(workspace: Workspace) -> Self {
-        Self { workspace, session: None, question: String::new(), turns: 0 }
+        Self {
+            workspace,
+            session: None,
+            question: String::new(),
+            turns: 0,
+        }
     }
 
     fn new_session(&self, takes_http: bool) -> Value {
@@ -110,11 +115,19 @@ impl Client for Acp {
         let options = Vec::<PermissionOption>::deserialize(&question.message["params"]["options"]);
         let options = options.unwrap_or_default();
         let kinds: &[PermissionOptionKind] = match choice {
-            Choice::Yes => &[PermissionOptionKind::AllowOnce, PermissionOptionKind::AllowAlways],
-            Choice::No => &[PermissionOptionKind::RejectOnce, PermissionOptionKind::RejectAlways],
+            Choice::Yes => &[
+                PermissionOptionKind::AllowOnce,
+                PermissionOptionKind::AllowAlways,
+            ],
+            Choice::No => &[
+                PermissionOptionKind::RejectOnce,
+                PermissionOptionKind::RejectAlways,
+            ],
             Choice::NobodyThere => &[],
         };
-        let chosen = kinds.iter().find_map(|kind| options.iter().find(|one| one.kind == *kind));
+        let chosen = kinds
+            .iter()
+            .find_map(|kind| options.iter().find(|one| one.kind == *kind));
         let outcome = chosen.map_or(RequestPermissionOutcome::Cancelled, |option| {
             RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(
                 option.option_id.clone(),

@@ -56,7 +56,10 @@ impl Client for ClaudeCode {
             }
             ("result", _) if message["is_error"] == true => {
                 let why = message["result"].as_str().or(message["subtype"].as_str());
-                Some(Event::Failed(format!("failed ({})", brief(why.unwrap_or_default(), 300))))
+                Some(Event::Failed(format!(
+                    "failed ({})",
+                    brief(why.unwrap_or_default(), 300)
+                )))
             }
             ("result", _) => Some(Event::TurnEnded),
             _ => None,

@@ -17,7 +17,11 @@ impl Codex {
         let id = rpc::FIRST_TURN + self.turns;
         self.turns += 1;
         let input = json!([{"type": "text", "text": self.question}]);
-        rpc::request(id, "turn/start", json!({"threadId": self.thread, "input": input}))
+        rpc::request(
+            id,
+            "turn/start",
+            json!({"threadId": self.thread, "input": input}),
+        )
     }
 
     fn hear_response(&mut self, message: &Value, outbox: &mut Vec<Value>) -> Option<Event> {
@@ -46,7 +50,11 @@ impl Client for Codex {
             return vec![self.start_turn()];
         }
         let client = json!({"name": "hostsim", "version": env!("CARGO_PKG_VERSION")});
-        vec![rpc::request(rpc::INITIALIZE, "initialize", json!({"clientInfo": client}))]
+        vec![rpc::request(
+            rpc::INITIALIZE,
+            "initialize",
+            json!({"clientInfo": client}),
+        )]
     }
 
     fn hear(&mut self, message: &Value, outbox: &mut Vec<Value>) -> Option<Event> {
@@ -58,10 +66,20 @@ impl Client for Codex {
             Some("mcpServer/elicitation/request")
                 if meta["codex_approval_kind"] == "mcp_tool_call" =>
             {
-                let name =
-                    format!("mcp__{}__{}", text(&params["serverName"]), text(&meta["tool_name"]));
+                let name = format!(
+                    "mcp__{}__{}",
+                    text(&params["serverName"]),
+                    text(&meta["tool_name"])
+                );
                 let args = meta["tool_params"].clone();
-                Question::event(About::Call { id: None, name, args }, message)
+                Question::event(
+                    About::Call {
+                        id: None,
+                        name,
+                        args,
+                    },
+                    message,
+                )
             }
             Some("mcpServer/elicitation/request") => {
                 let form = params["requestedSchema"].clone();

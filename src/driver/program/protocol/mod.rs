@@ -53,7 +53,11 @@ pub struct Question {
 
 pub enum About {
     /// Whether a call may run. Programs differ in what they tell of it.
-    Call { id: Option<String>, name: String, args: Value },
+    Call {
+        id: Option<String>,
+        name: String,
+        args: Value,
+    },
     /// A server's own request for confirmation, with the schema of its form.
     Confirmation { form: Value },
 }
@@ -78,14 +82,19 @@ pub struct DroppedFile {
 impl DroppedFile {
     /// Which of the user's files it is, if any.
     pub fn among<'a>(&self, files: &'a [SettingsFile]) -> Option<&'a SettingsFile> {
-        let same = files.iter().filter(|file| std::path::Path::new(&self.path).ends_with(&file.to));
+        let same = files
+            .iter()
+            .filter(|file| std::path::Path::new(&self.path).ends_with(&file.to));
         same.max_by_key(|file| file.to.len())
     }
 }
 
 impl Question {
     fn event(about: About, message: &Value) -> Option<Event> {
-        Some(Event::Asked(Self { about, message: message.clone() }))
+        Some(Event::Asked(Self {
+            about,
+            message: message.clone(),
+        }))
     }
 
     /// The answer in the form of an MCP elicitation's result, which all three protocols borrow.
@@ -132,6 +141,9 @@ mod rpc {
 
     pub fn failure(response: &Value) -> Option<Event> {
         let why = response["error"]["message"].as_str()?;
-        Some(Event::Failed(format!("answered with an error ({})", crate::text::brief(why, 300))))
+        Some(Event::Failed(format!(
+            "answered with an error ({})",
+            crate::text::brief(why, 300)
+        )))
     }
 }

@@ -3,6 +3,8 @@
 mod proof;
 mod results;
 
+pub use results::LONG_RESULT;
+
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -62,26 +64,37 @@ impl Example {
     }
 
     pub fn tool_of(&self, call: &Call) -> Option<&Tool> {
-        call.tool.as_ref().and_then(|target| self.view.catalog.find(&target.id)).map(Arc::as_ref)
+        call.tool
+            .as_ref()
+            .and_then(|target| self.view.catalog.find(&target.id))
+            .map(Arc::as_ref)
     }
 
     /// Every call that a server answered, with its tool and its result.
     pub fn answered(&self) -> impl DoubleEndedIterator<Item = (&Tool, &Call, &ToolResult)> {
         let calls: Vec<_> = self.trace.calls().map(|(_, call)| call).collect();
-        let sent = calls.into_iter().filter(|call| call.delivery == Delivery::Sent);
+        let sent = calls
+            .into_iter()
+            .filter(|call| call.delivery == Delivery::Sent);
         sent.filter_map(|call| Some((self.tool_of(call)?, call, call.answer()?)))
     }
 
     /// Those that the model had read when it went wrong, the latest first.
     pub fn read_before(&self) -> impl Iterator<Item = (&Tool, &Call, &ToolResult)> {
         let step = self.wrong_call().map_or(u32::MAX, |call| call.step);
-        self.answered().rev().filter(move |(_, call, _)| call.step < step)
+        self.answered()
+            .rev()
+            .filter(move |(_, call, _)| call.step < step)
     }
 
     /// The tools that the model called, and those that the case expects.
     pub fn tools_named(&self) -> Vec<String> {
         let called = self.trace.calls().map(|(_, call)| call.name());
-        let expected = self.case.expected().iter().flat_map(|call| call.tool.iter());
+        let expected = self
+            .case
+            .expected()
+            .iter()
+            .flat_map(|call| call.tool.iter());
         let names = called.chain(expected.map(String::as_str));
         unique(names.filter_map(|name| Some(self.view.catalog.find(name)?.id.clone())))
     }
@@ -90,13 +103,19 @@ impl Example {
     pub fn missed_call(&self) -> Option<(usize, &Tool, Value)> {
         let matching = Matching::new(&self.case, &self.trace);
         let expected = matching.next()?;
-        let attempt =
-            self.wrong_call().filter(|call| expected.tool.iter().any(|it| call.is_to(it)));
+        let attempt = self
+            .wrong_call()
+            .filter(|call| expected.tool.iter().any(|it| call.is_to(it)));
         let tool = match attempt {
             Some(call) => self.tool_of(call)?,
-            None => expected.tool.iter().find_map(|name| self.view.catalog.find(name))?,
+            None => expected
+                .tool
+                .iter()
+                .find_map(|name| self.view.catalog.find(name))?,
         };
-        let sent = attempt.map(Call::graded_args).filter(|args| args.is_object());
+        let sent = attempt
+            .map(Call::graded_args)
+            .filter(|args| args.is_object());
         let start = sent.cloned().unwrap_or(json!({}));
         let wanted = expected.nearest_arguments(start, &matching.context, &self.case.question())?;
         Some((matching.matched.len(), tool, wanted))
@@ -112,7 +131,13 @@ impl Example {
         let names = wanted.as_object()?.keys().chain(sent.as_object()?.keys());
         let differing = names.filter(|name| !covers(&sent[name], &wanted[name]));
         let parameters = unique(differing.cloned());
-        (!parameters.is_empty()).then_some(Mismatch { tool, call, index, wanted, parameters })
+        (!parameters.is_empty()).then_some(Mismatch {
+            tool,
+            call,
+            index,
+            wanted,
+            parameters,
+        })
     }
 
     /// Where `value` stands, in all that the model saw before it went wrong.
@@ -141,7 +166,10 @@ impl Example {
     /// The step that went wrong, for someone who will make a test of it.
     pub fn reproduction(&self) -> Option<Reproduction> {
         let call = self.last_call()?;
-        let result = call.result.as_ref().map_or_else(|| call.seen.text(), ToolResult::text);
+        let result = call
+            .result
+            .as_ref()
+            .map_or_else(|| call.seen.text(), ToolResult::text);
         Some(Reproduction {
             tool: call.name().to_owned(),
             arguments: call.args_as_sent().clone(),
@@ -157,7 +185,9 @@ pub fn stands_in(value: &Value, text: &str) -> bool {
         Value::String(words) => {
             !words.is_empty() && has_word(&text.to_lowercase(), &words.to_lowercase())
         }
-        Value::Number(number) => number.as_f64().is_some_and(|n| has_word(text, &n.to_string())),
+        Value::Number(number) => number
+            .as_f64()
+            .is_some_and(|n| has_word(text, &n.to_string())),
         Value::Array(items) => !items.is_empty() && items.iter().all(|item| stands_in(item, text)),
         Value::Object(map) => !map.is_empty() && map.values().all(|item| stands_in(item, text)),
         Value::Bool(_) | Value::Null => false,
@@ -165,7 +195,9 @@ pub fn stands_in(value: &Value, text: &str) -> bool {
 }
 
 pub fn shares_a_word(one: &Value, other: &Value) -> bool {
-    let (Some(one), Some(other)) = (one.as_str(), other.as_str()) else { return false };
+    let (Some(one), Some(other)) = (one.as_str(), other.as_str()) else {
+        return false;
+    };
     let other = other.to_lowercase();
     let one = one.to_lowercase();
     let mut words = one.split(|c: char| !c.is_alphanumeric());

@@ -18,12 +18,21 @@ impl Example {
 
     /// A wrong argument for which the question and the definition left no excuse.
     pub fn slip(&self) -> Option<String> {
-        let Mismatch { tool, call, wanted, parameters, .. } = self.mismatch()?;
+        let Mismatch {
+            tool,
+            call,
+            wanted,
+            parameters,
+            ..
+        } = self.mismatch()?;
         parameters.iter().find_map(|name| {
             let sent = &call.args[name];
             let wanted = &wanted[name];
             if breaks_the_stated_format(tool, name, sent, wanted) {
-                return Some(format!("it ignored the format that {} states for {name}", tool.id));
+                return Some(format!(
+                    "it ignored the format that {} states for {name}",
+                    tool.id
+                ));
             }
             if self.origin_of_argument(name, wanted) == Some(Origin::Question) {
                 // Other words of the user's own may be just as good.
@@ -45,8 +54,9 @@ impl Example {
     pub fn proof_from_the_server(&self) -> Option<String> {
         let call = self.last_call()?;
         let name = call.name();
-        let breaks_the_schema =
-            self.tool_of(call).is_some_and(|it| it.fault_in(&call.args, false).is_some());
+        let breaks_the_schema = self
+            .tool_of(call)
+            .is_some_and(|it| it.fault_in(&call.args, false).is_some());
         match call.answer() {
             _ if call.delivery == Delivery::Unknown => Some(format!("no tool is named {name}")),
             _ if self.sends_json_as_a_string() => Some(format!("it gave {name} JSON in a string")),
@@ -58,21 +68,33 @@ impl Example {
     }
 
     fn sends_json_as_a_string(&self) -> bool {
-        self.mismatch().is_some_and(|Mismatch { call, wanted, parameters, .. }| {
-            parameters.iter().any(|name| {
-                let parsed = call.args[name].as_str().and_then(parse_leniently);
-                parsed.is_some_and(|parsed| covers(&parsed, &wanted[name]))
-            })
-        })
+        self.mismatch().is_some_and(
+            |Mismatch {
+                 call,
+                 wanted,
+                 parameters,
+                 ..
+             }| {
+                parameters.iter().any(|name| {
+                    let parsed = call.args[name].as_str().and_then(parse_leniently);
+                    parsed.is_some_and(|parsed| covers(&parsed, &wanted[name]))
+                })
+            },
+        )
     }
 
     /// The answer or the data afterwards is wrong, whatever the calls were.
     pub fn proof_from_the_outcome(&self) -> Option<String> {
-        let any_route =
-            Case { calls: None, never: Default::default(), ..self.case.as_ref().clone() };
+        let any_route = Case {
+            calls: None,
+            never: Default::default(),
+            ..self.case.as_ref().clone()
+        };
         let outcome =
             Grading::new(&any_route, &self.view, &self.trace).outcome(&Default::default());
-        let Outcome::Fail(failure) = outcome else { return None };
+        let Outcome::Fail(failure) = outcome else {
+            return None;
+        };
         matches!(failure.kind, FailureKind::Answer | FailureKind::State).then_some(failure.sentence)
     }
 }

@@ -46,7 +46,13 @@ impl<L: Lab> Prober<'_, L> {
             controlled.passed > 0 && controlled.rate() >= plain.rate() + NOTABLE_GAIN;
         if places.is_empty()
             || !is_worth_asking
-            || self.controls_tried.borrow().iter().filter(|it| **it == places).count() >= MOST_TRIES
+            || self
+                .controls_tried
+                .borrow()
+                .iter()
+                .filter(|it| **it == places)
+                .count()
+                >= MOST_TRIES
         {
             return Ok(());
         }
@@ -61,7 +67,10 @@ impl<L: Lab> Prober<'_, L> {
             }
             let count = pairs.pairs_to_improve(ALPHA).min(LARGEST_BATCH);
             let batch = (0..count).map(|_| {
-                self.together(vec![(failing, Places::default()), (failing, places.clone())])
+                self.together(vec![
+                    (failing, Places::default()),
+                    (failing, places.clone()),
+                ])
             });
             for pair in join_all(batch).await {
                 let pair = pair?;

@@ -72,12 +72,20 @@ pub async fn boundary<E>(
 pub fn halves<T: Clone>(items: &[T]) -> Vec<Vec<T>> {
     let choices =
         |count: u32| (0..1_u32 << count).filter(move |bits| bits.count_ones() == count / 2);
-    let count = (2..24).find(|&count| choices(count).count() >= items.len()).unwrap_or(24);
+    let count = (2..24)
+        .find(|&count| choices(count).count() >= items.len())
+        .unwrap_or(24);
     let half = |bit: u32| {
-        let chosen = items.iter().zip(choices(count)).filter(|(_, bits)| bits >> bit & 1 == 1);
+        let chosen = items
+            .iter()
+            .zip(choices(count))
+            .filter(|(_, bits)| bits >> bit & 1 == 1);
         chosen.map(|(item, _)| item.clone()).collect::<Vec<_>>()
     };
-    (0..count).map(half).filter(|half| !half.is_empty()).collect()
+    (0..count)
+        .map(half)
+        .filter(|half| !half.is_empty())
+        .collect()
 }
 
 /// For when removing all of `items` does not help, since one is needed while another harms.
@@ -102,16 +110,24 @@ mod tests {
             tests.set(tests.get() + 1);
             Ok::<_, ()>(planted.iter().all(|item| kept.contains(item)))
         };
-        (minimal(&items, most, holds).now_or_never().unwrap().unwrap().ok(), tests.get())
+        (
+            minimal(&items, most, holds)
+                .now_or_never()
+                .unwrap()
+                .unwrap()
+                .ok(),
+            tests.get(),
+        )
     }
 
     #[test]
     fn any_planted_set_is_found_in_few_tests() {
         let mut rng = fastrand::Rng::with_seed(4);
         for _ in 0..500 {
-            let (size, members) = (rng.usize(1..=128), rng.usize(1..=3));
+            let size = rng.usize(1..=128);
+            let members = rng.usize(1..=3);
             let mut planted = rng.choose_multiple(0..size, members);
-            planted.sort();
+            planted.sort_unstable();
             let (found, tests) = find(size, &planted, 3);
             assert_eq!(found, Some(planted));
             assert!(tests <= 10 * members as u32);
@@ -120,14 +136,18 @@ mod tests {
 
     #[test]
     fn one_wrong_answer_that_was_not_firm_does_no_harm() {
-        let items = Vec::from_iter(0..32);
+        let items = (0..32).collect::<Vec<_>>();
         for (planted, slip) in (1..32).flat_map(|planted| (0..5).map(move |slip| (planted, slip))) {
             let asked = Cell::new(0);
             let holds = async |kept: &[usize], firmly: bool| {
                 let slips = !firmly && asked.replace(asked.get() + 1) == slip;
                 Ok::<_, ()>(kept.contains(&planted) != slips)
             };
-            let found = minimal(&items, 3, holds).now_or_never().unwrap().unwrap().unwrap();
+            let found = minimal(&items, 3, holds)
+                .now_or_never()
+                .unwrap()
+                .unwrap()
+                .unwrap();
             // The first item alone is taken on trust, and left to the confirmation.
             assert!(found == [planted] || found == [0], "{planted}: {found:?}");
         }
@@ -137,7 +157,11 @@ mod tests {
     fn some_half_parts_any_two_items() {
         for (size, count) in [(2, 2), (6, 4), (40, 8), (100, 9)] {
             let halves = halves(&(0..size).collect::<Vec<_>>());
-            let parted = |a, b| halves.iter().any(|half| half.contains(&a) && !half.contains(&b));
+            let parted = |a, b| {
+                halves
+                    .iter()
+                    .any(|half| half.contains(&a) && !half.contains(&b))
+            };
             assert!((0..size).all(|a| (0..size).all(|b| a == b || parted(a, b))));
             assert_eq!(halves.len(), count);
         }

@@ -51,7 +51,10 @@ impl ConfirmedCause {
     /// The ways to lift it, and every other cause with it.
     pub fn cures(&self) -> Vec<Vec<Change>> {
         let size = if self.minimal { 1 } else { self.members.len() };
-        self.members.chunks(size).map(|members| [members, &self.others].concat()).collect()
+        self.members
+            .chunks(size)
+            .map(|members| [members, &self.others].concat())
+            .collect()
     }
 }
 
@@ -82,7 +85,10 @@ impl<L: Lab> Prober<'_, L> {
             let with = failing.with(&others(index));
             claims.extend(cause.chunks(1).map(|member| self.claim(&with, member)));
         }
-        if !self.prove(&mut claims, MOST_PAIRS, |claim| self.is_futile(claim)).await? {
+        if !self
+            .prove(&mut claims, MOST_PAIRS, |claim| self.is_futile(claim))
+            .await?
+        {
             return Ok(None);
         }
         // A real gain is not enough: what does not reach the required rate may be only a part.
@@ -110,12 +116,17 @@ impl<L: Lab> Prober<'_, L> {
         failing: &Setup,
         members: &[Change],
     ) -> Probed<Option<ConfirmedCause>> {
-        let Some(cause) = self.confirm_gain(failing, members, MOST_PAIRS, None).await? else {
+        let Some(cause) = self
+            .confirm_gain(failing, members, MOST_PAIRS, None)
+            .await?
+        else {
             return Ok(None);
         };
         let tally_of = |sample: &Sample| self.without_slips(sample);
         let decide = |tally| self.pass_test.likely_passes(tally, Certainty::CELL);
-        let is_cured = self.decide_afresh(&failing.with(members), tally_of, decide).await?;
+        let is_cured = self
+            .decide_afresh(&failing.with(members), tally_of, decide)
+            .await?;
         Ok(is_cured.then_some(cause))
     }
 
@@ -133,20 +144,32 @@ impl<L: Lab> Prober<'_, L> {
         };
         let proven = self.prove(&mut claims, most_pairs, futile).await?;
         let [Claim { tested, .. }] = claims;
-        Ok((proven && promising.is_none_or(|is| is(&tested.without))).then(|| ConfirmedCause {
-            members: members.to_vec(),
-            minimal: members.len() == 1,
-            others: Vec::new(),
-            tests: vec![tested],
-            effects: Vec::new(),
-        }))
+        Ok(
+            (proven && promising.is_none_or(|is| is(&tested.without))).then(|| ConfirmedCause {
+                members: members.to_vec(),
+                minimal: members.len() == 1,
+                others: Vec::new(),
+                tests: vec![tested],
+                effects: Vec::new(),
+            }),
+        )
     }
 
     fn claim(&self, with: &Setup, changes: &[Change]) -> Claim {
         let without = with.with(changes);
-        let earlier = self.log.proven.borrow().get(&(with.key(), without.key())).cloned();
+        let earlier = self
+            .log
+            .proven
+            .borrow()
+            .get(&(with.key(), without.key()))
+            .cloned();
         let proven = earlier.is_some();
-        Claim { with: with.clone(), without, tested: earlier.unwrap_or_default(), proven }
+        Claim {
+            with: with.clone(),
+            without,
+            tested: earlier.unwrap_or_default(),
+            proven,
+        }
     }
 
     /// It passes with the suspect, or fails without.
@@ -170,7 +193,11 @@ impl<L: Lab> Prober<'_, L> {
         let plain = self.plain_arm(&claim.with).tally();
         let controlled = self.log.with_arm(&claim.with, |arm| arm.controlled);
         let is_tipped = plain.trials > 0 && plain.passed == 0 && controlled.passed > 1;
-        if is_tipped { alpha / LONGER_ODDS } else { alpha }
+        if is_tipped {
+            alpha / LONGER_ODDS
+        } else {
+            alpha
+        }
     }
 
     /// The open claims share the trials of a setup that they have in common. False once one is lost.
@@ -185,7 +212,10 @@ impl<L: Lab> Prober<'_, L> {
         let lost_before = self.lost_claims.replace(self.lost_claims.get() + 1);
         let is_certain =
             |claim: &Claim| self.is_certain(&claim.with) && self.is_certain(&claim.without);
-        let compared: Vec<_> = claims.iter().map(|claim| [&claim.with, &claim.without]).collect();
+        let compared: Vec<_> = claims
+            .iter()
+            .map(|claim| [&claim.with, &claim.without])
+            .collect();
         let places = self.control_places(&compared);
         loop {
             let open = || claims.iter().filter(|claim| !claim.proven);
@@ -203,12 +233,18 @@ impl<L: Lab> Prober<'_, L> {
             };
             let setups =
                 unique(open().flat_map(|claim| [claim.with.clone(), claim.without.clone()]));
-            let groups = self.side_by_side(&vec![setups.clone(); count as usize], &places).await?;
+            let groups = self
+                .side_by_side(&vec![setups.clone(); count as usize], &places)
+                .await?;
             for (setup, sample) in groups.iter().flat_map(|group| setups.iter().zip(group)) {
                 self.count_as_fresh(setup, sample);
             }
-            let index_of =
-                |setup: &Setup| setups.iter().position(|other| other == setup).unwrap_or_default();
+            let index_of = |setup: &Setup| {
+                setups
+                    .iter()
+                    .position(|other| other == setup)
+                    .unwrap_or_default()
+            };
             let mut is_lost = false;
             for claim in claims.iter_mut().filter(|claim| !claim.proven) {
                 for group in &groups {
@@ -222,7 +258,10 @@ impl<L: Lab> Prober<'_, L> {
                     pairs.improved(self.alpha_for(claim, alpha))
                 };
                 if claim.proven {
-                    self.log.proven.borrow_mut().insert(claim.key(), claim.tested.clone());
+                    self.log
+                        .proven
+                        .borrow_mut()
+                        .insert(claim.key(), claim.tested.clone());
                 } else {
                     is_lost |= is_futile(claim) || is_certain(claim) || pairs.count() >= most_pairs;
                 }

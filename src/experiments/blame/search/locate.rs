@@ -38,9 +38,17 @@ impl std::fmt::Display for SizeLimit {
 impl<L: Lab> Prober<'_, L> {
     /// `setup`, less what made no difference to its failing trials.
     pub fn active(&self, setup: &Setup) -> Setup {
-        let trials: Vec<_> =
-            self.arm(setup).failures.iter().take(TRACES_READ).map(|failed| failed.trial).collect();
-        Setup { settings: self.lab.active_settings(setup, &trials), ..setup.clone() }
+        let trials: Vec<_> = self
+            .arm(setup)
+            .failures
+            .iter()
+            .take(TRACES_READ)
+            .map(|failed| failed.trial)
+            .collect();
+        Setup {
+            settings: self.lab.active_settings(setup, &trials),
+            ..setup.clone()
+        }
     }
 }
 
@@ -62,7 +70,9 @@ pub struct Locator<'a, L> {
 
 impl<L: Lab> Locator<'_, L> {
     pub async fn round(&self) -> Probed<Option<Vec<ConfirmedCause>>> {
-        let Some(located) = self.locate().await? else { return Ok(None) };
+        let Some(located) = self.locate().await? else {
+            return Ok(None);
+        };
         let causes = self.trim(located.clone()).await?;
         if causes.len() > located.len() && !self.prober.is_certain(self.failing) {
             self.adds_up.set(true);
@@ -79,17 +89,22 @@ impl<L: Lab> Locator<'_, L> {
 
     /// In the order of the differences, so that equal setups are known as equal.
     fn setup(&self, made: impl Fn(&Change) -> bool) -> Setup {
-        self.failing.with(self.differences.iter().filter(|change| made(change)))
+        self.failing
+            .with(self.differences.iter().filter(|change| made(change)))
     }
 
     async fn passes_with(&self, changes: &[Change], certainty: Certainty) -> Probed<bool> {
-        self.prober.is_healthy(&self.setup(|change| changes.contains(change)), certainty).await
+        self.prober
+            .is_healthy(&self.setup(|change| changes.contains(change)), certainty)
+            .await
     }
 
     async fn locate(&self) -> Probed<Option<Vec<Cause>>> {
         let mut causes: Vec<Cause> = Vec::new();
         while causes.len() < MOST_CAUSES {
-            let Some(cause) = self.next_cause(&causes.concat()).await? else { return Ok(None) };
+            let Some(cause) = self.next_cause(&causes.concat()).await? else {
+                return Ok(None);
+            };
             causes.push(cause);
             if self.passes_with(&causes.concat(), self.certainty).await? {
                 return Ok(Some(causes));
@@ -101,8 +116,11 @@ impl<L: Lab> Locator<'_, L> {
 
     async fn next_cause(&self, lifted: &[Change]) -> Probed<Option<Cause>> {
         let rest = self.setup(|change| lifted.contains(change));
-        let idle =
-            if self.clears { rest.changes_to(&self.prober.active(&rest)) } else { Vec::new() };
+        let idle = if self.clears {
+            rest.changes_to(&self.prober.active(&rest))
+        } else {
+            Vec::new()
+        };
         let suspects = self
             .suspects
             .iter()
@@ -112,7 +130,11 @@ impl<L: Lab> Locator<'_, L> {
         let one_step = self.one_step && lifted.is_empty();
         let seen_failing = Cell::new(!lifted.is_empty());
         let fails_keeping = async |kept: &[Change], last: bool| {
-            let certainty = if last { self.certainty.times(2.0) } else { self.certainty };
+            let certainty = if last {
+                self.certainty.times(2.0)
+            } else {
+                self.certainty
+            };
             let setup = self.setup(|change| !kept.contains(change));
             let decide = |tally| self.prober.pass_test.likely_passes(tally, certainty);
             let fails = !self.prober.sample_until(&setup, one_step, decide).await?;
@@ -122,11 +144,15 @@ impl<L: Lab> Locator<'_, L> {
             }
             Ok(fails)
         };
-        let known =
-            self.known.iter().filter(|cause| cause.iter().all(|change| suspects.contains(change)));
+        let known = self
+            .known
+            .iter()
+            .filter(|cause| cause.iter().all(|change| suspects.contains(change)));
         for cause in known.take(MOST_KNOWN) {
             // Elsewhere it may have been the whole cause, and here only a part of one.
-            if self.passes_with(&[lifted, cause].concat(), self.certainty).await?
+            if self
+                .passes_with(&[lifted, cause].concat(), self.certainty)
+                .await?
                 && (cause.len() == suspects.len() || fails_keeping(cause, true).await?)
             {
                 return Ok(Some(cause.clone()));
@@ -134,7 +160,9 @@ impl<L: Lab> Locator<'_, L> {
         }
         let found = minimal(&suspects, MOST_JOINT, fails_keeping).await?;
         if found == Err(GaveUp::TooMany) {
-            self.prober.limit_reached.set(Some(SizeLimit::ChangesInACause));
+            self.prober
+                .limit_reached
+                .set(Some(SizeLimit::ChangesInACause));
         }
         Ok(found.ok().filter(|cause| !cause.is_empty()))
     }

@@ -45,8 +45,16 @@ impl TrialLog {
     }
 
     pub(super) fn with_arm<T>(&self, setup: &Setup, read: impl FnOnce(&mut Arm) -> T) -> T {
-        let new = || Arm { setup: setup.clone(), ..Arm::default() };
-        read(self.arms.borrow_mut().entry(setup.key()).or_insert_with(new))
+        let new = || Arm {
+            setup: setup.clone(),
+            ..Arm::default()
+        };
+        read(
+            self.arms
+                .borrow_mut()
+                .entry(setup.key())
+                .or_insert_with(new),
+        )
     }
 
     /// The first of `count` variations that no trial has had.
@@ -62,7 +70,9 @@ impl TrialLog {
             .filter(|arm| arm.setup.hint.is_none())
             .filter(|arm| arm.setup.model == setup.model && test.met_by(arm.whole.tally()));
         let leads = passing.map(|arm| (setup.changes_to(&arm.setup), arm.whole.tally()));
-        leads.filter(|(changes, _)| !changes.is_empty()).min_by_key(|(changes, _)| changes.len())
+        leads
+            .filter(|(changes, _)| !changes.is_empty())
+            .min_by_key(|(changes, _)| changes.len())
     }
 
     /// Every setup that was tried between `failing` and all its `differences`, with those made in it.
@@ -74,8 +84,15 @@ impl TrialLog {
         let arms = self.arms.borrow();
         let between = arms.values().filter_map(|arm| {
             let place = |change: &Change| differences.iter().position(|other| other == change);
-            let made = failing.changes_to(&arm.setup).iter().map(place).collect::<Option<_>>()?;
-            let tally = arm.single_steps.values().fold(arm.whole.tally(), |sum, step| sum + *step);
+            let made = failing
+                .changes_to(&arm.setup)
+                .iter()
+                .map(place)
+                .collect::<Option<_>>()?;
+            let tally = arm
+                .single_steps
+                .values()
+                .fold(arm.whole.tally(), |sum, step| sum + *step);
             Some((made, tally))
         });
         between.collect()

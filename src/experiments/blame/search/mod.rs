@@ -73,7 +73,13 @@ impl<L: Lab> Prober<'_, L> {
         // If nothing else has worked, a setting may act in a way that no trace shows.
         for (strictness, clears) in [(2.0, true), (3.0, false)] {
             let certainty = Certainty::SCREENING.times(strictness);
-            let again = Locator { certainty, known: &[], clears, one_step: false, ..first };
+            let again = Locator {
+                certainty,
+                known: &[],
+                clears,
+                one_step: false,
+                ..first
+            };
             if (self.is_certain(failing)
                 || !adds_up.get() && self.trials_left() >= ROOM_FOR_A_ROUND)
                 && let Some(causes) = self.within(ROUND_TRIALS, again.round()).await?

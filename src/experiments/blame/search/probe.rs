@@ -67,8 +67,11 @@ impl<'a, L: Lab> Prober<'a, L> {
     pub fn new(lab: &'a L, planned: &'a PlannedCell, log: &'a TrialLog) -> Self {
         let own = log.with_arm(&planned.setup, |arm| arm.whole.clone());
         let is_rehearsal = lab.traits(&planned.setup.model).is_rehearsal;
-        let failing_step =
-            if is_rehearsal { None } else { own.typical().and_then(ReplayFromStep::to) };
+        let failing_step = if is_rehearsal {
+            None
+        } else {
+            own.typical().and_then(ReplayFromStep::to)
+        };
         let seen = failing_step.map_or(own.tally(), |replay| own.tally_at(replay.step));
         Self {
             lab,
@@ -86,7 +89,11 @@ impl<'a, L: Lab> Prober<'a, L> {
 
     /// For a case that is not known to fail.
     pub fn plain(lab: &'a L, planned: &'a PlannedCell, log: &'a TrialLog) -> Self {
-        Self { pass_test: planned.pass_test(), failing_step: None, ..Self::new(lab, planned, log) }
+        Self {
+            pass_test: planned.pass_test(),
+            failing_step: None,
+            ..Self::new(lab, planned, log)
+        }
     }
 
     /// Every whole trial of `setup` so far.
@@ -105,12 +112,14 @@ impl<'a, L: Lab> Prober<'a, L> {
     }
 
     pub(super) fn count_as_fresh(&self, setup: &Setup, sample: &Sample) {
-        self.log.with_arm(setup, |arm| arm.fresh.absorb(sample.clone()));
+        self.log
+            .with_arm(setup, |arm| arm.fresh.absorb(sample.clone()));
     }
 
     /// Every whole trial of `setup`, [`Self::without_slips`].
     pub fn tally(&self, setup: &Setup) -> Tally {
-        self.log.with_arm(setup, |arm| self.without_slips(&arm.whole))
+        self.log
+            .with_arm(setup, |arm| self.without_slips(&arm.whole))
     }
 
     /// Leaves out the few failures that any long case has at its other steps. That suits the
@@ -129,7 +138,9 @@ impl<'a, L: Lab> Prober<'a, L> {
 
     /// It failed as a cell, and passes now with nothing changed that should matter.
     pub fn has_recovered(&self, setup: &Setup) -> bool {
-        self.pass_test.likely_passes(self.varied(setup), Certainty::FIRM) == Some(true)
+        self.pass_test
+            .likely_passes(self.varied(setup), Certainty::FIRM)
+            == Some(true)
     }
 
     /// One trial tells all: the model does the same each time, and so far the server has too.
@@ -148,11 +159,21 @@ impl<'a, L: Lab> Prober<'a, L> {
         trials: u32,
         work: impl Future<Output = Probed<Option<T>>>,
     ) -> Probed<Option<T>> {
-        let trials = if self.is_certain(&self.planned.setup) { u32::MAX } else { trials };
-        let outer = self.limit.replace(self.spent.get() + trials.min(self.trials_left()));
+        let trials = if self.is_certain(&self.planned.setup) {
+            u32::MAX
+        } else {
+            trials
+        };
+        let outer = self
+            .limit
+            .replace(self.spent.get() + trials.min(self.trials_left()));
         let outcome = work.await;
         self.limit.set(outer);
-        if matches!(outcome, Err(Stuck::OverLimit | Stuck::Recovered)) { Ok(None) } else { outcome }
+        if matches!(outcome, Err(Stuck::OverLimit | Stuck::Recovered)) {
+            Ok(None)
+        } else {
+            outcome
+        }
     }
 
     async fn draw(&self, setup: &Setup, count: u32, options: TrialOptions) -> Probed<Sample> {
@@ -160,8 +181,14 @@ impl<'a, L: Lab> Prober<'a, L> {
             return Err(Stuck::OverLimit);
         }
         self.spent.set(self.spent.get() + count);
-        let sample = self.lab.draw(self.planned, setup, "search", count, options).await;
-        let without_control = Setup { harmless: None, ..setup.clone() };
+        let sample = self
+            .lab
+            .draw(self.planned, setup, "search", count, options)
+            .await;
+        let without_control = Setup {
+            harmless: None,
+            ..setup.clone()
+        };
         self.log.with_arm(&without_control, |arm| {
             if let Some(replay) = options.replay_from {
                 *arm.single_steps.entry(replay).or_default() += sample.tally_at(replay.step);
@@ -187,7 +214,10 @@ impl<'a, L: Lab> Prober<'a, L> {
 
     /// A repeat of a request is no evidence, so each trial puts the question a little differently.
     fn varying(&self, count: u32) -> TrialOptions {
-        TrialOptions { variation: Some(self.log.take_variations(count)), replay_from: None }
+        TrialOptions {
+            variation: Some(self.log.take_variations(count)),
+            replay_from: None,
+        }
     }
 
     pub async fn run(&self, setup: &Setup, count: u32) -> Probed<Sample> {
@@ -198,14 +228,20 @@ impl<'a, L: Lab> Prober<'a, L> {
     pub async fn check_that_it_still_fails(&self, failing: &Setup) -> Probed<()> {
         let test = |tally| self.pass_test.likely_passes(tally, Certainty::FIRM);
         while !self.is_certain(failing) && test(self.varied(failing)).is_none() {
-            self.run(failing, PassTest::next_batch(self.varied(failing), test)).await?;
+            self.run(failing, PassTest::next_batch(self.varied(failing), test))
+                .await?;
         }
-        if self.has_recovered(failing) { Err(Stuck::Recovered) } else { Ok(()) }
+        if self.has_recovered(failing) {
+            Err(Stuck::Recovered)
+        } else {
+            Ok(())
+        }
     }
 
     /// The cell once more, word for word.
     pub async fn repeat_cell(&self, count: u32) -> Probed<Sample> {
-        self.draw(&self.planned.setup, count, TrialOptions::default()).await
+        self.draw(&self.planned.setup, count, TrialOptions::default())
+            .await
     }
 
     /// Where the harmless change goes, in trials that compare these pairs of setups.
@@ -217,7 +253,10 @@ impl<'a, L: Lab> Prober<'a, L> {
     /// run together, so that neither wording nor time can tell them apart.
     pub(super) async fn together(&self, setups: Vec<(&Setup, Places)>) -> Probed<Vec<Sample>> {
         let variation = self.log.take_variations(1);
-        let options = TrialOptions { variation: Some(variation), replay_from: None };
+        let options = TrialOptions {
+            variation: Some(variation),
+            replay_from: None,
+        };
         let trials = setups.into_iter().map(async |(setup, places)| {
             let setup = with_harmless_change(setup, &self.planned.case, &places, variation);
             self.draw(&setup, 1, options).await
@@ -277,13 +316,18 @@ impl<'a, L: Lab> Prober<'a, L> {
 
     /// Whether `setup` reaches the required rate, as a fix must.
     pub async fn passes(&self, setup: &Setup, certainty: Certainty) -> Probed<bool> {
-        self.sample_until(setup, false, |tally| self.pass_test.passes(tally, certainty)).await
+        self.sample_until(setup, false, |tally| {
+            self.pass_test.passes(tally, certainty)
+        })
+        .await
     }
 
     /// Whether `setup` is rid of the fault, which is all that a step of a search needs to know.
     pub async fn is_healthy(&self, setup: &Setup, certainty: Certainty) -> Probed<bool> {
-        self.sample_until(setup, false, |tally| self.pass_test.likely_passes(tally, certainty))
-            .await
+        self.sample_until(setup, false, |tally| {
+            self.pass_test.likely_passes(tally, certainty)
+        })
+        .await
     }
 
     /// For a setup that is likely to fail: two failures dismiss it, but a pass must be firm.
@@ -313,7 +357,10 @@ impl<'a, L: Lab> Prober<'a, L> {
                 NextStep::Decided(passes) => return Ok(passes),
                 NextStep::Run(count) => count,
             };
-            let options = TrialOptions { replay_from, ..self.varying(count) };
+            let options = TrialOptions {
+                replay_from,
+                ..self.varying(count)
+            };
             let drawn = self.draw(setup, count, options).await?;
             // This setup goes wrong earlier, so it says nothing of that step.
             if replay_from.is_some_and(|replay| drawn.tally_at(replay.step).trials == 0) {

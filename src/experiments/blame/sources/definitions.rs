@@ -20,16 +20,31 @@ use crate::trial::trace::Delivery;
 pub fn tools_involved(cell: &FailingCell<'_, impl Lab>, base: &Setup) -> Vec<String> {
     let trials = cell.trials(base);
     let example = cell.example(base);
-    let expected: Vec<_> = cell.case.expected().iter().flat_map(|call| call.tool.iter()).collect();
-    let mistaken = trials.failures.iter().filter_map(|failed| match &failed.failure.clue {
-        Some(Clue::LookAlike(twin)) => Some(twin.as_str()),
-        _ => None,
-    });
-    let called = example.iter().flat_map(|it| it.trace.calls()).map(|(_, call)| call.name());
+    let expected: Vec<_> = cell
+        .case
+        .expected()
+        .iter()
+        .flat_map(|call| call.tool.iter())
+        .collect();
+    let mistaken = trials
+        .failures
+        .iter()
+        .filter_map(|failed| match &failed.failure.clue {
+            Some(Clue::LookAlike(twin)) => Some(twin.as_str()),
+            _ => None,
+        });
+    let called = example
+        .iter()
+        .flat_map(|it| it.trace.calls())
+        .map(|(_, call)| call.name());
     let wrong = called.filter(|name| !expected.iter().any(|tool| tool == name));
-    let missed = trials.typical().and_then(|failed| failed.failure.tool.as_deref());
-    let names =
-        mistaken.chain(wrong).chain(missed).chain(expected.iter().map(|name| name.as_str()));
+    let missed = trials
+        .typical()
+        .and_then(|failed| failed.failure.tool.as_deref());
+    let names = mistaken
+        .chain(wrong)
+        .chain(missed)
+        .chain(expected.iter().map(|name| name.as_str()));
     unique(names.filter_map(|name| Some(cell.definitions.find(name)?.id.clone())))
 }
 
@@ -51,20 +66,42 @@ fn parts(cell: &FailingCell<'_, impl Lab>, base: &Setup, tools: &[String]) -> Pa
             edits.extend(edit::removals(tool, is_needed));
         }
     }
-    edits.extend(cell.definitions.servers.iter().flat_map(edit::removals_from_instructions));
-    let expected: Vec<_> = cell.case.expected().iter().flat_map(|call| &call.args).collect();
+    edits.extend(
+        cell.definitions
+            .servers
+            .iter()
+            .flat_map(edit::removals_from_instructions),
+    );
+    let expected: Vec<_> = cell
+        .case
+        .expected()
+        .iter()
+        .flat_map(|call| &call.args)
+        .collect();
     let example = cell.example(base);
     let calls = example.iter().flat_map(|example| example.trace.calls());
-    let sent = calls.filter_map(|(_, call)| call.args.as_object()).flatten();
-    let wrong: Vec<_> = sent.filter(|argument| !expected.contains(argument)).collect();
+    let sent = calls
+        .filter_map(|(_, call)| call.args.as_object())
+        .flatten();
+    let wrong: Vec<_> = sent
+        .filter(|argument| !expected.contains(argument))
+        .collect();
     let shows = |edit: &Edit, arguments: &[(&String, &Value)]| {
         arguments.iter().any(|(_, value)| edit.shows(value))
     };
-    let is_near =
-        |edit: &Edit| wrong.iter().any(|(name, _)| schema::place(&edit.pointer) == **name);
+    let is_near = |edit: &Edit| {
+        wrong
+            .iter()
+            .any(|(name, _)| schema::place(&edit.pointer) == **name)
+    };
     edits.sort_by_key(|edit| (!shows(edit, &wrong), !is_near(edit)));
     let those = |keep: &dyn Fn(&Edit) -> bool| {
-        edits.iter().filter(|edit| keep(edit)).cloned().map(Change::Edit).collect()
+        edits
+            .iter()
+            .filter(|edit| keep(edit))
+            .cloned()
+            .map(Change::Edit)
+            .collect()
     };
     Parts {
         all: those(&|_| true),
@@ -79,18 +116,37 @@ fn likeliest(cell: &FailingCell<'_, impl Lab>, base: &Setup, tools: &[String]) -
     let stripped = "strip the definitions to names and types";
     let words_for = |changes: &Vec<Change>, words| if *changes == all { stripped } else { words };
     let groups = [
-        (words_for(&copied, "remove from the definitions what the model may have copied"), copied),
-        (words_for(&spare, "strip the definitions of all but the expected values"), spare),
+        (
+            words_for(
+                &copied,
+                "remove from the definitions what the model may have copied",
+            ),
+            copied,
+        ),
+        (
+            words_for(
+                &spare,
+                "strip the definitions of all but the expected values",
+            ),
+            spare,
+        ),
         (stripped, all.clone()),
     ];
-    let groups = groups.into_iter().filter(|(_, changes)| !changes.is_empty());
-    groups.map(|(words, changes)| Hypothesis::new(base, changes).called(words)).collect()
+    let groups = groups
+        .into_iter()
+        .filter(|(_, changes)| !changes.is_empty());
+    groups
+        .map(|(words, changes)| Hypothesis::new(base, changes).called(words))
+        .collect()
 }
 
 /// For a case that needs one part while another harms.
 fn by_halves(cell: &FailingCell<'_, impl Lab>, base: &Setup, tools: &[String]) -> Vec<Hypothesis> {
     let remove = |some| Hypothesis::new(base, some).called("remove some parts of the definitions");
-    subsets(&parts(cell, base, tools).all).into_iter().map(remove).collect()
+    subsets(&parts(cell, base, tools).all)
+        .into_iter()
+        .map(remove)
+        .collect()
 }
 
 pub fn likeliest_parts(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
@@ -115,9 +171,15 @@ pub fn repairs_of(
     let expected = cell.expected_tools().into_iter().map(|tool| &tool.id);
     let tools = unique(blamed.iter().chain(expected));
     let tools = tools.into_iter().filter_map(|name| view.catalog.find(name));
-    let mut repairs: Vec<_> =
-        tools.flat_map(|tool| for_hosts::all(tool, &view, cell.case)).collect();
-    let Some(example) = cell.example(base).filter(|_| !cell.is_rehearsed()) else { return repairs };
+    let mut repairs: Vec<_> = tools
+        .flat_map(|tool| for_hosts::all(tool, &view, cell.case))
+        .collect();
+    if cell.is_rehearsed() {
+        return repairs;
+    }
+    let Some(example) = cell.example(base) else {
+        return repairs;
+    };
 
     if let Some(mismatch) = example.mismatch() {
         let sent = mismatch.call.graded_args();
@@ -125,16 +187,24 @@ pub fn repairs_of(
             let wanted = &mismatch.wanted[name];
             let is_unsaid = example.origin_of(wanted).is_none()
                 && !shapes::has_a_stated_format(mismatch.tool, name);
-            if let Some(form) = shapes::missed_form(&sent[name], wanted).filter(|_| is_unsaid) {
+            if is_unsaid && let Some(form) = shapes::missed_form(&sent[name], wanted) {
                 repairs.extend(shapes::describe(mismatch.tool, name, &form));
             }
         }
         // A server that cannot do without a value should have said so.
-        if mismatch.call.answer().is_some_and(|result| !result.has_data() && !result.is_empty()) {
+        if mismatch
+            .call
+            .answer()
+            .is_some_and(|result| !result.has_data() && !result.is_empty())
+        {
             repairs.extend(reminders(&example));
         }
     }
-    let missed = example.failure.tool.as_ref().and_then(|name| cell.definitions.find(name));
+    let missed = example
+        .failure
+        .tool
+        .as_ref()
+        .and_then(|name| cell.definitions.find(name));
     if let Some((missed, call)) = missed.zip(example.wrong_call()) {
         match example.tool_of(call) {
             Some(mistaken) if mistaken.id != missed.id => {
@@ -152,16 +222,26 @@ pub fn repairs_of(
 /// For a value of the user's that the model drops or alters. These tell it nothing new, so as a
 /// rule they are fixes for a weak model, and no sign that the definition lacks anything.
 pub fn reminders(example: &Example) -> Vec<Repair> {
-    let Some(mismatch) = example.mismatch() else { return Vec::new() };
+    let Some(mismatch) = example.mismatch() else {
+        return Vec::new();
+    };
     let is_given = |name: &&str| {
         example.origin_of_argument(name, &mismatch.wanted[name]) == Some(Origin::Question)
     };
-    let given: Vec<_> = mismatch.parameters.iter().map(String::as_str).filter(is_given).collect();
+    let given: Vec<_> = mismatch
+        .parameters
+        .iter()
+        .map(String::as_str)
+        .filter(is_given)
+        .collect();
     from_the_question::repairs(mismatch.tool, &given, mismatch.call.graded_args())
 }
 
 fn every_removal(cell: &FailingCell<'_, impl Lab>, tools: &[String]) -> Vec<Lead> {
-    let removals = [likeliest(cell, cell.host, tools), by_halves(cell, cell.host, tools)];
+    let removals = [
+        likeliest(cell, cell.host, tools),
+        by_halves(cell, cell.host, tools),
+    ];
     try_each(removals.into_iter().flatten().map(Hypothesis::optional))
 }
 
@@ -176,12 +256,20 @@ pub fn instead_of_the_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -
 /// Nobody wants to remove a tool, and it may be one sentence that does the harm.
 pub fn inside_the_removed_tool(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
     let removed = ledger.members().filter(|change| change.removes_a_tool());
-    let tools: Vec<_> = removed.filter_map(Change::tool).map(str::to_owned).collect();
-    let is_new = ledger.cure().is_some_and(|cure| cure.hypothesis.since().is_some());
+    let tools: Vec<_> = removed
+        .filter_map(Change::tool)
+        .map(str::to_owned)
+        .collect();
+    let is_new = ledger
+        .cure()
+        .is_some_and(|cure| cure.hypothesis.since().is_some());
     if tools.is_empty() || is_new {
         return Vec::new();
     }
-    every_removal(cell, &unique(tools.into_iter().chain(tools_involved(cell, cell.host))))
+    every_removal(
+        cell,
+        &unique(tools.into_iter().chain(tools_involved(cell, cell.host))),
+    )
 }
 
 /// An edit that works, though the cause is a setting that the server's author cannot change.
@@ -192,5 +280,8 @@ pub fn as_a_way_round(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<
         return Vec::new();
     }
     let removals = likeliest(cell, cell.host, &tools_involved(cell, cell.host));
-    try_each(removals.into_iter().map(|removal| Hypothesis { aim: Aim::FirstFix, ..removal }))
+    try_each(removals.into_iter().map(|removal| Hypothesis {
+        aim: Aim::FirstFix,
+        ..removal
+    }))
 }

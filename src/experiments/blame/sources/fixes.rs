@@ -17,7 +17,9 @@ fn is_advisable(cell: &FailingCell<'_, impl Lab>, cure: &[Change]) -> bool {
     let is_unwise = |change: &Change| {
         change.removes_a_tool()
             || change.lifts_intended()
-            || change.setting().is_some_and(|setting| setting.enforces_protocol())
+            || change
+                .setting()
+                .is_some_and(|setting| setting.enforces_protocol())
             || third_partys_text(cell, change).is_some()
     };
     // What no tap can undo was never lifted on the program itself.
@@ -53,7 +55,10 @@ pub fn lift_the_causes(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec
                     .meaning(found.meaning.clone())
             }
             Meaning::Patch { name, parts, .. } if *parts == edits.len() && *parts > 0 => {
-                Hypothesis::new(cell.host, [vec![Change::Patch(name.clone())], beside].concat())
+                Hypothesis::new(
+                    cell.host,
+                    [vec![Change::Patch(name.clone())], beside].concat(),
+                )
             }
             Meaning::Crowding => {
                 let shown = cell.shown_tools() - cure.len();
@@ -89,18 +94,29 @@ pub fn needs_a_way_round(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> b
 
 /// Repairs that work round a host, a model, or an API that refuses a definition.
 pub async fn repairs_for_others(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
-    let refused = ledger.refusal().filter(|it| it.on_reference).and_then(|it| it.tools.as_deref());
+    let refused = ledger
+        .refusal()
+        .filter(|it| it.on_reference)
+        .and_then(|it| it.tools.as_deref());
     let is_wanted = needs_a_way_round(cell, ledger) || refused.is_some();
     if !is_wanted || !cell.alternatives.edits || cell.case.holdout {
         return Vec::new();
     }
-    let blamed = ledger.refusal().and_then(|it| it.tools.as_deref()).unwrap_or_default();
+    let blamed = ledger
+        .refusal()
+        .and_then(|it| it.tools.as_deref())
+        .unwrap_or_default();
     let example = cell.example(cell.host);
-    let mut repairs =
-        example.map(|it| super::result_repairs::lenient_arguments(&it)).unwrap_or_default();
+    let mut repairs = example
+        .map(|it| super::result_repairs::lenient_arguments(&it))
+        .unwrap_or_default();
     repairs.extend(super::values::repairs_of(cell, cell.host).await);
     repairs.extend(super::definitions::repairs_of(cell, cell.host, blamed));
-    try_each(cell.hypotheses(cell.host, repairs).into_iter().map(|it| it.into_fix(Aim::FirstFix)))
+    try_each(
+        cell.hypotheses(cell.host, repairs)
+            .into_iter()
+            .map(|it| it.into_fix(Aim::FirstFix)),
+    )
 }
 
 /// A model that had all it needed may still do better for being reminded.
@@ -110,16 +126,27 @@ pub fn reminders(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead>
     {
         return Vec::new();
     }
-    let repairs =
-        cell.example(cell.host).map(|it| super::definitions::reminders(&it)).unwrap_or_default();
-    try_each(cell.hypotheses(cell.host, repairs).into_iter().map(|it| it.into_fix(Aim::FirstFix)))
+    let repairs = cell
+        .example(cell.host)
+        .map(|it| super::definitions::reminders(&it))
+        .unwrap_or_default();
+    try_each(
+        cell.hypotheses(cell.host, repairs)
+            .into_iter()
+            .map(|it| it.into_fix(Aim::FirstFix)),
+    )
 }
 
 /// Measures the fewest removals that `definitions::as_a_way_round` found.
 pub fn lift_the_way_round(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
-    let searched = ledger.entries.iter().filter(|entry| entry.hypothesis.aim.is_fix());
+    let searched = ledger
+        .entries
+        .iter()
+        .filter(|entry| entry.hypothesis.aim.is_fix());
     let causes = searched.filter_map(|entry| entry.cure()?.causes.first());
-    let ways = causes.flat_map(|cause| cause.cures()).filter(|way| is_advisable(cell, way));
+    let ways = causes
+        .flat_map(|cause| cause.cures())
+        .filter(|way| is_advisable(cell, way));
     try_each(ways.map(|way| Hypothesis::new(cell.host, way).into_fix(Aim::FirstFix)))
 }
 
@@ -136,7 +163,9 @@ pub fn paragraphs_of_other_hosts(cell: &FailingCell<'_, impl Lab>, ledger: &Ledg
             .filter(|it| it.is_paragraph() && !cell.host.settings.contains(it));
         theirs.map(Change::Add).collect::<Vec<_>>()
     });
-    let additions = additions.filter(|paragraphs| !paragraphs.is_empty()).take(MOST_OTHER_HOSTS);
+    let additions = additions
+        .filter(|paragraphs| !paragraphs.is_empty())
+        .take(MOST_OTHER_HOSTS);
     try_each(additions.map(|paragraphs| {
         let hypothesis = Hypothesis::new(cell.host, paragraphs).called("add another host's prompt");
         hypothesis.tested_by(Method::MeasureFewest, Aim::FirstFix)

@@ -35,20 +35,47 @@ fn suspect_the_definition(
     failed: &Failed,
     summary: String,
 ) -> Blame {
-    let expected =
-        || unique(cell.case.expected().iter().filter_map(|call| call.tool.first()).cloned());
-    let tools = failed.failure.tool.clone().map_or_else(expected, |tool| vec![tool]);
-    let text =
-        if tools.is_empty() { "the tools' definitions".into() } else { definition_of(&tools) };
-    let proof = Proof { failing: Some(failed.trial), passing: None };
-    let cause = Cause { summary, proof, ..Cause::in_definition(tools, text) };
-    Blame::new(Verdict::ToolDefinition, Some(Confidence::Suspected), vec![cause])
+    let expected = || {
+        unique(
+            cell.case
+                .expected()
+                .iter()
+                .filter_map(|call| call.tool.first())
+                .cloned(),
+        )
+    };
+    let tools = failed
+        .failure
+        .tool
+        .clone()
+        .map_or_else(expected, |tool| vec![tool]);
+    let text = if tools.is_empty() {
+        "the tools' definitions".into()
+    } else {
+        definition_of(&tools)
+    };
+    let proof = Proof {
+        failing: Some(failed.trial),
+        passing: None,
+    };
+    let cause = Cause {
+        summary,
+        proof,
+        ..Cause::in_definition(tools, text)
+    };
+    Blame::new(
+        Verdict::ToolDefinition,
+        Some(Confidence::Suspected),
+        vec![cause],
+    )
 }
 
 fn code_shown_nowhere(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame> {
     let own = cell.trials(cell.host);
     let plain = cell.trials(&cell.reference());
-    let (Clue::Unseen(value), failed) = plain.clue()? else { return None };
+    let (Clue::Unseen(value), failed) = plain.clue()? else {
+        return None;
+    };
     // A value that the host's own trials got right was shown somewhere, or is common knowledge.
     let gets_further = own.typical().is_some_and(|failed| {
         !matches!(
@@ -57,14 +84,21 @@ fn code_shown_nowhere(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Opti
         )
     });
     // A repair that shows the code fails too, so its lack cannot be why.
-    let mut repairs = ledger.entries.iter().filter_map(|entry| entry.hypothesis.repair());
+    let mut repairs = ledger
+        .entries
+        .iter()
+        .filter_map(|entry| entry.hypothesis.repair());
     let was_shown =
         repairs.any(|it| crate::text::has_word(&crate::json::to_json(&it.patch.tools), value));
     if own.passed + plain.passed > 0 || gets_further || was_shown {
         return None;
     }
     let tool = failed.failure.tool.as_deref().unwrap_or("the tool");
-    let parameter = failed.failure.argument.as_ref().map_or("its argument", |(name, _)| name);
+    let parameter = failed
+        .failure
+        .argument
+        .as_ref()
+        .map_or("its argument", |(name, _)| name);
     let summary = format!(
         "{tool} does not say which {parameter} codes exist, so the model cannot know the right one"
     );
@@ -77,10 +111,14 @@ fn code_shown_nowhere(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Opti
 /// How each model that was tried fails on the reference, this cell's own first.
 fn opinions(cell: &FailingCell<'_, impl Lab>) -> Vec<(String, Sample)> {
     let reference = cell.reference();
-    let others = other_models(cell).into_iter().map(|model| reference.with([&model]));
+    let others = other_models(cell)
+        .into_iter()
+        .map(|model| reference.with([&model]));
     let setups = std::iter::once(reference.clone()).chain(others);
     let trials = setups.map(|setup| (setup.model.clone(), cell.trials(&setup)));
-    trials.filter(|(_, trials)| !trials.failures.is_empty()).collect()
+    trials
+        .filter(|(_, trials)| !trials.failures.is_empty())
+        .collect()
 }
 
 /// Two models also agree when the case is wrong, so something else must show that they are.
@@ -88,18 +126,27 @@ fn models_fail_alike(cell: &FailingCell<'_, impl Lab>) -> Option<Blame> {
     let opinions = opinions(cell);
     // Only a mistake that is made every time, and to the letter, is unlikely to be the models' own.
     let steady = opinions.iter().filter(|(_, trials)| trials.passed == 0);
-    let mistakes: Vec<_> = steady.filter_map(|(model, it)| Some((model, it.typical()?))).collect();
-    let (_, first) = mistakes.first().filter(|(_, first)| first.failure.is_a_misuse())?;
-    let alike =
-        mistakes.iter().filter(|(_, other)| other.failure.sentence == first.failure.sentence);
+    let mistakes: Vec<_> = steady
+        .filter_map(|(model, it)| Some((model, it.typical()?)))
+        .collect();
+    let (_, first) = mistakes
+        .first()
+        .filter(|(_, first)| first.failure.is_a_misuse())?;
+    let alike = mistakes
+        .iter()
+        .filter(|(_, other)| other.failure.sentence == first.failure.sentence);
     let models: Vec<_> = alike.map(|(model, _)| model).collect();
     if models.len() < 2 || cell.is_rehearsed() || cell.trials(cell.host).passed > 0 {
         return None;
     }
     let example = cell.example(&cell.reference())?;
-    let proof = example.proof_from_the_server().or_else(|| example.proof_from_the_outcome())?;
-    let summary =
-        format!("{} make the same mistake, so the definition may invite it", list(&models, "and"));
+    let proof = example
+        .proof_from_the_server()
+        .or_else(|| example.proof_from_the_outcome())?;
+    let summary = format!(
+        "{} make the same mistake, so the definition may invite it",
+        list(&models, "and")
+    );
     Some(suspect_the_definition(cell, first, summary).noting(format!(
         "on the reference host, {proof}. A patch that makes it pass would confirm this"
     )))
@@ -107,10 +154,14 @@ fn models_fail_alike(cell: &FailingCell<'_, impl Lab>) -> Option<Blame> {
 
 /// The entry of the hint that says the most, of those tried.
 fn last_hint(ledger: &Ledger) -> Option<(Hint, &Entry)> {
-    ledger.entries.iter().rev().find_map(|entry| match entry.hypothesis.meaning {
-        Meaning::Hint(hint) => Some((hint, entry)),
-        _ => None,
-    })
+    ledger
+        .entries
+        .iter()
+        .rev()
+        .find_map(|entry| match entry.hypothesis.meaning {
+            Meaning::Hint(hint) => Some((hint, entry)),
+            _ => None,
+        })
 }
 
 /// The parameters for which the case expects a value that the model could not have read anywhere.
@@ -139,7 +190,10 @@ fn value_stands_nowhere(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Op
     };
     let mut names = unreadable(&example, &mismatch);
     names.retain(is_unknowable);
-    let name = names.first().filter(|_| names.len() == mismatch.parameters.len())?;
+    if names.len() != mismatch.parameters.len() {
+        return None;
+    }
+    let name = names.first()?;
     let tool = &mismatch.tool.id;
     let wanted = brief(&mismatch.wanted[name].to_string(), 80);
     let why =
@@ -148,7 +202,12 @@ fn value_stands_nowhere(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Op
         let line = format!(
             "allow what the model sent for {name} under `where`, or put the value in the question"
         );
-        return Some(Blame::of_the_case(Confidence::Suspected, why, line, Tally::default()));
+        return Some(Blame::of_the_case(
+            Confidence::Suspected,
+            why,
+            line,
+            Tally::default(),
+        ));
     }
     if last_hint(ledger).is_some_and(|(_, entry)| !entry.holds()) {
         return None;
@@ -174,15 +233,19 @@ fn weak_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame
     let example = cell.example(&cell.reference())?;
     let fails_when_told = last_hint(ledger).is_some_and(|(_, entry)| {
         let told = cell.trials(&entry.hypothesis.setup());
-        !entry.holds() && told.typical().is_some_and(|it| it.failure.step == example.failure.step)
+        !entry.holds()
+            && told
+                .typical()
+                .is_some_and(|it| it.failure.step == example.failure.step)
     });
     let why = if fails_when_told {
         "it fails even when it is told the right call".to_owned()
     } else if let Some(slip) = example.slip() {
         format!("it had all that it needed, and yet {slip}")
     } else {
-        let lacks_a_value =
-            example.mismatch().is_some_and(|it| !unreadable(&example, &it).is_empty());
+        let lacks_a_value = example
+            .mismatch()
+            .is_some_and(|it| !unreadable(&example, &it).is_empty());
         let had_all_it_needed = match example.failure.kind {
             FailureKind::Choice | FailureKind::Arguments | FailureKind::Sequence => !lacks_a_value,
             FailureKind::Answer => example.saw_every_fact() && example.leaves_out_a_fact(),
@@ -200,7 +263,10 @@ fn weak_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame
             "{}, and no fault in the tools explains it",
             consequence(&example.failure, &format!("the model {model}"))
         ),
-        proof: Proof { failing: cell.decided.sample.bad_example(), passing: None },
+        proof: Proof {
+            failing: cell.decided.sample.bad_example(),
+            passing: None,
+        },
         ..Cause::of_the_model(model, format!("the model {model}"))
     };
     let blame = Blame::new(Verdict::Host, Some(Confidence::Suspected), vec![cause]);
@@ -212,11 +278,17 @@ fn weak_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame
 /// One trial in a few may be luck, but a change that passes this often may well help.
 fn may_be_helped(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> bool {
     let own = cell.trials(cell.host).tally().rate();
-    let mut attempts = ledger.entries.iter().filter(|entry| entry.hypothesis.aim.is_cause());
+    let mut attempts = ledger
+        .entries
+        .iter()
+        .filter(|entry| entry.hypothesis.aim.is_cause());
     attempts.any(|entry| {
-        let is_a_swap =
-            entry.hypothesis.changes.iter().any(|it| matches!(it, crate::host::Change::Model(_)))
-                || matches!(entry.hypothesis.meaning, Meaning::Patch { .. });
+        let is_a_swap = entry
+            .hypothesis
+            .changes
+            .iter()
+            .any(|it| matches!(it, crate::host::Change::Model(_)))
+            || matches!(entry.hypothesis.meaning, Meaning::Patch { .. });
         is_a_swap && entry.tally.passed > 1 && entry.tally.rate() > own + SOME_HELP
     })
 }
@@ -225,13 +297,19 @@ fn nothing_helps(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Blame {
     let reference = cell.reference();
     if let Some((Clue::NotReturned, _)) = cell.trials(&reference).clue() {
         return Blame::inconclusive(
-            "no result holds a fact that the answer must. If the server should return it, the server is wrong; \
+            "the answer needs a fact that no result holds. If the server should return it, mend the server; \
              if the model should work it out, a stronger model would settle it".into(),
         );
     }
     let opinions = opinions(cell);
-    let typical: Vec<_> = opinions.iter().filter_map(|(_, trials)| trials.typical()).collect();
-    let alike = typical.iter().filter(|other| other.failure.is_like(&typical[0].failure)).count();
+    let typical: Vec<_> = opinions
+        .iter()
+        .filter_map(|(_, trials)| trials.typical())
+        .collect();
+    let alike = typical
+        .iter()
+        .filter(|other| other.failure.is_like(&typical[0].failure))
+        .count();
     if !cell.is_rehearsed() && typical.len() > 1 && alike < 2 && !may_be_helped(cell, ledger) {
         let why = format!(
             "{} fail in different ways, and no change helps",

@@ -20,7 +20,10 @@ pub fn ladder(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
         return Vec::new();
     }
     let reference = cell.reference();
-    let hints = cell.example(&reference).and_then(|example| hints(&example)).unwrap_or_default();
+    let hints = cell
+        .example(&reference)
+        .and_then(|example| hints(&example))
+        .unwrap_or_default();
     try_each(hints.into_iter().map(|(hint, text)| {
         let words = match hint {
             Hint::WhichTool => "tell the model which tool to call",
@@ -28,24 +31,36 @@ pub fn ladder(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
             Hint::WholeCall => "tell the model the whole call",
         };
         let hypothesis = Hypothesis::new(&reference, vec![Change::Hint(text)]).called(words);
-        hypothesis.meaning(Meaning::Hint(hint)).tested_by(Method::Screen, Aim::Evidence)
+        hypothesis
+            .meaning(Meaning::Hint(hint))
+            .tested_by(Method::Screen, Aim::Evidence)
     }))
 }
 
 /// The least telling first.
 fn hints(example: &Example) -> Option<Vec<(Hint, String)>> {
     let kind = example.failure.kind;
-    if !matches!(kind, FailureKind::Choice | FailureKind::Arguments | FailureKind::Sequence) {
+    if !matches!(
+        kind,
+        FailureKind::Choice | FailureKind::Arguments | FailureKind::Sequence
+    ) {
         return None;
     }
     let (index, tool, wanted) = example.missed_call()?;
     let name = &example.view.showing(&tool.id)?.name;
-    let when = if index == 0 { "" } else { "Once you have what it needs: " };
+    let when = if index == 0 {
+        ""
+    } else {
+        "Once you have what it needs: "
+    };
     let mut hints = Vec::new();
     if kind != FailureKind::Arguments {
         hints.push((Hint::WhichTool, format!("{when}Use the tool {name}.")));
     }
-    let differing = example.mismatch().map(|it| it.parameters).unwrap_or_default();
+    let differing = example
+        .mismatch()
+        .map(|it| it.parameters)
+        .unwrap_or_default();
     let places = differing.iter().map(|parameter| {
         let place = match example.origin_of(&wanted[parameter])? {
             Origin::Question => "my words, exactly as I write it".to_owned(),
@@ -54,7 +69,10 @@ fn hints(example: &Example) -> Option<Vec<(Hint, String)>> {
         };
         Some(format!("{parameter} from {place}"))
     });
-    if let Some(places) = places.collect::<Option<Vec<_>>>().filter(|places| !places.is_empty()) {
+    if let Some(places) = places
+        .collect::<Option<Vec<_>>>()
+        .filter(|places| !places.is_empty())
+    {
         let text = format!("For {name}, take {}.", list(places, "and"));
         hints.push((Hint::WhereTheValueIs, text));
     }

@@ -25,7 +25,9 @@ fn as_setting(entry: &Entry) -> Option<Setting> {
 /// The repairs did not help in the server's place, but a model may heed its prompt.
 pub fn lacking(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
     let mut settings: Vec<_> = ledger.entries.iter().filter_map(as_setting).collect();
-    if cell.example(cell.host).is_some_and(|example| example.repeats_a_call())
+    if cell
+        .example(cell.host)
+        .is_some_and(|example| example.repeats_a_call())
         && !cell.is_rehearsed()
     {
         settings.push(no_retries_paragraph());
@@ -35,7 +37,19 @@ pub fn lacking(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
 
 /// The server is to blame, but its host need not wait for it.
 pub fn in_place_of_the_repair(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
-    let as_fixes = ledger.entries.iter().filter(|entry| entry.hypothesis.aim.is_fix());
-    let settings = ledger.cure().into_iter().chain(as_fixes).filter_map(as_setting).collect();
-    try_each(adding(cell, settings).into_iter().map(|it| it.into_fix(Aim::EveryFix)))
+    let as_fixes = ledger
+        .entries
+        .iter()
+        .filter(|entry| entry.hypothesis.aim.is_fix());
+    let settings = ledger
+        .cure()
+        .into_iter()
+        .chain(as_fixes)
+        .filter_map(as_setting)
+        .collect();
+    try_each(
+        adding(cell, settings)
+            .into_iter()
+            .map(|it| it.into_fix(Aim::EveryFix)),
+    )
 }

@@ -22,20 +22,28 @@ pub fn missing_tool(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
     }
     let catalog = cell.lab.catalog();
     let calls = cell.case.expected().iter().map(|call| &call.tool[..]);
-    let mut needs =
-        calls.chain(cell.case.state.iter().map(|check| std::slice::from_ref(&check.tool)));
+    let mut needs = calls.chain(
+        cell.case
+            .state
+            .iter()
+            .map(|check| std::slice::from_ref(&check.tool)),
+    );
     let Some(names) = needs.find(|names| names.iter().all(|name| catalog.find(name).is_none()))
     else {
         return Vec::new();
     };
     let tool = list(names, "or");
     let why = format!("the case expects {tool}, which no server lists");
-    let had_it = cell
-        .earlier()
-        .filter(|earlier| names.iter().any(|it| earlier.definitions.find(it).is_some()));
+    let had_it = cell.earlier().filter(|earlier| {
+        names
+            .iter()
+            .any(|it| earlier.definitions.find(it).is_some())
+    });
     let Some(earlier) = had_it else {
-        let line =
-            format!("replace {tool} by a tool that exists: {}", suggest(&tool, catalog.ids()));
+        let line = format!(
+            "replace {tool} by a tool that exists: {}",
+            suggest(&tool, catalog.ids())
+        );
         return settle(Some(Blame::of_the_case(
             Confidence::Confirmed,
             why,
@@ -45,14 +53,23 @@ pub fn missing_tool(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
     };
     let cause = Cause {
         parts: vec![Part::of_tool(&tool, PartFault::Changed)],
-        summary: format!("the server no longer lists {tool}, which it did in {}", earlier.run),
+        summary: format!(
+            "the server no longer lists {tool}, which it did in {}",
+            earlier.run
+        ),
         ..Cause::in_definition(
             vec![tool.clone()],
             format!("the loss of the tool {tool} since {}", earlier.run),
         )
     };
-    let blame = Blame::new(Verdict::ToolDefinition, Some(Confidence::Confirmed), vec![cause]);
-    settle(Some(blame.noting(format!("bring {tool} back. If it was meant to go, change the case"))))
+    let blame = Blame::new(
+        Verdict::ToolDefinition,
+        Some(Confidence::Confirmed),
+        vec![cause],
+    );
+    settle(Some(blame.noting(format!(
+        "bring {tool} back. If it was meant to go, change the case"
+    ))))
 }
 
 /// Failures that no change to the server or the host could mend.

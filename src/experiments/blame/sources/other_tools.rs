@@ -22,14 +22,18 @@ fn could_be_distracted(cell: &FailingCell<'_, impl Lab>) -> bool {
 
 /// The tool that the model calls in the expected one's place.
 fn mistaken<'a>(cell: &'a FailingCell<'_, impl Lab>) -> Option<&'a Tool> {
-    let Some(Clue::LookAlike(twin)) = cell.clue() else { return None };
+    let Some(Clue::LookAlike(twin)) = cell.clue() else {
+        return None;
+    };
     cell.definitions.find(twin).map(AsRef::as_ref)
 }
 
 /// Taking away the wrong choice cures any wrong choice. That says something of the server only if
 /// the two tools do look alike.
 fn is_a_look_alike(cell: &FailingCell<'_, impl Lab>, tool: &Tool) -> bool {
-    cell.expected_tools().iter().any(|expected| neighbours::look_alike(tool, expected))
+    cell.expected_tools()
+        .iter()
+        .any(|expected| neighbours::look_alike(tool, expected))
 }
 
 pub fn look_alike(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
@@ -46,15 +50,30 @@ fn spare_sets(cell: &FailingCell<'_, impl Lab>) -> Vec<Vec<String>> {
         return Vec::new();
     }
     let hides = |setup: &Setup, id: &str| {
-        setup.settings.iter().any(|setting| setting.is_hidden_tool() && setting.item == id)
+        setup
+            .settings
+            .iter()
+            .any(|setting| setting.is_hidden_tool() && setting.item == id)
     };
     let expected = cell.expected_tools();
-    let ids = cell.definitions.ids().filter(|id| expected.iter().all(|tool| tool.id != *id));
-    let mut others: Vec<String> = ids.filter(|id| !hides(cell.host, id)).map(Into::into).collect();
+    let ids = cell
+        .definitions
+        .ids()
+        .filter(|id| expected.iter().all(|tool| tool.id != *id));
+    let mut others: Vec<String> = ids
+        .filter(|id| !hides(cell.host, id))
+        .map(Into::into)
+        .collect();
     others.sort_by_key(|id| mistaken(cell).is_none_or(|tool| tool.id != *id));
     // Another host's list may keep a tool that the case needs, and does not name.
     let hosts = cell.alternatives.hosts.iter();
-    let theirs = hosts.map(|host| others.iter().filter(|id| hides(host, id)).cloned().collect());
+    let theirs = hosts.map(|host| {
+        others
+            .iter()
+            .filter(|id| hides(host, id))
+            .cloned()
+            .collect()
+    });
     let sets = unique(std::iter::once(others.clone()).chain(theirs));
     let sets = sets.into_iter().filter(|spare| !spare.is_empty());
     sets.take(1 + super::host::MOST_OTHER_HOSTS).collect()
@@ -71,25 +90,39 @@ pub fn screen_without_them(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<
 
 /// The set without which the cell passes.
 fn in_the_way(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Vec<String>> {
-    spare_sets(cell).into_iter().find(|spare| ledger.passed_screening(&hiding(cell, spare).setup()))
+    spare_sets(cell)
+        .into_iter()
+        .find(|spare| ledger.passed_screening(&hiding(cell, spare).setup()))
 }
 
 pub fn too_many(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
     try_each(in_the_way(cell, ledger).map(|spare| {
-        hiding(cell, &spare).meaning(Meaning::Crowding).tested_by(Method::CountTools, Aim::Cause)
+        hiding(cell, &spare)
+            .meaning(Meaning::Crowding)
+            .tested_by(Method::CountTools, Aim::Cause)
     }))
 }
 
 pub fn which_one(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
-    let Some(spare) = in_the_way(cell, ledger) else { return Vec::new() };
+    let Some(spare) = in_the_way(cell, ledger) else {
+        return Vec::new();
+    };
     let unlike = mistaken(cell).filter(|tool| !is_a_look_alike(cell, tool));
-    let tools = spare.iter().filter(|id| unlike.is_none_or(|tool| tool.id != **id));
+    let tools = spare
+        .iter()
+        .filter(|id| unlike.is_none_or(|tool| tool.id != **id));
     let tools = tools.filter_map(|id| cell.definitions.find(id));
-    let removals: Vec<_> = tools.map(|tool| Change::Edit(Edit::removing(tool))).collect();
+    let removals: Vec<_> = tools
+        .map(|tool| Change::Edit(Edit::removing(tool)))
+        .collect();
     if removals.is_empty() || !cell.may_edit() {
         return Vec::new();
     }
-    vec![Hypothesis::new(cell.host, removals).called("remove the other tools").into()]
+    vec![
+        Hypothesis::new(cell.host, removals)
+            .called("remove the other tools")
+            .into(),
+    ]
 }
 
 pub fn hide_the_look_alike(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {

@@ -10,7 +10,10 @@ use crate::lab::Lab;
 
 /// The reference, with hostsim's own loop in the program's place.
 fn simulated(cell: &FailingCell<'_, impl Lab>) -> Setup {
-    Setup { program: None, ..cell.reference() }
+    Setup {
+        program: None,
+        ..cell.reference()
+    }
 }
 
 pub fn screen_the_reference(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {

@@ -21,23 +21,39 @@ pub fn which_tools(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
         return Vec::new();
     }
     let unchanged = Hypothesis::new(cell.host, Vec::new());
-    vec![unchanged.tested_by(Method::NarrowRefusal, Aim::Evidence).into()]
+    vec![
+        unchanged
+            .tested_by(Method::NarrowRefusal, Aim::Evidence)
+            .into(),
+    ]
 }
 
 pub fn finding(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
-    let Some(Refusal { tools: Some(tools), on_reference: true, without }) = ledger.refusal() else {
+    let Some(Refusal {
+        tools: Some(tools),
+        on_reference: true,
+        without,
+    }) = ledger.refusal()
+    else {
         return Vec::new();
     };
     let definition = definition_of(tools);
     let cause = Cause {
         summary: format!("the model's API refuses {definition}, so no request gets through"),
-        proof: Proof { failing: cell.decided.sample.bad_example(), passing: *without },
+        proof: Proof {
+            failing: cell.decided.sample.bad_example(),
+            passing: *without,
+        },
         ..Cause::in_definition(
             tools.clone(),
             format!("{definition}, which the model's API refuses"),
         )
     };
-    settle(Some(Blame::new(Verdict::ToolDefinition, Some(Confidence::Confirmed), vec![cause])))
+    settle(Some(Blame::new(
+        Verdict::ToolDefinition,
+        Some(Confidence::Confirmed),
+        vec![cause],
+    )))
 }
 
 /// A host can clean the names that the API refuses, or hide their tools.
@@ -46,7 +62,12 @@ pub fn fixes(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
         return Vec::new();
     };
     let view = cell.lab.view(cell.host, None);
-    let names = || tools.iter().filter_map(|tool| view.showing(tool)).map(|shown| &shown.name);
+    let names = || {
+        tools
+            .iter()
+            .filter_map(|tool| view.showing(tool))
+            .map(|shown| &shown.name)
+    };
     let has_a_bad_name =
         names().any(|name| limits::ALL.iter().any(|api| api.name_fault(name).is_some()));
     let add = |key, value| Change::Add(Setting::new(Dimension::Listing, key, key, value).into());
@@ -61,6 +82,8 @@ pub fn fixes(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
             cleaning.push(add("name_max", json!(NAME_MAX)));
         }
     }
-    let fixes = [cleaning, Change::hiding(tools)].into_iter().filter(|changes| !changes.is_empty());
+    let fixes = [cleaning, Change::hiding(tools)]
+        .into_iter()
+        .filter(|changes| !changes.is_empty());
     try_each(fixes.map(|changes| Hypothesis::new(cell.host, changes).into_fix(Aim::EveryFix)))
 }

@@ -31,9 +31,15 @@ pub struct ResultPart {
 
 /// A field of prose comes as its sentences, so that only the one that misleads is named.
 pub fn parts_of(tool: &Tool, result: &ToolResult) -> Vec<ResultPart> {
-    let sentence =
-        |removal: Rewrite| ResultPart { text: removal.part.text.clone(), removal, is_prose: true };
-    let mut parts: Vec<_> = prose_removals(tool, result).into_iter().map(sentence).collect();
+    let sentence = |removal: Rewrite| ResultPart {
+        text: removal.part.text.clone(),
+        removal,
+        is_prose: true,
+    };
+    let mut parts: Vec<_> = prose_removals(tool, result)
+        .into_iter()
+        .map(sentence)
+        .collect();
     for field in fields(result) {
         let sentences = field.sentences();
         if sentences.len() > 1 {
@@ -42,7 +48,11 @@ pub fn parts_of(tool: &Tool, result: &ToolResult) -> Vec<ResultPart> {
             parts.extend(removals.map(sentence));
         } else if let Some(removal) = field.removal(tool, result) {
             let text = format!("{}\n{}", field.name(), field.text());
-            parts.push(ResultPart { removal, text, is_prose: !sentences.is_empty() });
+            parts.push(ResultPart {
+                removal,
+                text,
+                is_prose: !sentences.is_empty(),
+            });
         }
     }
     parts
@@ -67,7 +77,9 @@ fn suspects(example: &Example) -> Suspects {
     for (tool, _, result) in example.read_before().take(MOST_RESULTS) {
         let known: Vec<_> = parts.iter().map(|part| part.removal.id.clone()).collect();
         parts.extend(
-            parts_of(tool, result).into_iter().filter(|it| !known.contains(&it.removal.id)),
+            parts_of(tool, result)
+                .into_iter()
+                .filter(|it| !known.contains(&it.removal.id)),
         );
     }
     let wrong_tool = example.wrongly_called();
@@ -94,7 +106,8 @@ fn suspects(example: &Example) -> Suspects {
     };
     let those = |keep: &dyn Fn(&ResultPart) -> bool| {
         let kept = spare.iter().filter(|part| keep(part));
-        kept.map(|part| Change::Rewrite(Arc::new(part.removal.clone()))).collect()
+        kept.map(|part| Change::Rewrite(Arc::new(part.removal.clone())))
+            .collect()
     };
     Suspects {
         naming: those(&names_it),
@@ -110,12 +123,16 @@ fn suspects_on(cell: &FailingCell<'_, impl Lab>, base: &Setup) -> Suspects {
     if cell.is_rehearsed() || !cell.may_be_the_models_doing() {
         return Suspects::default();
     }
-    cell.example(base).map(|example| suspects(&example)).unwrap_or_default()
+    cell.example(base)
+        .map(|example| suspects(&example))
+        .unwrap_or_default()
 }
 
 fn removing<const N: usize>(base: &Setup, groups: [(Vec<Change>, &str); N]) -> Vec<Hypothesis> {
     let groups = groups.into_iter().filter(|(parts, _)| !parts.is_empty());
-    groups.map(|(parts, words)| Hypothesis::new(base, parts).called(words)).collect()
+    groups
+        .map(|(parts, words)| Hypothesis::new(base, parts).called(words))
+        .collect()
 }
 
 pub fn likeliest_parts(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
@@ -125,7 +142,10 @@ pub fn likeliest_parts(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead
             base,
             [
                 (naming, "remove from the results what names the wrong tool"),
-                (copied, "remove from the results what the model may have copied"),
+                (
+                    copied,
+                    "remove from the results what the model may have copied",
+                ),
             ],
         )
     })
@@ -149,7 +169,10 @@ pub fn other_parts(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
 pub fn halves(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
     cell.on_each_base(|base| {
         let remove = |some| Hypothesis::new(base, some).called("remove some parts of the results");
-        subsets(&suspects_on(cell, base).all).into_iter().map(remove).collect()
+        subsets(&suspects_on(cell, base).all)
+            .into_iter()
+            .map(remove)
+            .collect()
     })
 }
 
@@ -163,40 +186,69 @@ pub fn instead_of_the_cure(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) ->
         | Change::Reply(_)
         | Change::Hint(_) => false,
     };
-    let is_new = ledger.cure().is_some_and(|cure| cure.hypothesis.since().is_some());
+    let is_new = ledger
+        .cure()
+        .is_some_and(|cure| cure.hypothesis.since().is_some());
     if is_new || !cell.may_edit() || !ledger.members().all(could_mask_a_result) {
         return Vec::new();
     }
     let suspects = suspects_on(cell, cell.host);
-    let naming = (suspects.naming.clone(), "remove from the results what names the wrong tool");
-    let copied =
-        (suspects.copied.clone(), "remove from the results what the model may have copied");
+    let naming = (
+        suspects.naming.clone(),
+        "remove from the results what names the wrong tool",
+    );
+    let copied = (
+        suspects.copied.clone(),
+        "remove from the results what the model may have copied",
+    );
     let mut rivals = removing(cell.host, [naming, copied]);
-    rivals.extend(broadly(cell.host, Suspects { all: Vec::new(), ..suspects }));
+    rivals.extend(broadly(
+        cell.host,
+        Suspects {
+            all: Vec::new(),
+            ..suspects
+        },
+    ));
     try_each(rivals.into_iter().map(Hypothesis::optional))
 }
 
 /// The server's author cannot reword what other people wrote.
 pub fn marked_as_data(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
-    let part = ledger.members().find_map(|change| third_partys_text(cell, change));
+    let part = ledger
+        .members()
+        .find_map(|change| third_partys_text(cell, change));
     let repair = part.and_then(|part| mark_as_data(cell.definitions.find(&part.tool)?));
     let hypotheses = cell.hypotheses(cell.host, repair);
-    try_each(hypotheses.into_iter().map(|hypothesis| hypothesis.into_fix(Aim::FirstFix)))
+    try_each(
+        hypotheses
+            .into_iter()
+            .map(|hypothesis| hypothesis.into_fix(Aim::FirstFix)),
+    )
 }
 
 impl Example {
     /// The name of the tool that was called, where the case does not expect it there.
     fn wrongly_called(&self) -> Option<&str> {
-        let call =
-            self.wrong_call().filter(|call| self.failure.tool.as_deref() != Some(call.name()))?;
+        let call = self
+            .wrong_call()
+            .filter(|call| self.failure.tool.as_deref() != Some(call.name()))?;
         Some(call.tool.as_ref().map_or(&call.shown_as, |tool| &tool.name))
     }
 
     fn wrong_values(&self) -> Vec<String> {
-        let excluded = self.case.answer.excludes.iter().map(|words| words.as_str().to_owned());
+        let excluded = self
+            .case
+            .answer
+            .excludes
+            .iter()
+            .map(|words| words.as_str().to_owned());
         let mut values: Vec<String> = excluded.collect();
         if let Some(mismatch) = self.mismatch() {
-            for sent in mismatch.parameters.iter().map(|name| &mismatch.call.args[name]) {
+            for sent in mismatch
+                .parameters
+                .iter()
+                .map(|name| &mismatch.call.args[name])
+            {
                 values.extend(strings(sent).into_iter().map(Into::into));
                 values.extend(sent.is_number().then(|| sent.to_string()));
             }

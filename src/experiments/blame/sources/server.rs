@@ -11,7 +11,7 @@ use crate::host::{Change, Setup};
 use crate::lab::{Failed, Lab};
 use crate::mcp::{Tool, ToolResult, schema};
 use crate::project::REHEARSAL;
-use crate::text::{brief, list};
+use crate::text::{brief, count, list};
 use crate::trial::grade::{Clue, FailureKind, Skip};
 use crate::trial::trace::Call;
 
@@ -20,8 +20,9 @@ const READS: u32 = 5;
 /// Of a longer `enum`, this many values are tried.
 const MOST_VALUES: usize = 8;
 /// Parameters with such names shape a result, and should never empty it.
-const NO_FILTERS: [&str; 9] =
-    ["sort", "order", "limit", "format", "size", "verbose", "include", "detail", "max"];
+const NO_FILTERS: [&str; 9] = [
+    "sort", "order", "limit", "format", "size", "verbose", "include", "detail", "max",
+];
 
 fn servers_fault(confidence: Confidence, why: String) -> Blame {
     Blame::neither(Reason::Server, confidence, why)
@@ -36,7 +37,7 @@ pub async fn unsteady(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead>
             && cell.lab.made_the_same_calls(failed, &own.passes)
     });
     let mut tool = None;
-    if let Some(example) = example.as_ref().filter(|_| !lapses) {
+    if !lapses && let Some(example) = &example {
         tool = unsteady_tool(cell, example).await;
     }
     if !lapses && tool.is_none() {
@@ -46,8 +47,9 @@ pub async fn unsteady(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead>
     let first_batch = cell.planned.first_batch as usize;
     let passes_again =
         own.passed > 1 && own.outcomes.iter().skip(first_batch).any(|passed| *passed);
-    if let Some(blame) =
-        example.as_ref().and_then(|it| repeated_write(cell, it)).filter(|_| !passes_again)
+    if !passes_again
+        && let Some(example) = &example
+        && let Some(blame) = repeated_write(cell, example)
     {
         return settle(Some(blame));
     }
@@ -59,17 +61,27 @@ pub async fn unsteady(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead>
 /// A tool that gave the failing trial nothing, and gives the very same call data at other times.
 async fn unsteady_tool(cell: &FailingCell<'_, impl Lab>, example: &Example) -> Option<String> {
     let passing = cell.lab.traces(&cell.trials(cell.host).passes);
-    let calls: Vec<_> = example.trace.calls().filter(|(_, call)| call.result.is_some()).collect();
-    for (index, &(at, call)) in
-        calls.iter().enumerate().filter(|(_, (at, _))| *at <= example.failure.at)
+    let calls: Vec<_> = example
+        .trace
+        .calls()
+        .filter(|(_, call)| call.result.is_some())
+        .collect();
+    for (index, &(at, call)) in calls
+        .iter()
+        .enumerate()
+        .filter(|(_, (at, _))| *at <= example.failure.at)
     {
         let is_useless = call.answer().is_some_and(|result| !result.has_data());
-        let Some(tool) = example.tool_of(call).filter(|_| is_useless && !call.result_patched)
-        else {
+        if !is_useless || call.result_patched {
+            continue;
+        }
+        let Some(tool) = example.tool_of(call) else {
             continue;
         };
         let so_far = example.trace.sent(at);
-        let mut alike = passing.iter().filter(|trace| trace.sent(usize::MAX).starts_with(&so_far));
+        let mut alike = passing
+            .iter()
+            .filter(|trace| trace.sent(usize::MAX).starts_with(&so_far));
         let served_another_trial = alike.any(|trace| {
             let mut results = trace.calls().filter_map(|(_, call)| call.result.as_ref());
             results.nth(index).is_some_and(ToolResult::has_data)
@@ -118,14 +130,21 @@ async fn spoilt_by<'a>(
     example: &'a Example,
     is_suspect: impl Fn(&Tool, &str) -> bool,
 ) -> Option<Spoilt<'a>> {
-    let expected =
-        || example.answered().filter(|(tool, ..)| cell.case.calls_to(tool).next().is_some());
+    let expected = || {
+        example
+            .answered()
+            .filter(|(tool, ..)| cell.case.calls_to(tool).next().is_some())
+    };
     let found_nothing = expected().find(|(.., result)| !result.has_data());
-    let lacks_the_facts = expected().next_back().filter(|(.., result)| !example.serves(result));
+    let lacks_the_facts = expected()
+        .next_back()
+        .filter(|(.., result)| !example.serves(result));
     let (tool, call, result) = found_nothing.or(lacks_the_facts)?;
     let args = call.args_as_sent();
-    let is_valid = tool.fault_in(args, false).is_none();
-    for (parameter, value) in args.as_object().filter(|_| is_valid)? {
+    if tool.fault_in(args, false).is_some() {
+        return None;
+    }
+    for (parameter, value) in args.as_object()? {
         let is_declared = schema::properties(tool.schema()).any(|(name, _)| name == parameter);
         if !is_declared || value == "" || !is_suspect(tool, parameter) {
             continue;
@@ -138,7 +157,12 @@ async fn spoilt_by<'a>(
             .await
             .is_some_and(|it| example.makes_up_for(result, &it))
         {
-            return Some(Spoilt { tool, args, parameter, result });
+            return Some(Spoilt {
+                tool,
+                args,
+                parameter,
+                result,
+            });
         }
     }
     None
@@ -162,7 +186,12 @@ fn closed_set(tool: &Tool, parameter: &str) -> Option<Vec<Value>> {
 }
 
 fn mishandled(
-    Spoilt { tool, args, parameter, .. }: &Spoilt,
+    Spoilt {
+        tool,
+        args,
+        parameter,
+        ..
+    }: &Spoilt,
     confidence: Confidence,
     values: &str,
 ) -> Blame {
@@ -178,12 +207,16 @@ fn mishandled(
 
 /// If every value of a parameter finds nothing, no choice of the model's could have been right.
 pub async fn mishandles_a_parameter(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
-    let Some(example) = cell.example(cell.host) else { return Vec::new() };
+    let Some(example) = cell.example(cell.host) else {
+        return Vec::new();
+    };
     let is_suspect = |tool: &Tool, name: &str| {
         closed_set(tool, name).is_some()
             && !cell.case.calls_to(tool).any(|call| call.mentions(name))
     };
-    let Some(spoilt) = spoilt_by(cell, &example, is_suspect).await else { return Vec::new() };
+    let Some(spoilt) = spoilt_by(cell, &example, is_suspect).await else {
+        return Vec::new();
+    };
     let values = closed_set(spoilt.tool, spoilt.parameter).unwrap_or_default();
     for value in &values {
         let mut args = spoilt.args.clone();
@@ -206,25 +239,64 @@ pub async fn mishandles_the_removed_parameter(
     cell: &FailingCell<'_, impl Lab>,
     ledger: &Ledger,
 ) -> Vec<Lead> {
-    let removed: Vec<_> =
-        ledger.blamed().into_iter().flat_map(|(_, cause)| cause.members).collect();
-    let removed: Vec<_> =
-        removed.iter().filter_map(Change::edit).filter_map(|it| it.removed_parameter()).collect();
-    let Some(example) = cell.example(cell.host).filter(|_| !removed.is_empty()) else {
+    let removed: Vec<_> = ledger
+        .blamed()
+        .into_iter()
+        .flat_map(|(_, cause)| cause.members)
+        .collect();
+    let removed: Vec<_> = removed
+        .iter()
+        .filter_map(Change::edit)
+        .filter_map(|it| it.removed_parameter())
+        .collect();
+    if removed.is_empty() {
+        return Vec::new();
+    }
+    let Some(example) = cell.example(cell.host) else {
         return Vec::new();
     };
     let is_suspect = |_: &Tool, name: &str| removed.iter().any(|it| it == name);
-    let Some(spoilt) = spoilt_by(cell, &example, is_suspect).await else { return Vec::new() };
+    let Some(spoilt) = spoilt_by(cell, &example, is_suspect).await else {
+        return Vec::new();
+    };
     let root = spoilt.tool.schema();
     let value = &spoilt.args[spoilt.parameter];
-    let default = schema::keyword(root, schema::property(root, root, spoilt.parameter), "default");
-    let is_no_filter = NO_FILTERS.iter().any(|word| spoilt.parameter.to_lowercase().contains(word));
+    let default = schema::keyword(
+        root,
+        schema::property(root, root, spoilt.parameter),
+        "default",
+    );
+    let is_no_filter = NO_FILTERS
+        .iter()
+        .any(|word| spoilt.parameter.to_lowercase().contains(word));
     // A filter that the model made up is right to find nothing.
     if !is_no_filter && default != Some(value) && !stands_in(value, &cell.case.question()) {
         return Vec::new();
     }
     let value = format!("the valid value {}", brief(&value.to_string(), 40));
     settle(Some(mishandled(&spoilt, Confidence::Suspected, &value)))
+}
+
+/// No model could keep to the budget, and dropping unused fields was not enough.
+pub fn returns_too_much(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
+    let Some(example) = cell.example(cell.host) else {
+        return Vec::new();
+    };
+    let Some((tool, size)) = example.budget_spent_on() else {
+        return Vec::new();
+    };
+    let why = format!(
+        "{} returned {}, which alone is over the case's budget",
+        tool.id,
+        count(size, "character")
+    );
+    let advice = format!(
+        "make {} return a part, and say that there is more. If it must return it all, raise the case's `budget`",
+        tool.id
+    );
+    settle(Some(
+        servers_fault(Confidence::Suspected, why).noting(advice),
+    ))
 }
 
 /// A trial in which the expected calls got an error, or not the expected facts.
@@ -236,7 +308,10 @@ fn wrongly_answered(cell: &FailingCell<'_, impl Lab>) -> Option<Failed> {
 }
 
 fn rehearsal(cell: &FailingCell<'_, impl Lab>) -> Setup {
-    Setup { model: REHEARSAL.into(), ..cell.reference() }
+    Setup {
+        model: REHEARSAL.into(),
+        ..cell.reference()
+    }
 }
 
 /// A model may add arguments that the case does not list. The rehearsal sends only the listed ones.
@@ -266,21 +341,31 @@ fn is_cleared_by_the_rehearsal(cell: &FailingCell<'_, impl Lab>, failed: &Failed
 }
 
 pub fn answers_wrongly(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
-    let Some(failed) = wrongly_answered(cell) else { return Vec::new() };
+    let Some(failed) = wrongly_answered(cell) else {
+        return Vec::new();
+    };
     if !cell.is_rehearsed() && is_cleared_by_the_rehearsal(cell, &failed) {
         return Vec::new();
     }
-    let is_like_the_cell =
-        cell.typical().is_some_and(|own| own.failure.sentence == failed.failure.sentence);
+    let is_like_the_cell = cell
+        .typical()
+        .is_some_and(|own| own.failure.sentence == failed.failure.sentence);
     let mut why = "the server answers the expected calls wrongly".to_owned();
     if !is_like_the_cell {
-        why = format!("{why}. On the reference, the model {}", failed.failure.sentence);
+        why = format!(
+            "{why}. On the reference, the model {}",
+            failed.failure.sentence
+        );
     }
     let doubt =
         "mend the server if the case is right: check its `args` and what it expects".to_owned();
     let is_an_error = failed.failure.kind == FailureKind::ToolError;
-    let written_before =
-        cell.example(cell.host).filter(|_| is_an_error).and_then(|it| repeated_write(cell, &it));
+    let written_before = match cell.example(cell.host) {
+        Some(example) if is_an_error => repeated_write(cell, &example),
+        _ => None,
+    };
     let blame = servers_fault(Confidence::Suspected, why).noting(doubt);
-    settle(Some(blame.noting(written_before.and_then(|it| it.notes.into_iter().next()))))
+    settle(Some(blame.noting(
+        written_before.and_then(|it| it.notes.into_iter().next()),
+    )))
 }

@@ -44,14 +44,20 @@ fn as_it_was(cell: &FailingCell<'_, impl Lab>, earlier: &Earlier) -> Setup {
 }
 
 pub fn settings_and_definitions(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
-    let Some(earlier) = cell.earlier() else { return Vec::new() };
+    let Some(earlier) = cell.earlier() else {
+        return Vec::new();
+    };
     let then = as_it_was(cell, earlier);
     if then == *cell.host {
         return Vec::new();
     }
     let hypothesis =
         Hypothesis::towards(cell.host, then).meaning(Meaning::Since(earlier.run.clone()));
-    vec![hypothesis.called(format!("undo what has changed since {}", earlier.run)).into()]
+    vec![
+        hypothesis
+            .called(format!("undo what has changed since {}", earlier.run))
+            .into(),
+    ]
 }
 
 /// One call, with what it got then and what it gets now.
@@ -63,9 +69,14 @@ struct Changed<'a> {
 
 fn changed_results<'a>(old: &'a Trace, new: &'a Trace) -> impl Iterator<Item = Changed<'a>> {
     new.calls().filter_map(|(_, call)| {
-        let (_, same) =
-            old.calls().find(|(_, then)| then.name() == call.name() && then.args == call.args)?;
-        let changed = Changed { call, then: same.answer()?, now: call.answer()? };
+        let (_, same) = old
+            .calls()
+            .find(|(_, then)| then.name() == call.name() && then.args == call.args)?;
+        let changed = Changed {
+            call,
+            then: same.answer()?,
+            now: call.answer()?,
+        };
         (changed.then.everything() != changed.now.everything()
             || changed.then.is_error != changed.now.is_error)
             .then_some(changed)
@@ -74,15 +85,28 @@ fn changed_results<'a>(old: &'a Trace, new: &'a Trace) -> impl Iterator<Item = C
 
 /// A field or a sentence that a result did not have then may send the model astray.
 pub fn new_parts_of_results(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
-    let Some(Earlier { run, trial: Some((_, old)), .. }) = cell.earlier() else {
+    let Some(Earlier {
+        run,
+        trial: Some((_, old)),
+        ..
+    }) = cell.earlier()
+    else {
         return Vec::new();
     };
-    let Some(example) = cell.example(cell.host).filter(|_| cell.may_edit()) else {
+    if !cell.may_edit() {
+        return Vec::new();
+    }
+    let Some(example) = cell.example(cell.host) else {
         return Vec::new();
     };
     let mut removals = Vec::new();
     for Changed { call, then, now } in changed_results(old, &example.trace) {
-        let Some(tool) = example.tool_of(call).filter(|_| now.has_data()) else { continue };
+        if !now.has_data() {
+            continue;
+        }
+        let Some(tool) = example.tool_of(call) else {
+            continue;
+        };
         let had = parts_of(tool, then);
         let mut new = parts_of(tool, now);
         new.retain(|part| {
@@ -90,25 +114,42 @@ pub fn new_parts_of_results(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec
                 old.removal != part.removal || old.removal.part.text != part.removal.part.text
             })
         });
-        removals.extend(new.into_iter().map(|part| Change::Rewrite(Arc::new(part.removal))));
+        removals.extend(
+            new.into_iter()
+                .map(|part| Change::Rewrite(Arc::new(part.removal))),
+        );
     }
     if removals.is_empty() {
         return Vec::new();
     }
     let hypothesis = Hypothesis::new(cell.host, crate::text::unique(removals))
         .meaning(Meaning::Since(run.clone()));
-    vec![hypothesis.called(format!("remove from the results what is new since {run}")).into()]
+    vec![
+        hypothesis
+            .called(format!("remove from the results what is new since {run}"))
+            .into(),
+    ]
 }
 
 /// No change to what the model is shown explains it.
 pub fn what_is_left(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
-    let Some(earlier) = cell.earlier() else { return Vec::new() };
+    let Some(earlier) = cell.earlier() else {
+        return Vec::new();
+    };
     let then = as_it_was(cell, earlier);
     let failing = [&then, cell.host].map(|setup| cell.trials(setup).bad_example());
-    let traces = cell.lab.traces(&failing.into_iter().flatten().collect::<Vec<_>>());
+    let traces = cell
+        .lab
+        .traces(&failing.into_iter().flatten().collect::<Vec<_>>());
     if let Some((_, old)) = &earlier.trial {
-        let changed: Vec<_> = traces.iter().flat_map(|new| changed_results(old, new)).collect();
-        let worst = changed.iter().find(|it| it.loss(cell.case).is_some()).or(changed.first());
+        let changed: Vec<_> = traces
+            .iter()
+            .flat_map(|new| changed_results(old, new))
+            .collect();
+        let worst = changed
+            .iter()
+            .find(|it| it.loss(cell.case).is_some())
+            .or(changed.first());
         if let Some(changed) = worst {
             return settle(Some(changed.blame(cell.case, &earlier.run)));
         }
@@ -116,8 +157,14 @@ pub fn what_is_left(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
     // Without a trace, a setting or a result may have changed unseen.
     let model = &cell.host.model;
     let is_the_same = then == *cell.host
-        && earlier.definitions.ids().all(|id| cell.definitions.find(id).is_some())
-        && earlier.trial.as_ref().is_some_and(|(setup, _)| setup.model == *model);
+        && earlier
+            .definitions
+            .ids()
+            .all(|id| cell.definitions.find(id).is_some())
+        && earlier
+            .trial
+            .as_ref()
+            .is_some_and(|(setup, _)| setup.model == *model);
     if !is_the_same || cell.is_rehearsed() {
         let run = &earlier.run;
         let note = format!(
@@ -127,7 +174,10 @@ pub fn what_is_left(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
     }
     let cause = Cause {
         summary: format!("the model {model} seems to have changed, since nothing that it sees has"),
-        proof: Proof { failing: cell.decided.sample.bad_example(), passing: None },
+        proof: Proof {
+            failing: cell.decided.sample.bad_example(),
+            passing: None,
+        },
         ..Cause::of_the_model(model, format!("the model {model}, which has drifted"))
     };
     let now = cell.trials(cell.host).tally();
@@ -135,7 +185,9 @@ pub fn what_is_left(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
         "it passed {} then and {now} now. Pin the model to a version that passes",
         earlier.tally
     );
-    settle(Some(Blame::new(Verdict::Host, Some(Confidence::Suspected), vec![cause]).noting(why)))
+    settle(Some(
+        Blame::new(Verdict::Host, Some(Confidence::Suspected), vec![cause]).noting(why),
+    ))
 }
 
 /// A rehearsal passes over a fact that a model might work out, but not one that the server used to return.
@@ -173,15 +225,26 @@ impl Changed<'_> {
     fn blame(&self, case: &Case, run: &str) -> Blame {
         let [then, now] = [self.then, self.now].map(ToolResult::everything);
         // Long results often differ only far in.
-        let shared = then.chars().zip(now.chars()).take_while(|(a, b)| a == b).count();
+        let shared = then
+            .chars()
+            .zip(now.chars())
+            .take_while(|(a, b)| a == b)
+            .count();
         let excerpt = |text: &str| {
             if shared <= 120 {
                 return brief(text, 200);
             }
-            brief(&format!("…{}", text.chars().skip(shared - 60).collect::<String>()), 200)
+            brief(
+                &format!("…{}", text.chars().skip(shared - 60).collect::<String>()),
+                200,
+            )
         };
         let loss = self.loss(case);
-        let confidence = if loss.is_some() { Confidence::Confirmed } else { Confidence::Suspected };
+        let confidence = if loss.is_some() {
+            Confidence::Confirmed
+        } else {
+            Confidence::Suspected
+        };
         let why = format!(
             "the call {} {} now gets {}, unlike in {run}",
             self.call.name(),

@@ -12,9 +12,10 @@ pub fn at_first(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
     if cell.decided.passes == Some(true) && is_mostly_blocked {
         let why = "the host marks this rule as intended".into();
         let blame = Blame::neither(Reason::Intended, Confidence::Confirmed, why);
-        return settle(Some(
-            blame.noting(super::annotation::read_only_question(cell.lab, cell.planned)),
-        ));
+        return settle(Some(blame.noting(super::annotation::read_only_question(
+            cell.lab,
+            cell.planned,
+        ))));
     }
     repeat(cell, Checkpoint::First)
 }
@@ -29,5 +30,9 @@ pub fn at_last(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
 
 fn repeat(cell: &FailingCell<'_, impl Lab>, checkpoint: Checkpoint) -> Vec<Lead> {
     let unchanged = Hypothesis::new(cell.host, Vec::new());
-    vec![unchanged.tested_by(Method::Repeat(checkpoint), Aim::Evidence).into()]
+    vec![
+        unchanged
+            .tested_by(Method::Repeat(checkpoint), Aim::Evidence)
+            .into(),
+    ]
 }

@@ -17,7 +17,9 @@ pub fn other_models(cell: &FailingCell<'_, impl Lab>) -> Vec<Change> {
 
 fn other_patches<'a>(cell: &FailingCell<'a, impl Lab>) -> Vec<&'a Patch> {
     let patches = cell.alternatives.patches.iter();
-    patches.filter(|patch| !cell.host.patches.contains(&patch.name)).collect()
+    patches
+        .filter(|patch| !cell.host.patches.contains(&patch.name))
+        .collect()
 }
 
 /// Each is tried on the host, and then on the reference, where no other fault hides its gain.
@@ -27,7 +29,10 @@ fn on_both(cell: &FailingCell<'_, impl Lab>, hypotheses: Vec<Hypothesis>) -> Vec
     }
     let bases = unique([cell.host.clone(), cell.reference()]);
     try_each(hypotheses.iter().flat_map(|hypothesis| {
-        bases.iter().map(|base| Hypothesis { base: base.clone(), ..hypothesis.clone() })
+        bases.iter().map(|base| Hypothesis {
+            base: base.clone(),
+            ..hypothesis.clone()
+        })
     }))
 }
 
@@ -39,19 +44,33 @@ pub fn models(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
 /// A patch as its parts, so that only the one that matters is named.
 fn in_parts(cell: &FailingCell<'_, impl Lab>, patch: &Patch) -> Hypothesis {
     let whole = Hypothesis::new(cell.host, vec![Change::Patch(patch.name.clone())]).optional();
-    let parts =
-        if cell.alternatives.edits { parts_of(patch, &cell.definitions) } else { Vec::new() };
+    let parts = if cell.alternatives.edits {
+        parts_of(patch, &cell.definitions)
+    } else {
+        Vec::new()
+    };
     let meaning = Meaning::Patch {
         name: patch.name.clone(),
         tools: patch.tools.keys().cloned().collect(),
         parts: parts.len(),
     };
-    let changes = if parts.is_empty() { whole.changes.clone() } else { parts };
-    Hypothesis { changes, meaning, ..whole }
+    let changes = if parts.is_empty() {
+        whole.changes.clone()
+    } else {
+        parts
+    };
+    Hypothesis {
+        changes,
+        meaning,
+        ..whole
+    }
 }
 
 pub fn patches(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
-    let alone: Vec<_> = other_patches(cell).into_iter().map(|it| in_parts(cell, it)).collect();
+    let alone: Vec<_> = other_patches(cell)
+        .into_iter()
+        .map(|it| in_parts(cell, it))
+        .collect();
     // A patch is not blamed while a model that was never heard might pass without it.
     if ledger.untried().is_some() {
         let screen = |patch: Hypothesis| patch.tested_by(Method::Screen, Aim::Evidence);
@@ -71,13 +90,20 @@ pub fn patches(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
 pub fn as_fixes(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
     let mut patches = other_patches(cell);
     patches.retain(|patch| cell.seems_to_pass(&in_parts(cell, patch).setup()) != Some(false));
-    let patches = patches.into_iter().map(|patch| Change::Patch(patch.name.clone()));
+    let patches = patches
+        .into_iter()
+        .map(|patch| Change::Patch(patch.name.clone()));
     let swaps = other_models(cell).into_iter().chain(patches);
     try_each(swaps.map(|swap| Hypothesis::new(cell.host, vec![swap]).into_fix(Aim::EveryFix)))
 }
 
 /// What cured this case on another host, which spares this one the search for it.
 pub fn cure_of_another_host(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
-    let Some(cure) = cell.cure_elsewhere() else { return Vec::new() };
-    try_each(cell.bases().into_iter().map(|base| Hypothesis { base, ..cure.clone() }))
+    let Some(cure) = cell.cure_elsewhere() else {
+        return Vec::new();
+    };
+    try_each(cell.bases().into_iter().map(|base| Hypothesis {
+        base,
+        ..cure.clone()
+    }))
 }

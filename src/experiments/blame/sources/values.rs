@@ -12,7 +12,11 @@ use crate::mcp::Tool;
 /// Where a value is shown nowhere, showing less will not help. So this goes ahead of the removals.
 pub async fn missing(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
     let mut hypotheses = Vec::new();
-    for base in cell.bases().iter().filter(|base| cell.may_edit() && cell.lacks_a_value(base)) {
+    for base in cell
+        .bases()
+        .iter()
+        .filter(|base| cell.may_edit() && cell.lacks_a_value(base))
+    {
         hypotheses.extend(cell.hypotheses(base, repairs_of(cell, base).await));
     }
     try_each(hypotheses)
@@ -30,11 +34,18 @@ pub async fn repairs_of(cell: &FailingCell<'_, impl Lab>, base: &Setup) -> Vec<R
             let harvest = cell.harvest(base).await;
             let listing = list(tool, &parameter, &harvest);
             // The rehearsal follows no advice.
-            let pointer =
-                if cell.is_rehearsed() { None } else { point_to(tool, &parameter, &others) };
+            let pointer = if cell.is_rehearsed() {
+                None
+            } else {
+                point_to(tool, &parameter, &others)
+            };
             // A list that may lack values mends fewer requests than the way to them all.
             let is_complete = !all_values(tool, &parameter, &harvest).is_empty();
-            let both = if is_complete { [listing, pointer] } else { [pointer, listing] };
+            let both = if is_complete {
+                [listing, pointer]
+            } else {
+                [pointer, listing]
+            };
             repairs.extend(both.into_iter().flatten());
         }
     }

@@ -26,7 +26,10 @@ pub async fn as_a_fix(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<
     if cell.alternatives.writer.is_none() || !is_wanted {
         return Vec::new();
     }
-    ask(cell, ledger, |hypothesis| hypothesis.into_fix(Aim::FirstFix)).await
+    ask(cell, ledger, |hypothesis| {
+        hypothesis.into_fix(Aim::FirstFix)
+    })
+    .await
 }
 
 async fn ask(
@@ -39,12 +42,17 @@ async fn ask(
     if !cell.may_edit() || cell.lab.traits(model).is_rehearsal {
         return Vec::new();
     }
-    let Some(example) = cell.example(cell.host) else { return Vec::new() };
+    let Some(example) = cell.example(cell.host) else {
+        return Vec::new();
+    };
     let mut names = example.tools_named();
     if names.is_empty() {
         names = cell.definitions.ids().map(Into::into).collect();
     }
-    let in_vain = ledger.entries.iter().filter(|it| it.is_an_attempt() && !it.holds());
+    let in_vain = ledger
+        .entries
+        .iter()
+        .filter(|it| it.is_an_attempt() && !it.holds());
     let complaint = Complaint {
         case: cell.case,
         trace: &example.trace,
@@ -57,12 +65,23 @@ async fn ask(
         at_fault: ledger.members().map(Change::text).collect(),
         tried: unique(in_vain.map(|entry| entry.hypothesis.words.clone())),
     };
-    let seen: Value = example.answered().map(|(.., result)| result.everything()).collect();
+    let seen: Value = example
+        .answered()
+        .map(|(.., result)| result.everything())
+        .collect();
     let mut from_server = json!([seen]);
     if cell.lacks_a_value(cell.host) {
         from_server = json!([from_server, cell.harvest(cell.host).await.records]);
     }
-    match write(cell.lab, model, &complaint, &cell.open_cases(), &from_server).await {
+    match write(
+        cell.lab,
+        model,
+        &complaint,
+        &cell.open_cases(),
+        &from_server,
+    )
+    .await
+    {
         Ok(Written::Repairs(repairs)) => {
             let lead = |repair: crate::experiments::repairs::Repair| {
                 if repair.refusal.is_some() {

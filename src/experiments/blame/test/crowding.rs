@@ -19,8 +19,10 @@ pub async fn count_tools(prober: &Prober<'_, impl Lab>, hidings: &[Change]) -> P
     if hidings.len() < FEW {
         return Ok(Outcome::NoHelp);
     }
-    let crowd =
-        boundary(hidings.len(), async |count| fails_showing(&hidings[..count]).await).await?;
+    let crowd = boundary(hidings.len(), async |count| {
+        fails_showing(&hidings[..count]).await
+    })
+    .await?;
     if crowd < FEW || fails_showing(&hidings[crowd - 1..crowd]).await? {
         return Ok(Outcome::NoHelp);
     }

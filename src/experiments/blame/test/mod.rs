@@ -61,15 +61,27 @@ pub async fn test<L: Lab>(
         }
         _ => prober.arm(&setup).tally(),
     };
-    Entry { hypothesis, outcome, tally, other_cases: None }
+    Entry {
+        hypothesis,
+        outcome,
+        tally,
+        other_cases: None,
+    }
 }
 
 fn cures_if(passes: bool) -> Outcome {
-    if passes { Outcome::Cures(Cure::default()) } else { Outcome::NoHelp }
+    if passes {
+        Outcome::Cures(Cure::default())
+    } else {
+        Outcome::NoHelp
+    }
 }
 
 fn caused_by(causes: Vec<ConfirmedCause>) -> Outcome {
-    Outcome::Cures(Cure { causes, ..Cure::default() })
+    Outcome::Cures(Cure {
+        causes,
+        ..Cure::default()
+    })
 }
 
 async fn screen(prober: &Prober<'_, impl Lab>, setup: &Setup) -> Probed<Outcome> {
@@ -91,15 +103,31 @@ async fn explain<L: Lab>(
         return Ok(Outcome::NoHelp);
     }
     let passes = prober.screens(&passing).await?;
-    if passes && let Some(causes) = prober.explain(failing, &passing, cell.known_causes()).await? {
+    if passes
+        && let Some(causes) = prober
+            .explain(failing, &passing, cell.known_causes())
+            .await?
+    {
         let is_a_group = causes.iter().any(|cause| !cause.minimal);
-        let limit = if is_a_group { prober.limit_reached.get() } else { None };
-        return Ok(Outcome::Cures(Cure { causes, limit, ..Cure::default() }));
+        let limit = if is_a_group {
+            prober.limit_reached.get()
+        } else {
+            None
+        };
+        return Ok(Outcome::Cures(Cure {
+            causes,
+            limit,
+            ..Cure::default()
+        }));
     }
     if let Some(cause) = partial::cure(cell, prober, hypothesis).await? {
         return Ok(caused_by(vec![cause]));
     }
-    Ok(if passes { Outcome::Chance } else { Outcome::NoHelp })
+    Ok(if passes {
+        Outcome::Chance
+    } else {
+        Outcome::NoHelp
+    })
 }
 
 async fn fails_like_the_cell<L: Lab>(
@@ -127,11 +155,22 @@ async fn measure<L: Lab>(
     let decide = |tally| {
         let is_hopeless =
             prober.pass_test.likely_passes(tally, Certainty::SCREENING) == Some(false);
-        if is_hopeless { Some(false) } else { prober.pass_test.passes(tally, Certainty::FIRM) }
+        if is_hopeless {
+            Some(false)
+        } else {
+            prober.pass_test.passes(tally, Certainty::FIRM)
+        }
     };
     let works = cell.seems_to_pass(&setup) != Some(false)
         && prober.decide_afresh(&setup, Sample::tally, decide).await?;
-    Ok(if works { Outcome::Cures(Cure { changes, ..Cure::default() }) } else { Outcome::NoHelp })
+    Ok(if works {
+        Outcome::Cures(Cure {
+            changes,
+            ..Cure::default()
+        })
+    } else {
+        Outcome::NoHelp
+    })
 }
 
 async fn measure_fewest<L: Lab>(
@@ -153,5 +192,7 @@ async fn measure_fewest<L: Lab>(
 /// The trials are read by whoever asked for them, so one that cannot be played is no obstacle.
 async fn rehearse(prober: &Prober<'_, impl Lab>, setup: &Setup) -> Probed<Outcome> {
     let rehearsed = prober.run(setup, REHEARSALS).await;
-    Ok(cures_if(rehearsed.is_ok_and(|sample| sample.passed == REHEARSALS)))
+    Ok(cures_if(
+        rehearsed.is_ok_and(|sample| sample.passed == REHEARSALS),
+    ))
 }

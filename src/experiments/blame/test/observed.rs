@@ -23,7 +23,10 @@ pub async fn with_observed_settings(
         let prober = Prober::new(lab, planned, log);
         for _ in 0..MOST_LOOKS {
             let undone = setup.keeping(|_| false);
-            let passes = prober.is_healthy(&undone, Certainty::SCREENING).await.unwrap_or(true);
+            let passes = prober
+                .is_healthy(&undone, Certainty::SCREENING)
+                .await
+                .unwrap_or(true);
             let more = with_observed(setup.clone(), &prober.arm(&undone));
             if passes || more == setup {
                 break;
@@ -31,7 +34,10 @@ pub async fn with_observed_settings(
             setup = more;
         }
     }
-    PlannedCell { setup, ..planned.clone() }
+    PlannedCell {
+        setup,
+        ..planned.clone()
+    }
 }
 
 /// Trials of `setup` go the same way with these settings added, so its key stays the same.

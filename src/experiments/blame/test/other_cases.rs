@@ -32,7 +32,10 @@ pub async fn check_other_cases<L: Lab>(
 ) {
     let mut has_a_fix = false;
     for entry in ledger.entries.iter_mut().filter(|entry| entry.is_fix()) {
-        let changes = entry.cure().map(|cure| cure.changes.clone()).unwrap_or_default();
+        let changes = entry
+            .cure()
+            .map(|cure| cure.changes.clone())
+            .unwrap_or_default();
         has_a_fix |= changes.iter().any(Change::is_definition);
         entry.other_cases = run(cell, &changes, logs, chosen).await;
     }
@@ -42,7 +45,9 @@ pub async fn check_other_cases<L: Lab>(
     let is_a_cure = |entry: &&mut Entry| entry.hypothesis.aim.is_cause() && entry.holds();
     if let Some(entry) = ledger.entries.iter_mut().rev().find(is_a_cure) {
         let first_cause = entry.cure().and_then(|cure| cure.causes.first());
-        let changes = first_cause.map(|cause| cause.cures().remove(0)).unwrap_or_default();
+        let changes = first_cause
+            .map(|cause| cause.cures().remove(0))
+            .unwrap_or_default();
         entry.other_cases = run(cell, &changes, logs, chosen).await;
     }
 }
@@ -54,30 +59,36 @@ async fn run<L: Lab>(
     logs: &Logs<'_>,
     chosen: &HashSet<&str>,
 ) -> Option<OtherCases> {
-    let (edits, others): (Vec<_>, Vec<_>) =
-        changes.iter().partition(|change| change.is_definition() && !change.is_patch());
+    let (edits, others): (Vec<_>, Vec<_>) = changes
+        .iter()
+        .partition(|change| change.is_definition() && !change.is_patch());
     // Nobody is advised to remove a tool, so there is nothing to check.
     if edits.is_empty() || edits.iter().copied().any(Change::removes_a_tool) {
         return None;
     }
-    let checks = cases_at_risk(cell, &edits).into_iter().map(async |(case, pass_rate)| {
-        let setup = if case.runs_on(&cell.planned.host.name) {
-            cell.host.with(others.iter().copied())
-        } else {
-            Setup { patches: cell.host.patches.clone(), ..Setup::reference(&cell.host.model) }
-        };
-        // Its writes are guarded by this cell's host, so only that host's own cases may make any.
-        let is_chosen = chosen.contains(case.id.as_str()) && setup == *cell.host;
-        let planned = PlannedCell {
-            case: case.clone(),
-            setup,
-            pass_rate: *pass_rate,
-            is_chosen,
-            ..cell.planned.clone()
-        };
-        let prober = Prober::plain(cell.lab, &planned, &logs[case.id.as_str()]);
-        fares(&prober, &planned.setup.with(edits.iter().copied())).await
-    });
+    let checks = cases_at_risk(cell, &edits)
+        .into_iter()
+        .map(async |(case, pass_rate)| {
+            let setup = if case.runs_on(&cell.planned.host.name) {
+                cell.host.with(others.iter().copied())
+            } else {
+                Setup {
+                    patches: cell.host.patches.clone(),
+                    ..Setup::reference(&cell.host.model)
+                }
+            };
+            // Its writes are guarded by this cell's host, so only that host's own cases may make any.
+            let is_chosen = chosen.contains(case.id.as_str()) && setup == *cell.host;
+            let planned = PlannedCell {
+                case: case.clone(),
+                setup,
+                pass_rate: *pass_rate,
+                is_chosen,
+                ..cell.planned.clone()
+            };
+            let prober = Prober::plain(cell.lab, &planned, &logs[case.id.as_str()]);
+            fares(&prober, &planned.setup.with(edits.iter().copied())).await
+        });
     let mut found = OtherCases::default();
     for fared in join_all(checks).await {
         match fared {
@@ -95,23 +106,35 @@ fn cases_at_risk<'a, L: Lab>(
     edits: &[&Change],
 ) -> Vec<&'a (Arc<Case>, f64)> {
     // `None` stands for the instructions, which every case is shown.
-    let edited: Vec<Option<&Arc<Tool>>> =
-        edits.iter().map(|edit| cell.definitions.find(edit.tool()?)).collect();
+    let edited: Vec<Option<&Arc<Tool>>> = edits
+        .iter()
+        .map(|edit| cell.definitions.find(edit.tool()?))
+        .collect();
     let uses = |case: &Case, tool: &Tool| {
         case.calls_to(tool).next().is_some()
             || case.expected().is_empty()
             || tool.matches_any(&case.never)
     };
-    let others = cell.alternatives.cases.iter().filter(|(case, _)| case.id != cell.case.id);
-    let (users, mut neighbours): (Vec<_>, Vec<_>) = others
-        .partition(|(case, _)| edited.iter().any(|tool| tool.is_none_or(|tool| uses(case, tool))));
+    let others = cell
+        .alternatives
+        .cases
+        .iter()
+        .filter(|(case, _)| case.id != cell.case.id);
+    let (users, mut neighbours): (Vec<_>, Vec<_>) = others.partition(|(case, _)| {
+        edited
+            .iter()
+            .any(|tool| tool.is_none_or(|tool| uses(case, tool)))
+    });
 
     // The rehearsal is never drawn away, and nor is any model by a result that it does not get.
     if cell.is_rehearsed() || edits.iter().all(|edit| edit.edit().is_none()) {
         neighbours.clear();
     }
-    let words_of_the_edited: HashSet<String> =
-        edited.iter().flatten().flat_map(|tool| words(&about(tool))).collect();
+    let words_of_the_edited: HashSet<String> = edited
+        .iter()
+        .flatten()
+        .flat_map(|tool| words(&about(tool)))
+        .collect();
     neighbours.sort_by_cached_key(|(case, _)| {
         let tools = case.expected().iter().flat_map(|call| call.tool.iter());
         let tools = tools.filter_map(|name| cell.definitions.find(name));
@@ -131,7 +154,11 @@ fn about(tool: &Tool) -> String {
 /// `None` for a case that fails anyway. Most pass with the edit, and are then never run without it.
 async fn fares(prober: &Prober<'_, impl Lab>, edited: &Setup) -> Probed<Option<OtherCase>> {
     let before = &prober.planned.setup;
-    if prober.pass_test.likely_passes(prober.tally(before), Certainty::FIRM) == Some(false) {
+    if prober
+        .pass_test
+        .likely_passes(prober.tally(before), Certainty::FIRM)
+        == Some(false)
+    {
         return Ok(None);
     }
     let mut is_broken = !prober.is_healthy(edited, Certainty::SCREENING).await?;
@@ -139,7 +166,9 @@ async fn fares(prober: &Prober<'_, impl Lab>, edited: &Setup) -> Probed<Option<O
         if !prober.screens(before).await? {
             return Ok(None);
         }
-        is_broken = !prober.is_healthy(edited, Certainty::FIRM.times(1.5)).await?;
+        is_broken = !prober
+            .is_healthy(edited, Certainty::FIRM.times(1.5))
+            .await?;
     }
     Ok(Some(OtherCase {
         case: prober.planned.case.id.clone(),

@@ -19,11 +19,17 @@ pub async fn cure<L: Lab>(
     Hypothesis { base, changes, .. }: &Hypothesis,
 ) -> Probed<Option<ConfirmedCause>> {
     let is_an_edit = !changes.is_empty() && changes.iter().all(Change::is_definition);
-    let Some(original) = cell.typical().filter(|_| is_an_edit && base == cell.host) else {
+    if !is_an_edit || base != cell.host {
+        return Ok(None);
+    }
+    let Some(original) = cell.typical() else {
         return Ok(None);
     };
     let is_rid_of_it = |sample: &Sample| {
-        !sample.failures.iter().any(|failed| failed.failure.is_like(&original.failure))
+        !sample
+            .failures
+            .iter()
+            .any(|failed| failed.failure.is_like(&original.failure))
     };
     let so_far = prober.arm(&base.with(changes));
     if so_far.passed == 0
@@ -39,7 +45,15 @@ pub async fn cure<L: Lab>(
         }
         Ok(is_rid_of_it(&prober.arm(&setup)))
     };
-    let fewest = minimal(changes, MOST_JOINT, ends_it).await?.unwrap_or_else(|_| changes.clone());
-    let confirmed = prober.confirm_gain(base, &fewest, MOST_PAIRS, Some(&is_rid_of_it)).await?;
-    Ok(if is_rid_of_it(&prober.arm(&base.with(&fewest))) { confirmed } else { None })
+    let fewest = minimal(changes, MOST_JOINT, ends_it)
+        .await?
+        .unwrap_or_else(|_| changes.clone());
+    let confirmed = prober
+        .confirm_gain(base, &fewest, MOST_PAIRS, Some(&is_rid_of_it))
+        .await?;
+    Ok(if is_rid_of_it(&prober.arm(&base.with(&fewest))) {
+        confirmed
+    } else {
+        None
+    })
 }

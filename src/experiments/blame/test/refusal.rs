@@ -17,7 +17,11 @@ pub async fn narrow<L: Lab>(cell: &FailingCell<'_, L>, prober: &Prober<'_, L>) -
     let tools = culprits(cell, prober).await?;
     let on_reference = tools.is_some() && is_rejected(prober, &cell.reference()).await?;
     let without = prober.arm(&cell.host.with(&Change::hiding(tools.iter().flatten())));
-    Ok(Outcome::Refused(Refusal { tools, on_reference, without: without.good_example() }))
+    Ok(Outcome::Refused(Refusal {
+        tools,
+        on_reference,
+        without: without.good_example(),
+    }))
 }
 
 /// A refusal comes before any sampling, so one trial tells.
@@ -26,7 +30,9 @@ async fn is_rejected(prober: &Prober<'_, impl Lab>, setup: &Setup) -> Probed<boo
         prober.run(setup, 1).await?;
     }
     let failures = prober.arm(setup).failures;
-    Ok(failures.iter().any(|failed| failed.failure.kind == FailureKind::Rejected))
+    Ok(failures
+        .iter()
+        .any(|failed| failed.failure.kind == FailureKind::Rejected))
 }
 
 async fn culprits<L: Lab>(
@@ -37,9 +43,15 @@ async fn culprits<L: Lab>(
     // An API that refuses even the plainest tool takes none.
     let plainest =
         serde_json::json!([{"name": "noop", "description": "Does nothing.", "result": ""}]);
-    let plainest =
-        Change::Add(Arc::new(Setting::new(Dimension::Tools, "builtin", "noop", plainest)));
-    let only_the_plainest = cell.reference().with(Change::hiding(&all).iter().chain([&plainest]));
+    let plainest = Change::Add(Arc::new(Setting::new(
+        Dimension::Tools,
+        "builtin",
+        "noop",
+        plainest,
+    )));
+    let only_the_plainest = cell
+        .reference()
+        .with(Change::hiding(&all).iter().chain([&plainest]));
     if is_rejected(prober, &only_the_plainest).await? {
         return Ok(None);
     }

@@ -19,7 +19,10 @@ pub async fn repeat<L: Lab>(
     let first = cell.decided.sample.tally();
     let looks_for_an_edge = match (checkpoint, cell.decided.passes) {
         (_, None) => {
-            return Err(Stuck::Unfinished(PlannedCell::shortfall(cell.lab, &cell.decided.sample)));
+            return Err(Stuck::Unfinished(PlannedCell::shortfall(
+                cell.lab,
+                &cell.decided.sample,
+            )));
         }
         (_, Some(true)) => return Ok(Outcome::Unsteady(Unsteady::Passes)),
         (Checkpoint::First, _) => passes_in_other_words(prober).await?,
@@ -36,13 +39,21 @@ pub async fn repeat<L: Lab>(
     let has_gained = varied.rate() > first.rate() && differs_from_baseline(first, varied, ALPHA);
     if looks_for_an_edge && has_gained {
         let again = prober.repeat_cell(2).await?.tally();
-        return Ok(Outcome::Unsteady(Unsteady::Fragile { first, varied, again }));
+        return Ok(Outcome::Unsteady(Unsteady::Fragile {
+            first,
+            varied,
+            again,
+        }));
     }
     // A cell that was run to catch a mild fault is not overturned by a coarser test.
     let passes = cell.planned.detecting.is_none()
         && prober.passes(host, Certainty::FIRM).await?
         && prober.pass_test.met_by(prober.plain_arm(host).tally());
-    Ok(if passes { Outcome::Unsteady(Unsteady::Passes) } else { Outcome::NoHelp })
+    Ok(if passes {
+        Outcome::Unsteady(Unsteady::Passes)
+    } else {
+        Outcome::NoHelp
+    })
 }
 
 /// At temperature 0 the first trials were one trial, repeated. One more can spare a whole search.

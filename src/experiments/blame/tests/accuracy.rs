@@ -70,7 +70,10 @@ impl World {
         rng.shuffle(&mut planted);
         Self {
             kind,
-            host: Setup { settings: (0..size).map(setting).collect(), ..Setup::reference("own") },
+            host: Setup {
+                settings: (0..size).map(setting).collect(),
+                ..Setup::reference("own")
+            },
             planted,
             used: rng.usize(2..=3),
             healthy: 0.9 + 0.1 * rng.f64(),
@@ -79,8 +82,12 @@ impl World {
     }
 
     fn rate(&self, setup: &Setup) -> f64 {
-        let has =
-            |index: usize| setup.settings.iter().any(|setting| setting.item == self.planted[index]);
+        let has = |index: usize| {
+            setup
+                .settings
+                .iter()
+                .any(|setting| setting.item == self.planted[index])
+        };
         let broken = match self.kind {
             Kind::One => has(0),
             Kind::Joint => (0..self.used).all(has),
@@ -117,7 +124,10 @@ impl World {
         let planned_cells = [planned("case", self.host.clone())];
         let alternatives = Alternatives {
             models: vec!["other".into()],
-            patches: vec![Patch { name: "patch".into(), ..Patch::default() }],
+            patches: vec![Patch {
+                name: "patch".into(),
+                ..Patch::default()
+            }],
             ..Alternatives::default()
         };
         let work = blame(&lab, &planned_cells, &alternatives);
@@ -132,10 +142,15 @@ impl World {
             trials += 20;
             (0..20).filter(|_| rng.f64() < self.rate(&setup)).count() >= 13
         };
-        let (host, plain) = (passes(self.host.clone()), passes(Setup::reference("own")));
+        let host = passes(self.host.clone());
+        let plain = passes(Setup::reference("own"));
         let other = passes(Setup::reference("other"));
-        let patched = passes(Setup { patches: vec!["patch".into()], ..Setup::reference("own") });
-        let (mut alone, mut joint) = (Causes::new(), BTreeSet::new());
+        let patched = passes(Setup {
+            patches: vec!["patch".into()],
+            ..Setup::reference("own")
+        });
+        let mut alone = Causes::new();
+        let mut joint = BTreeSet::new();
         for setting in &self.host.settings {
             alone.extend(
                 (!passes(self.host.keeping(|s| s == setting.as_ref())))
@@ -150,7 +165,10 @@ impl World {
             (_, true) if joint.is_empty() => alone,
             (_, true) => [joint].into(),
             _ if other => [["own".into()].into()].into(),
-            _ => patched.then(|| ["definition".into()].into()).into_iter().collect(),
+            _ => patched
+                .then(|| ["definition".into()].into())
+                .into_iter()
+                .collect(),
         };
         (named, trials)
     }
@@ -173,30 +191,49 @@ impl Score {
         let mut rng = Rng::with_seed(
             (super::hard_worlds::seed() << 16) + size as u64 + (faulty.end * 1000.0) as u64,
         );
-        let mut score = Self { worlds, ..Self::default() };
+        let mut score = Self {
+            worlds,
+            ..Self::default()
+        };
         for &kind in kinds.iter().cycle().take(worlds as usize) {
             let world = World::new(&mut rng, kind, size, &faulty);
             let ((cell, trials), truth) = (world.search(rng.u64(..)), world.truth());
             let items = |cause: &crate::experiments::verdict::Cause| -> BTreeSet<String> {
                 match cause.party {
-                    Verdict::Host => {
-                        cause.settings.iter().map(|named| named.item.clone()).collect()
-                    }
+                    Verdict::Host => cause
+                        .settings
+                        .iter()
+                        .map(|named| named.item.clone())
+                        .collect(),
                     _ => ["definition".to_owned()].into(),
                 }
             };
-            let named: Causes =
-                cell.blame.iter().flat_map(|blame| &blame.causes).map(items).collect();
-            let unsure =
-                cell.blame.as_ref().is_some_and(|blame| blame.verdict == Verdict::Inconclusive);
-            let innocent = cell.blame.iter().flat_map(|blame| &blame.causes).any(|cause| {
-                let planted = items(cause)
-                    .into_iter()
-                    .map(|item| truth.iter().any(|cause| cause.contains(&item)));
-                let planted: Vec<_> = planted.collect();
-                // A group that is marked as not minimal may hold idle members.
-                if cause.minimal { planted.contains(&false) } else { !planted.contains(&true) }
-            });
+            let named: Causes = cell
+                .blame
+                .iter()
+                .flat_map(|blame| &blame.causes)
+                .map(items)
+                .collect();
+            let unsure = cell
+                .blame
+                .as_ref()
+                .is_some_and(|blame| blame.verdict == Verdict::Inconclusive);
+            let innocent = cell
+                .blame
+                .iter()
+                .flat_map(|blame| &blame.causes)
+                .any(|cause| {
+                    let planted = items(cause)
+                        .into_iter()
+                        .map(|item| truth.iter().any(|cause| cause.contains(&item)));
+                    let planted: Vec<_> = planted.collect();
+                    // A group that is marked as not minimal may hold idle members.
+                    if cause.minimal {
+                        planted.contains(&false)
+                    } else {
+                        !planted.contains(&true)
+                    }
+                });
             let excused = cell.status == crate::experiments::cell::Status::Fail
                 && named.is_empty()
                 && !unsure
@@ -214,7 +251,11 @@ impl Score {
         println!(
             "{:<11} {size:>3} settings, faulty {:>2.0}-{:.0}%, {worlds} worlds: exact {:.1}%, wrong {:.1}%, confirmed and wrong {:.1}%, inconclusive {:.1}%, \
              {} trials; grid: exact {:.1}%, {} trials",
-            if let [kind] = kinds { format!("{kind:?}") } else { "Every kind".into() },
+            if let [kind] = kinds {
+                format!("{kind:?}")
+            } else {
+                "Every kind".into()
+            },
             faulty.start * 100.0,
             faulty.end * 100.0,
             share(score.exact),
@@ -250,9 +291,10 @@ fn benchmark_of_clear_faults() {
 #[test]
 #[ignore = "a benchmark, which the second suite runs"]
 fn benchmark_of_mild_faults() {
-    for (kinds, faulty, worlds) in
-        [(&KINDS[..], 0.35..0.65, 700), (&[Kind::Additive], 0.2..0.6, 300)]
-    {
+    for (kinds, faulty, worlds) in [
+        (&KINDS[..], 0.35..0.65, 700),
+        (&[Kind::Additive], 0.2..0.6, 300),
+    ] {
         let score = Score::of(kinds, 16, faulty, worlds);
         assert!(score.percent(score.wrong) <= 2.0 && score.percent(score.confirmed_wrong) <= 0.5);
         assert!(score.percent(score.inconclusive) <= 10.0);
@@ -263,8 +305,13 @@ fn benchmark_of_mild_faults() {
 #[test]
 fn the_figures_of_a_few_worlds_are_as_recorded() {
     let line = |kinds: &[Kind], faulty: Range<f64>, worlds| {
-        let Score { exact, wrong, inconclusive, trials, .. } =
-            Score::of(kinds, 8, faulty.clone(), worlds);
+        let Score {
+            exact,
+            wrong,
+            inconclusive,
+            trials,
+            ..
+        } = Score::of(kinds, 8, faulty.clone(), worlds);
         format!(
             "{faulty:?}, {worlds} worlds: {exact} exact, {wrong} wrong, {inconclusive} inconclusive, {trials} trials"
         )
@@ -280,12 +327,15 @@ fn the_figures_of_a_few_worlds_are_as_recorded() {
 #[test]
 fn a_host_at_70_percent_against_a_reference_at_99_is_found_or_left_open() {
     let mut rng = Rng::with_seed(5);
-    let (mut failing, mut found) = (0, 0);
+    let mut failing = 0;
+    let mut found = 0;
     for seed in 0..200 {
-        let world = World { healthy: 0.99, ..World::new(&mut rng, Kind::One, 8, &(0.7..0.7)) };
+        let world = World {
+            healthy: 0.99,
+            ..World::new(&mut rng, Kind::One, 8, &(0.7..0.7))
+        };
         let (cell, _) = world.search(seed);
-        let Some(blame) =
-            cell.blame.filter(|_| cell.status == crate::experiments::cell::Status::Fail)
+        let (crate::experiments::cell::Status::Fail, Some(blame)) = (cell.status, cell.blame)
         else {
             continue;
         };
@@ -312,14 +362,24 @@ fn a_host_at_70_percent_against_a_reference_at_99_is_found_or_left_open() {
 
 #[test]
 fn a_cause_found_in_one_cell_makes_the_next_cheaper() {
-    let world =
-        World { healthy: 1.0, ..World::new(&mut Rng::with_seed(6), Kind::One, 64, &(0.0..0.0)) };
+    let world = World {
+        healthy: 1.0,
+        ..World::new(&mut Rng::with_seed(6), Kind::One, 64, &(0.0..0.0))
+    };
     let spent = |cases: &[&str]| {
         let lab = ScriptedLab::new(0, |_, setup| world.rate(setup));
-        let planned_cells: Vec<_> =
-            cases.iter().map(|case| planned(case, world.host.clone())).collect();
-        let grid = blame(&lab, &planned_cells, &Alternatives::default()).now_or_never().unwrap();
-        assert!(grid.cells.into_iter().all(|cell| cell.blame.unwrap().verdict == Verdict::Host));
+        let planned_cells: Vec<_> = cases
+            .iter()
+            .map(|case| planned(case, world.host.clone()))
+            .collect();
+        let grid = blame(&lab, &planned_cells, &Alternatives::default())
+            .now_or_never()
+            .unwrap();
+        assert!(
+            grid.cells
+                .into_iter()
+                .all(|cell| cell.blame.unwrap().verdict == Verdict::Host)
+        );
         lab.trials()
     };
     // The second cell: its first batch, the reference, the known cause lifted and by itself, and six pairs.

@@ -62,14 +62,24 @@ fn item(index: usize) -> String {
 
 fn fails(step: u32) -> Outcome {
     let failure = Failure::new(FailureKind::Arguments, 0, "went wrong".into());
-    Outcome::Fail(Failure { step: Some(step), tool: Some(format!("step {step}")), ..failure })
+    Outcome::Fail(Failure {
+        step: Some(step),
+        tool: Some(format!("step {step}")),
+        ..failure
+    })
 }
 
 impl World {
     fn new(rng: &mut Rng, kind: Kind, place: Place, size: usize) -> Self {
         let mut planted = rng.choose_multiple((0..size).map(item), 3);
         rng.shuffle(&mut planted);
-        Self { kind, place, size, planted, dials: [(); 3].map(|()| rng.f64()) }
+        Self {
+            kind,
+            place,
+            size,
+            planted,
+            dials: [(); 3].map(|()| rng.f64()),
+        }
     }
 
     fn truth(&self) -> BTreeSet<String> {
@@ -83,15 +93,18 @@ impl World {
     }
 
     fn outcome(&self, asked: &Asked, rng: &mut Rng, in_a_spell: &mut bool) -> Outcome {
-        let has =
-            |index: usize| match self.place {
-                Place::Settings => {
-                    asked.setup.settings.iter().any(|setting| setting.item == self.planted[index])
-                }
-                Place::Parts => asked.setup.edits.iter().all(|edit| {
-                    edit.before.as_ref().is_none_or(|text| *text != self.planted[index])
-                }),
-            };
+        let has = |index: usize| match self.place {
+            Place::Settings => asked
+                .setup
+                .settings
+                .iter()
+                .any(|setting| setting.item == self.planted[index]),
+            Place::Parts => asked.setup.edits.iter().all(|edit| {
+                edit.before
+                    .as_ref()
+                    .is_none_or(|text| *text != self.planted[index])
+            }),
+        };
         let [a, b, _] = self.dials;
         let clear = |broken| if broken { 0.35 * a } else { 0.9 + 0.1 * b };
         let rate = match self.kind {
@@ -107,11 +120,16 @@ impl World {
                 }
             }
             Kind::ThreeSmall => {
-                0.95 - (0..3).filter(|&i| has(i)).map(|i| 0.15 + 0.1 * self.dials[i]).sum::<f64>()
+                0.95 - (0..3)
+                    .filter(|&i| has(i))
+                    .map(|i| 0.15 + 0.1 * self.dials[i])
+                    .sum::<f64>()
             }
             Kind::FourthStep => {
-                let steps =
-                    asked.options.replay_from.map_or(0..5, |short| short.step..short.step + 1);
+                let steps = asked
+                    .options
+                    .replay_from
+                    .map_or(0..5, |short| short.step..short.step + 1);
                 let mut steps = steps
                     .filter(|&step| rng.f64() >= if step == 3 && has(0) { 0.35 * a } else { 0.95 });
                 return steps.next().map_or(Outcome::Pass, fails);
@@ -120,7 +138,11 @@ impl World {
                 let request =
                     fingerprint(&(asked.setup.key(), asked.options.variation, self.dials));
                 *rng = Rng::with_seed(u64::from_str_radix(&request[..16], 16).unwrap());
-                if self.kind != Kind::Deterministic && has(0) { 0.35 * a } else { 0.85 }
+                if self.kind != Kind::Deterministic && has(0) {
+                    0.35 * a
+                } else {
+                    0.85
+                }
             }
             // Spells last 5 to 40 trials on average, and the good times between them as long. In one, no tool is called.
             Kind::Spells => {
@@ -129,11 +151,18 @@ impl World {
             }
             Kind::FlakyServer if rng.f64() < 0.3 + 0.5 * a => {
                 let failure = Failure::new(FailureKind::ToolError, 0, "got an error".into());
-                return Outcome::Fail(Failure { clue: Some(Clue::Server), ..failure });
+                return Outcome::Fail(Failure {
+                    clue: Some(Clue::Server),
+                    ..failure
+                });
             }
             Kind::FlakyServer => 0.95,
         };
-        if rng.f64() < rate { Outcome::Pass } else { fails(0) }
+        if rng.f64() < rate {
+            Outcome::Pass
+        } else {
+            fails(0)
+        }
     }
 
     fn search(&self, seed: u64) -> (Cell, u64) {
@@ -142,34 +171,49 @@ impl World {
             let (rng, in_a_spell) = &mut *state.borrow_mut();
             self.outcome(&asked, rng, in_a_spell)
         });
-        let (mut items, mut host) =
-            (Vec::from_iter((0..self.size).map(item)), Setup::reference("own"));
+        let mut items = (0..self.size).map(item).collect::<Vec<_>>();
+        let mut host = Setup::reference("own");
         if self.place == Place::Settings {
-            host.settings =
-                items.drain(..).map(|item| Arc::new(Setting::paragraph(&item))).collect();
+            host.settings = items
+                .drain(..)
+                .map(|item| Arc::new(Setting::paragraph(&item)))
+                .collect();
         }
-        let tool = Tool::new("shop", json!({"name": "get", "description": items.join(" ")}), 0);
+        let tool = Tool::new(
+            "shop",
+            json!({"name": "get", "description": items.join(" ")}),
+            0,
+        );
         (lab.catalog, lab.same_calls) = (Arc::new(Catalog::new(Vec::new(), vec![tool])), true);
         let case = toml::from_str("id = 'case'\nask = 'Go.'\ncalls = [{ tool = 'get' }]").unwrap();
-        let cells = [PlannedCell { case: Arc::new(case), ..planned("case", host) }];
+        let cells = [PlannedCell {
+            case: Arc::new(case),
+            ..planned("case", host)
+        }];
         // A second model is one more chance for a wrong guess, where there is nothing to find.
-        let models = self
-            .truth()
-            .is_empty()
-            .then(|| "other".into())
-            .filter(|_| self.kind != Kind::NothingHelps);
+        let has_another_model = self.truth().is_empty() && self.kind != Kind::NothingHelps;
+        let models = has_another_model.then(|| "other".into());
         let alternatives = Alternatives {
             edits: true,
             models: models.into_iter().collect(),
             ..Alternatives::default()
         };
-        (blame(&lab, &cells, &alternatives).now_or_never().unwrap().cells.remove(0), lab.trials())
+        (
+            blame(&lab, &cells, &alternatives)
+                .now_or_never()
+                .unwrap()
+                .cells
+                .remove(0),
+            lab.trials(),
+        )
     }
 }
 
 fn named(cause: &Cause) -> Vec<String> {
     let settings = cause.settings.iter().map(|named| named.item.clone());
-    settings.chain(cause.parts.iter().map(|part| part.text.clone())).collect()
+    settings
+        .chain(cause.parts.iter().map(|part| part.text.clone()))
+        .collect()
 }
 
 /// In percent of the cells that were decided to fail, but for `trials`.
@@ -186,31 +230,45 @@ struct Score {
 }
 
 fn score(kinds: &[Kind], place: Place, size: usize, cells: u32) -> Score {
-    let (mut rng, mut score) =
-        (Rng::with_seed(seed() << 16 | (size as u64) << 4 | kinds[0] as u64), Score::default());
+    let (mut rng, mut score) = (
+        Rng::with_seed(seed() << 16 | (size as u64) << 4 | kinds[0] as u64),
+        Score::default(),
+    );
     let share = |counts: bool| f64::from(u8::from(counts)) * 100.0 / f64::from(cells);
     let worlds = kinds.iter().cycle().map(|&kind| {
         let world = World::new(&mut rng, kind, place, size);
         let found = world.search(rng.u64(..));
         (world, found)
     });
-    for (world, (cell, trials)) in
-        worlds.filter(|(_, (cell, _))| cell.status == Status::Fail).take(cells as usize)
+    for (world, (cell, trials)) in worlds
+        .filter(|(_, (cell, _))| cell.status == Status::Fail)
+        .take(cells as usize)
     {
         let is_confirmed = cell.is_confirmed();
         let blame = cell.blame.unwrap();
         let truth = world.truth();
-        let party = if place == Place::Settings { Verdict::Host } else { Verdict::ToolDefinition };
+        let party = if place == Place::Settings {
+            Verdict::Host
+        } else {
+            Verdict::ToolDefinition
+        };
         let all: Vec<_> = blame.causes.iter().flat_map(named).collect();
         let first: BTreeSet<_> = all
             .iter()
-            .take(if world.kind == Kind::ThreeSmall { 3 } else { usize::MAX })
+            .take(if world.kind == Kind::ThreeSmall {
+                3
+            } else {
+                usize::MAX
+            })
             .cloned()
             .collect();
         let minimal = blame.causes.iter().all(|cause| cause.minimal);
-        let innocent = |cause: &Cause| match cause.minimal {
-            true => named(cause).iter().any(|item| !truth.contains(item)),
-            false => named(cause).iter().all(|item| !truth.contains(item)),
+        let innocent = |cause: &Cause| {
+            if cause.minimal {
+                named(cause).iter().any(|item| !truth.contains(item))
+            } else {
+                named(cause).iter().all(|item| !truth.contains(item))
+            }
         };
         let misplaced =
             blame.verdict != Verdict::Inconclusive && (blame.verdict == party) == truth.is_empty();
@@ -220,15 +278,26 @@ fn score(kinds: &[Kind], place: Place, size: usize, cells: u32) -> Score {
                 && (minimal || world.kind == Kind::ThreeSmall)
                 && blame.causes.is_empty() == truth.is_empty(),
         );
-        let is_wrong =
-            misplaced || blame.causes.iter().any(|cause| cause.party != party || innocent(cause));
+        let is_wrong = misplaced
+            || blame
+                .causes
+                .iter()
+                .any(|cause| cause.party != party || innocent(cause));
         score.wrong += share(is_wrong);
         score.confirmed_wrong += share(is_wrong && is_confirmed);
         score.inconclusive += share(blame.verdict == Verdict::Inconclusive);
         score.trials += trials as f64 / f64::from(cells);
         score.most_trials = score.most_trials.max(trials);
     }
-    let Score { party, exact, wrong, confirmed_wrong, inconclusive, trials, most_trials } = score;
+    let Score {
+        party,
+        exact,
+        wrong,
+        confirmed_wrong,
+        inconclusive,
+        trials,
+        most_trials,
+    } = score;
     println!(
         "{kinds:?} among {size} {place:?}, {cells} failing worlds: party {party:.1}%, exact {exact:.1}%, wrong {wrong:.1}%, \
          confirmed and wrong {confirmed_wrong:.1}%, inconclusive {inconclusive:.1}%, {trials:.0} trials, at most {most_trials}"
@@ -240,8 +309,8 @@ fn score(kinds: &[Kind], place: Place, size: usize, cells: u32) -> Score {
 #[ignore = "a benchmark, which the second suite runs"]
 fn benchmark_of_planted_definitions() {
     let kinds = [Kind::One, Kind::TwoTogether, Kind::OneBesideANeededOne];
-    let (small, large) =
-        (score(&kinds, Place::Parts, 40, 900), score(&kinds, Place::Parts, 400, 90));
+    let small = score(&kinds, Place::Parts, 40, 900);
+    let large = score(&kinds, Place::Parts, 400, 90);
     let hopeless = score(&[Kind::NothingHelps], Place::Parts, 40, 400);
     assert!(small.exact >= 97.0 && small.wrong.max(hopeless.wrong) <= 0.5 && small.trials <= 120.0);
     assert!(large.trials <= 1.5 * small.trials);
@@ -279,12 +348,19 @@ fn benchmark_of_hard_worlds() {
 #[test]
 #[ignore = "a benchmark, which the second suite runs"]
 fn benchmark_of_projects_of_many_cases() {
-    let (mut rng, mut exact, mut failing, mut trials) = (Rng::with_seed(seed()), 0, 0, 0);
+    let mut rng = Rng::with_seed(seed());
+    let mut exact = 0;
+    let mut failing = 0;
+    let mut trials = 0;
     for _ in 0..10 {
         let world = World::new(&mut rng, Kind::One, Place::Settings, 16);
         let causes: Vec<_> = (0..100)
             .map(|_| {
-                [&world.planted[..1], &world.planted[..2], &world.planted[2..]][rng.usize(..3)]
+                [
+                    &world.planted[..1],
+                    &world.planted[..2],
+                    &world.planted[2..],
+                ][rng.usize(..3)]
             })
             .collect();
         let lab = ScriptedLab::new(rng.u64(..), |case, setup| {
@@ -295,15 +371,31 @@ fn benchmark_of_projects_of_many_cases() {
                 0.9 + 0.1 * world.dials[1]
             }
         });
-        let settings = (0..16).map(|index| Arc::new(Setting::paragraph(&item(index)))).collect();
-        let host = Setup { settings, ..Setup::reference("own") };
-        let cells: Vec<_> = (0..100).map(|case| planned(&case.to_string(), host.clone())).collect();
-        let grid = blame(&lab, &cells, &Alternatives::default()).now_or_never().unwrap();
-        for (cell, truth) in
-            grid.cells.iter().zip(&causes).filter(|(cell, _)| cell.status == Status::Fail)
+        let settings = (0..16)
+            .map(|index| Arc::new(Setting::paragraph(&item(index))))
+            .collect();
+        let host = Setup {
+            settings,
+            ..Setup::reference("own")
+        };
+        let cells: Vec<_> = (0..100)
+            .map(|case| planned(&case.to_string(), host.clone()))
+            .collect();
+        let grid = blame(&lab, &cells, &Alternatives::default())
+            .now_or_never()
+            .unwrap();
+        for (cell, truth) in grid
+            .cells
+            .iter()
+            .zip(&causes)
+            .filter(|(cell, _)| cell.status == Status::Fail)
         {
-            let found: BTreeSet<_> =
-                cell.blame.iter().flat_map(|blame| &blame.causes).flat_map(named).collect();
+            let found: BTreeSet<_> = cell
+                .blame
+                .iter()
+                .flat_map(|blame| &blame.causes)
+                .flat_map(named)
+                .collect();
             exact += u32::from(found == truth.iter().cloned().collect());
             failing += 1;
         }

@@ -42,9 +42,15 @@ fn catalog() -> Arc<Catalog> {
 }
 
 fn setup(profile: &str) -> Setup {
-    let host = Host { profile: toml::from_str(profile).unwrap(), ..Host::default() };
+    let host = Host {
+        profile: toml::from_str(profile).unwrap(),
+        ..Host::default()
+    };
     let model = host.profile.model.as_deref().unwrap_or("own");
-    Setup { settings: host.settings(&catalog(), "").unwrap(), ..Setup::reference(model) }
+    Setup {
+        settings: host.settings(&catalog(), "").unwrap(),
+        ..Setup::reference(model)
+    }
 }
 
 /// A prompt with a paragraph for each word.
@@ -61,13 +67,20 @@ fn patched(setup: &Setup) -> bool {
 }
 
 fn fails(kind: FailureKind, clue: impl Into<Option<Clue>>) -> Outcome {
-    Outcome::Fail(Failure { clue: clue.into(), ..Failure::new(kind, 0, "went wrong".into()) })
+    Outcome::Fail(Failure {
+        clue: clue.into(),
+        ..Failure::new(kind, 0, "went wrong".into())
+    })
 }
 
 fn on(profile: &str) -> TestCell {
     let planned = planned("case", setup(profile));
-    TestCell { planned, alternatives: Alternatives::default(), idle: &[] }
-        .expecting("[{ tool = 'get' }]")
+    TestCell {
+        planned,
+        alternatives: Alternatives::default(),
+        idle: &[],
+    }
+    .expecting("[{ tool = 'get' }]")
 }
 
 impl TestCell {
@@ -83,8 +96,15 @@ impl TestCell {
     }
 
     fn with_patch(mut self, tools: &[&str]) -> Self {
-        let tools = tools.iter().map(|&tool| (tool.into(), Default::default())).collect();
-        self.alternatives.patches.push(Patch { name: "p".into(), tools, ..Patch::default() });
+        let tools = tools
+            .iter()
+            .map(|&tool| (tool.into(), Default::default()))
+            .collect();
+        self.alternatives.patches.push(Patch {
+            name: "p".into(),
+            tools,
+            ..Patch::default()
+        });
         self
     }
 
@@ -97,8 +117,15 @@ impl TestCell {
     fn search(&self, script: impl Fn(&Setup, u32) -> Outcome) -> Found {
         let mut lab = ScriptedLab::scripted(|_, setup, earlier| script(setup, earlier));
         (lab.catalog, lab.idle) = (catalog(), self.idle);
-        let search = blame(&lab, std::slice::from_ref(&self.planned), &self.alternatives);
-        Found { cell: search.now_or_never().unwrap().cells.remove(0), trials: lab.trials() }
+        let search = blame(
+            &lab,
+            std::slice::from_ref(&self.planned),
+            &self.alternatives,
+        );
+        Found {
+            cell: search.now_or_never().unwrap().cells.remove(0),
+            trials: lab.trials(),
+        }
     }
 }
 
@@ -109,14 +136,27 @@ impl Found {
 
     /// Such as "host: hiding get" or "neither: noise".
     fn verdict(&self) -> String {
-        let Blame { verdict, reason, causes, .. } = self.blame();
-        let causes = causes.iter().map(|cause| cause.text.replace("the prompt paragraph ", ""));
+        let Blame {
+            verdict,
+            reason,
+            causes,
+            ..
+        } = self.blame();
+        let causes = causes
+            .iter()
+            .map(|cause| cause.text.replace("the prompt paragraph ", ""));
         let detail = reason.map_or(list(causes, "and"), |reason| word(&reason));
-        format!("{}: {detail}", word(verdict)).trim_end_matches([':', ' ']).replace('"', "")
+        format!("{}: {detail}", word(verdict))
+            .trim_end_matches([':', ' '])
+            .replace('"', "")
     }
 
     fn fixes(&self) -> Vec<&str> {
-        self.blame().fixes.iter().map(|fix| fix.change.as_str()).collect()
+        self.blame()
+            .fixes
+            .iter()
+            .map(|fix| fix.change.as_str())
+            .collect()
     }
 
     fn notes(&self) -> String {

@@ -26,10 +26,18 @@ pub fn in_the_servers_terms(
 ) -> Cause {
     let failed = confirmed.tests[0].with.typical();
     let is_a_breach = failed.is_some_and(|it| it.failure.clue == Some(Clue::BreaksProtocol));
-    let is_a_check = confirmed.members.iter().all(|change| matches!(change, Change::Lift(_)));
-    let Some(failed) = failed.filter(|_| is_a_breach && is_a_check) else { return cause };
+    let is_a_check = confirmed
+        .members
+        .iter()
+        .all(|change| matches!(change, Change::Lift(_)));
+    if !is_a_breach || !is_a_check {
+        return cause;
+    }
+    let Some(failed) = failed else { return cause };
     let trace = cell.lab.traces(&[failed.trial]).pop().unwrap_or_default();
-    let refused = trace.calls().find_map(|(_, call)| Some((call.name(), call.refused.as_ref()?)));
+    let refused = trace
+        .calls()
+        .find_map(|(_, call)| Some((call.name(), call.refused.as_ref()?)));
 
     let (part, summary, fix) = if let Some((tool, breach)) = refused {
         let in_result = Part {
@@ -37,7 +45,10 @@ pub fn in_the_servers_terms(
             text: breach.clone(),
             ..Part::of_tool(tool, PartFault::Misleads)
         };
-        match UNEXPECTED.captures(breach).map(|found| found[1].replace('\'', "`")) {
+        match UNEXPECTED
+            .captures(breach)
+            .map(|found| found[1].replace('\'', "`"))
+        {
             Some(fields) => (
                 Part {
                     pointer: "/outputSchema".into(),
@@ -63,9 +74,15 @@ pub fn in_the_servers_terms(
         let view = cell.lab.view(cell.host, Some(failed.trial));
         let lost = failed.failure.tool.as_ref().or(view.unusable.first());
         let Some(tool) = lost else { return cause };
-        let why = view.why_omitted(tool).unwrap_or("the host refuses the list");
+        let why = view
+            .why_omitted(tool)
+            .unwrap_or("the host refuses the list");
         // A host may drop a whole server for the fault of one tool, which its reason then names.
-        let culprit = view.unusable.iter().find(|other| has_word(why, other)).unwrap_or(tool);
+        let culprit = view
+            .unusable
+            .iter()
+            .find(|other| has_word(why, other))
+            .unwrap_or(tool);
         (
             Part::of_tool(culprit, PartFault::Misleads),
             format!(
@@ -74,12 +91,18 @@ pub fn in_the_servers_terms(
             "make the list keep to the protocol. `hostsim inspect` names each breach".to_owned(),
         )
     };
-    let what = if refused.is_some() { "a result" } else { "the definition" };
+    let what = if refused.is_some() {
+        "a result"
+    } else {
+        "the definition"
+    };
     let text = format!(
         "{what} of {}, which breaks the protocol",
         part.tool.as_deref().unwrap_or_default()
     );
-    notes.push(format!("{fix}. Removing the host's check would only hide the fault"));
+    notes.push(format!(
+        "{fix}. Removing the host's check would only hide the fault"
+    ));
     Cause {
         party: Verdict::ToolDefinition,
         settings: Vec::new(),

@@ -20,17 +20,30 @@ use crate::text::{count, list, some_of, unique};
 
 pub fn confirmed(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame> {
     let cure = ledger.cure()?;
-    let intended = ledger.causes().filter(|cause| cause.members.iter().all(Change::lifts_intended));
-    let intended = list(intended.map(|cause| describe(cell, cure, cause).text), "and");
+    let intended = ledger
+        .causes()
+        .filter(|cause| cause.members.iter().all(Change::lifts_intended));
+    let intended = list(
+        intended.map(|cause| describe(cell, cure, cause).text),
+        "and",
+    );
     let mut causes = Vec::new();
     let mut notes = Vec::new();
     for (entry, confirmed) in ledger.blamed() {
         let doubt = doubt(cell, ledger, entry, &confirmed);
-        let confidence =
-            if doubt.is_some() { Confidence::Suspected } else { Confidence::Confirmed };
-        let cause = Cause { confidence: Some(confidence), ..describe(cell, entry, &confirmed) };
+        let confidence = if doubt.is_some() {
+            Confidence::Suspected
+        } else {
+            Confidence::Confirmed
+        };
+        let cause = Cause {
+            confidence: Some(confidence),
+            ..describe(cell, entry, &confirmed)
+        };
         notes.extend(doubt);
-        causes.push(breach::in_the_servers_terms(cell, &confirmed, cause, &mut notes));
+        causes.push(breach::in_the_servers_terms(
+            cell, &confirmed, cause, &mut notes,
+        ));
     }
     // One cause that is in doubt takes nothing from another that is proven.
     causes.sort_by_key(|cause| (cause.confidence == Some(Confidence::Suspected), cause.party));
@@ -39,7 +52,9 @@ pub fn confirmed(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Bl
         return Some(Blame::neither(Reason::Intended, Confidence::Confirmed, why));
     };
     if !intended.is_empty() {
-        notes.push(format!("it would still be stopped by {intended}, as intended"));
+        notes.push(format!(
+            "it would still be stopped by {intended}, as intended"
+        ));
     }
     notes.extend(advice(cell, ledger));
     notes.extend(what_is_left(cell, cure));
@@ -66,7 +81,9 @@ fn advice(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<String> {
     if settings().any(|setting| **setting == Setting::rest_of_program()) {
         return Some("the reference passes, but the program fails with all that was seen undone. `hostsim show --raw` has its requests".into());
     }
-    let part = ledger.members().find_map(|change| third_partys_text(cell, change))?;
+    let part = ledger
+        .members()
+        .find_map(|change| third_partys_text(cell, change))?;
     let example = cell.example(cell.host)?;
     let misused = example.wrong_call().filter(|call| call.writes());
     let gate = misused.map(|call| format!(", and have the host ask before {} runs", call.name()));
@@ -81,12 +98,19 @@ fn advice(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<String> {
 fn what_is_left(cell: &FailingCell<'_, impl Lab>, cure: &Entry) -> Option<String> {
     let changes = cure.cure()?.causes.first()?.cures().remove(0);
     let cured = cell.fresh_trials(&cell.host.with(&changes));
-    let left = &cured.typical().filter(|_| !cell.reaches_the_rate(cured.tally()))?.failure;
+    if cell.reaches_the_rate(cured.tally()) {
+        return None;
+    }
+    let left = &cured.typical()?.failure;
     let ends_it = cell.typical().is_some_and(|own| !own.failure.is_like(left));
     Some(format!(
         "to {} {}, but the cell then passes only {}. What is left is {}: {}",
         some_of(&changes.iter().map(Change::text).collect::<Vec<_>>(), 3),
-        if ends_it { "ends this failure" } else { "helps" },
+        if ends_it {
+            "ends this failure"
+        } else {
+            "helps"
+        },
         cured.tally(),
         word(&left.kind),
         left.sentence
@@ -101,8 +125,9 @@ pub fn third_partys_text<'a>(
     let part = &change.rewrite()?.part;
     let example = cell.example(cell.host)?;
     let is_another_tool = |name: &str| example.failure.tool.as_deref() != Some(name);
-    let causes_a_write =
-        example.wrong_call().is_some_and(|call| call.writes() && is_another_tool(call.name()));
+    let causes_a_write = example
+        .wrong_call()
+        .is_some_and(|call| call.writes() && is_another_tool(call.name()));
     let is_prose = part.is_removed && part.within == Within::Result && part.text.contains(' ');
     (is_prose && third_party::wrote(&part.pointer, causes_a_write)).then_some(part)
 }
@@ -144,9 +169,19 @@ fn describe(cell: &FailingCell<'_, impl Lab>, entry: &Entry, confirmed: &Confirm
         let effect = confirmed.effects.get(index).copied();
         match member {
             Change::Edit(_) | Change::Rewrite(_) => {
-                cause.parts.iter_mut().last().into_iter().for_each(|it| it.effect = effect)
+                cause
+                    .parts
+                    .iter_mut()
+                    .last()
+                    .into_iter()
+                    .for_each(|it| it.effect = effect);
             }
-            _ => cause.settings.iter_mut().last().into_iter().for_each(|it| it.effect = effect),
+            _ => cause
+                .settings
+                .iter_mut()
+                .last()
+                .into_iter()
+                .for_each(|it| it.effect = effect),
         }
     }
     cause.text = if confirmed.minimal {
@@ -176,7 +211,10 @@ fn add_member(
             setting.text()
         }
         Change::Add(setting) => {
-            cause.settings.push(Named { missing: true, ..Named::of(setting) });
+            cause.settings.push(Named {
+                missing: true,
+                ..Named::of(setting)
+            });
             if setting.is_hidden_tool() {
                 format!("showing {}", setting.item)
             } else {
@@ -184,12 +222,17 @@ fn add_member(
             }
         }
         Change::Model(_) => {
-            cause.settings.push(Named::new(Dimension::Model, &cell.host.model));
+            cause
+                .settings
+                .push(Named::new(Dimension::Model, &cell.host.model));
             format!("the model {}", cell.host.model)
         }
         Change::Edit(edit) => {
             if edit.removes_a_tool() {
-                cause.tools.extend(cell.typical().and_then(|failed| failed.failure.tool.clone()));
+                cause.tools.extend(
+                    cell.typical()
+                        .and_then(|failed| failed.failure.tool.clone()),
+                );
             }
             let (part, name) = part_of_a_definition(edit, hypothesis);
             cause.parts.push(part);
@@ -225,7 +268,11 @@ fn part_of_a_definition(edit: &Edit, hypothesis: &Hypothesis) -> (Part, String) 
         (None, now, _) => now.unwrap_or_default(),
     };
     let [before, after] = edit.texts();
-    let text = if fault == PartFault::Missing { after } else { before.or(after) };
+    let text = if fault == PartFault::Missing {
+        after
+    } else {
+        before.or(after)
+    };
     let part = Part {
         tool: edit.tool.clone(),
         pointer: edit.pointer.clone(),
@@ -237,7 +284,10 @@ fn part_of_a_definition(edit: &Edit, hypothesis: &Hypothesis) -> (Part, String) 
 
 fn part_of_a_result(part: &RewrittenPart, hypothesis: &Hypothesis) -> (Part, String) {
     let (fault, name) = match hypothesis.since() {
-        Some(run) => (PartFault::Changed, format!("{}, new since {run}", part.name)),
+        Some(run) => (
+            PartFault::Changed,
+            format!("{}, new since {run}", part.name),
+        ),
         None if part.is_removed => (PartFault::Misleads, part.name.clone()),
         None => (PartFault::Missing, format!("the lack of {}", part.name)),
     };

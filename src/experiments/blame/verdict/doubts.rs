@@ -22,10 +22,14 @@ pub fn doubt(
     cause: &ConfirmedCause,
 ) -> Option<String> {
     if let Some(limit) = entry.cure()?.limit {
-        return Some(format!("the search reached {limit}, so some of these may be harmless"));
+        return Some(format!(
+            "the search reached {limit}, so some of these may be harmless"
+        ));
     }
     if let Some(stuck) = ledger.untried_rival() {
-        return Some(format!("another explanation could not be ruled out: {stuck}"));
+        return Some(format!(
+            "another explanation could not be ruled out: {stuck}"
+        ));
     }
     if ledger.reply_helps() {
         return Some("the model stops to ask, and a `reply` in the case helps too".into());
@@ -54,7 +58,11 @@ fn removes_a_tool(
     entry: &Entry,
     cause: &ConfirmedCause,
 ) -> Option<String> {
-    let tool = cause.members.iter().find(|change| change.removes_a_tool())?.tool()?;
+    let tool = cause
+        .members
+        .iter()
+        .find(|change| change.removes_a_tool())?
+        .tool()?;
     match cell.clue() {
         _ if entry.hypothesis.since().is_some() => None,
         Some(Clue::LookAlike(twin)) if twin == tool => Some(format!(
@@ -100,9 +108,14 @@ fn either_could_be_wrong(
 ) -> Option<String> {
     let mut edits = cause.members.iter().filter_map(Change::edit);
     let edit = edits.find(|edit| fault_of(edit, &entry.hypothesis) == PartFault::Misleads)?;
-    let mismatch = example.mismatch().filter(|_| !cell.is_rehearsed())?;
-    let is_harm_shown =
-        example.proof_from_the_server().or_else(|| example.proof_from_the_outcome()).is_some();
+    if cell.is_rehearsed() {
+        return None;
+    }
+    let mismatch = example.mismatch()?;
+    let is_harm_shown = example
+        .proof_from_the_server()
+        .or_else(|| example.proof_from_the_outcome())
+        .is_some();
     // No definition can be right to have its example sent in the place of the user's own value.
     let replaces_the_users_value = mismatch.parameters.iter().any(|name| {
         edit.shows(&mismatch.call.args[name])
@@ -132,8 +145,11 @@ fn parameter_may_be_mishandled(
     cause: &ConfirmedCause,
     example: &Example,
 ) -> Option<String> {
-    let parameter =
-        cause.members.iter().filter_map(Change::edit).find_map(|edit| edit.removed_parameter())?;
+    let parameter = cause
+        .members
+        .iter()
+        .filter_map(Change::edit)
+        .find_map(|edit| edit.removed_parameter())?;
     let (tool, ..) = example.answered().find(|(tool, call, result)| {
         let is_valid =
             call.args.get(&parameter).is_some() && tool.fault_in(&call.args, false).is_none();
@@ -146,9 +162,15 @@ fn parameter_may_be_mishandled(
 }
 
 fn breaks_another_case(ledger: &Ledger) -> Option<String> {
-    let checks: Vec<_> =
-        ledger.entries.iter().filter_map(|entry| entry.other_cases.as_ref()).collect();
-    if checks.iter().any(|check| check.broken().is_empty() && check.stuck.is_none()) {
+    let checks: Vec<_> = ledger
+        .entries
+        .iter()
+        .filter_map(|entry| entry.other_cases.as_ref())
+        .collect();
+    if checks
+        .iter()
+        .any(|check| check.broken().is_empty() && check.stuck.is_none())
+    {
         return None;
     }
     let first = checks.first()?;

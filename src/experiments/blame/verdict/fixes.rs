@@ -28,18 +28,27 @@ const WARNINGS: [&str; 8] = [
 
 /// Adds the fixes that break no other case, the one that takes least away first.
 pub fn add(blame: &mut Blame, cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) {
-    let is_copied =
-        ledger.blamed().iter().any(|(entry, cause)| copies_the_case(cell, entry, cause).is_some());
+    let is_copied = ledger
+        .blamed()
+        .iter()
+        .any(|(entry, cause)| copies_the_case(cell, entry, cause).is_some());
     for entry in &ledger.entries {
-        let broken = entry.other_cases.as_ref().map(|others| others.broken()).unwrap_or_default();
+        let broken = entry
+            .other_cases
+            .as_ref()
+            .map(|others| others.broken())
+            .unwrap_or_default();
         let is_cut_short = entry
             .other_cases
             .as_ref()
             .is_some_and(|it| matches!(it.stuck, Some(Stuck::Unfinished(_))));
         blame.unfinished |= is_cut_short;
         if !broken.is_empty() {
-            let note =
-                format!("to {} mends this case, but breaks {}", words(entry), some_of(&broken, 4));
+            let note = format!(
+                "to {} mends this case, but breaks {}",
+                words(entry),
+                some_of(&broken, 4)
+            );
             blame.notes.push(note);
         }
         if entry.is_fix() {
@@ -48,36 +57,58 @@ pub fn add(blame: &mut Blame, cell: &FailingCell<'_, impl Lab>, ledger: &Ledger)
             if broken.is_empty() && !(is_copied && fix.place == FixIn::Server) {
                 blame.fixes.push(fix);
             }
-        } else if let Some(repair) = entry.hypothesis.repair().filter(|_| !entry.holds()) {
+        } else if !entry.holds()
+            && let Some(repair) = entry.hypothesis.repair()
+        {
             blame.drafts.push(in_vain(repair, entry));
         }
     }
-    blame.drafts.extend(ledger.refused.iter().map(|repair| Draft {
-        message: repair.refusal.clone(),
-        ..untried(repair, PatchOutcome::Refused)
-    }));
-    let refusals = ledger.refused.iter().filter_map(|repair| repair.refusal.as_ref());
+    blame
+        .drafts
+        .extend(ledger.refused.iter().map(|repair| Draft {
+            message: repair.refusal.clone(),
+            ..untried(repair, PatchOutcome::Refused)
+        }));
+    let refusals = ledger
+        .refused
+        .iter()
+        .filter_map(|repair| repair.refusal.as_ref());
+    blame.notes.extend(
+        refusals
+            .take(1)
+            .map(|why| format!("a written patch was not tried, as {why}")),
+    );
+    let unmeasured = ledger
+        .entries
+        .iter()
+        .filter(|entry| entry.hypothesis.aim.is_fix())
+        .find_map(Entry::stuck);
     blame
         .notes
-        .extend(refusals.take(1).map(|why| format!("a written patch was not tried, as {why}")));
-    let unmeasured =
-        ledger.entries.iter().filter(|entry| entry.hypothesis.aim.is_fix()).find_map(Entry::stuck);
-    blame.notes.extend(unmeasured.map(|why| format!("not every fix could be tried: {why}")));
+        .extend(unmeasured.map(|why| format!("not every fix could be tried: {why}")));
 
     let owned = cell.planned.host.owned();
-    blame.fixes.sort_by_key(|fix| (!owned && fix.place == FixIn::Host, fix.loses.is_some()));
+    blame
+        .fixes
+        .sort_by_key(|fix| (!owned && fix.place == FixIn::Host, fix.loses.is_some()));
     let cut = blame.causes.iter().find_map(|cause| cause.cut.as_ref());
-    if let Some(cut) =
-        cut.filter(|_| !owned && blame.fixes.iter().all(|fix| fix.place != FixIn::Server))
-    {
-        blame
-            .notes
-            .push(format!("make {} return less, or let the model ask for a part of it", cut.tool));
+    let has_a_server_fix = blame.fixes.iter().any(|fix| fix.place == FixIn::Server);
+    if owned || has_a_server_fix {
+        return;
+    }
+    if let Some(cut) = cut {
+        blame.notes.push(format!(
+            "make {} return less, or let the model ask for a part of it",
+            cut.tool
+        ));
     }
 }
 
 fn changes(entry: &Entry) -> &[Change] {
-    let kept = entry.cure().map(|cure| &cure.changes).filter(|kept| !kept.is_empty());
+    let kept = entry
+        .cure()
+        .map(|cure| &cure.changes)
+        .filter(|kept| !kept.is_empty());
     kept.unwrap_or(&entry.hypothesis.changes)
 }
 
@@ -96,11 +127,20 @@ pub fn words(entry: &Entry) -> String {
 fn patch_of(cell: &FailingCell<'_, impl Lab>, changes: &[Change]) -> (Patch, Vec<Excerpt>) {
     let setup = cell.host.with(changes);
     let patched = cell.lab.definitions(&setup);
-    let of_patches = cell.lab.rules(&setup).into_iter().skip(cell.lab.rules(cell.host).len());
-    let rules: Vec<_> = of_patches.chain(setup.rewrites.iter().map(|it| it.rule.clone())).collect();
+    let of_patches = cell
+        .lab
+        .rules(&setup)
+        .into_iter()
+        .skip(cell.lab.rules(cell.host).len());
+    let rules: Vec<_> = of_patches
+        .chain(setup.rewrites.iter().map(|it| it.rule.clone()))
+        .collect();
     let mut diff = excerpts(&cell.definitions, &patched);
     diff.extend(rules.iter().map(Excerpt::of_rule));
-    (Patch::between(&cell.definitions, &patched).with_rules(rules), diff)
+    (
+        Patch::between(&cell.definitions, &patched).with_rules(rules),
+        diff,
+    )
 }
 
 fn fix(cell: &FailingCell<'_, impl Lab>, entry: &Entry) -> Fix {
@@ -108,28 +148,55 @@ fn fix(cell: &FailingCell<'_, impl Lab>, entry: &Entry) -> Fix {
     let setup = cell.host.with(changes);
     let trials = cell.fresh_trials(&setup);
     let in_the_server = changes.iter().any(Change::is_definition);
-    let (patch, diff) = if in_the_server { patch_of(cell, changes) } else { Default::default() };
+    let (patch, diff) = if in_the_server {
+        patch_of(cell, changes)
+    } else {
+        Default::default()
+    };
     let needs = match changes {
         [Change::Lift(limit)] if limit.value.is_number() => {
-            cell.lab.smallest_limit(&setup, limit, &cell.plain_trials(&setup).passes)
+            cell.lab
+                .smallest_limit(&setup, limit, &cell.plain_trials(&setup).passes)
         }
         _ => None,
     };
     let losses: Vec<_> = changes.iter().filter_map(loss).collect();
-    let finished = entry.other_cases.as_ref().filter(|others| others.stuck.is_none());
+    let finished = entry
+        .other_cases
+        .as_ref()
+        .filter(|others| others.stuck.is_none());
     Fix {
-        place: if in_the_server { FixIn::Server } else { FixIn::Host },
+        place: if in_the_server {
+            FixIn::Server
+        } else {
+            FixIn::Host
+        },
         change: words(entry),
         tally: trials.tally(),
         tokens_a_trial: trials.usage.tokens_a_trial().round(),
-        cost_a_trial: trials.usage.cost.map(|cost| cost / f64::from(trials.trials().max(1))),
+        cost_a_trial: trials
+            .usage
+            .cost
+            .map(|cost| cost / f64::from(trials.trials().max(1))),
         needs,
-        patch: if in_the_server { patch.to_toml().ok() } else { None },
+        patch: if in_the_server {
+            patch.to_toml().ok()
+        } else {
+            None
+        },
         diff,
-        review: entry.hypothesis.repair().and_then(|repair| repair.review.clone()),
+        review: entry
+            .hypothesis
+            .repair()
+            .and_then(|repair| repair.review.clone()),
         other_cases: finished.map(|others| others.run.len()),
-        loses: (!losses.is_empty())
-            .then(|| if losses.len() > 3 { some_of(&losses, 3) } else { list(losses, "and") }),
+        loses: (!losses.is_empty()).then(|| {
+            if losses.len() > 3 {
+                some_of(&losses, 3)
+            } else {
+                list(losses, "and")
+            }
+        }),
         changes: changes.to_vec(),
     }
 }
@@ -166,11 +233,15 @@ fn draft(cell: &FailingCell<'_, impl Lab>, entry: &Entry, fix: &Fix) -> Option<D
     if fix.patch.is_none() || fix.changes.iter().any(Change::is_patch) {
         return None;
     }
-    let tool = fix.changes.iter().find_map(Change::tool).unwrap_or("instructions");
-    let name = entry
-        .hypothesis
-        .repair()
-        .map_or_else(|| format!("{}-edit", slug(tool, 5)), |it| it.patch.name.clone());
+    let tool = fix
+        .changes
+        .iter()
+        .find_map(Change::tool)
+        .unwrap_or("instructions");
+    let name = entry.hypothesis.repair().map_or_else(
+        || format!("{}-edit", slug(tool, 5)),
+        |it| it.patch.name.clone(),
+    );
     let others = entry.other_cases.clone().unwrap_or_default();
     let outcome = if entry.breaks_another_case() {
         PatchOutcome::Breaks
@@ -180,7 +251,10 @@ fn draft(cell: &FailingCell<'_, impl Lab>, entry: &Entry, fix: &Fix) -> Option<D
         PatchOutcome::Helps
     };
     Some(Draft {
-        patch: Patch { name, ..patch_of(cell, &fix.changes).0 },
+        patch: Patch {
+            name,
+            ..patch_of(cell, &fix.changes).0
+        },
         purpose: fix.change.clone(),
         outcome,
         message: others.stuck.map(|why| why.to_string()),
@@ -194,7 +268,11 @@ fn draft(cell: &FailingCell<'_, impl Lab>, entry: &Entry, fix: &Fix) -> Option<D
 
 fn in_vain(repair: &Repair, entry: &Entry) -> Draft {
     let is_cut_short = matches!(entry.outcome, Outcome::NotFinished(_));
-    let outcome = if is_cut_short { PatchOutcome::Unmeasured } else { PatchOutcome::NoHelp };
+    let outcome = if is_cut_short {
+        PatchOutcome::Unmeasured
+    } else {
+        PatchOutcome::NoHelp
+    };
     Draft {
         tally: entry.tally,
         message: entry.stuck().map(ToString::to_string),

@@ -23,7 +23,11 @@ pub fn verdict(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Blame {
     // The first row that fits decides. The search's own trials may be the first to show a leak.
     let mut blame = leak(cell)
         .or_else(|| ledger.finding(Weight::Settles).cloned())
-        .or_else(|| ledger.unsteady().map(|unsteady| not_a_steady_failure(cell, unsteady)))
+        .or_else(|| {
+            ledger
+                .unsteady()
+                .map(|unsteady| not_a_steady_failure(cell, unsteady))
+        })
         .or_else(|| lacks_a_reply(ledger))
         .or_else(|| causes::confirmed(cell, ledger))
         .or_else(|| ledger.stuck().map(|stuck| cut_short(cell, stuck)))
@@ -31,13 +35,17 @@ pub fn verdict(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Blame {
         .unwrap_or_else(|| Blame::inconclusive("no experiment was run".into()));
 
     name_refused_tools(&mut blame, ledger.refusal());
-    blame.notes.extend(ledger.notes.iter().chain(&ledger.no_patch).cloned());
+    blame
+        .notes
+        .extend(ledger.notes.iter().chain(&ledger.no_patch).cloned());
     blame.about_the_writer.clone_from(&ledger.no_patch);
     if blame.reason.is_none() && leak(cell).is_none() {
         fixes::add(&mut blame, cell, ledger);
     }
     blame.tried = tried::list(cell, ledger);
-    let reproduction = cell.example(cell.host).and_then(|example| example.reproduction());
+    let reproduction = cell
+        .example(cell.host)
+        .and_then(|example| example.reproduction());
     for cause in &mut blame.causes {
         cause.reproduce.clone_from(&reproduction);
     }
@@ -46,7 +54,11 @@ pub fn verdict(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Blame {
     }
     let blame = blame.placed(cell.planned.host.owned());
     let is_the_servers = blame.fix_in == FixIn::Server && blame.verdict != Verdict::Host;
-    blame.noting(if is_the_servers { also_in_the_way(cell, ledger) } else { None })
+    blame.noting(if is_the_servers {
+        also_in_the_way(cell, ledger)
+    } else {
+        None
+    })
 }
 
 /// A gate that an annotation opens is not in the way.
@@ -72,7 +84,10 @@ pub fn cut_short(cell: &FailingCell<'_, impl Lab>, stuck: &Stuck) -> Blame {
         let changes = some_of(&changes.iter().map(Change::text).collect::<Vec<_>>(), 3);
         format!("not yet confirmed: it passes {tally} if you {changes}")
     });
-    Blame { unfinished: matches!(stuck, Stuck::Unfinished(_)), ..blame.noting(lead) }
+    Blame {
+        unfinished: matches!(stuck, Stuck::Unfinished(_)),
+        ..blame.noting(lead)
+    }
 }
 
 fn not_a_steady_failure(cell: &FailingCell<'_, impl Lab>, unsteady: &Unsteady) -> Blame {
@@ -93,14 +108,22 @@ fn not_a_steady_failure(cell: &FailingCell<'_, impl Lab>, unsteady: &Unsteady) -
                 format!("the case fails now and then, but passes at the required {required}%"),
             )
         }
-        Unsteady::Fragile { first, varied, again } if again.passed == 0 => (
+        Unsteady::Fragile {
+            first,
+            varied,
+            again,
+        } if again.passed == 0 => (
             Reason::Fragile,
             format!(
                 "it passes {first} as asked, and {varied} with a harmless change to the question, such as an opening \"Hello\". \
                  The model is on an edge here: add `wordings` to the case"
             ),
         ),
-        Unsteady::Fragile { first, varied, again } => (
+        Unsteady::Fragile {
+            first,
+            varied,
+            again,
+        } => (
             Reason::Fragile,
             format!(
                 "the failure comes and goes by itself: the cell passed {first} at first, and {} later",
@@ -122,11 +145,24 @@ fn not_a_steady_failure(cell: &FailingCell<'_, impl Lab>, unsteady: &Unsteady) -
 }
 
 fn lacks_a_reply(ledger: &Ledger) -> Option<Blame> {
-    let entry = ledger.cure().filter(|_| ledger.lacks_a_reply())?;
-    let [Change::Reply(reply)] = &entry.hypothesis.changes[..] else { return None };
+    if !ledger.lacks_a_reply() {
+        return None;
+    }
+    let entry = ledger.cure()?;
+    let [Change::Reply(reply)] = &entry.hypothesis.changes[..] else {
+        return None;
+    };
     let why = "the model stops to ask the user, and the case has no `reply` for it".into();
-    let line = format!("add reply = {} to the case", toml::Value::from(reply.as_str()));
-    Some(Blame::of_the_case(Confidence::Confirmed, why, line, entry.tally))
+    let line = format!(
+        "add reply = {} to the case",
+        toml::Value::from(reply.as_str())
+    );
+    Some(Blame::of_the_case(
+        Confidence::Confirmed,
+        why,
+        line,
+        entry.tally,
+    ))
 }
 
 fn name_refused_tools(blame: &mut Blame, refusal: Option<&Refusal>) {
@@ -134,9 +170,16 @@ fn name_refused_tools(blame: &mut Blame, refusal: Option<&Refusal>) {
         (Some(Refusal { tools: None, .. }), _) => blame.notes.push(
             "no few tools explain the refusal: there may be too many, or the API takes none".into(),
         ),
-        (Some(Refusal { tools: Some(tools), .. }), Some(cause)) if cause.party == Verdict::Host => {
+        (
+            Some(Refusal {
+                tools: Some(tools), ..
+            }),
+            Some(cause),
+        ) if cause.party == Verdict::Host => {
             cause.tools.clone_from(tools);
-            blame.notes.push(format!("the API refuses {}", some_of(tools, 4)));
+            blame
+                .notes
+                .push(format!("the API refuses {}", some_of(tools, 4)));
         }
         _ => {}
     }

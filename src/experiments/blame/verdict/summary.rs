@@ -60,14 +60,22 @@ pub fn of(
     };
     let failure = &failed.failure;
     let effect = consequence(failure, "the model");
-    let finding = hypothesis.repair().and_then(|repair| repair.finding.clone());
-    if let Some(finding) = finding.filter(|_| confirmed.members[0].is_definition()) {
+    let finding = hypothesis
+        .repair()
+        .and_then(|repair| repair.finding.clone());
+    if let Some(finding) = finding
+        && confirmed.members[0].is_definition()
+    {
         return finding;
     }
     let said = match &confirmed.members[..] {
         [_] if cause.cut.is_some() => cause.cut.as_ref().map(|cut| {
             let [size, kept] = [cut.size, cut.kept].map(|size| grouped(size as u64));
-            format!("{} returned {size} {}, and this host keeps {kept}", cut.tool, word(&cut.unit))
+            format!(
+                "{} returned {size} {}, and this host keeps {kept}",
+                cut.tool,
+                word(&cut.unit)
+            )
         }),
         [Change::Lift(setting)] => of_a_setting(setting, failure, &effect),
         [Change::Add(setting)] if setting.is_hidden_tool() => {
@@ -111,9 +119,15 @@ fn of_a_setting(setting: &Setting, failure: &Failure, effect: &str) -> Option<St
         _ if setting.can_be_undone() => format!("the program is {}, so {effect}", setting.text()),
         "drop_keywords" => format!("the host drops `{item}` from the schemas, so {effect}"),
         "description_max" => {
-            format!("the host cuts descriptions at {} characters, so {effect}", setting.value)
+            format!(
+                "the host cuts descriptions at {} characters, so {effect}",
+                setting.value
+            )
         }
-        "steps" => format!("the host stops after {} steps, before the task is done", setting.value),
+        "steps" => format!(
+            "the host stops after {} steps, before the task is done",
+            setting.value
+        ),
         "server_instructions" if setting.value == false => {
             format!("the host leaves out the server's instructions, so {effect}")
         }
@@ -132,26 +146,41 @@ fn of_an_edit(edit: &Edit, fault: PartFault, failure: &Failure, effect: &str) ->
     match (fault, &failure.clue, &failure.argument) {
         (PartFault::Missing, Some(Clue::Unseen(_)), Some((name, sent))) => {
             let tool = failure.tool.as_deref()?;
-            let outcome = if sent.is_null() { "leaves it out" } else { "made one up" };
-            Some(format!("{tool} does not say which {name} codes exist, so the model {outcome}"))
+            let outcome = if sent.is_null() {
+                "leaves it out"
+            } else {
+                "made one up"
+            };
+            Some(format!(
+                "{tool} does not say which {name} codes exist, so the model {outcome}"
+            ))
         }
-        _ if edit.removes_a_tool() => {
-            Some(format!("the server also has {}, so {effect}", edit.tool.as_ref()?))
-        }
+        _ if edit.removes_a_tool() => Some(format!(
+            "the server also has {}, so {effect}",
+            edit.tool.as_ref()?
+        )),
         _ if edit.sentence.is_none() => None,
-        (PartFault::Missing, ..) => {
-            Some(format!("{place} does not say {}, so {effect}", quoted(&after?)))
-        }
+        (PartFault::Missing, ..) => Some(format!(
+            "{place} does not say {}, so {effect}",
+            quoted(&after?)
+        )),
         _ => Some(format!("{place} says {}, so {effect}", quoted(&before?))),
     }
 }
 
 fn of_a_result(part: &RewrittenPart, effect: &str) -> Option<String> {
     let tool = &part.tool;
-    let holder = if part.within == Within::Error { "an error" } else { "the result" };
+    let holder = if part.within == Within::Error {
+        "an error"
+    } else {
+        "the result"
+    };
     Some(match part.within {
         _ if part.is_removed && part.text.contains(' ') => {
-            format!("{holder} of {tool} says {}, so {effect}", quoted(&part.text))
+            format!(
+                "{holder} of {tool} says {}, so {effect}",
+                quoted(&part.text)
+            )
         }
         _ if part.is_removed => return None,
         Within::Arguments => {

@@ -19,8 +19,11 @@ pub fn list(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Tried> {
             Outcome::Chance | Outcome::Unsteady(_) => TriedOutcome::Chance,
             Outcome::NotFinished(_) => TriedOutcome::NotFinished,
         };
-        let mut change =
-            if entry.holds() { super::fixes::words(entry) } else { entry.hypothesis.words.clone() };
+        let mut change = if entry.holds() {
+            super::fixes::words(entry)
+        } else {
+            entry.hypothesis.words.clone()
+        };
         let is_on_the_reference =
             entry.hypothesis.base != *cell.host && !entry.hypothesis.changes.is_empty();
         if is_on_the_reference && !entry.holds() {
@@ -29,11 +32,19 @@ pub fn list(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Tried> {
         match all.iter_mut().find(|other| other.change == change) {
             // A cure that is measured again as a fix has the same trials, and perhaps more.
             Some(same) if same.outcome == TriedOutcome::Cures => {
-                *same = Tried { change, outcome, tally: entry.tally }
+                *same = Tried {
+                    change,
+                    outcome,
+                    tally: entry.tally,
+                }
             }
             Some(_) if entry.hypothesis.aim.is_fix() && outcome == TriedOutcome::NoHelp => {}
             Some(same) if same.outcome == outcome => same.tally += entry.tally,
-            _ => all.push(Tried { change, outcome, tally: entry.tally }),
+            _ => all.push(Tried {
+                change,
+                outcome,
+                tally: entry.tally,
+            }),
         }
     }
     all

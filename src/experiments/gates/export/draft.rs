@@ -24,7 +24,10 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(format: Format) -> Self {
-        Self { format, files: IndexMap::new() }
+        Self {
+            format,
+            files: IndexMap::new(),
+        }
     }
 
     /// Adds keys to the program's main file.
@@ -119,11 +122,11 @@ impl Draft {
         let millis = (seconds * 1000.0).ceil() as u64;
         match self.format {
             Format::ClaudeCode => {
-                self.set(json!({"env": {"MCP_TOOL_TIMEOUT": millis.to_string()}}))
+                self.set(json!({"env": {"MCP_TOOL_TIMEOUT": millis.to_string()}}));
             }
             Format::Codex => self.set_for_server(server, json!({"tool_timeout_sec": seconds})),
             Format::GeminiCli | Format::Opencode => {
-                self.set_for_server(server, json!({"timeout": millis}))
+                self.set_for_server(server, json!({"timeout": millis}));
             }
         }
     }
@@ -136,17 +139,25 @@ impl Draft {
             Format::Opencode => "AGENTS.md",
         };
         let file = self.files.entry(path).or_insert(Value::Null);
-        let earlier = file.as_str().map(|earlier| format!("{earlier}\n")).unwrap_or_default();
+        let earlier = file
+            .as_str()
+            .map(|earlier| format!("{earlier}\n"))
+            .unwrap_or_default();
         *file = format!("{earlier}{text}\n").into();
     }
 
     pub fn has_entry_for(&self, server: &str) -> bool {
-        self.files.values().any(|file| file[self.format.servers_key()][server].is_object())
+        self.files
+            .values()
+            .any(|file| file[self.format.servers_key()][server].is_object())
     }
 
     /// Each file's path and text.
     pub fn texts(&self) -> Vec<(&'static str, String)> {
-        self.files.iter().map(|(path, value)| (*path, file_text(path, value))).collect()
+        self.files
+            .iter()
+            .map(|(path, value)| (*path, file_text(path, value)))
+            .collect()
     }
 }
 
@@ -180,7 +191,11 @@ pub fn append(target: &mut Value, more: &Value) {
 }
 
 fn codex_mode(action: Action) -> &'static str {
-    if action == Action::Allow { "approve" } else { "prompt" }
+    if action == Action::Allow {
+        "approve"
+    } else {
+        "prompt"
+    }
 }
 
 fn gemini_decision(action: Action) -> &'static str {

@@ -39,8 +39,11 @@ pub fn export<'a>(
     today: &str,
 ) -> Result<Export, Mistake> {
     let settings = host.settings(catalog, today)?;
-    let mut export =
-        Export { draft: Draft::new(format), meant: Approval::default(), notes: Vec::new() };
+    let mut export = Export {
+        draft: Draft::new(format),
+        meant: Approval::default(),
+        notes: Vec::new(),
+    };
     export.add_gates(host, format, catalog, today);
     let profile = &host.profile;
     if let Some(chars) = profile.results.max_chars {
@@ -94,7 +97,11 @@ fn is_written(setting: &Setting) -> bool {
 /// The strictest thing that the policy may do with a call to the tool.
 pub fn strictest(treatment: &Treatment) -> Action {
     let actions = treatment.decisions.iter().map(|decision| decision.action);
-    if treatment.shown { actions.max().unwrap_or_default() } else { Action::Hide }
+    if treatment.shown {
+        actions.max().unwrap_or_default()
+    } else {
+        Action::Hide
+    }
 }
 
 /// The same for a tool that a server adds later, under whatever name.
@@ -104,22 +111,36 @@ fn strictest_for_new_tools(profile: &Profile) -> Action {
     if tools.include.is_some() || tools.max.is_some() || tools.exclude.iter().any(is_pattern) {
         return Action::Hide;
     }
-    let open_rules = profile.approval.rules.iter().filter(|rule| is_pattern(&rule.tool));
-    open_rules.map(|rule| rule.action).fold(profile.approval.default, Action::max)
+    let open_rules = profile
+        .approval
+        .rules
+        .iter()
+        .filter(|rule| is_pattern(&rule.tool));
+    open_rules
+        .map(|rule| rule.action)
+        .fold(profile.approval.default, Action::max)
 }
 
 impl Export {
     fn add_gates(&mut self, host: &Host, format: Format, catalog: &Arc<Catalog>, today: &str) {
         let policy = Policy::of(host, catalog, today);
-        let own: Vec<(&Tool, Action)> =
-            catalog.tools.iter().map(Arc::as_ref).zip(policy.tools.iter().map(strictest)).collect();
+        let own: Vec<(&Tool, Action)> = catalog
+            .tools
+            .iter()
+            .map(Arc::as_ref)
+            .zip(policy.tools.iter().map(strictest))
+            .collect();
         let actions: Vec<_> = own
             .iter()
             .map(|&(tool, action)| (tool, self.shared_action(format, tool, action, &own)))
             .collect();
         for treatment in policy.tools.iter().filter(|treatment| treatment.shown) {
             let action = strictest(treatment);
-            if treatment.decisions.iter().any(|decision| decision.action != action) {
+            if treatment
+                .decisions
+                .iter()
+                .any(|decision| decision.action != action)
+            {
                 self.notes.push(format!(
                     "the policy for {} depends on its arguments, so the files use its strictest action, \
                      `{}`, for every call",
@@ -130,7 +151,8 @@ impl Export {
         }
         if format == Format::Codex {
             // Other values of these two would answer every question in the user's place.
-            self.draft.set(json!({"approval_policy": "on-request", "approvals_reviewer": "user"}));
+            self.draft
+                .set(json!({"approval_policy": "on-request", "approvals_reviewer": "user"}));
         }
         let wanted = strictest_for_new_tools(&host.profile);
         let mut for_new_tools = wanted;
@@ -150,7 +172,11 @@ impl Export {
         for (tool, action) in actions {
             self.draft.rule(tool, action);
             let tool = Glob::literal(&format!("{}/{}", tool.server, tool.name));
-            self.meant.rules.push(Rule { tool, when: None, action });
+            self.meant.rules.push(Rule {
+                tool,
+                when: None,
+                action,
+            });
         }
     }
 
@@ -168,7 +194,10 @@ impl Export {
                 && (format != Format::Codex || other.server == tool.server)
         };
         let namesakes: Vec<_> = all.iter().filter(|(other, _)| is_namesake(other)).collect();
-        let shared = namesakes.iter().map(|(_, action)| *action).fold(action, Action::max);
+        let shared = namesakes
+            .iter()
+            .map(|(_, action)| *action)
+            .fold(action, Action::max);
         if shared != action {
             let ids = list(namesakes.iter().map(|(other, _)| &other.id), "and");
             self.notes.push(format!(
@@ -185,7 +214,10 @@ impl Export {
     fn add_transport(&mut self, format: Format, name: &str, spec: &ServerSpec) {
         let builtin = || vec!["hostsim".to_owned(), "demo-server".to_owned()];
         let words = without_keys(&spec.command.clone().unwrap_or_else(builtin));
-        let url = spec.url.as_ref().map(|url| without_keys(std::slice::from_ref(url)).remove(0));
+        let url = spec
+            .url
+            .as_ref()
+            .map(|url| without_keys(std::slice::from_ref(url)).remove(0));
         let (program, args) = words.split_first().unzip();
         let keys: Value = match (format, &url) {
             (Format::Opencode, Some(url)) => json!({"type": "remote", "url": url}),
@@ -212,12 +244,18 @@ fn without_keys(words: &[String]) -> Vec<String> {
     for word in words {
         let is_flag = word.starts_with('-');
         let has_password = word.contains("://") && word.contains('@');
-        let assigns_secret = word.rsplit_once('=').is_some_and(|(name, _)| looks_secret(name));
+        let assigns_secret = word
+            .rsplit_once('=')
+            .is_some_and(|(name, _)| looks_secret(name));
         let is_secret = (follows_secret_flag && !is_flag)
             || has_password
             || assigns_secret
             || sure_vendor_keys(word).count() > 0;
-        clean.push(if is_secret { SCRUBBED.to_owned() } else { word.clone() });
+        clean.push(if is_secret {
+            SCRUBBED.to_owned()
+        } else {
+            word.clone()
+        });
         follows_secret_flag = is_flag && !word.contains('=') && looks_secret(word);
     }
     clean

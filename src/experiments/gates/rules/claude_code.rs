@@ -18,13 +18,19 @@ const SYNTAX: &str =
 
 pub fn read(file: &ParsedFile, catalog: &Catalog, reading: &mut Reading) {
     let extras = file.document.extras;
-    for (line, what) in [(extras.comment, "comment"), (extras.trailing_comma, "trailing comma")] {
+    for (line, what) in [
+        (extras.comment, "comment"),
+        (extras.trailing_comma, "trailing comma"),
+    ] {
         let Some(line) = line else { continue };
         let explanation = Explanation {
             why: format!("it has a {what}, and Claude Code reads only plain JSON"),
             fix: format!("remove the {what}"),
         };
-        let place = Place { line, ..file.root().place() };
+        let place = Place {
+            line,
+            ..file.root().place()
+        };
         reading.faults.push(FileFault { place, explanation });
     }
     let mode = file.root().get("permissions").get("defaultMode");
@@ -36,22 +42,32 @@ pub fn read(file: &ParsedFile, catalog: &Catalog, reading: &mut Reading) {
             mode.place()
         ));
     }
-    let lists = [("allow", Action::Allow), ("ask", Action::Ask), ("deny", Action::Deny)];
+    let lists = [
+        ("allow", Action::Allow),
+        ("ask", Action::Ask),
+        ("deny", Action::Deny),
+    ];
     for (rank, (key, action)) in (1..).zip(lists) {
         for (entry, node) in file.root().get("permissions").get(key).strings() {
-            reading.rules.push(rule(&node, entry, action, rank, &catalog.tools));
+            reading
+                .rules
+                .push(rule(&node, entry, action, rank, &catalog.tools));
         }
     }
 }
 
 fn rule(node: &Node, entry: &str, action: Action, rank: i64, tools: &[Arc<Tool>]) -> FileRule {
-    let (name, arguments) = match entry.strip_suffix(')').and_then(|rest| rest.split_once('(')) {
+    let (name, arguments) = match entry
+        .strip_suffix(')')
+        .and_then(|rest| rest.split_once('('))
+    {
         Some((name, arguments)) => (name, Some(arguments)),
         None => (entry, None),
     };
     let is_server = |tool: &Tool| prefix(ClaudeCode, &tool.server) == format!("{name}__");
-    let matched =
-        tools_where(tools, |tool| is_server(tool) || fits(name, "*", &tool_name(ClaudeCode, tool)));
+    let matched = tools_where(tools, |tool| {
+        is_server(tool) || fits(name, "*", &tool_name(ClaudeCode, tool))
+    });
     let mut rule = node.rule(action, entry, matched, rank);
     rule.is_broad = name.contains('*') || tools.iter().any(|tool| is_server(tool));
     // Its own tools, such as Read, start with a capital.
@@ -59,7 +75,9 @@ fn rule(node: &Node, entry: &str, action: Action, rank: i64, tools: &[Arc<Tool>]
     if !is_own_tool {
         rule.check_name(name, tools, ClaudeCode, SYNTAX);
     }
-    let Some(arguments) = arguments.filter(|arguments| *arguments != "*") else { return rule };
+    let Some(arguments) = arguments.filter(|arguments| *arguments != "*") else {
+        return rule;
+    };
     rule.condition = condition(arguments);
     if rule.condition.is_none() {
         rule.likely_cause = Explanation::new(
@@ -70,7 +88,9 @@ fn rule(node: &Node, entry: &str, action: Action, rank: i64, tools: &[Arc<Tool>]
     if !rule.spellings.is_empty()
         && let Some(mistake) = &mut rule.mistake
     {
-        rule.spellings.iter_mut().for_each(|spelling| *spelling += &format!("({arguments})"));
+        rule.spellings
+            .iter_mut()
+            .for_each(|spelling| *spelling += &format!("({arguments})"));
         mistake.fix = format!("write {}", quoted(&rule.spellings));
     }
     rule

@@ -56,11 +56,16 @@ fn known_key(key: &str) -> Option<&'static str> {
 }
 
 fn unknown_key(key: &str, instead: &str) -> Option<Explanation> {
-    Explanation::new(format!("Codex does not know the key `{key}`"), format!("write `{instead}`"))
+    Explanation::new(
+        format!("Codex does not know the key `{key}`"),
+        format!("write `{instead}`"),
+    )
 }
 
 fn rules_of_key(key: &str, node: &Node, tools: &[Arc<Tool>]) -> Vec<FileRule> {
-    let Some(known) = known_key(key) else { return Vec::new() };
+    let Some(known) = known_key(key) else {
+        return Vec::new();
+    };
     let mut rules = Vec::new();
     match known {
         "disabled_tools" => {
@@ -105,11 +110,13 @@ fn named(node: &Node, action: Action, name: &str, tools: &[Arc<Tool>], rank: i64
 /// A list of the only tools to show: a rule that hides the rest, and one for each misspelt entry.
 pub fn only_these(node: &Node, tools: &[Arc<Tool>], rank: i64, syntax: &str) -> Vec<FileRule> {
     let names = node.strings();
-    let rest =
-        tools_where(tools, |tool| names.iter().all(|(name, _)| *name != tool.published_name()));
+    let rest = tools_where(tools, |tool| {
+        names.iter().all(|(name, _)| *name != tool.published_name())
+    });
     let mut rules = vec![node.rule(Action::Hide, "the tools that are not listed", rest, rank)];
-    let entries =
-        names.iter().map(|(name, node)| bare_name(node, Action::Allow, name, tools, rank, syntax));
+    let entries = names
+        .iter()
+        .map(|(name, node)| bare_name(node, Action::Allow, name, tools, rank, syntax));
     rules.extend(entries.filter(|rule| rule.mistake.is_some()));
     rules
 }
@@ -134,7 +141,10 @@ fn tool_rules(name: &str, entry: &Node, tools: &[Arc<Tool>], rules: &mut Vec<Fil
             || key == "disabled" && *node.value == true
         {
             let mut rule = node.rule(Action::Hide, name, meant_by(name, tools), TOOL_MODE);
-            rule.ignore(unknown_key(key, &format!("disabled_tools = [{}]", to_json(name))));
+            rule.ignore(unknown_key(
+                key,
+                &format!("disabled_tools = [{}]", to_json(name)),
+            ));
             rules.push(rule);
         } else if let Some(action) = mode(&node, name, tools, TOOL_MODE).map(|rule| rule.action) {
             let mut rule = named(entry, action, name, tools, TOOL_MODE);
@@ -144,7 +154,10 @@ fn tool_rules(name: &str, entry: &Node, tools: &[Arc<Tool>], rules: &mut Vec<Fil
             }
             if is_split {
                 let quoted = format!("write `tools.{}`", to_json(name));
-                rule.ignore(Explanation::new("a bare dot in a key opens another table", quoted));
+                rule.ignore(Explanation::new(
+                    "a bare dot in a key opens another table",
+                    quoted,
+                ));
             } else if key != "approval_mode" {
                 rule.ignore(unknown_key(key, "approval_mode"));
             }
@@ -158,8 +171,13 @@ fn replaced(node: &Node, all: &[ParsedFile]) -> Option<Explanation> {
     if node.file.file.is_in_workspace() || !node.value.is_array() {
         return None;
     }
-    let workspace = all.iter().find(|file| file.file.to == "work/.codex/config.toml")?;
-    let theirs = node.path.iter().fold(workspace.root(), |inner, key| inner.get(key));
+    let workspace = all
+        .iter()
+        .find(|file| file.file.to == "work/.codex/config.toml")?;
+    let theirs = node
+        .path
+        .iter()
+        .fold(workspace.root(), |inner, key| inner.get(key));
     if theirs.value.is_null() {
         return None;
     }
@@ -175,7 +193,9 @@ fn why_nobody_is_asked(rule: &FileRule, all: &[ParsedFile]) -> Option<Explanatio
     }
     let set_to = |key: &str, is_culprit: fn(&str) -> bool| {
         let mut nodes = all.iter().map(|file| file.root().get(key));
-        nodes.find(|node| node.value.as_str().is_some_and(is_culprit)).map(|node| node.place())
+        nodes
+            .find(|node| node.value.as_str().is_some_and(is_culprit))
+            .map(|node| node.place())
     };
     if let Some(place) = set_to("approvals_reviewer", |name| name != "user") {
         let why = format!("a model answers for the user ({place})");

@@ -30,7 +30,14 @@ pub struct DeadRule {
 
 impl std::fmt::Display for DeadRule {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let Self { file, line, problem, why, fix, .. } = self;
+        let Self {
+            file,
+            line,
+            problem,
+            why,
+            fix,
+            ..
+        } = self;
         write!(f, "{file}:{line}: {problem}: {why}; {fix}")
     }
 }
@@ -50,9 +57,16 @@ pub fn dead_rules(
     calls: &[TriedCall],
     probed: &Probed,
 ) -> Vec<DeadRule> {
-    let Some(format) = program.settings_format else { return Vec::new() };
+    let Some(format) = program.settings_format else {
+        return Vec::new();
+    };
     let observed = calls.iter().zip(probed.actions.iter().copied()).collect();
-    let evidence = Evidence { format, reading, probed, observed };
+    let evidence = Evidence {
+        format,
+        reading,
+        probed,
+        observed,
+    };
     let mut dead = evidence.dropped_files(program);
     let dropped: Vec<_> = dead.iter().map(|file| file.file.clone()).collect();
     for rule in &reading.rules {
@@ -68,7 +82,11 @@ impl<'a> Evidence<'a> {
     fn calls_for(&self, rule: &FileRule) -> Vec<Observed<'a>> {
         let is_for =
             |call: &TriedCall| rule.is_meant_for(&call.tool) && rule.covers(&call.tool, &call.args);
-        self.observed.iter().filter(|(call, _)| is_for(call)).copied().collect()
+        self.observed
+            .iter()
+            .filter(|(call, _)| is_for(call))
+            .copied()
+            .collect()
     }
 
     /// The calls that went against the rule. Being stricter than a gate is not against it.
@@ -82,15 +100,22 @@ impl<'a> Evidence<'a> {
     }
 
     fn dropped_files(&self, program: &Program) -> Vec<DeadRule> {
-        let rules_in =
-            |file: String| self.reading.rules.iter().filter(move |rule| rule.place.file == file);
+        let rules_in = |file: String| {
+            self.reading
+                .rules
+                .iter()
+                .filter(move |rule| rule.place.file == file)
+        };
         let mut faults = Vec::new();
         for dropped in &self.probed.dropped_files {
             let Some(file) = dropped.among(&program.settings).and_then(ParsedFile::of) else {
                 continue;
             };
-            let is_explained =
-                self.reading.faults.iter().any(|fault| fault.place.file == file.file.from);
+            let is_explained = self
+                .reading
+                .faults
+                .iter()
+                .any(|fault| fault.place.file == file.file.from);
             if !is_explained {
                 let path: Vec<_> = dropped.key.split('.').map(str::to_owned).collect();
                 let place = Place {
@@ -99,7 +124,10 @@ impl<'a> Evidence<'a> {
                     path,
                 };
                 let why = format!("it refuses `{}` ({})", dropped.key, dropped.why);
-                let explanation = Explanation { why, fix: "correct or remove that key".into() };
+                let explanation = Explanation {
+                    why,
+                    fix: "correct or remove that key".into(),
+                };
                 faults.push(FileFault { place, explanation });
             }
         }
@@ -134,14 +162,24 @@ impl<'a> Evidence<'a> {
                 tools: tools_of(&breaches),
             }
         };
-        self.reading.faults.iter().filter(is_confirmed).chain(&faults).map(describe).collect()
+        self.reading
+            .faults
+            .iter()
+            .filter(is_confirmed)
+            .chain(&faults)
+            .map(describe)
+            .collect()
     }
 
     /// Whether a rule elsewhere would stop this call as well.
     fn is_stopped_by_another(&self, rule: &FileRule, call: &TriedCall) -> bool {
         let is_elsewhere =
             |other: &FileRule| other.place.file != rule.place.file || rule.mistake.is_some();
-        let mut others = self.reading.rules.iter().filter(|other| is_elsewhere(other));
+        let mut others = self
+            .reading
+            .rules
+            .iter()
+            .filter(|other| is_elsewhere(other));
         others.any(|other| other.action.stops() && other.applies_to(&call.tool, &call.args))
     }
 
@@ -153,7 +191,9 @@ impl<'a> Evidence<'a> {
             let works = rule.action.stops()
                 && self.probed.can_ask
                 && breaches.is_empty()
-                && calls.iter().any(|(call, _)| !self.is_stopped_by_another(rule, call));
+                && calls
+                    .iter()
+                    .any(|(call, _)| !self.is_stopped_by_another(rule, call));
             (!works).then(|| mistake.clone())?
         } else if let Some(hook) = &rule.hook {
             breaches.first()?;
@@ -248,19 +288,28 @@ impl<'a> Evidence<'a> {
         let fix = match self.format {
             _ if rule.action == Action::Allow => "remove one of the two".to_owned(),
             Format::GeminiCli if rule.place.path[0] == "rule" => {
-                format!("write `priority = {}` or more", gemini_cli::priority_above(winner.rank))
+                format!(
+                    "write `priority = {}` or more",
+                    gemini_cli::priority_above(winner.rank)
+                )
             }
             Format::Opencode
                 if rule.rank == opencode::TOOLS_TABLE || winner.place.file != rule.place.file =>
             {
                 let name = tool_name(self.format, &breach.0.tool);
-                format!("write `\"{name}\": \"{}\"` after that rule", word(&rule.action))
+                format!(
+                    "write `\"{name}\": \"{}\"` after that rule",
+                    word(&rule.action)
+                )
             }
             Format::Opencode => "move it after that rule, since the last match wins".to_owned(),
             _ => "remove that rule".to_owned(),
         };
         Explanation {
-            why: format!("the rule \"{}\" at {} takes precedence", winner.text, winner.place),
+            why: format!(
+                "the rule \"{}\" at {} takes precedence",
+                winner.text, winner.place
+            ),
             fix,
         }
     }
@@ -273,7 +322,11 @@ fn tools_of(calls: &[Observed]) -> Vec<String> {
 /// Such as "refund ran with nobody asked".
 fn what_happened(calls: &[Observed]) -> String {
     let outcome = |action: Action| {
-        let calls: Vec<_> = calls.iter().filter(|(_, other)| *other == action).copied().collect();
+        let calls: Vec<_> = calls
+            .iter()
+            .filter(|(_, other)| *other == action)
+            .copied()
+            .collect();
         let tools = tools_of(&calls);
         let was = if tools.len() == 1 { "was" } else { "were" };
         let did = match action {
@@ -282,8 +335,17 @@ fn what_happened(calls: &[Observed]) -> String {
             Action::Deny => format!("{was} refused"),
             Action::Hide => format!("{was} hidden"),
         };
-        let names = if tools.len() > 6 { count(tools.len(), "tool") } else { list(tools, "and") };
+        let names = if tools.len() > 6 {
+            count(tools.len(), "tool")
+        } else {
+            list(tools, "and")
+        };
         format!("{names} {did}")
     };
-    list(unique(calls.iter().map(|(_, action)| *action)).into_iter().map(outcome), "and")
+    list(
+        unique(calls.iter().map(|(_, action)| *action))
+            .into_iter()
+            .map(outcome),
+        "and",
+    )
 }

@@ -48,7 +48,10 @@ pub fn read(file: &ParsedFile, all: &[ParsedFile], catalog: &Catalog, reading: &
         Syntax::Json => read_settings(&file.root(), &catalog.tools, reading),
         Syntax::Toml => read_policy(file, &catalog.tools, reading),
     }
-    for rule in reading.rules[first..].iter_mut().filter(|rule| rule.action == Action::Ask) {
+    for rule in reading.rules[first..]
+        .iter_mut()
+        .filter(|rule| rule.action == Action::Ask)
+    {
         rule.likely_cause = trusted(rule, all).or(rule.likely_cause.take());
     }
 }
@@ -56,7 +59,9 @@ pub fn read(file: &ParsedFile, all: &[ParsedFile], catalog: &Catalog, reading: &
 /// A higher priority lets a deny beat `trust`, but no question is ever put for a trusted server.
 fn trusted(rule: &FileRule, all: &[ParsedFile]) -> Option<Explanation> {
     let mut keys = all.iter().flat_map(|file| {
-        rule.meant.iter().map(|tool| file.root().get("mcpServers").get(&tool.server).get("trust"))
+        rule.meant
+            .iter()
+            .map(|tool| file.root().get("mcpServers").get(&tool.server).get("trust"))
     });
     let place = keys.find(|trust| *trust.value == true)?.place();
     let why = format!("`trust` at {place} skips every question, at any priority");
@@ -75,10 +80,22 @@ fn read_settings(root: &Node, all: &[Arc<Tool>], reading: &mut Reading) {
         }
         let rank = NEVER_LOADED * RANKS_A_PRIORITY;
         for (name, node) in entry.get("excludeTools").strings() {
-            rules.push(bare_name(&node, Action::Hide, name, &tools, rank, LIST_SYNTAX));
+            rules.push(bare_name(
+                &node,
+                Action::Hide,
+                name,
+                &tools,
+                rank,
+                LIST_SYNTAX,
+            ));
         }
         if entry.value["includeTools"].is_array() {
-            rules.extend(only_these(&entry.get("includeTools"), &tools, rank, LIST_SYNTAX));
+            rules.extend(only_these(
+                &entry.get("includeTools"),
+                &tools,
+                rank,
+                LIST_SYNTAX,
+            ));
         }
     }
     for (server, node) in root.get("mcp").get("allowed").strings() {
@@ -87,7 +104,14 @@ fn read_settings(root: &Node, all: &[Arc<Tool>], reading: &mut Reading) {
     }
     for (key, action, priority) in TOOL_LISTS {
         for (name, node) in root.get("tools").get(key).strings() {
-            rules.push(named(&node, action, name, None, all, priority * RANKS_A_PRIORITY));
+            rules.push(named(
+                &node,
+                action,
+                name,
+                None,
+                all,
+                priority * RANKS_A_PRIORITY,
+            ));
         }
     }
 }
@@ -95,8 +119,14 @@ fn read_settings(root: &Node, all: &[Arc<Tool>], reading: &mut Reading) {
 fn read_policy(file: &ParsedFile, all: &[Arc<Tool>], reading: &mut Reading) {
     let from = &file.file.from;
     let mut fault = |node: &Node, why: &str, fix: &str| {
-        let explanation = Explanation { why: why.into(), fix: fix.into() };
-        reading.faults.push(FileFault { place: node.place(), explanation });
+        let explanation = Explanation {
+            why: why.into(),
+            fix: fix.into(),
+        };
+        reading.faults.push(FileFault {
+            place: node.place(),
+            explanation,
+        });
     };
     if file.file.is_in_workspace() {
         fault(
@@ -111,8 +141,9 @@ fn read_policy(file: &ParsedFile, all: &[Arc<Tool>], reading: &mut Reading) {
         ));
     }
     for (order, entry) in (1..).zip(file.root().get("rule").items()) {
-        let priority =
-            entry.value["priority"].as_i64().filter(|priority| (0..1000).contains(priority));
+        let priority = entry.value["priority"]
+            .as_i64()
+            .filter(|priority| (0..1000).contains(priority));
         if priority.is_none() {
             fault(
                 &entry,
@@ -121,7 +152,11 @@ fn read_policy(file: &ParsedFile, all: &[Arc<Tool>], reading: &mut Reading) {
             );
         }
         if entry.value["toolName"].is_null() {
-            fault(&entry, "this rule has no `toolName`", "add `toolName = \"*\"`");
+            fault(
+                &entry,
+                "this rule has no `toolName`",
+                "add `toolName = \"*\"`",
+            );
         }
         let action = match entry.value["decision"].as_str() {
             Some("allow") => Action::Allow,
@@ -129,7 +164,11 @@ fn read_policy(file: &ParsedFile, all: &[Arc<Tool>], reading: &mut Reading) {
             Some("deny") => Action::Deny,
             _ => {
                 let fix = "write `allow`, `ask_user` or `deny`";
-                fault(&entry.get("decision"), "it does not know this `decision`", fix);
+                fault(
+                    &entry.get("decision"),
+                    "it does not know this `decision`",
+                    fix,
+                );
                 continue;
             }
         };
@@ -154,8 +193,9 @@ fn read_policy(file: &ParsedFile, all: &[Arc<Tool>], reading: &mut Reading) {
 }
 
 fn is_for_every_session(rule: &Value) -> bool {
-    let in_default_mode =
-        rule["modes"].as_array().is_none_or(|modes| modes.contains(&"default".into()));
+    let in_default_mode = rule["modes"]
+        .as_array()
+        .is_none_or(|modes| modes.contains(&"default".into()));
     in_default_mode && rule["subagent"].is_null() && rule["interactive"].is_null()
 }
 
@@ -167,8 +207,9 @@ fn named(
     all: &[Arc<Tool>],
     rank: i64,
 ) -> FileRule {
-    let tools =
-        tools_where(all, |tool| server.is_none_or(|server| ["*", &tool.server].contains(&server)));
+    let tools = tools_where(all, |tool| {
+        server.is_none_or(|server| ["*", &tool.server].contains(&server))
+    });
     let matched = tools_where(&tools, |tool| {
         let prefix = prefix(GeminiCli, &tool.server);
         let full_name = tool_name(GeminiCli, tool);
@@ -186,7 +227,10 @@ fn named(
         && let Some(mistake) = &mut rule.mistake
     {
         for spelling in &mut rule.spellings {
-            *spelling = spelling.strip_prefix(&prefix).unwrap_or(spelling).to_owned();
+            *spelling = spelling
+                .strip_prefix(&prefix)
+                .unwrap_or(spelling)
+                .to_owned();
         }
         mistake.fix = format!("write {}", quoted(&rule.spellings));
     } else if rule.meant.is_empty() && !tools.is_empty() {
@@ -199,17 +243,27 @@ fn named(
 
 /// The protocol gives a missing hint a default. Gemini CLI does not.
 fn narrow_by_annotations(rule: &mut FileRule, wanted: &Value) {
-    let Some(wanted) = wanted.as_object() else { return };
-    let has_all =
-        |annotations: &Value| wanted.iter().all(|(hint, value)| annotations[hint] == *value);
+    let Some(wanted) = wanted.as_object() else {
+        return;
+    };
+    let has_all = |annotations: &Value| {
+        wanted
+            .iter()
+            .all(|(hint, value)| annotations[hint] == *value)
+    };
     rule.text += &format!(" with {}", to_json(wanted));
-    rule.matched.retain(|tool| has_all(&tool.definition["annotations"]));
+    rule.matched
+        .retain(|tool| has_all(&tool.definition["annotations"]));
     if rule.action == Action::Allow {
-        rule.meant.retain(|tool| has_all(&tool.definition["annotations"]));
+        rule.meant
+            .retain(|tool| has_all(&tool.definition["annotations"]));
         return;
     }
     rule.meant.retain(|tool| has_all(&tool.annotations()));
-    let missed = rule.meant.iter().filter(|tool| !has_all(&tool.definition["annotations"]));
+    let missed = rule
+        .meant
+        .iter()
+        .filter(|tool| !has_all(&tool.definition["annotations"]));
     let names: Vec<_> = missed.map(|tool| tool_name(GeminiCli, tool)).collect();
     if !names.is_empty() {
         rule.likely_cause = Explanation::new(
@@ -222,13 +276,20 @@ fn narrow_by_annotations(rule: &mut FileRule, wanted: &Value) {
 /// `pattern` is a regular expression over the arguments, as JSON with sorted keys.
 fn condition(pattern: &str, tools: &[Arc<Tool>]) -> Option<Condition> {
     let regex = Regex::new(pattern).ok()?;
-    let unescaped =
-        pattern.replace("\\s", " ").replace("\\b", " ").replace("\\d", " ").replace('\\', "");
+    let unescaped = pattern
+        .replace("\\s", " ")
+        .replace("\\b", " ")
+        .replace("\\d", " ")
+        .replace('\\', "");
     let is_literal = |c: char| c.is_alphanumeric() || "_-/@".contains(c);
-    let words =
-        unescaped.split(|c| !is_literal(c)).filter(|word| !word.is_empty()).map(str::to_owned);
+    let words = unescaped
+        .split(|c| !is_literal(c))
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned);
     let is_argument = |word: &String| {
-        tools.iter().any(|tool| schema::properties(tool.schema()).any(|(name, _)| name == word))
+        tools
+            .iter()
+            .any(|tool| schema::properties(tool.schema()).any(|(name, _)| name == word))
     };
     let (names, literals) = words.partition(is_argument);
     let holds = move |_: &Tool, args: &Value| {
@@ -236,5 +297,9 @@ fn condition(pattern: &str, tools: &[Arc<Tool>]) -> Option<Condition> {
         sorted.sort_all_objects();
         regex.is_match(&sorted.to_string())
     };
-    Some(Condition { names, literals, holds: Arc::new(holds) })
+    Some(Condition {
+        names,
+        literals,
+        holds: Arc::new(holds),
+    })
 }

@@ -19,25 +19,37 @@ pub fn read(format: Format, file: &ParsedFile, catalog: &Catalog, reading: &mut 
     };
     for group in file.root().get("hooks").get(event).items() {
         let matcher = group.value["matcher"].as_str().unwrap_or("*");
-        let matched =
-            tools_where(&catalog.tools, |tool| matches(naming, matcher, &tool_name(naming, tool)));
+        let matched = tools_where(&catalog.tools, |tool| {
+            matches(naming, matcher, &tool_name(naming, tool))
+        });
         // Only for a shell's command is it known how it ended.
         let is_shell =
             |hook: &Node| hook.value["type"] == "command" && hook.value["args"].is_null();
-        for hook in
-            group.get("hooks").items().into_iter().filter(|hook| cfg!(unix) && is_shell(hook))
+        for hook in group
+            .get("hooks")
+            .items()
+            .into_iter()
+            .filter(|hook| cfg!(unix) && is_shell(hook))
         {
             let mut rule = hook.rule(Action::Deny, matcher, matched.clone(), i64::MAX);
             rule.text = format!("a {event} hook for {}", crate::text::brief(matcher, 80));
-            rule.hook =
-                Some(hook_name(file.file, hook.value["command"].as_str().unwrap_or_default()));
+            rule.hook = Some(hook_name(
+                file.file,
+                hook.value["command"].as_str().unwrap_or_default(),
+            ));
             if matched.is_empty() {
                 // The program's own tools start with a capital.
-                let names = matcher.split('|').filter(|name| !name.starts_with(char::is_uppercase));
-                rule.meant = names.flat_map(|name| meant_by(name, &catalog.tools)).collect();
+                let names = matcher
+                    .split('|')
+                    .filter(|name| !name.starts_with(char::is_uppercase));
+                rule.meant = names
+                    .flat_map(|name| meant_by(name, &catalog.tools))
+                    .collect();
                 let spellings = unique(rule.meant.iter().map(|tool| {
-                    let mut siblings =
-                        catalog.tools.iter().filter(|other| other.server == tool.server);
+                    let mut siblings = catalog
+                        .tools
+                        .iter()
+                        .filter(|other| other.server == tool.server);
                     let is_whole_server = siblings.all(|other| rule.is_meant_for(other));
                     if is_whole_server {
                         prefix(naming, &tool.server) + ".*"
@@ -60,7 +72,9 @@ pub fn read(format: Format, file: &ParsedFile, catalog: &Catalog, reading: &mut 
 }
 
 fn matches(naming: Format, matcher: &str, name: &str) -> bool {
-    let is_list = matcher.chars().all(|c| c.is_ascii_alphanumeric() || "_-|".contains(c));
+    let is_list = matcher
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_-|".contains(c));
     match matcher {
         "" | "*" => true,
         _ if is_list && naming == Format::ClaudeCode => matcher.split('|').any(|one| one == name),

@@ -75,7 +75,10 @@ pub struct Explanation {
 
 impl Explanation {
     fn new(why: impl Into<String>, fix: impl Into<String>) -> Option<Self> {
-        Some(Self { why: why.into(), fix: fix.into() })
+        Some(Self {
+            why: why.into(),
+            fix: fix.into(),
+        })
     }
 }
 
@@ -98,7 +101,9 @@ pub struct Reading {
 
 pub fn read(program: &Program, catalog: &Catalog) -> Reading {
     let mut reading = Reading::default();
-    let Some(format) = program.settings_format else { return reading };
+    let Some(format) = program.settings_format else {
+        return reading;
+    };
     let files: Vec<_> = program.settings.iter().filter_map(ParsedFile::of).collect();
     for file in &files {
         match format {
@@ -110,7 +115,9 @@ pub fn read(program: &Program, catalog: &Catalog) -> Reading {
         hooks::read(format, file, catalog, &mut reading);
     }
     // The rest are about the program's own tools, or about other servers.
-    reading.rules.retain(|rule| !rule.meant.is_empty() || rule.mistake.is_some());
+    reading
+        .rules
+        .retain(|rule| !rule.meant.is_empty() || rule.mistake.is_some());
     reading
 }
 
@@ -121,11 +128,18 @@ struct ParsedFile<'a> {
 
 impl<'a> ParsedFile<'a> {
     fn of(file: &'a SettingsFile) -> Option<Self> {
-        Some(Self { file, document: file.document()? })
+        Some(Self {
+            file,
+            document: file.document()?,
+        })
     }
 
     fn root(&self) -> Node<'_> {
-        Node { file: self, path: Vec::new(), value: &self.document.value }
+        Node {
+            file: self,
+            path: Vec::new(),
+            value: &self.document.value,
+        }
     }
 }
 
@@ -140,7 +154,11 @@ struct Node<'a> {
 impl<'a> Node<'a> {
     fn child(&self, step: &str, value: &'a Value) -> Self {
         let path = self.path.iter().cloned().chain([step.to_owned()]).collect();
-        Self { file: self.file, path, value }
+        Self {
+            file: self.file,
+            path,
+            value,
+        }
     }
 
     fn get(&self, key: &str) -> Self {
@@ -149,23 +167,38 @@ impl<'a> Node<'a> {
 
     fn entries(&self) -> Vec<(&'a str, Self)> {
         let entries = self.value.as_object().into_iter().flatten();
-        entries.map(|(key, value)| (key.as_str(), self.child(key, value))).collect()
+        entries
+            .map(|(key, value)| (key.as_str(), self.child(key, value)))
+            .collect()
     }
 
     fn items(&self) -> Vec<Self> {
         let items = self.value.as_array().into_iter().flatten().enumerate();
-        items.map(|(index, value)| self.child(&index.to_string(), value)).collect()
+        items
+            .map(|(index, value)| self.child(&index.to_string(), value))
+            .collect()
     }
 
     /// The string that it is, or those in the list that it is.
     fn strings(&self) -> Vec<(&'a str, Self)> {
-        let nodes = if self.value.is_array() { self.items() } else { vec![self.clone()] };
-        nodes.into_iter().filter_map(|node| Some((node.value.as_str()?, node))).collect()
+        let nodes = if self.value.is_array() {
+            self.items()
+        } else {
+            vec![self.clone()]
+        };
+        nodes
+            .into_iter()
+            .filter_map(|node| Some((node.value.as_str()?, node)))
+            .collect()
     }
 
     fn place(&self) -> Place {
         let line = self.file.document.line_of(&self.path);
-        Place { file: self.file.file.from.clone(), line, path: self.path.clone() }
+        Place {
+            file: self.file.file.from.clone(),
+            line,
+            path: self.path.clone(),
+        }
     }
 
     /// A rule here, which the program applies to `tools`.
@@ -195,7 +228,13 @@ fn tools_where(tools: &[Arc<Tool>], keep: impl Fn(&Tool) -> bool) -> Vec<Arc<Too
 
 /// Names in backticks, as a list in a sentence.
 fn quoted(names: &[String]) -> String {
-    some_of(&names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>(), 12)
+    some_of(
+        &names
+            .iter()
+            .map(|name| format!("`{name}`"))
+            .collect::<Vec<_>>(),
+        12,
+    )
 }
 
 impl FileRule {
@@ -220,8 +259,9 @@ impl FileRule {
         };
         // The shared prefix would make every name seem near.
         let names = tools.iter().map(|tool| tool_name(format, tool));
-        let names: Vec<_> =
-            names.filter_map(|name| Some(name.strip_prefix(&prefix)?.to_owned())).collect();
+        let names: Vec<_> = names
+            .filter_map(|name| Some(name.strip_prefix(&prefix)?.to_owned()))
+            .collect();
         let nearest = did_you_mean(&name[prefix.len()..], &names);
         let fix = nearest.map(|question| question.replacen('`', &format!("`{prefix}"), 1));
         self.mistake =
@@ -245,7 +285,9 @@ impl FileRule {
     }
 
     fn covers(&self, tool: &Tool, args: &Value) -> bool {
-        self.condition.as_ref().is_none_or(|condition| (condition.holds)(tool, args))
+        self.condition
+            .as_ref()
+            .is_none_or(|condition| (condition.holds)(tool, args))
     }
 }
 
@@ -256,7 +298,13 @@ impl Reading {
             rule.applies_to(tool, args)
                 && (rule.action == action || rule.action.stops() && action.stops())
         };
-        let rules = self.rules.iter().enumerate().filter(|(_, rule)| explains(rule));
-        rules.max_by_key(|(_, rule)| (rule.hook.is_none(), rule.rank)).map(|(index, _)| index)
+        let rules = self
+            .rules
+            .iter()
+            .enumerate()
+            .filter(|(_, rule)| explains(rule));
+        rules
+            .max_by_key(|(_, rule)| (rule.hook.is_none(), rule.rank))
+            .map(|(index, _)| index)
     }
 }

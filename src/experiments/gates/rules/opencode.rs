@@ -28,26 +28,47 @@ pub fn read(file: &ParsedFile, catalog: &Catalog, reading: &mut Reading) {
     let root = file.root();
     for (name, node) in root.get("tools").entries() {
         if *node.value == false {
-            reading.rules.push(named(&node, Action::Deny, name, &catalog.tools, TOOLS_TABLE));
+            reading.rules.push(named(
+                &node,
+                Action::Deny,
+                name,
+                &catalog.tools,
+                TOOLS_TABLE,
+            ));
         }
     }
-    let first_rank = if file.file.is_in_workspace() { WORKSPACE } else { 0 };
+    let first_rank = if file.file.is_in_workspace() {
+        WORKSPACE
+    } else {
+        0
+    };
     read_permission(&root.get("permission"), first_rank, &catalog.tools, reading);
-    let agent = root.get("agent").get(root.value["default_agent"].as_str().unwrap_or("build"));
-    read_permission(&agent.get("permission"), AGENT + first_rank, &catalog.tools, reading);
+    let agent = root
+        .get("agent")
+        .get(root.value["default_agent"].as_str().unwrap_or("build"));
+    read_permission(
+        &agent.get("permission"),
+        AGENT + first_rank,
+        &catalog.tools,
+        reading,
+    );
 }
 
 fn read_permission(permission: &Node, first_rank: i64, tools: &[Arc<Tool>], reading: &mut Reading) {
     let action_of = |node: &Node| Action::deserialize(node.value).ok();
     if let Some(action) = action_of(permission) {
-        reading.rules.push(permission.rule(action, "*", tools.to_vec(), first_rank));
+        reading
+            .rules
+            .push(permission.rule(action, "*", tools.to_vec(), first_rank));
     }
     for (rank, (name, node)) in (first_rank..).zip(permission.entries()) {
         if let Some(action) = action_of(&node) {
             reading.rules.push(named(&node, action, name, tools, rank));
         }
         for (pattern, inner) in node.entries() {
-            let Some(action) = action_of(&inner) else { continue };
+            let Some(action) = action_of(&inner) else {
+                continue;
+            };
             let mut rule = named(&node, action, name, tools, rank);
             if pattern != "*" && !rule.meant.is_empty() {
                 on_arguments(&mut rule, &inner, name, pattern);

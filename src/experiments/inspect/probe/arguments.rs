@@ -15,8 +15,9 @@ const MOST_CALLS: usize = 3;
 const SOME_TEXT: &str = "a";
 pub const UNKNOWN_PARAMETER: &str = "unknown_argument";
 /// Any text is right for these, even where a case looks for a code with it.
-const FREE_TEXT: [&str; 8] =
-    ["query", "q", "search", "text", "pattern", "keyword", "term", "filter"];
+const FREE_TEXT: [&str; 8] = [
+    "query", "q", "search", "text", "pattern", "keyword", "term", "filter",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flaw {
@@ -39,8 +40,12 @@ pub struct BadCall {
 /// The calls that the cases make, and then the one that the schema suggests.
 pub fn ordinary<'a>(tool: &'a Tool, cases: impl Iterator<Item = &'a Case>) -> Vec<Value> {
     let root = tool.schema();
-    let expected = cases.flat_map(|case| case.calls_to(tool)).filter(|call| !call.error);
-    let listed = expected.map(|call| call.args.clone()).chain([Object::new()]);
+    let expected = cases
+        .flat_map(|case| case.calls_to(tool))
+        .filter(|call| !call.error);
+    let listed = expected
+        .map(|call| call.args.clone())
+        .chain([Object::new()]);
     let complete = listed.map(|mut args| {
         args.retain(|_, value| !strings(value).into_iter().any(is_template));
         for name in schema::required(root) {
@@ -59,14 +64,21 @@ pub fn bad(tool: &Tool, working: &Value) -> Vec<BadCall> {
         args[name] = value;
         args
     };
-    let call =
-        |flaw, name: &str, args| BadCall { flaw, parameter: name.into(), args, control: None };
+    let call = |flaw, name: &str, args| BadCall {
+        flaw,
+        parameter: name.into(),
+        args,
+        control: None,
+    };
     let made_up = schema::properties(root).filter_map(|(name, node)| {
         let code = made_up_code(root, name, node, working[name].as_str())?;
         Some(call(Flaw::MadeUpCode, name, with(name, code.into())))
     });
     let quoted = schema::properties(root).filter_map(|(name, node)| {
-        let value = working.get(name).cloned().unwrap_or_else(|| schema::example(root, node, ""));
+        let value = working
+            .get(name)
+            .cloned()
+            .unwrap_or_else(|| schema::example(root, node, ""));
         if !value.is_number() && !value.is_boolean() {
             return None;
         }
@@ -74,22 +86,35 @@ pub fn bad(tool: &Tool, working: &Value) -> Vec<BadCall> {
         let control = working.get(name).is_none().then(|| with(name, value));
         Some(BadCall { control, ..quoted })
     });
-    let mut calls: Vec<_> = made_up.take(MOST_CALLS).chain(quoted.take(MOST_CALLS)).collect();
+    let mut calls: Vec<_> = made_up
+        .take(MOST_CALLS)
+        .chain(quoted.take(MOST_CALLS))
+        .collect();
     if let Some(name) = schema::required(root).next() {
         let mut args = working.as_object().cloned().unwrap_or_default();
         args.shift_remove(name);
         calls.push(call(Flaw::Missing, name, args.into()));
     }
-    let takes_any_key = root.get("additionalProperties").is_some_and(|more| more != false);
+    let takes_any_key = root
+        .get("additionalProperties")
+        .is_some_and(|more| more != false);
     if !takes_any_key && schema::properties(root).next().is_some() {
-        calls.push(call(Flaw::Unknown, UNKNOWN_PARAMETER, with(UNKNOWN_PARAMETER, json!("x"))));
+        calls.push(call(
+            Flaw::Unknown,
+            UNKNOWN_PARAMETER,
+            with(UNKNOWN_PARAMETER, json!("x")),
+        ));
     }
     calls
 }
 
 pub fn listed_values<'a>(root: &'a Value, node: &'a Value) -> Vec<&'a str> {
     let values = schema::keyword(root, node, "enum").and_then(Value::as_array);
-    values.into_iter().flatten().filter_map(Value::as_str).collect()
+    values
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .collect()
 }
 
 /// A code that surely does not exist, in the shape of one that does. `None` if any text will do.

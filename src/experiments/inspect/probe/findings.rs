@@ -16,7 +16,11 @@ const UNFLAGGED: &str = "an error comes without `isError`, so hosts pass it on a
 
 /// Such as `{"id":"A-1"} gets: no such order`.
 pub fn exchange(args: &Value, answer: &str) -> String {
-    let answer = if answer.trim().is_empty() { "nothing".into() } else { brief(answer, 120) };
+    let answer = if answer.trim().is_empty() {
+        "nothing".into()
+    } else {
+        brief(answer, 120)
+    };
     format!("{} gets: {answer}", brief(&args.to_string(), 80))
 }
 
@@ -29,7 +33,10 @@ pub fn breaches(catalog: &Catalog, tool: &Tool, result: &ToolResult) -> Vec<Find
         let misfit = structured.and_then(|structured| tool.fault_in_output(structured));
         let (gist, detail) = match misfit {
             Some(misfit) if breach.rule == ResultRule::OutputSchema => (MISFIT, misfit),
-            _ => ("a result breaks the protocol, so many real clients refuse it", breach.text),
+            _ => (
+                "a result breaks the protocol, so many real clients refuse it",
+                breach.text,
+            ),
         };
         Finding::new(Severity::Error, Some(&tool.id), gist, detail)
     };
@@ -38,11 +45,20 @@ pub fn breaches(catalog: &Catalog, tool: &Tool, result: &ToolResult) -> Vec<Find
 
 pub fn of_ordinary_call(tool: &Tool, args: &Value, result: &ToolResult) -> Option<Finding> {
     let text = result.text();
-    let finding =
-        |severity, gist| Some(Finding::new(severity, Some(&tool.id), gist, exchange(args, &text)));
+    let finding = |severity, gist| {
+        Some(Finding::new(
+            severity,
+            Some(&tool.id),
+            gist,
+            exchange(args, &text),
+        ))
+    };
     // The official SDKs check a result themselves, and send this error in its place.
     if result.is_error && has_fact(&text, "output validation error") {
-        finding(Severity::Error, "a result breaks the tool's `outputSchema`, so the call fails")
+        finding(
+            Severity::Error,
+            "a result breaks the tool's `outputSchema`, so the call fails",
+        )
     } else if !result.is_error && states_error(&text) {
         finding(Severity::Warning, UNFLAGGED)
     } else {
@@ -57,9 +73,18 @@ pub fn of_bad_call(tool: &Tool, call: &BadCall, result: &ToolResult) -> Vec<Find
         Some(value) => format!("{parameter} {}", brief(&value.to_string(), 40)),
         None => format!("no {parameter}"),
     };
-    let answer = if text.trim().is_empty() { "nothing".into() } else { brief(&text, 80) };
+    let answer = if text.trim().is_empty() {
+        "nothing".into()
+    } else {
+        brief(&text, 80)
+    };
     let warning = |gist| {
-        Finding::new(Severity::Warning, Some(&tool.id), gist, format!("{sent} gets: {answer}"))
+        Finding::new(
+            Severity::Warning,
+            Some(&tool.id),
+            gist,
+            format!("{sent} gets: {answer}"),
+        )
     };
     let is_refused = result.is_error
         || match call.flaw {
@@ -114,7 +139,11 @@ fn names_a_real_value(tool: &Tool, call: &BadCall, text: &str) -> bool {
 /// A finding if a host with these settings would cut `result`.
 pub fn cut(host: &Results, tool: &Tool, result: &ToolResult) -> Option<Finding> {
     let shown = |host: &Results| Some(host.present(&tool.name, result, &mut 0).ok()?.text());
-    let whole = shown(&Results { max_chars: None, max_lines: None, ..host.clone() })?;
+    let whole = shown(&Results {
+        max_chars: None,
+        max_lines: None,
+        ..host.clone()
+    })?;
     if shown(host)? == whole {
         return None;
     }

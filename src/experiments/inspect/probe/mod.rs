@@ -35,7 +35,11 @@ pub async fn probe(
 ) -> Result<()> {
     let catalog = inspection.catalog.clone();
     let mut probed = Probed::default();
-    for tool in catalog.tools.iter().filter(|tool| only.is_none_or(|id| id == tool.id)) {
+    for tool in catalog
+        .tools
+        .iter()
+        .filter(|tool| only.is_none_or(|id| id == tool.id))
+    {
         let spec = &project.config.servers[&tool.server];
         if !may_call(spec, tool) {
             probed.left_out.push(tool.id.clone());
@@ -57,7 +61,10 @@ pub async fn probe(
         probed.calls += prober.calls;
         inspection.findings.extend(prober.findings);
         for (report, host) in inspection.hosts.iter_mut().zip(hosts) {
-            let cut = prober.results.iter().find_map(|result| findings::cut(host, tool, result));
+            let cut = prober
+                .results
+                .iter()
+                .find_map(|result| findings::cut(host, tool, result));
             report.findings.extend(cut);
         }
     }
@@ -75,7 +82,10 @@ pub async fn probe(
 /// A glob such as `*` was written for the calls that cases make. It is no leave to send made-up
 /// arguments to a tool whose annotation or name says that it writes.
 fn may_call(spec: &ServerSpec, tool: &Tool) -> bool {
-    let is_named = spec.read_only.iter().any(|glob| tool.is_named_on_its_server(glob.as_str()));
+    let is_named = spec
+        .read_only
+        .iter()
+        .any(|glob| tool.is_named_on_its_server(glob.as_str()));
     let may_write =
         tool.definition["annotations"]["readOnlyHint"] == false || effect::seems_to_write(tool);
     spec.only_reads(tool) && spec.stub(tool).is_none() && (tool.read_only || is_named || !may_write)
@@ -98,21 +108,30 @@ impl ToolProber<'_> {
         let tool = self.tool;
         let mut working = None;
         for args in arguments::ordinary(tool, project.cases.iter().map(|case| &*case.value)) {
-            let Some(result) = self.call(&args).await? else { return Ok(false) };
+            let Some(result) = self.call(&args).await? else {
+                return Ok(false);
+            };
             self.note(findings::of_ordinary_call(tool, &args, &result));
             if succeeded(&result) {
                 working.get_or_insert(args);
             }
             self.results.push(result);
         }
-        let Some(working) = working else { return Ok(false) };
+        let Some(working) = working else {
+            return Ok(false);
+        };
         for bad in arguments::bad(tool, &working) {
             if let Some(control) = &bad.control
-                && !self.call(control).await?.is_some_and(|result| succeeded(&result))
+                && !self
+                    .call(control)
+                    .await?
+                    .is_some_and(|result| succeeded(&result))
             {
                 continue;
             }
-            let Some(result) = self.call(&bad.args).await? else { break };
+            let Some(result) = self.call(&bad.args).await? else {
+                break;
+            };
             self.note(findings::of_bad_call(tool, &bad, &result));
         }
         Ok(true)
@@ -125,7 +144,9 @@ impl ToolProber<'_> {
         let timeout = self.spec.timeout();
         let mut lease = self.servers.lease(Default::default(), false).await?;
         lease.connect(tool).await?;
-        let outcome = lease.call(tool, args, Confirmation::Declined, timeout).await;
+        let outcome = lease
+            .call(tool, args, Confirmation::Declined, timeout)
+            .await;
         lease.finish();
         self.calls += 1;
         match outcome {
@@ -145,7 +166,11 @@ impl ToolProber<'_> {
     /// One example of each finding is enough for a tool.
     fn note(&mut self, findings: impl IntoIterator<Item = Finding>) {
         for finding in findings {
-            if self.findings.iter().all(|earlier| earlier.gist != finding.gist) {
+            if self
+                .findings
+                .iter()
+                .all(|earlier| earlier.gist != finding.gist)
+            {
                 self.findings.push(finding);
             }
         }

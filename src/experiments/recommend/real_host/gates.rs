@@ -44,7 +44,10 @@ fn renaming(rule: &FileRule) -> Edit {
 }
 
 fn renaming_text(rule: &FileRule) -> String {
-    format!("correct the name in the rule \"{}\", which matches no tool", rule.text)
+    format!(
+        "correct the name in the rule \"{}\", which matches no tool",
+        rule.text
+    )
 }
 
 pub fn misnamed(program: &Program, format: Format, catalog: &Catalog) -> Vec<MisnamedGate> {
@@ -73,8 +76,12 @@ pub fn letting_blocked_tools_through(
     let rules = rules::read(program, measured.catalog).rules;
     let mut all = Vec::new();
     for (tool, cells) in blocked_tools(measured) {
-        let Some(tool) = measured.catalog.find(tool) else { continue };
-        let Some(mut advice) = letting_through(tool, host, format, &rules) else { continue };
+        let Some(tool) = measured.catalog.find(tool) else {
+            continue;
+        };
+        let Some(mut advice) = letting_through(tool, host, format, &rules) else {
+            continue;
+        };
         for (cell, without_gate) in cells {
             advice.cases.push(cell.case.clone());
             advice.before += cell.tally();
@@ -93,7 +100,10 @@ fn blocked_tools<'a>(measured: &Measured<'a>) -> IndexMap<&'a str, Vec<(&'a Cell
             let without_gate = cause.without.unwrap_or_default();
             for named in cause.settings.iter().filter(|named| !named.missing) {
                 if matches!(named.dimension, Dimension::Approval | Dimension::Tools) {
-                    tools.entry(named.item.as_str()).or_default().push((cell, without_gate));
+                    tools
+                        .entry(named.item.as_str())
+                        .or_default()
+                        .push((cell, without_gate));
                 }
             }
         }
@@ -105,26 +115,45 @@ fn blocked_tools<'a>(measured: &Measured<'a>) -> IndexMap<&'a str, Vec<(&'a Cell
 fn is_meant_to_be_gated(tool: &Tool, host: &Host) -> bool {
     let profile = &host.profile;
     let is_intended = |dimension| any_match(&profile.intended, &format!("{dimension}:{}", tool.id));
-    let has_rule = profile.approval.chain(tool).iter().any(|(_, action)| *action != Action::Allow);
+    let has_rule = profile
+        .approval
+        .chain(tool)
+        .iter()
+        .any(|(_, action)| *action != Action::Allow);
     has_rule || is_intended(Dimension::Approval) || is_intended(Dimension::Tools)
 }
 
 /// How to let calls to `tool` through. `None` if someone meant to stop them.
 fn letting_through(tool: &Tool, host: &Host, format: Format, rules: &[FileRule]) -> Option<Advice> {
-    let own: Vec<_> = rules.iter().filter(|rule| rule.is_meant_for(tool)).collect();
+    let own: Vec<_> = rules
+        .iter()
+        .filter(|rule| rule.is_meant_for(tool))
+        .collect();
     let (allows, gates): (Vec<&FileRule>, Vec<_>) =
         own.iter().partition(|rule| rule.action == Action::Allow);
     if is_meant_to_be_gated(tool, host) || gates.iter().any(|rule| is_misnamed(rule)) {
         return None;
     }
-    let advice = Advice { topic: Topic::Approval, ..Advice::default() };
+    let advice = Advice {
+        topic: Topic::Approval,
+        ..Advice::default()
+    };
     if let Some(rule) = allows.into_iter().find(|rule| is_misnamed(rule)) {
-        return Some(Advice { text: renaming_text(rule), edits: vec![renaming(rule)], ..advice });
+        return Some(Advice {
+            text: renaming_text(rule),
+            edits: vec![renaming(rule)],
+            ..advice
+        });
     }
     let caution =
         (!tool.read_only).then(|| format!("every call to {}, which is not read-only", tool.id));
     let edits = allowing(tool, format, &gates);
-    Some(Advice { text: format!("allow {}", tool.id), caution, edits, ..advice })
+    Some(Advice {
+        text: format!("allow {}", tool.id),
+        caution,
+        edits,
+        ..advice
+    })
 }
 
 /// An allow, and the tool taken out of each list that would beat it.
@@ -139,7 +168,7 @@ fn allowing(tool: &Tool, format: Format, gates: &[&FileRule]) -> Vec<Edit> {
                 draft.set_for_server(server, json!({key: [tool.published_name()]}));
             }
             [_, _, "disabled_tools" | "excludeTools", _] => {
-                edits.push(Edit::Rename(rule.clone().into(), Vec::new()))
+                edits.push(Edit::Rename(rule.clone().into(), Vec::new()));
             }
             ["permissions" | "tools", _, _] => {
                 let others = rule.matched.iter().filter(|other| other.id != tool.id);

@@ -50,20 +50,33 @@ pub fn take_raised_limits(
             None => all.push(advice),
         }
     }
-    let (sizes, times): (Vec<_>, Vec<_>) =
-        found.into_iter().partition(|(overrun, _)| overrun.limit == Limit::ResultSize);
-    [sizes, times].iter().filter_map(|group| raising(group, format, measured)).collect()
+    let (sizes, times): (Vec<_>, Vec<_>) = found
+        .into_iter()
+        .partition(|(overrun, _)| overrun.limit == Limit::ResultSize);
+    [sizes, times]
+        .iter()
+        .filter_map(|group| raising(group, format, measured))
+        .collect()
 }
 
 fn overrun_behind(advice: &Advice, format: Format, measured: &Measured) -> Option<Overrun> {
-    let [Change::Lift(setting)] = &advice.changes[..] else { return None };
+    let [Change::Lift(setting)] = &advice.changes[..] else {
+        return None;
+    };
     if setting.dimension != Dimension::Results {
         return None;
     }
-    let cells = measured.cells.iter().filter(|(cell, _)| advice.cases.contains(&cell.case));
-    let calls = cells.filter_map(|(_, trace)| trace.as_ref()).flat_map(|trace| trace.calls());
+    let cells = measured
+        .cells
+        .iter()
+        .filter(|(cell, _)| advice.cases.contains(&cell.case));
+    let calls = cells
+        .filter_map(|(_, trace)| trace.as_ref())
+        .flat_map(|trace| trace.calls());
     let own_calls = calls.filter(|(_, call)| call.name() == setting.item);
-    own_calls.filter_map(|(_, call)| overrun(call, format)).max_by_key(|overrun| overrun.needed)
+    own_calls
+        .filter_map(|(_, call)| overrun(call, format))
+        .max_by_key(|overrun| overrun.needed)
 }
 
 /// Only the program's words to the model tell a limit from its other changes to a result.
@@ -74,7 +87,11 @@ fn overrun(call: &Call, format: Format) -> Option<Overrun> {
     let tool = call.name().to_owned();
     if program_says(&SAYS_TIMED_OUT) && !program_says(&SAYS_CUT) {
         let needed = call.seconds.ceil() as usize;
-        return Some(Overrun { limit: Limit::ToolTime, tool, needed });
+        return Some(Overrun {
+            limit: Limit::ToolTime,
+            tool,
+            needed,
+        });
     }
     let can_be_raised =
         format != Format::ClaudeCode || sent.chars().count() <= CLAUDE_CODE_MOST_CHARS;
@@ -89,7 +106,10 @@ fn overrun(call: &Call, format: Format) -> Option<Overrun> {
 /// `group` all ran into one limit.
 fn raising(group: &[(Overrun, Advice)], format: Format, measured: &Measured) -> Option<Advice> {
     let (worst, _) = group.iter().max_by_key(|(overrun, _)| overrun.needed)?;
-    let tools = list(unique(group.iter().map(|(overrun, _)| &overrun.tool)), "and");
+    let tools = list(
+        unique(group.iter().map(|(overrun, _)| &overrun.tool)),
+        "and",
+    );
     let needed = grouped(worst.needed as u64);
     let mut draft = Draft::new(format);
     let text = match worst.limit {
@@ -105,7 +125,12 @@ fn raising(group: &[(Overrun, Advice)], format: Format, measured: &Measured) -> 
         }
     };
     let edits = vec![Edit::Add(draft)];
-    let mut merged = Advice { topic: Topic::Limits, text, edits, ..Advice::default() };
+    let mut merged = Advice {
+        topic: Topic::Limits,
+        text,
+        edits,
+        ..Advice::default()
+    };
     for (_, advice) in group {
         merged.cases = unique(merged.cases.iter().chain(&advice.cases).cloned());
         merged.before += advice.before;

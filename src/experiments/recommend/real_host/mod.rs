@@ -32,7 +32,9 @@ pub struct Measured<'a> {
 
 /// Gives the guide's advice its lines to paste, if `host` is a known program or imitates one.
 pub fn add_real_settings(guide: &mut Guide, host: &Host, measured: &Measured) {
-    let Some(format) = format_of(host) else { return };
+    let Some(format) = format_of(host) else {
+        return;
+    };
     if let Some(program) = &host.profile.program {
         return advise_program(guide, host, program, format, measured);
     }
@@ -53,9 +55,13 @@ fn format_of(host: &Host) -> Option<Format> {
     if let Some(program) = &host.profile.program {
         return program.settings_format;
     }
-    let mut names = [Some(&host.name), host.profile.extends.as_ref()].into_iter().flatten();
+    let mut names = [Some(&host.name), host.profile.extends.as_ref()]
+        .into_iter()
+        .flatten();
     let preset = names.find_map(|name| name.strip_prefix(presets::PREFIX))?;
-    Format::ALL.into_iter().find(|format| preset.starts_with(format.name()))
+    Format::ALL
+        .into_iter()
+        .find(|format| preset.starts_with(format.name()))
 }
 
 /// `blame` makes its changes at the taps, which the program's users cannot do. So each piece of
@@ -73,23 +79,42 @@ fn advise_program(
         guide.advice = gates::letting_blocked_tools_through(host, program, format, measured);
         guide.misnamed_gates = gates::misnamed(program, format, measured.catalog);
     }
-    guide.advice.extend(limits::take_raised_limits(&mut rest, format, measured));
+    guide
+        .advice
+        .extend(limits::take_raised_limits(&mut rest, format, measured));
     let mut impossible = Vec::new();
     for advice in rest {
-        let (models, settings): (Vec<_>, Vec<_>) =
-            advice.changes.iter().cloned().partition(|change| matches!(change, Change::Model(_)));
-        let edits =
-            settings.iter().map(|change| as_edit(change, program, format, measured.catalog));
+        let (models, settings): (Vec<_>, Vec<_>) = advice
+            .changes
+            .iter()
+            .cloned()
+            .partition(|change| matches!(change, Change::Model(_)));
+        let edits = settings
+            .iter()
+            .map(|change| as_edit(change, program, format, measured.catalog));
         match edits.collect() {
-            Some(edits) => guide.advice.push(Advice { changes: models, edits, ..advice }),
+            Some(edits) => guide.advice.push(Advice {
+                changes: models,
+                edits,
+                ..advice
+            }),
             None => impossible.push(advice),
         }
     }
-    for advice in guide.advice.iter_mut().filter(|advice| !advice.edits.is_empty()) {
-        let pastes = advice.edits.iter().flat_map(|edit| edit.pastes(format, &program.settings));
+    for advice in guide
+        .advice
+        .iter_mut()
+        .filter(|advice| !advice.edits.is_empty())
+    {
+        let pastes = advice
+            .edits
+            .iter()
+            .flat_map(|edit| edit.pastes(format, &program.settings));
         advice.paste = pastes.collect();
         if !program.has_rules() {
-            advice.edits.insert(0, allowing_everything(format, measured.catalog));
+            advice
+                .edits
+                .insert(0, allowing_everything(format, measured.catalog));
         }
     }
     mark_alternatives(&mut guide.advice);
@@ -109,7 +134,10 @@ fn allowing_everything(format: Format, catalog: &Catalog) -> Edit {
 fn update_problems(guide: &mut Guide, impossible: &[Advice], format: Format, measured: &Measured) {
     for (cell, _) in &measured.cells {
         let is_for_cell = |advice: &&Advice| advice.cases.contains(&cell.case);
-        let is_listed = guide.problems.iter().any(|problem| problem.case == cell.case);
+        let is_listed = guide
+            .problems
+            .iter()
+            .any(|problem| problem.case == cell.case);
         if guide.advice.iter().any(|advice| is_for_cell(&advice)) {
             guide
                 .problems
@@ -118,7 +146,10 @@ fn update_problems(guide: &mut Guide, impossible: &[Advice], format: Format, mea
             let title = format.title();
             guide.problems.push(Problem {
                 case: cell.case.clone(),
-                text: format!("the fix is to {}, and {title} has no setting for that", advice.text),
+                text: format!(
+                    "the fix is to {}, and {title} has no setting for that",
+                    advice.text
+                ),
                 before: cell.tally(),
                 workarounds: Vec::new(),
             });
@@ -144,7 +175,11 @@ fn as_edit(change: &Change, program: &Program, format: Format, catalog: &Catalog
 /// Adds nothing for a setting that the program cannot express.
 fn write_setting(setting: &Setting, catalog: &Catalog, draft: &mut Draft) {
     if let Some(rule) = setting.rule().filter(|rule| !rule.reads_arguments()) {
-        for tool in catalog.tools.iter().filter(|tool| rule.matches(tool, &json!({}))) {
+        for tool in catalog
+            .tools
+            .iter()
+            .filter(|tool| rule.matches(tool, &json!({})))
+        {
             draft.rule(tool, rule.action);
         }
     } else if setting.is_hidden_tool()
@@ -169,12 +204,21 @@ fn write_lifted_gate(setting: &Setting, host: &Host, measured: &Measured, draft:
     if setting.is_hidden_tool()
         && let Some(tool) = catalog.find(&setting.item)
     {
-        let actions = host.profile.approval.chain(tool).into_iter().map(|(_, action)| action);
+        let actions = host
+            .profile
+            .approval
+            .chain(tool)
+            .into_iter()
+            .map(|(_, action)| action);
         return draft.rule(tool, actions.max().unwrap_or_default());
     }
     let Some(lifted) = setting.rule() else { return };
     let mut changed = host.clone();
-    changed.profile.approval.rules.retain(|rule| rule.text() != lifted.text());
+    changed
+        .profile
+        .approval
+        .rules
+        .retain(|rule| rule.text() != lifted.text());
     let before = Policy::of(host, catalog, measured.today).tools;
     let after = Policy::of(&changed, catalog, measured.today).tools;
     for (tool, (before, after)) in catalog.tools.iter().zip(before.iter().zip(&after)) {

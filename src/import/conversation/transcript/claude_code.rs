@@ -4,7 +4,11 @@ use serde_json::Value;
 
 use super::{Format, Transcript, items, typed};
 
-pub const FORMAT: Format = Format { host: "live:claude-code", is_own, read };
+pub const FORMAT: Format = Format {
+    host: "live:claude-code",
+    is_own,
+    read,
+};
 
 fn is_own(line: &Value) -> bool {
     line.get("parentUuid").is_some() && line["message"]["role"].is_string()
@@ -23,7 +27,11 @@ fn read(line: &Value, transcript: &mut Transcript) {
         && !is_added
     {
         let parent = &line["parentUuid"];
-        let turns = if parent.is_null() { Some(0) } else { transcript.marked(parent) };
+        let turns = if parent.is_null() {
+            Some(0)
+        } else {
+            transcript.marked(parent)
+        };
         transcript.rewind(turns.unwrap_or(transcript.turns()));
         transcript.add_turn(text);
     }
@@ -32,8 +40,14 @@ fn read(line: &Value, transcript: &mut Transcript) {
     }
     if line["type"] == "assistant" {
         transcript.set_model(&line["message"]["model"]);
-        for block in items(content).iter().filter(|block| block["type"] == "tool_use") {
-            if let Some(name) = block["name"].as_str().filter(|name| name.starts_with("mcp__")) {
+        for block in items(content)
+            .iter()
+            .filter(|block| block["type"] == "tool_use")
+        {
+            if let Some(name) = block["name"]
+                .as_str()
+                .filter(|name| name.starts_with("mcp__"))
+            {
                 transcript.add_call(&block["id"], name, &block["input"]);
             }
         }
@@ -49,5 +63,9 @@ fn typed_during_a_turn(attachment: &Value) -> Option<String> {
         && attachment["isMeta"] != true
         && is_absent_or(&attachment["commandMode"], "prompt")
         && is_absent_or(&attachment["origin"]["kind"], "human");
-    if is_from_the_user { typed(&attachment["prompt"]) } else { None }
+    if is_from_the_user {
+        typed(&attachment["prompt"])
+    } else {
+        None
+    }
 }

@@ -5,7 +5,11 @@ use serde_json::Value;
 use super::{Format, Transcript, typed};
 use crate::project::Api;
 
-pub const FORMAT: Format = Format { host: "live:codex", is_own, read };
+pub const FORMAT: Format = Format {
+    host: "live:codex",
+    is_own,
+    read,
+};
 
 fn is_own(line: &Value) -> bool {
     (line["type"] == "session_meta" || line["type"] == "event_msg") && line["payload"].is_object()
@@ -38,7 +42,11 @@ fn read(line: &Value, transcript: &mut Transcript) {
         }
         // A call that Codex refused has no event.
         "function_call" => {
-            let name = format!("{}__{}", text(&payload["namespace"]), text(&payload["name"]));
+            let name = format!(
+                "{}__{}",
+                text(&payload["namespace"]),
+                text(&payload["name"])
+            );
             let name = name.trim_start_matches("__");
             if name.starts_with("mcp__") {
                 transcript.add_call(id, name, &payload["arguments"]);

@@ -4,7 +4,11 @@ use serde_json::Value;
 
 use super::{Format, Transcript, items, typed};
 
-pub const FORMAT: Format = Format { host: "live:gemini-cli", is_own, read };
+pub const FORMAT: Format = Format {
+    host: "live:gemini-cli",
+    is_own,
+    read,
+};
 
 fn is_own(record: &Value) -> bool {
     record["sessionId"].is_string() && record["projectHash"].is_string()

@@ -30,14 +30,18 @@ const FORMATS: [Format; 3] = [claude_code::FORMAT, codex::FORMAT, gemini_cli::FO
 /// Empty if the records are no program's transcript.
 pub fn conversations(records: &[&Value]) -> Result<Vec<Conversation>, Mistake> {
     let is_written_in = |format: &&Format| records.iter().copied().any(format.is_own);
-    let Some(format) = FORMATS.iter().find(is_written_in) else { return Ok(Vec::new()) };
+    let Some(format) = FORMATS.iter().find(is_written_in) else {
+        return Ok(Vec::new());
+    };
     let mut transcript = Transcript::default();
     transcript.current.program = Some(format.host);
     for record in records {
         (format.read)(record, &mut transcript);
         if transcript.abandoned.len() > MOST_REWINDS {
             let limit = format!("{MOST_REWINDS} sessions and rewinds");
-            return Err(Mistake(format!("it is over the limit of {limit}; split it")));
+            return Err(Mistake(format!(
+                "it is over the limit of {limit}; split it"
+            )));
         }
     }
     let mut all = transcript.abandoned;
@@ -97,8 +101,13 @@ impl Transcript {
     }
 
     fn add_call(&mut self, id: &Value, name: &str, args: &Value) {
-        if id.as_str().is_none_or(|id| self.call_ids.insert(id.to_owned())) {
-            self.current.calls.extend(messages::call(&name.into(), args));
+        if id
+            .as_str()
+            .is_none_or(|id| self.call_ids.insert(id.to_owned()))
+        {
+            self.current
+                .calls
+                .extend(messages::call(&name.into(), args));
         }
     }
 
@@ -114,9 +123,13 @@ impl Transcript {
 /// `<session_context>`, or notes an interruption.
 fn typed(content: &Value) -> Option<String> {
     let added = regex!(r"^(?:<[a-z]+[-_][a-z_-]+>|\[Request interrupted)");
-    let texts =
-        content.as_str().into_iter().chain(items(content).iter().filter_map(messages::part_text));
+    let texts = content
+        .as_str()
+        .into_iter()
+        .chain(items(content).iter().filter_map(messages::part_text));
     let texts = texts.map(|text| text.trim().replace("\r\n", "\n"));
-    let texts: Vec<_> = texts.filter(|text| !text.is_empty() && !added.is_match(text)).collect();
+    let texts: Vec<_> = texts
+        .filter(|text| !text.is_empty() && !added.is_match(text))
+        .collect();
     (!texts.is_empty()).then(|| texts.join("\n\n"))
 }

@@ -88,8 +88,18 @@ impl WireApi for Anthropic {
 
     fn version_header(&self, spec: &ModelSpec) -> Option<(&'static str, String)> {
         let samples = spec.temperature.is_some()
-            || ["temperature", "top_p", "top_k"].iter().any(|key| spec.body.contains_key(*key));
-        Some(("anthropic-version", if samples { VERSION_WITH_SAMPLING } else { VERSION }.into()))
+            || ["temperature", "top_p", "top_k"]
+                .iter()
+                .any(|key| spec.body.contains_key(*key));
+        Some((
+            "anthropic-version",
+            if samples {
+                VERSION_WITH_SAMPLING
+            } else {
+                VERSION
+            }
+            .into(),
+        ))
     }
 
     fn options(&self, spec: &ModelSpec) -> Value {
@@ -102,7 +112,11 @@ impl WireApi for Anthropic {
     fn frame(&self, system: Option<&str>, tools: &[&Shown]) -> Value {
         let tools = listed(tools, |tool| {
             let any = json!({"type": "object"});
-            let schema = if tool.parameters.is_null() { &any } else { &tool.parameters };
+            let schema = if tool.parameters.is_null() {
+                &any
+            } else {
+                &tool.parameters
+            };
             json!({"name": tool.name, "description": tool.description, "input_schema": schema})
         });
         json!({"max_tokens": MAX_TOKENS, "tools": tools, "system": system})
@@ -158,7 +172,9 @@ impl WireApi for Anthropic {
     fn pass_on(&self, spec: &ModelSpec, request: &mut Value) {
         if spec.caches() && !request.to_string().contains("\"cache_control\":") {
             self.cache_head(spec, request);
-            let last = request["messages"].as_array_mut().and_then(|turns| turns.last_mut());
+            let last = request["messages"]
+                .as_array_mut()
+                .and_then(|turns| turns.last_mut());
             if let Some(turn) = last.filter(|turn| turn["role"] == "user") {
                 self.cache_through(spec, turn);
             }
@@ -166,10 +182,14 @@ impl WireApi for Anthropic {
     }
 
     fn parse(&self, body: &Value) -> Result<Reply, Fault> {
-        let content = body["content"].as_array().ok_or(Fault::unusable("it holds no content"))?;
+        let content = body["content"]
+            .as_array()
+            .ok_or(Fault::unusable("it holds no content"))?;
         let of_type =
             |kind: &'static str| content.iter().filter(move |block| block["type"] == kind);
-        let texts: Vec<_> = of_type("text").map(|block| string(&block["text"])).collect();
+        let texts: Vec<_> = of_type("text")
+            .map(|block| string(&block["text"]))
+            .collect();
         let count = |key: &str| number(&body["usage"][key]);
         let read = count("cache_read_input_tokens");
         let written = count("cache_creation_input_tokens");

@@ -24,7 +24,12 @@ fn part(block: &Located) -> Option<Part> {
 }
 
 fn call(block: &Located) -> Call {
-    Call::new(block, &block.value["id"], block.get("name"), block.get("input"))
+    Call::new(
+        block,
+        &block.value["id"],
+        block.get("name"),
+        block.get("input"),
+    )
 }
 
 fn result(block: &Located) -> CallResult {
@@ -37,7 +42,10 @@ fn result(block: &Located) -> CallResult {
 }
 
 fn references(blocks: &Value) -> Vec<String> {
-    items(blocks).filter_map(|block| block["tool_name"].as_str()).map(Into::into).collect()
+    items(blocks)
+        .filter_map(|block| block["tool_name"].as_str())
+        .map(Into::into)
+        .collect()
 }
 
 fn tool_choice(choice: &Located) -> ToolChoice {
@@ -55,7 +63,10 @@ impl ServedApi for Anthropic {
         request.tool_choice = tool_choice(&body.get("tool_choice"));
         for entry in body.get("tools").items() {
             let mut tool = OfferedTool::new(&entry, &entry, entry.get("input_schema"));
-            if entry.value["type"].as_str().is_some_and(|kind| kind != "custom") {
+            if entry.value["type"]
+                .as_str()
+                .is_some_and(|kind| kind != "custom")
+            {
                 tool.kind = ToolKind::Hosted;
             }
             request.push_tool(tool);
@@ -98,7 +109,11 @@ impl ServedApi for Anthropic {
 
     fn calls_in(&self, whole: &Located) -> Vec<Call> {
         let blocks = whole.get("content").items();
-        blocks.iter().filter(|block| block.value["type"] == "tool_use").map(call).collect()
+        blocks
+            .iter()
+            .filter(|block| block.value["type"] == "tool_use")
+            .map(call)
+            .collect()
     }
 
     fn write_reply(&self, request: &Request, reply: &Reply) -> Value {

@@ -40,7 +40,11 @@ impl WireApi for Chat {
 
     fn options(&self, spec: &ModelSpec) -> Value {
         // OpenAI has retired the older name, and some other servers ignore the newer.
-        let limit = if openai::is_own_model(spec) { "max_completion_tokens" } else { "max_tokens" };
+        let limit = if openai::is_own_model(spec) {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
+        };
         without_nulls(
             json!({"model": spec.name, limit: spec.max_tokens, "temperature": spec.temperature}),
         )
@@ -70,7 +74,10 @@ impl WireApi for Chat {
     }
 
     fn opening(&self, system: Option<&str>) -> (&'static str, Option<Value>) {
-        ("messages", system.map(|system| json!({"role": "system", "content": system})))
+        (
+            "messages",
+            system.map(|system| json!({"role": "system", "content": system})),
+        )
     }
 
     fn assistant(&self, text: &str, calls: &[ToolCall]) -> Vec<Value> {
@@ -112,7 +119,10 @@ impl WireApi for Chat {
         openai::set_cache_key(spec, request);
         merge(request, &json!({"stream_options": null}));
         if spec.max_tokens.is_some() {
-            merge(request, &json!({"max_tokens": null, "max_completion_tokens": null}));
+            merge(
+                request,
+                &json!({"max_tokens": null, "max_completion_tokens": null}),
+            );
         }
     }
 
@@ -123,10 +133,15 @@ impl WireApi for Chat {
             .filter(|message| message.is_object())
             .ok_or(Fault::unusable("it holds no message"))?;
         let refusal = string(&message["refusal"]);
-        let blocks: String =
-            items(&message["content"]).map(|block| string(&block["text"])).collect();
+        let blocks: String = items(&message["content"])
+            .map(|block| string(&block["text"]))
+            .collect();
         let call = |call: &Value| {
-            ToolCall::new(&call["id"], &call["function"]["name"], &call["function"]["arguments"])
+            ToolCall::new(
+                &call["id"],
+                &call["function"]["name"],
+                &call["function"]["arguments"],
+            )
         };
         Ok(Reply {
             text: string(&message["content"]) + &blocks + &refusal,
@@ -163,7 +178,7 @@ impl WireApi for Chat {
     /// Some imitations demand fields of their own back, so the message stays otherwise whole.
     fn replayable(&self, reply: &Reply) -> Vec<Value> {
         let mut turns = reply.turns.clone();
-        for turn in turns.iter_mut() {
+        for turn in &mut turns {
             self.drop_bound_reasoning(turn);
         }
         turns

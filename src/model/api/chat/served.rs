@@ -9,7 +9,11 @@ use crate::model::incoming::{Call, CallResult, Item, Located, OfferedTool, Reque
 use crate::model::{Reply, Stop, ToolReply};
 
 fn part(block: &Located) -> Option<Part> {
-    let text = block.text().value.as_str().map(|text| Part::Text(text.into()));
+    let text = block
+        .text()
+        .value
+        .as_str()
+        .map(|text| Part::Text(text.into()));
     text.or_else(|| image_in_url(&block.value["image_url"]["url"]))
 }
 
@@ -19,9 +23,13 @@ fn calls(message: &Located) -> Vec<Call> {
         Call::new(entry, &entry.value["id"], function.get("name"), args)
     };
     let entries = message.get("tool_calls").items();
-    let calls = entries.iter().map(|entry| call(entry, &entry.first_of(&["function", "custom"])));
+    let calls = entries
+        .iter()
+        .map(|entry| call(entry, &entry.first_of(&["function", "custom"])));
     let retired_form = Some(message.get("function_call")).filter(|it| it.value.is_object());
-    calls.chain(retired_form.map(|function| call(&function, &function))).collect()
+    calls
+        .chain(retired_form.map(|function| call(&function, &function)))
+        .collect()
 }
 
 impl ServedApi for Chat {
@@ -32,7 +40,11 @@ impl ServedApi for Chat {
         request.tool_choice = openai::read_tool_choice(&body.value["tool_choice"]);
         for entry in body.get("tools").items() {
             let function = entry.get("function");
-            request.push_tool(OfferedTool::new(&entry, &function, function.get("parameters")));
+            request.push_tool(OfferedTool::new(
+                &entry,
+                &function,
+                function.get("parameters"),
+            ));
         }
         for message in body.get("messages").items() {
             let role = message.get("role").string();
@@ -49,7 +61,9 @@ impl ServedApi for Chat {
                     _ => request.push_text(&role, &block.text()),
                 }
             }
-            request.items.extend(calls(&message).into_iter().map(Item::Call));
+            request
+                .items
+                .extend(calls(&message).into_iter().map(Item::Call));
         }
         Ok(())
     }
@@ -59,12 +73,18 @@ impl ServedApi for Chat {
     }
 
     fn add_system(&self, body: &mut Value, text: &str) {
-        insert_system(&mut body["messages"], json!({"role": "system", "content": text}));
+        insert_system(
+            &mut body["messages"],
+            json!({"role": "system", "content": text}),
+        );
     }
 
     fn calls_in(&self, whole: &Located) -> Vec<Call> {
         let choices = whole.get("choices").items();
-        choices.iter().flat_map(|choice| calls(&choice.get("message"))).collect()
+        choices
+            .iter()
+            .flat_map(|choice| calls(&choice.get("message")))
+            .collect()
     }
 
     fn write_reply(&self, request: &Request, reply: &Reply) -> Value {

@@ -42,9 +42,9 @@ fn stop(reason: &str) -> Result<Stop, Fault> {
         "MAX_TOKENS" => Ok(Stop::CutOff),
         "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" => Ok(Stop::Refused),
         "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" => Ok(Stop::MalformedCall),
-        "PUP_LIMITED_DISABLED" => {
-            Err(Fault::Fatal(format!("its account is limited or disabled ({ended})")))
-        }
+        "PUP_LIMITED_DISABLED" => Err(Fault::Fatal(format!(
+            "its account is limited or disabled ({ended})"
+        ))),
         "LANGUAGE"
         | "ESCALATION"
         | "MODEL_ARMOR"
@@ -57,11 +57,17 @@ fn stop(reason: &str) -> Result<Stop, Fault> {
 
 impl WireApi for Gemini {
     fn vendor(&self) -> (&'static str, &'static str) {
-        ("https://generativelanguage.googleapis.com/v1beta", "GOOGLE_GEMINI_BASE_URL")
+        (
+            "https://generativelanguage.googleapis.com/v1beta",
+            "GOOGLE_GEMINI_BASE_URL",
+        )
     }
 
     fn path(&self, model: &str) -> String {
-        format!("models/{}:generateContent", model.trim_start_matches("models/"))
+        format!(
+            "models/{}:generateContent",
+            model.trim_start_matches("models/")
+        )
     }
 
     fn key_header(&self, key: &str) -> (&'static str, String) {
@@ -121,7 +127,11 @@ impl WireApi for Gemini {
         for result in results {
             let (inside, apart) = result.split(result.seen.parts.clone());
             let inside: Vec<_> = inside.iter().filter_map(inline).collect();
-            let key = if result.seen.is_error { "error" } else { "output" };
+            let key = if result.seen.is_error {
+                "error"
+            } else {
+                "output"
+            };
             let response = json!({
                 "id": result.id, "name": result.name, "response": {key: result.seen.text()},
                 "parts": (!inside.is_empty()).then_some(inside),
@@ -130,15 +140,27 @@ impl WireApi for Gemini {
             images.extend(apart.iter().filter_map(inline));
         }
         let turns = [Some(parts), (images.len() > 1).then_some(images)];
-        turns.into_iter().flatten().map(|parts| json!({"role": "user", "parts": parts})).collect()
+        turns
+            .into_iter()
+            .flatten()
+            .map(|parts| json!({"role": "user", "parts": parts}))
+            .collect()
     }
 
     fn image_types(&self) -> &'static [&'static str] {
-        &["image/png", "image/jpeg", "image/webp", "image/heic", "image/heif"]
+        &[
+            "image/png",
+            "image/jpeg",
+            "image/webp",
+            "image/heic",
+            "image/heif",
+        ]
     }
 
     fn takes_images_in_results(&self, model: &str) -> bool {
-        !["gemini-1.", "gemini-2."].iter().any(|older| model.contains(older))
+        !["gemini-1.", "gemini-2."]
+            .iter()
+            .any(|older| model.contains(older))
     }
 
     fn parse(&self, body: &Value) -> Result<Reply, Fault> {
@@ -159,7 +181,11 @@ impl WireApi for Gemini {
                 .map(|call| ToolCall::new(&call["id"], &call["name"], &call["args"]))
                 .collect(),
             stop,
-            turns: if parts.is_empty() { Vec::new() } else { vec![candidate["content"].clone()] },
+            turns: if parts.is_empty() {
+                Vec::new()
+            } else {
+                vec![candidate["content"].clone()]
+            },
             input_tokens: count("promptTokenCount"),
             cached_input_tokens: count("cachedContentTokenCount"),
             cache_write_tokens: 0,

@@ -19,7 +19,10 @@ const TEXT_KEYS: [&str; 4] = ["output", "error", "content", "result"];
 fn image(part: &Located) -> Option<Part> {
     let blob = part.first_of(&["inlineData", "inline_data"]);
     let mime = blob.first_of(&["mimeType", "mime_type"]).string();
-    mime.starts_with("image/").then(|| Part::Image { mime, data: blob.get("data").string() })
+    mime.starts_with("image/").then(|| Part::Image {
+        mime,
+        data: blob.get("data").string(),
+    })
 }
 
 fn call(part: &Located) -> Option<Call> {
@@ -35,7 +38,11 @@ fn answer<'a>(part: &Located<'a>) -> Located<'a> {
 /// Where the result is: one string, or else the whole object.
 fn content<'a>(answer: &Located<'a>) -> Located<'a> {
     let response = answer.get("response");
-    let keys = response.value.as_object().into_iter().flat_map(|response| response.keys());
+    let keys = response
+        .value
+        .as_object()
+        .into_iter()
+        .flat_map(|response| response.keys());
     let alone = keys.filter(|key| *key != "name").count() == 1;
     Some(response.first_of(&TEXT_KEYS))
         .filter(|text| alone && text.value.is_string())
@@ -45,7 +52,10 @@ fn content<'a>(answer: &Located<'a>) -> Located<'a> {
 fn result(part: &Located) -> Option<CallResult> {
     let answer = Some(answer(part)).filter(|answer| answer.value.is_object())?;
     let content = content(&answer);
-    let text = content.value.as_str().map_or_else(|| content.value.to_string(), Into::into);
+    let text = content
+        .value
+        .as_str()
+        .map_or_else(|| content.value.to_string(), Into::into);
     let mut parts = vec![Part::Text(text)];
     parts.extend(answer.get("parts").items().iter().filter_map(image));
     let mut result = CallResult::new(part, &answer.value["id"], &content, parts);
@@ -56,7 +66,12 @@ fn result(part: &Located) -> Option<CallResult> {
 
 fn reply_schema(body: &Located) -> Option<Value> {
     let config = body.first_of(&["generationConfig", "generation_config"]);
-    let keys = ["responseJsonSchema", "response_json_schema", "responseSchema", "response_schema"];
+    let keys = [
+        "responseJsonSchema",
+        "response_json_schema",
+        "responseSchema",
+        "response_schema",
+    ];
     let mut schema = config.first_of(&keys).value.clone();
     lower_types(&mut schema);
     schema.is_object().then_some(schema)
@@ -66,7 +81,9 @@ fn tool_choice(body: &Located) -> ToolChoice {
     let config = body
         .first_of(&["toolConfig", "tool_config"])
         .first_of(&["functionCallingConfig", "function_calling_config"]);
-    let allowed = config.first_of(&["allowedFunctionNames", "allowed_function_names"]).items();
+    let allowed = config
+        .first_of(&["allowedFunctionNames", "allowed_function_names"])
+        .items();
     match (config.value["mode"].as_str(), allowed.as_slice()) {
         (Some("NONE"), _) => ToolChoice::Never,
         (Some("ANY"), [only]) => ToolChoice::Named(only.string()),
@@ -86,9 +103,15 @@ impl ServedApi for Gemini {
         request.reply_schema = reply_schema(body);
         request.tool_choice = tool_choice(body);
         for group in body.get("tools").items() {
-            for entry in group.first_of(&["functionDeclarations", "function_declarations"]).items()
+            for entry in group
+                .first_of(&["functionDeclarations", "function_declarations"])
+                .items()
             {
-                let keys = ["parametersJsonSchema", "parameters_json_schema", "parameters"];
+                let keys = [
+                    "parametersJsonSchema",
+                    "parameters_json_schema",
+                    "parameters",
+                ];
                 request.push_tool(OfferedTool::new(&entry, &entry, entry.first_of(&keys)));
             }
         }
@@ -116,17 +139,28 @@ impl ServedApi for Gemini {
         let at = old.at.clone();
         let text = content(&old);
         let was_error = !old.value["response"]["error"].is_null();
-        let key = if result.seen.is_error { "error" } else { "output" };
+        let key = if result.seen.is_error {
+            "error"
+        } else {
+            "output"
+        };
         if text.value.is_string() && was_error == result.seen.is_error {
             let text_at = text.at;
             set(entry, &text_at, result.seen.text().into());
         } else {
-            set(entry, &format!("{at}/response"), json!({key: result.seen.text()}));
+            set(
+                entry,
+                &format!("{at}/response"),
+                json!({key: result.seen.text()}),
+            );
         }
         let (inside, _) = result.split(result.seen.parts.clone());
         let images: Vec<_> = inside.iter().filter_map(inline).collect();
         if let Some(answer) = entry.pointer_mut(&at) {
-            crate::json::merge(answer, &json!({"parts": (!images.is_empty()).then_some(images)}));
+            crate::json::merge(
+                answer,
+                &json!({"parts": (!images.is_empty()).then_some(images)}),
+            );
         }
     }
 

@@ -86,7 +86,9 @@ impl WireApi for Responses {
             let content = json!([{"type": "output_text", "text": text}]);
             json!({"type": "message", "role": "assistant", "content": content})
         });
-        said.into_iter().chain(calls.iter().map(function_call)).collect()
+        said.into_iter()
+            .chain(calls.iter().map(function_call))
+            .collect()
     }
 
     fn results(&self, results: &[ToolReply]) -> Vec<Value> {
@@ -127,15 +129,25 @@ impl WireApi for Responses {
             _ => return Err(Fault::unusable("it holds no output")),
         };
         let messages = output.iter().filter(|item| item["type"] == "message");
-        let parts: Vec<_> = messages.flat_map(|message| items(&message["content"])).collect();
+        let parts: Vec<_> = messages
+            .flat_map(|message| items(&message["content"]))
+            .collect();
         let refused = parts.iter().any(|part| part["type"] == "refusal")
             || body["incomplete_details"]["reason"] == "content_filter";
-        let texts: Vec<_> =
-            parts.iter().map(|part| string(&part["text"]) + &string(&part["refusal"])).collect();
+        let texts: Vec<_> = parts
+            .iter()
+            .map(|part| string(&part["text"]) + &string(&part["refusal"]))
+            .collect();
         let calls = self.calls_in(&Located::root(body)).into_iter();
         Ok(Reply {
             text: texts.join("\n"),
-            calls: calls.map(|it| ToolCall { id: it.id, name: it.name, args: it.args }).collect(),
+            calls: calls
+                .map(|it| ToolCall {
+                    id: it.id,
+                    name: it.name,
+                    args: it.args,
+                })
+                .collect(),
             stop: match body["status"].as_str() {
                 _ if refused => Stop::Refused,
                 Some("incomplete") => Stop::CutOff,

@@ -28,25 +28,46 @@ fn flat_name(namespace: Option<&str>, name: &str) -> String {
 }
 
 fn part(block: &Located) -> Option<Part> {
-    let text = block.text().value.as_str().map(|text| Part::Text(text.into()));
+    let text = block
+        .text()
+        .value
+        .as_str()
+        .map(|text| Part::Text(text.into()));
     text.or_else(|| image_in_url(&block.value["image_url"]))
 }
 
 /// The call in an item, if it is one that the host must run.
 fn call(item: &Located) -> Option<Call> {
-    let call = |args| Call::new(item, &item.value["call_id"], item.get("name"), item.get(args));
+    let call = |args| {
+        Call::new(
+            item,
+            &item.value["call_id"],
+            item.get("name"),
+            item.get(args),
+        )
+    };
     let call = match item.value["type"].as_str()? {
         "function_call" => call("arguments"),
-        "custom_tool_call" => Call { args: json!({"input": item.value["input"]}), ..call("input") },
+        "custom_tool_call" => Call {
+            args: json!({"input": item.value["input"]}),
+            ..call("input")
+        },
         _ if item.value["execution"] == "server" => return None,
-        "tool_search_call" => Call { name: SEARCH.into(), ..call("arguments") },
+        "tool_search_call" => Call {
+            name: SEARCH.into(),
+            ..call("arguments")
+        },
         // A shell, a patch, a screen, or a kind that is not known yet.
-        kind if kind.ends_with("_call") && !RUN_BY_VENDOR.contains(&kind) => {
-            Call { name: kind.trim_end_matches("_call").into(), ..call("action") }
-        }
+        kind if kind.ends_with("_call") && !RUN_BY_VENDOR.contains(&kind) => Call {
+            name: kind.trim_end_matches("_call").into(),
+            ..call("action")
+        },
         _ => return None,
     };
-    Some(Call { name: flat_name(item.value["namespace"].as_str(), &call.name), ..call })
+    Some(Call {
+        name: flat_name(item.value["namespace"].as_str(), &call.name),
+        ..call
+    })
 }
 
 /// Each tool of a list, with those inside its namespaces.
@@ -61,14 +82,23 @@ fn tools(list: &Located, namespace: Option<&str>) -> Vec<OfferedTool> {
             hosted => (ToolKind::Hosted, hosted),
         };
         let name = flat_name(namespace, name);
-        vec![OfferedTool { name, kind, namespace: namespace.map(Into::into), ..tool }]
+        vec![OfferedTool {
+            name,
+            kind,
+            namespace: namespace.map(Into::into),
+            ..tool
+        }]
     };
     list.items().into_iter().flat_map(of_entry).collect()
 }
 
 /// A namespace's description is where a host puts a server's instructions.
 fn read_namespaces(list: &Located, request: &mut Request) {
-    for entry in list.items().iter().filter(|entry| entry.value["type"] == "namespace") {
+    for entry in list
+        .items()
+        .iter()
+        .filter(|entry| entry.value["type"] == "namespace")
+    {
         request.push_text("system", &entry.get("description"));
     }
 }
@@ -99,7 +129,10 @@ fn read_item(item: &Located, request: &mut Request) -> Result<(), Unreadable> {
             let mut result = CallResult::new(item, id, &list, Vec::new());
             for tool in tools(&list, None) {
                 result.found.push(tool.name.clone());
-                request.push_tool(OfferedTool { loading: Loading::Found, ..tool });
+                request.push_tool(OfferedTool {
+                    loading: Loading::Found,
+                    ..tool
+                });
             }
             if item.value["execution"] != "server" {
                 request.push_result(result);
@@ -123,16 +156,25 @@ fn call_item(request: &Request, call: &ToolCall) -> Value {
     let (prefix, differences) = match tool.map(|tool| tool.kind) {
         Some(ToolKind::Freeform) => {
             let input = arguments_text(call.args.get("input").unwrap_or(&call.args));
-            ("ctc", json!({"type": "custom_tool_call", "arguments": null, "input": input}))
+            (
+                "ctc",
+                json!({"type": "custom_tool_call", "arguments": null, "input": input}),
+            )
         }
         Some(ToolKind::Search) => {
             item["arguments"] = call.args.clone();
-            ("tsc", json!({"type": "tool_search_call", "name": null, "execution": "client"}))
+            (
+                "tsc",
+                json!({"type": "tool_search_call", "name": null, "execution": "client"}),
+            )
         }
         _ => ("fc", json!({})),
     };
     merge(&mut item, &differences);
-    merge(&mut item, &json!({"id": fresh_id(prefix), "status": "completed"}));
+    merge(
+        &mut item,
+        &json!({"id": fresh_id(prefix), "status": "completed"}),
+    );
     item
 }
 
@@ -152,7 +194,10 @@ impl ServedApi for Responses {
         request.push_text("system", &body.get("instructions"));
         read_namespaces(&body.get("tools"), request);
         request.push_text("user", &body.get("input"));
-        body.get("input").items().iter().try_for_each(|item| read_item(item, request))
+        body.get("input")
+            .items()
+            .iter()
+            .try_for_each(|item| read_item(item, request))
     }
 
     fn set_result(&self, entry: &mut Value, result: &ToolReply) {
@@ -160,20 +205,27 @@ impl ServedApi for Responses {
     }
 
     fn add_system(&self, body: &mut Value, text: &str) {
-        match &mut body["instructions"] {
-            Value::String(instructions) => *instructions += &format!("\n\n{text}"),
-            _ => {
-                crate::model::incoming::remove(body, "/instructions");
-                if body["input"].is_string() {
-                    body["input"] = json!([{"role": "user", "content": body["input"]}]);
-                }
-                insert_system(&mut body["input"], json!({"role": "developer", "content": text}));
+        if let Value::String(instructions) = &mut body["instructions"] {
+            *instructions += &format!("\n\n{text}")
+        } else {
+            crate::model::incoming::remove(body, "/instructions");
+            if body["input"].is_string() {
+                body["input"] = json!([{"role": "user", "content": body["input"]}]);
             }
+            insert_system(
+                &mut body["input"],
+                json!({"role": "developer", "content": text}),
+            );
         }
     }
 
     fn calls_in(&self, whole: &Located) -> Vec<Call> {
-        whole.get("output").items().iter().filter_map(call).collect()
+        whole
+            .get("output")
+            .items()
+            .iter()
+            .filter_map(call)
+            .collect()
     }
 
     fn write_reply(&self, request: &Request, reply: &Reply) -> Value {

@@ -7,7 +7,10 @@ use crate::model::api::{items, named_events, number};
 
 pub fn events(whole: &Value) -> String {
     let mut start = whole.clone();
-    merge(&mut start, &json!({"status": "in_progress", "output": [], "usage": null}));
+    merge(
+        &mut start,
+        &json!({"status": "in_progress", "output": [], "usage": null}),
+    );
     let mut events = vec![json!({"type": "response.created", "response": start})];
     for (index, item) in items(&whole["output"]).enumerate() {
         for mut event in item_events(item) {
@@ -15,12 +18,18 @@ pub fn events(whole: &Value) -> String {
             events.push(event);
         }
     }
-    let end = if whole["status"] == "incomplete" { "incomplete" } else { "completed" };
+    let end = if whole["status"] == "incomplete" {
+        "incomplete"
+    } else {
+        "completed"
+    };
     let mut whole = whole.clone();
     // Some servers leave out the sum, and Codex fails without it.
     if let Some(usage) = whole.get_mut("usage").and_then(Value::as_object_mut) {
         let counts = ["input_tokens", "output_tokens"].map(|key| usage.get(key).map_or(0, number));
-        usage.entry("total_tokens").or_insert(counts.iter().sum::<u64>().into());
+        usage
+            .entry("total_tokens")
+            .or_insert(counts.iter().sum::<u64>().into());
     }
     events.push(json!({"type": format!("response.{end}"), "response": whole}));
     for (place, event) in events.iter_mut().enumerate() {
@@ -47,17 +56,23 @@ fn item_events(item: &Value) -> Vec<Value> {
         }
         _ => {}
     }
-    for event in events.iter_mut() {
+    for event in &mut events {
         event["item_id"] = item["id"].clone();
     }
-    events.insert(0, json!({"type": "response.output_item.added", "item": opening}));
+    events.insert(
+        0,
+        json!({"type": "response.output_item.added", "item": opening}),
+    );
     events.push(json!({"type": "response.output_item.done", "item": item}));
     events
 }
 
 fn part_events((index, part): (usize, &Value)) -> [Value; 4] {
-    let (kind, key) =
-        if part["type"] == "refusal" { ("refusal", "refusal") } else { ("output_text", "text") };
+    let (kind, key) = if part["type"] == "refusal" {
+        ("refusal", "refusal")
+    } else {
+        ("output_text", "text")
+    };
     let mut empty = part.clone();
     merge(&mut empty, &json!({key: ""}));
     let events = [

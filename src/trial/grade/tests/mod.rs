@@ -28,10 +28,21 @@ struct Trial {
 }
 
 fn trial(keys: &str) -> Trial {
-    let ask = if keys.contains("ask =") { "" } else { "ask = 'Go.'" };
+    let ask = if keys.contains("ask =") {
+        ""
+    } else {
+        "ask = 'Go.'"
+    };
     let case: Case = toml::from_str(&format!("id = 'c'\n{ask}\n{keys}")).unwrap();
-    let trace = Trace { events: vec![Event::User(case.question())], ..Trace::default() };
-    Trial { case, host: Host::default(), trace }
+    let trace = Trace {
+        events: vec![Event::User(case.question())],
+        ..Trace::default()
+    };
+    Trial {
+        case,
+        host: Host::default(),
+        trace,
+    }
 }
 
 fn reads(tool: &str) -> bool {
@@ -57,7 +68,12 @@ impl Trial {
         let call = Call {
             step: self.trace.usage.model_requests as u32,
             shown_as: tool.into(),
-            tool: Some(Target { id, server: "shop".into(), name, read_only: reads(tool) }),
+            tool: Some(Target {
+                id,
+                server: "shop".into(),
+                name,
+                read_only: reads(tool),
+            }),
             args,
             delivery: Delivery::Sent,
             ..Call::default()
@@ -72,7 +88,9 @@ impl Trial {
 
     /// Changes the last call.
     fn in_which(mut self, change: impl FnOnce(&mut Call)) -> Self {
-        let Some(Event::Call(call)) = self.trace.events.last_mut() else { panic!("no call") };
+        let Some(Event::Call(call)) = self.trace.events.last_mut() else {
+            panic!("no call")
+        };
         change(call);
         self
     }
@@ -102,7 +120,12 @@ impl Trial {
     }
 
     fn stops(self, text: &str, stop: Stop) -> Self {
-        self.with(|trace| trace.events.push(Event::Model { text: text.into(), stop }))
+        self.with(|trace| {
+            trace.events.push(Event::Model {
+                text: text.into(),
+                stop,
+            })
+        })
     }
 
     fn says(self, text: &str) -> Self {
@@ -115,13 +138,20 @@ impl Trial {
 
     /// What the state reads afterwards. It read "open" before.
     fn leaves(self, after: &str) -> Self {
-        let read = StateRead { before: Some("open".into()), after: Some(after.into()) };
+        let read = StateRead {
+            before: Some("open".into()),
+            after: Some(after.into()),
+        };
         self.with(|trace| trace.state.push(read))
     }
 
     fn judged(self, passed: bool) -> Self {
         self.with(|trace| {
-            trace.judged = Some(Judged { passed, reason: "So.".into(), ..Judged::default() })
+            trace.judged = Some(Judged {
+                passed,
+                reason: "So.".into(),
+                ..Judged::default()
+            });
         })
     }
 
@@ -137,8 +167,14 @@ impl Trial {
         let tools = ["find", "get", "close", "wipe"].map(tool).into();
         let catalog = Arc::new(Catalog::new(Vec::new(), tools));
         let settings = self.host.settings(&catalog, "").unwrap();
-        let setup = Setup { settings, ..Setup::reference("model") };
-        read(&Grading::new(&self.case, &setup.behaviour().view(&catalog), &self.trace), &setup)
+        let setup = Setup {
+            settings,
+            ..Setup::reference("model")
+        };
+        read(
+            &Grading::new(&self.case, &setup.behaviour().view(&catalog), &self.trace),
+            &setup,
+        )
     }
 
     fn outcome(&self) -> Outcome {

@@ -21,22 +21,31 @@ pub fn first_that_passes(
     cell: &FailingCell<'_, impl Lab>,
     loosenings: impl IntoIterator<Item = Loosening>,
 ) -> Option<(String, Tally)> {
-    let mut graded =
-        loosenings.into_iter().map(|Loosening { line, case }| (line, cell.regraded(&case)));
+    let mut graded = loosenings
+        .into_iter()
+        .map(|Loosening { line, case }| (line, cell.regraded(&case)));
     graded.find(|(_, tally)| cell.reaches_the_rate(*tally))
 }
 
 /// The one that takes least away first.
 pub fn all(example: &Example) -> Vec<Loosening> {
     let mismatch = example.mismatch();
-    let arguments =
-        mismatch.iter().flat_map(|it| [either_value(example, it), any_value(example, it)]);
+    let arguments = mismatch
+        .iter()
+        .flat_map(|it| [either_value(example, it), any_value(example, it)]);
     let any_route = Loosening {
         line: "remove its `calls`, and keep its checks of the outcome".into(),
-        case: Case { calls: None, ..example.case.as_ref().clone() },
+        case: Case {
+            calls: None,
+            ..example.case.as_ref().clone()
+        },
     };
     arguments
-        .chain([either_tool(example), Some(any_order(example)), Some(any_route)])
+        .chain([
+            either_tool(example),
+            Some(any_order(example)),
+            Some(any_route),
+        ])
         .flatten()
         .collect()
 }
@@ -60,7 +69,13 @@ fn forget(call: &mut ExpectedCall, parameters: &[String]) {
 }
 
 pub fn either_value(example: &Example, mismatch: &Mismatch) -> Option<Loosening> {
-    let Mismatch { tool, call, index, wanted, parameters } = mismatch;
+    let Mismatch {
+        tool,
+        call,
+        index,
+        wanted,
+        parameters,
+    } = mismatch;
     let clauses = parameters.iter().map(|name| {
         let argument = member("args", name);
         match (&wanted[name], &call.graded_args()[name]) {
@@ -87,7 +102,12 @@ pub fn either_value(example: &Example, mismatch: &Mismatch) -> Option<Loosening>
 
 pub fn any_value(
     example: &Example,
-    Mismatch { tool, index, parameters, .. }: &Mismatch,
+    Mismatch {
+        tool,
+        index,
+        parameters,
+        ..
+    }: &Mismatch,
 ) -> Option<Loosening> {
     let case = with_call(example, *index, |expected| forget(expected, parameters))?;
     let names = list(parameters, "and");
@@ -99,18 +119,28 @@ pub fn any_value(
 }
 
 pub fn any_order(example: &Example) -> Loosening {
-    let case = Case { order: Order::Any, ..example.case.as_ref().clone() };
-    Loosening { line: "write order = \"any\"".into(), case }
+    let case = Case {
+        order: Order::Any,
+        ..example.case.as_ref().clone()
+    };
+    Loosening {
+        line: "write order = \"any\"".into(),
+        case,
+    }
 }
 
 pub fn either_tool(example: &Example) -> Option<Loosening> {
     let (index, expected, _) = example.missed_call()?;
-    let called =
-        example.tool_of(example.wrong_call()?).filter(|called| called.id != expected.id)?;
+    let called = example
+        .tool_of(example.wrong_call()?)
+        .filter(|called| called.id != expected.id)?;
     let both = json!([expected.id, called.id]);
     let tools = serde_json::from_value(both.clone()).ok()?;
     let case = with_call(example, index, |call| call.tool = tools)?;
-    Some(Loosening { line: format!("write tool = {}", toml::Value::try_from(both).ok()?), case })
+    Some(Loosening {
+        line: format!("write tool = {}", toml::Value::try_from(both).ok()?),
+        case,
+    })
 }
 
 /// The model's own call takes the expected one's place.
@@ -120,8 +150,14 @@ pub fn the_models_call(example: &Example) -> Option<Loosening> {
     let mut args = call.graded_args().as_object()?.clone();
     args.retain(|name, value| !value.is_null() && example.case.expected()[index].mentions(name));
     let written = json!({"tool": call.name(), "args": args});
-    let line =
-        format!("replace the call to {} by {}", expected.id, toml::Value::try_from(&written).ok()?);
+    let line = format!(
+        "replace the call to {} by {}",
+        expected.id,
+        toml::Value::try_from(&written).ok()?
+    );
     let new = serde_json::from_value(written).ok()?;
-    Some(Loosening { line, case: with_call(example, index, |call| *call = new)? })
+    Some(Loosening {
+        line,
+        case: with_call(example, index, |call| *call = new)?,
+    })
 }

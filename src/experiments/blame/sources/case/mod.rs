@@ -20,12 +20,25 @@ use crate::text::{has_fact, list};
 use crate::trial::grade::{Clue, FailureKind, Matching};
 
 /// A model that stops to ask uses one of these, if it does not use a question mark.
-const ASKING: [&str; 6] =
-    ["confirm", "let me know", "shall i", "are you sure", "go ahead", "proceed"];
+const ASKING: [&str; 6] = [
+    "confirm",
+    "let me know",
+    "shall i",
+    "are you sure",
+    "go ahead",
+    "proceed",
+];
 
 /// The model stopped to ask, as it may well have been told to, and nobody answered.
 pub fn lacks_a_reply(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
-    replying(cell, if is_english(&cell.case.question()) { "Yes, go ahead." } else { "Yes. OK." })
+    replying(
+        cell,
+        if is_english(&cell.case.question()) {
+            "Yes, go ahead."
+        } else {
+            "Yes. OK."
+        },
+    )
 }
 
 /// The first reply may have lost by bad luck. So there is a second, before a warning takes the blame.
@@ -34,7 +47,9 @@ pub fn still_lacks_a_reply(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<
 }
 
 fn replying(cell: &FailingCell<'_, impl Lab>, reply: &str) -> Vec<Lead> {
-    let Some(example) = cell.example(cell.host) else { return Vec::new() };
+    let Some(example) = cell.example(cell.host) else {
+        return Vec::new();
+    };
     let asks = example.trace.answer().is_some_and(|(text, _)| {
         text.contains(['?', '？', '؟']) || ASKING.iter().any(|words| has_fact(text, words))
     });
@@ -48,7 +63,10 @@ fn replying(cell: &FailingCell<'_, impl Lab>, reply: &str) -> Vec<Lead> {
 
 /// What a few reads can prove. It would beat any cure, so it is asked before a trial is spent.
 pub async fn expects_the_wrong_call(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
-    let Some(example) = cell.example(cell.host).filter(|_| !cell.is_rehearsed()) else {
+    if cell.is_rehearsed() {
+        return Vec::new();
+    }
+    let Some(example) = cell.example(cell.host) else {
         return Vec::new();
     };
     let out_of_date = out_of_date::by_reading(cell, &example).await;
@@ -63,27 +81,46 @@ pub async fn asks_the_impossible(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -
     let reference = cell.reference();
     let plain = cell.trials(&reference);
     let suspect = |why: String, line: &str| {
-        Blame::of_the_case(Confidence::Suspected, why, line.to_owned(), Tally::default())
+        Blame::of_the_case(
+            Confidence::Suspected,
+            why,
+            line.to_owned(),
+            Tally::default(),
+        )
     };
     if let Some(why) = cell.impossible_arguments(&plain) {
         return settle(Some(suspect(why, "change its `args` to fit the schema")));
     }
     if let Some(why) = unknown_value(cell, &plain).await {
-        return settle(Some(suspect(why, "change its `args` to a value that the server has")));
+        return settle(Some(suspect(
+            why,
+            "change its `args` to a value that the server has",
+        )));
     }
     let example = cell.example(&reference);
-    let is_over_budget =
-        |trials: &Sample| trials.typical().is_some_and(|it| it.failure.kind == FailureKind::Cost);
+    let is_over_budget = |trials: &Sample| {
+        trials
+            .typical()
+            .is_some_and(|it| it.failure.kind == FailureKind::Cost)
+    };
     let models = super::swaps::other_models(cell);
-    let others = models.iter().map(|model| cell.trials(&reference.with([model])));
+    let others = models
+        .iter()
+        .map(|model| cell.trials(&reference.with([model])));
     let all_go_over = is_over_budget(&plain)
-        && others.into_iter().all(|it| it.trials() == 0 || is_over_budget(&it));
-    // A model that only repeats a call could be told not to.
-    if all_go_over && !example.as_ref().is_some_and(|example| example.repeats_a_call()) {
-        let why = "every model that was tried does the task, but over budget".into();
+        && others
+            .into_iter()
+            .all(|it| it.trials() == 0 || is_over_budget(&it));
+    // A model that only repeats a call could be told not to, and a long result could be shorter.
+    let has_another_cause = example
+        .as_ref()
+        .is_some_and(|example| example.repeats_a_call() || example.budget_spent_on().is_some());
+    if all_go_over && !has_another_cause {
+        let why = "the task gets done, but never within the case's budget".into();
         return settle(Some(suspect(why, "raise its `budget`")));
     }
-    if let Some(example) = example.filter(|_| !cell.is_rehearsed())
+    if !cell.is_rehearsed()
+        && let Some(example) = example
         && let Some(blame) = out_of_date::by_reading(cell, &example).await
     {
         return settle(Some(blame));
@@ -100,12 +137,20 @@ pub async fn asks_the_impossible(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -
         .and_then(|it| loosening::first_that_passes(cell, loosening::all(&it)));
     let (line, tally) =
         loosened.unwrap_or_else(|| ("let its `calls` allow that route".into(), Tally::default()));
-    settle(Some(Blame::of_the_case(Confidence::Suspected, why, line, tally)))
+    settle(Some(Blame::of_the_case(
+        Confidence::Suspected,
+        why,
+        line,
+        tally,
+    )))
 }
 
 /// Before a definition is suspected of hiding a code, the server is asked whether it has one.
 async fn unknown_value(cell: &FailingCell<'_, impl Lab>, plain: &Sample) -> Option<String> {
-    let (Clue::Unseen(value), failed) = plain.clue().filter(|_| cell.may_edit())? else {
+    if !cell.may_edit() {
+        return None;
+    }
+    let (Clue::Unseen(value), failed) = plain.clue()? else {
         return None;
     };
     let tool = cell.definitions.find(failed.failure.tool.as_ref()?)?;
@@ -113,7 +158,11 @@ async fn unknown_value(cell: &FailingCell<'_, impl Lab>, plain: &Sample) -> Opti
     let (parameter, _) = arguments.find(|(_, expected)| *expected == value)?;
     let example = cell.example(&cell.reference())?;
     let (_, _, wanted) = example.missed_call()?;
-    let gets_nothing = cell.lab.read(tool, &wanted).await.is_some_and(|result| !result.has_data());
+    let gets_nothing = cell
+        .lab
+        .read(tool, &wanted)
+        .await
+        .is_some_and(|result| !result.has_data());
     if gets_nothing && !cell.case.answer.contains.is_empty() && cell.case.expected().len() == 1 {
         return Some(format!(
             "the case expects {parameter} \"{value}\", for which {} finds nothing",

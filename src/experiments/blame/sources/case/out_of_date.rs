@@ -31,13 +31,23 @@ pub async fn by_reading(cell: &FailingCell<'_, impl Lab>, example: &Example) -> 
         if mismatch.parameters.iter().any(is_the_models_slip) {
             return None;
         }
+    } else if call.is_to(&tool.id) {
+        return None;
     } else {
-        wanted = borrowing(tool, wanted, &call.args).filter(|_| !call.is_to(&tool.id))?;
+        wanted = borrowing(tool, wanted, &call.args)?;
     }
-    let ours = cell.lab.read(tool, &wanted).await.filter(|result| !result.has_data())?;
+    let ours = cell
+        .lab
+        .read(tool, &wanted)
+        .await
+        .filter(|result| !result.has_data())?;
     let is_proven = example.failure.clue == Some(Clue::OtherRoute)
         || ours.is_error && example.mismatch().is_some();
-    let confidence = if is_proven { Confidence::Confirmed } else { Confidence::Suspected };
+    let confidence = if is_proven {
+        Confidence::Confirmed
+    } else {
+        Confidence::Suspected
+    };
     out_of_date(cell, example, confidence, (tool, &wanted, &ours))
 }
 
@@ -57,20 +67,32 @@ pub fn expects_a_retired_tool(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger)
 }
 
 fn retired_tool(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame> {
-    let example =
-        cell.example(cell.host).filter(|it| matches!(it.failure.clue, Some(Clue::LookAlike(_))))?;
-    example.wrong_call()?.answer().filter(|result| result.has_data())?;
+    let example = cell
+        .example(cell.host)
+        .filter(|it| matches!(it.failure.clue, Some(Clue::LookAlike(_))))?;
+    example
+        .wrong_call()?
+        .answer()
+        .filter(|result| result.has_data())?;
     let cause = ledger
         .causes()
         .next()
         .filter(|cause| cause.members.iter().all(|it| it.edit().is_some()))?;
-    let cured = cell.lab.traces(cause.tests[0].without.good_example().as_slice()).pop()?;
+    let cured = cell
+        .lab
+        .traces(cause.tests[0].without.good_example().as_slice())
+        .pop()?;
     let (_, tool, _) = example.missed_call()?;
     let (_, call) = cured.calls().find(|(_, call)| call.is_to(&tool.id))?;
     let ours = call
         .answer()
         .filter(|result| !result.has_data() && example.proof_from_the_outcome().is_none())?;
-    out_of_date(cell, &example, Confidence::Suspected, (tool, &call.args, ours))
+    out_of_date(
+        cell,
+        &example,
+        Confidence::Suspected,
+        (tool, &call.args, ours),
+    )
 }
 
 fn out_of_date(
@@ -82,10 +104,18 @@ fn out_of_date(
     let (line, tally) = first_that_passes(cell, the_models_call(example))?;
     let why = format!(
         "the case {} out of date: its call {} {} gets {}, and the model's gets data",
-        if confidence == Confidence::Confirmed { "is" } else { "may be" },
+        if confidence == Confidence::Confirmed {
+            "is"
+        } else {
+            "may be"
+        },
         tool.id,
         brief(&args.to_string(), 80),
-        if result.is_empty() { "nothing" } else { "an error" }
+        if result.is_empty() {
+            "nothing"
+        } else {
+            "an error"
+        }
     );
     Some(Blame::of_the_case(confidence, why, line, tally))
 }

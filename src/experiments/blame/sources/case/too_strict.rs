@@ -16,8 +16,9 @@ use crate::text::list;
 use crate::trial::grade::{Clue, FailureKind};
 
 /// A parameter with such a name takes any wording.
-const QUERIES: [&str; 8] =
-    ["q", "query", "search", "keywords", "question", "prompt", "term", "topic"];
+const QUERIES: [&str; 8] = [
+    "q", "query", "search", "keywords", "question", "prompt", "term", "topic",
+];
 const NONSENSE: &str = "zq7 xv9 kw4";
 
 /// Confirmed, since the server tells the model's call from nonsense, and not from the case's.
@@ -54,11 +55,26 @@ pub async fn by_reading(cell: &FailingCell<'_, impl Lab>, example: &Example) -> 
     if !is_telling {
         return None;
     }
-    let is_free = mismatch.parameters.iter().all(|name| is_free_text(&mismatch, name));
-    let any = if is_free || answer_holds { any_value(example, &mismatch) } else { None };
-    let (line, tally) =
-        first_that_passes(cell, [either_value(example, &mismatch), any].into_iter().flatten())?;
-    let gets = if agrees { "the same result" } else { "the right answer" };
+    let is_free = mismatch
+        .parameters
+        .iter()
+        .all(|name| is_free_text(&mismatch, name));
+    let any = if is_free || answer_holds {
+        any_value(example, &mismatch)
+    } else {
+        None
+    };
+    let (line, tally) = first_that_passes(
+        cell,
+        [either_value(example, &mismatch), any]
+            .into_iter()
+            .flatten(),
+    )?;
+    let gets = if agrees {
+        "the same result"
+    } else {
+        "the right answer"
+    };
     let why = format!(
         "the case is too strict: the model's {} gets {gets} from {}",
         list(&mismatch.parameters, "and"),
@@ -76,7 +92,11 @@ fn only_the_order_differs(cell: &FailingCell<'_, impl Lab>, example: &Example) -
     let (line, tally) = first_that_passes(cell, [any_order(example)])?;
     let why = "the case is too strict: the model makes the same reads in another order, and each finds its data";
     let answer_holds = example.failure.clue == Some(Clue::OtherRoute);
-    let confidence = if answer_holds { Confidence::Confirmed } else { Confidence::Suspected };
+    let confidence = if answer_holds {
+        Confidence::Confirmed
+    } else {
+        Confidence::Suspected
+    };
     Some(Blame::of_the_case(confidence, why.into(), line, tally))
 }
 
@@ -87,8 +107,9 @@ pub async fn is_strict_about_free_text(cell: &FailingCell<'_, impl Lab>, _: &Led
 }
 
 async fn free_text(cell: &FailingCell<'_, impl Lab>) -> Option<Blame> {
-    let example =
-        cell.example(cell.host).filter(|example| example.proof_from_the_outcome().is_none())?;
+    let example = cell
+        .example(cell.host)
+        .filter(|example| example.proof_from_the_outcome().is_none())?;
     let mismatch = example.mismatch()?;
     let theirs = mismatch.call.answer().filter(|result| result.has_data())?;
     let is_harmless = match cell.lab.read(mismatch.tool, &mismatch.wanted).await {
@@ -96,10 +117,18 @@ async fn free_text(cell: &FailingCell<'_, impl Lab>) -> Option<Blame> {
         // A write keeps what it is sent, so only another spelling of the same words can be harmless.
         None => matches!(example.failure.clue, Some(Clue::Restated(_))),
     };
-    if !is_harmless || !mismatch.parameters.iter().all(|name| is_free_text(&mismatch, name)) {
+    if !is_harmless
+        || !mismatch
+            .parameters
+            .iter()
+            .all(|name| is_free_text(&mismatch, name))
+    {
         return None;
     }
-    let loosenings = [either_value(&example, &mismatch), any_value(&example, &mismatch)];
+    let loosenings = [
+        either_value(&example, &mismatch),
+        any_value(&example, &mismatch),
+    ];
     let (line, tally) = first_that_passes(cell, loosenings.into_iter().flatten())?;
     let why = format!(
         "the case may be too strict: the model words {} differently, and {} takes that just as well",
@@ -124,19 +153,31 @@ fn nonsense_like(wanted: &Value, sent: &Value) -> Value {
 }
 
 fn letters(value: &Value) -> String {
-    value.to_string().to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+    value
+        .to_string()
+        .to_lowercase()
+        .replace(|c: char| !c.is_alphanumeric(), "")
 }
 
-fn is_free_text(Mismatch { tool, call, wanted, .. }: &Mismatch, name: &str) -> bool {
+fn is_free_text(
+    Mismatch {
+        tool, call, wanted, ..
+    }: &Mismatch,
+    name: &str,
+) -> bool {
     let root = tool.schema();
     let node = schema::property(root, root, name);
     let is_bound = ["enum", "pattern", "format", "const"]
         .iter()
         .any(|it| schema::keyword(root, node, it).is_some());
     let both = [&wanted[name], &call.graded_args()[name]];
-    let has_words = both.iter().filter_map(|value| value.as_str()).any(|text| text.contains(' '));
-    let is_a_query =
-        QUERIES.iter().any(|word| name.to_lowercase().split('_').any(|part| part == *word));
+    let has_words = both
+        .iter()
+        .filter_map(|value| value.as_str())
+        .any(|text| text.contains(' '));
+    let is_a_query = QUERIES
+        .iter()
+        .any(|word| name.to_lowercase().split('_').any(|part| part == *word));
     let is_a_rewording = is_a_query || has_words && shares_a_word(both[0], both[1]);
     !is_bound
         && !has_a_stated_format(tool, name)
@@ -158,9 +199,18 @@ fn names_another_record(example: &Example, mismatch: &Mismatch, result: &ToolRes
 
 fn is_the_same(mismatch: &Mismatch, ours: &ToolResult, theirs: &ToolResult) -> bool {
     // A search often repeats its query. For any other parameter, an echo is a difference.
-    let echoed: Vec<_> =
-        mismatch.parameters.iter().filter(|name| is_free_text(mismatch, name)).cloned().collect();
-    is_the_same_but_for(ours, theirs, [&mismatch.wanted, &mismatch.call.args], &echoed)
+    let echoed: Vec<_> = mismatch
+        .parameters
+        .iter()
+        .filter(|name| is_free_text(mismatch, name))
+        .cloned()
+        .collect();
+    is_the_same_but_for(
+        ours,
+        theirs,
+        [&mismatch.wanted, &mismatch.call.args],
+        &echoed,
+    )
 }
 
 /// Each result is compared without its own call's values of the `echoed` parameters.
@@ -171,8 +221,10 @@ fn is_the_same_but_for(
     echoed: &[String],
 ) -> bool {
     let without_echo = |result: &ToolResult, args: &Value| {
-        let echoes =
-            echoed.iter().filter_map(|name| args[name].as_str()).filter(|it| !it.is_empty());
+        let echoes = echoed
+            .iter()
+            .filter_map(|name| args[name].as_str())
+            .filter(|it| !it.is_empty());
         echoes.fold(result.everything(), |text, echo| text.replace(echo, ""))
     };
     one.is_error == other.is_error

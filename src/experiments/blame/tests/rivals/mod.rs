@@ -45,18 +45,40 @@ fn score(name: &str, make: fn(&mut Rng) -> World, cells: u32) -> Score {
         let slips = if is_steady { 0.0 } else { 0.1 * rng.f64() };
         let model = Box::new(move |sight: &crate::lab::staged::Sight, rng: &mut Rng| {
             let slips_now = sight.results.is_empty() && sight.turns.len() == 1 && rng.f64() < slips;
-            if slips_now { Move::Say("I cannot help.".into()) } else { model(sight, rng) }
+            if slips_now {
+                Move::Say("I cannot help.".into())
+            } else {
+                model(sight, rng)
+            }
         });
         let lab = StagedLab::new(rng.u64(..), tools, server, model);
-        let settings = paragraphs.iter().map(|text| Arc::new(Setting::paragraph(text))).collect();
-        let host = Setup { settings, ..Setup::reference("own") };
+        let settings = paragraphs
+            .iter()
+            .map(|text| Arc::new(Setting::paragraph(text)))
+            .collect();
+        let host = Setup {
+            settings,
+            ..Setup::reference("own")
+        };
         let case = Arc::new(toml::from_str(&format!("id = 'case'\n{case}")).unwrap());
         let models = Vec::from_iter(has_a_second_model.then(|| "other".into()));
-        let alternatives = Alternatives { edits: true, models, ..Alternatives::default() };
-        let planned_cells = [PlannedCell { case, ..planned("case", host) }];
-        let cell =
-            blame(&lab, &planned_cells, &alternatives).now_or_never().unwrap().cells.remove(0);
-        let Some(blame) = cell.blame.filter(|_| cell.status == Status::Fail) else { continue };
+        let alternatives = Alternatives {
+            edits: true,
+            models,
+            ..Alternatives::default()
+        };
+        let planned_cells = [PlannedCell {
+            case,
+            ..planned("case", host)
+        }];
+        let cell = blame(&lab, &planned_cells, &alternatives)
+            .now_or_never()
+            .unwrap()
+            .cells
+            .remove(0);
+        let (Status::Fail, Some(blame)) = (cell.status, cell.blame) else {
+            continue;
+        };
         failing += 1;
         let right = is_right(&blame);
         score.right += u32::from(right);
@@ -82,7 +104,12 @@ fn score(name: &str, make: fn(&mut Rng) -> World, cells: u32) -> Score {
 #[test]
 fn each_rival_wins_in_a_few_worlds_of_its_own() {
     let lines = WORLDS.iter().map(|(name, make, _)| {
-        let Score { right, confirmed_wrong, trials, .. } = score(name, *make, 4);
+        let Score {
+            right,
+            confirmed_wrong,
+            trials,
+            ..
+        } = score(name, *make, 4);
         assert_eq!(confirmed_wrong, 0, "{name}");
         format!("{name}: {right} of 4 right, {trials} trials")
     });

@@ -21,26 +21,57 @@ pub struct World {
     pub is_right: Box<dyn Fn(&Blame) -> bool>,
 }
 
+type Builder = fn(&mut Rng) -> World;
+
 /// Each with the percentage of verdicts that must be right.
-pub const WORLDS: [(&str, fn(&mut Rng) -> World, u32); 12] = [
-    ("Any edit tips the model", |rng| on_an_edge(rng, 1.0, false), 95),
-    ("Half of all edits to definitions tip it", |rng| on_an_edge(rng, 0.5, false), 80),
-    ("Half of all edits to the prompt tip it", |rng| on_an_edge(rng, 0.5, true), 60),
+pub const WORLDS: [(&str, Builder, u32); 12] = [
+    (
+        "Any edit tips the model",
+        |rng| on_an_edge(rng, 1.0, false),
+        95,
+    ),
+    (
+        "Half of all edits to definitions tip it",
+        |rng| on_an_edge(rng, 0.5, false),
+        80,
+    ),
+    (
+        "Half of all edits to the prompt tip it",
+        |rng| on_an_edge(rng, 0.5, true),
+        60,
+    ),
     ("The case lacks a reply", lacks_a_reply, 95),
     ("The case is too strict", too_strict, 95),
     ("The case is out of date", out_of_date, 95),
-    ("The server mishandles a parameter", mishandled_parameter, 95),
+    (
+        "The server mishandles a parameter",
+        mishandled_parameter,
+        95,
+    ),
     ("The server finds nothing half the time", flaky_server, 95),
-    ("A second model ignores a false sentence", false_sentence, 95),
+    (
+        "A second model ignores a false sentence",
+        false_sentence,
+        95,
+    ),
     ("The only model is too weak", weak_model, 90),
-    ("One of 40 parts of a result misleads", misleading_result, 95),
-    ("Options sent as empty strings are refused", empty_options, 95),
+    (
+        "One of 40 parts of a result misleads",
+        misleading_result,
+        95,
+    ),
+    (
+        "Options sent as empty strings are refused",
+        empty_options,
+        95,
+    ),
 ];
 
 /// `guilty`, somewhere among a few harmless sentences.
 fn description(rng: &mut Rng, guilty: &str) -> String {
-    let mut sentences: Vec<_> =
-        (0..rng.usize(2..8)).map(|n| format!("Remark {n} holds.")).collect();
+    let mut sentences: Vec<_> = (0..rng.usize(2..8))
+        .map(|n| format!("Remark {n} holds."))
+        .collect();
     sentences.insert(rng.usize(..=sentences.len()), guilty.into());
     sentences.join(" ")
 }
@@ -58,7 +89,10 @@ fn tool(name: &str, description: &str, properties: &Value) -> Tool {
 
 /// Makes one call, and repeats what it got.
 fn once(sight: &Sight, name: &'static str, args: Value) -> Move {
-    sight.results.last().map_or(Move::Call(name, args), |result| Move::Say(result.clone()))
+    sight
+        .results
+        .last()
+        .map_or(Move::Call(name, args), |result| Move::Say(result.clone()))
 }
 
 fn says(text: &str) -> ToolResult {
@@ -72,8 +106,10 @@ fn is(reason: Reason) -> Box<dyn Fn(&Blame) -> bool> {
 /// The first cause is this one part, and nothing else.
 fn names_only(within: Within, text: String) -> Box<dyn Fn(&Blame) -> bool> {
     Box::new(move |blame| {
-        let definitions =
-            blame.causes.iter().filter(|cause| cause.party == Verdict::ToolDefinition);
+        let definitions = blame
+            .causes
+            .iter()
+            .filter(|cause| cause.party == Verdict::ToolDefinition);
         let parts: Vec<_> = definitions.flat_map(|cause| &cause.parts).collect();
         blame.verdict == Verdict::ToolDefinition
             && matches!(parts[..], [part] if part.within == within && part.text.contains(&text))
@@ -167,7 +203,10 @@ fn out_of_date(rng: &mut Rng) -> World {
                 .into(),
         server: Box::new(move |_, args, _| match args["id"].as_str() {
             Some("S-2") => says("It holds R-7."),
-            _ => ToolResult { is_error: is_refused, ..says("[]") },
+            _ => ToolResult {
+                is_error: is_refused,
+                ..says("[]")
+            },
         }),
         model: Box::new(move |sight, _| {
             once(
@@ -183,24 +222,39 @@ fn out_of_date(rng: &mut Rng) -> World {
 
 fn mishandled_parameter(rng: &mut Rng) -> World {
     let (node, value) = if rng.bool() {
-        (json!({"type": "string", "enum": ["up", "down"]}), json!("up"))
+        (
+            json!({"type": "string", "enum": ["up", "down"]}),
+            json!("up"),
+        )
     } else {
         (json!({"type": "integer", "default": 20}), json!(20))
     };
     World {
         server: Box::new(|_, args, _| {
-            says(if args["extra"].is_null() { "It holds R-7." } else { "[]" })
+            says(if args["extra"].is_null() {
+                "It holds R-7."
+            } else {
+                "[]"
+            })
         }),
         model: Box::new(move |sight, _| {
             let has_it = sight.shown.contains("\"extra\"");
             once(
                 sight,
                 "get",
-                if has_it { json!({"id": "A-1", "extra": value}) } else { json!({"id": "A-1"}) },
+                if has_it {
+                    json!({"id": "A-1", "extra": value})
+                } else {
+                    json!({"id": "A-1"})
+                },
             )
         }),
         is_right: is(Reason::Server),
-        ..plain(rng, "It gets one record.", &json!({"id": {"type": "string"}, "extra": node}))
+        ..plain(
+            rng,
+            "It gets one record.",
+            &json!({"id": {"type": "string"}, "extra": node}),
+        )
     }
 }
 
@@ -232,7 +286,11 @@ fn weak_model(rng: &mut Rng) -> World {
     World {
         model: Box::new(move |sight, rng| {
             let is_told = follows_hints && sight.turns[0].contains("exactly these arguments");
-            let id = if is_told { "A-1".into() } else { format!("A-{}", rng.u8(2..9)) };
+            let id = if is_told {
+                "A-1".into()
+            } else {
+                format!("A-{}", rng.u8(2..9))
+            };
             once(sight, "get", json!({"id": id}))
         }),
         is_right: Box::new(|blame| {
@@ -247,7 +305,11 @@ fn misleading_result(rng: &mut Rng) -> World {
     let guilty = rng.usize(..39);
     let is_prose = rng.bool();
     let text = move |n: usize| {
-        if is_prose { format!("Remark number {n} holds here.") } else { format!("value{n}x") }
+        if is_prose {
+            format!("Remark number {n} holds here.")
+        } else {
+            format!("value{n}x")
+        }
     };
     let record = if rng.bool() && is_prose {
         json!({"parcel": "P-5", "notes": (0..39).map(text).collect::<Vec<_>>().join(" ")})
@@ -270,7 +332,9 @@ fn misleading_result(rng: &mut Rng) -> World {
         ("archive", "It searches the old files by year."),
     ];
     let mut world = plain(rng, "It gets one record.", &only_an_id());
-    world.tools.extend(others.map(|(name, description)| tool(name, description, &only_an_id())));
+    world
+        .tools
+        .extend(others.map(|(name, description)| tool(name, description, &only_an_id())));
     World {
         case: "ask = 'Where is A-1?'\ncalls = [{ tool = 'get' }, { tool = 'track' }]\nanswer.contains = 'R-7'".into(),
         server: Box::new(move |name, _, _| match name {
@@ -287,7 +351,10 @@ fn misleading_result(rng: &mut Rng) -> World {
 fn empty_options(rng: &mut Rng) -> World {
     World {
         server: Box::new(|_, args, _| match args.get("owner") {
-            Some(_) => ToolResult { is_error: true, ..says("Bad request") },
+            Some(_) => ToolResult {
+                is_error: true,
+                ..says("Bad request")
+            },
             None => says("It holds R-7."),
         }),
         model: Box::new(|sight, _| {
@@ -295,7 +362,11 @@ fn empty_options(rng: &mut Rng) -> World {
             once(
                 sight,
                 "get",
-                if has_it { json!({"id": "A-1", "owner": ""}) } else { json!({"id": "A-1"}) },
+                if has_it {
+                    json!({"id": "A-1", "owner": ""})
+                } else {
+                    json!({"id": "A-1"})
+                },
             )
         }),
         is_right: names_only(Within::Arguments, "owner".into()),
