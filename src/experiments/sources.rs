@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::cell::Grid;
-use super::verdict::{Part, PartFault, Within};
+use super::verdict::{Part, PartFault, Reproduction, Within};
 use crate::mcp::{Catalog, ServerInfo, Tool};
 use crate::project::Project;
 use crate::source::{Code, Repository, SourceLine};
@@ -37,21 +37,22 @@ impl<'a> Sources<'a> {
         // Many cells share a cause.
         let mut known = HashMap::new();
         let blames = grid.cells.iter_mut().filter_map(|cell| cell.blame.as_mut());
-        for part in blames
-            .flat_map(|blame| &mut blame.causes)
-            .flat_map(|cause| &mut cause.parts)
-        {
-            let key = (
-                &part.tool,
-                &part.pointer,
-                &part.text,
-                part.fault,
-                part.within,
-            );
-            let found = known
-                .entry(crate::json::to_json(&key))
-                .or_insert_with(|| self.part(part));
-            part.source.clone_from(found);
+        for cause in blames.flat_map(|blame| &mut blame.causes) {
+            let step = cause.reproduce.as_ref();
+            for part in &mut cause.parts {
+                let key = (
+                    &part.tool,
+                    &part.pointer,
+                    &part.text,
+                    part.fault,
+                    part.within,
+                    step.map(|step| &step.result),
+                );
+                let found = known
+                    .entry(crate::json::to_json(&key))
+                    .or_insert_with(|| self.part(part, step));
+                part.source.clone_from(found);
+            }
         }
     }
 
@@ -61,14 +62,18 @@ impl<'a> Sources<'a> {
         self.code_of(&tool.server)?.tool(tool)
     }
 
-    fn part(&mut self, part: &Part) -> Option<SourceLine> {
+    fn part(&mut self, part: &Part, step: Option<&Reproduction>) -> Option<SourceLine> {
         let Some(name) = &part.tool else {
             return self.in_instructions(part);
         };
         let tool = self.catalog.find(name)?;
         let code = self.code_of(&tool.server)?;
         match (part.within, part.fault) {
-            (Within::Result | Within::Error, PartFault::Missing) => code.tool(tool),
+            // What is lacking belongs where the tool builds what it does return.
+            (Within::Result | Within::Error, PartFault::Missing) => {
+                let step = step.filter(|step| tool.is_named(&step.tool))?;
+                code.result(tool, &step.result)
+            }
             (Within::Result | Within::Error, _) => code.result(tool, &part.text),
             (Within::Definition | Within::Arguments, _) => in_definition(code, tool, part),
         }

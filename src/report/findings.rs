@@ -11,6 +11,8 @@ use crate::json::word;
 use crate::stats::Effect;
 use crate::text::{brief, grouped, list, unique};
 
+const MOST_RULED_OUT: usize = 8;
+
 pub struct CauseGroup<'a> {
     /// Of the worst cell.
     pub blame: &'a Blame,
@@ -189,7 +191,14 @@ impl<'a> CauseGroup<'a> {
             }
             TriedOutcome::NoHelp | TriedOutcome::Harms => format!("{change}: {tally}"),
         };
-        self.blame.tried.iter().map(line).collect()
+        let mut lines: Vec<_> = self.blame.tried.iter().map(line).collect();
+        if lines.len() > MOST_RULED_OUT + 1 {
+            let more = lines.split_off(MOST_RULED_OUT).len();
+            lines.push(format!(
+                "and {more} more, which --format json lists under `tried`"
+            ));
+        }
+        lines
     }
 
     pub(super) fn blames(&self) -> impl Iterator<Item = &'a Blame> + '_ {
@@ -307,6 +316,13 @@ impl<'a> CauseGroup<'a> {
 
     /// Where the fix belongs. Hosts may differ in that, as the user owns only some.
     pub fn fix_in(&self) -> Option<String> {
+        let needs_both = |fix: &crate::experiments::verdict::Fix| {
+            fix.changes.iter().any(crate::host::Change::is_definition)
+                && !fix.changes.iter().all(crate::host::Change::is_definition)
+        };
+        if !self.blame.fixes.is_empty() && self.blame.fixes.iter().all(needs_both) {
+            return Some("both the server and the host".into());
+        }
         let places = unique(self.blames().map(|blame| blame.fix_in));
         let hosts = |place| {
             let cells = self.cells.iter().filter(move |cell| {

@@ -476,7 +476,7 @@ fn a_setting_that_touched_nothing_costs_no_trial() {
     let deny = "[[approval.rules]]\ntool = 'stock'\naction = 'deny'\n";
     assert_eq!(
         trials(&format!("{idle}{deny}")),
-        trials(&format!("results.max_chars = 900\n{deny}"))
+        trials(&format!("loop.steps = 9\n{deny}"))
     );
     let pacing = "[loop]\nsteps = 9\ntool_timeout_s = 50\nsession = 'per-call'\nroots = true\n\
         validate_arguments = true\nstringify_arguments = true\n";
@@ -539,7 +539,7 @@ fn what_is_not_about_the_tools_never_convicts_a_definition() {
         knows_the_code,
     )
     .run("blame")
-    .says("No result holds a fact");
+    .says("The answer needs a fact that no result holds");
     let no_tools = |ask: &Ask| {
         if ask.tools.is_empty() {
             silent(ask)

@@ -342,7 +342,7 @@ fn asked_for_emma(ask: &str, usual: serde_json::Value, cure: &'static str) -> Pr
 fn a_value_of_the_users_that_the_model_drops_or_alters_gets_a_repair() {
     asked_for_emma("Where is Emma?", json!({}), r#""required":["title"]"#)
         .run("blame")
-        .says("and yet it dropped the title that the user gave")
+        .says("The model m leaves out title, and no fault in the tools explains it")
         .says("A model will make up a required value");
     for (usual, cure) in [
         (json!({}), "Always set it"),

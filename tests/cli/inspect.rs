@@ -94,7 +94,7 @@ fn every_preset_can_be_copied_and_runs_the_demo() {
         .exits(0);
     assert_eq!(
         ran.says("26 of 26 cells pass")
-            .says("is no all-clear")
+            .says("may still fail")
             .stderr,
         ""
     );

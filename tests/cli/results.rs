@@ -372,7 +372,7 @@ fn a_write_that_succeeds_with_a_misread_argument_gets_a_fix_in_the_server() {
             text("Saved.")
         })
         .tool(read_tool("load", json!({})), move |_| {
-            text(stored.lock().unwrap().clone())
+            text(stored.lock().unwrap().take())
         });
     let state = "state = [{ tool = 'load', contains = 'memo' }]";
     let project = Project::of(&server, &case("save", "tags = { kind = 'memo' }", state))
@@ -404,4 +404,54 @@ fn a_result_that_is_over_the_budget_by_itself_is_not_blamed_on_the_case() {
         long["notes"][0],
         "rows returned 36,000 characters, which alone is over the case's budget"
     );
+}
+
+#[test]
+fn a_sentence_after_rows_that_are_no_json_is_named_by_itself() {
+    let server = Server::default().fixed("rows", text("[{'id': 'R-7'}] These rows are void."));
+    let project = project(
+        &server,
+        &case("rows", "", "answer.contains = 'R-7'"),
+        |ask| match ask.results.last() {
+            None => ask.call("rows", json!({})),
+            Some(result) if result.contains("void") => Say::text("There are none."),
+            Some(result) => Say::text(result),
+        },
+    );
+    let blame = project.blame("")["blame"].take();
+    assert_eq!(
+        blame["causes"][0]["parts"][0]["text"], "These rows are void.",
+        "{blame:#}"
+    );
+}
+
+#[test]
+fn a_bare_error_is_placed_where_it_is_built_and_never_at_the_description() {
+    let source_with = |code: &str| {
+        let project = project(
+            &stock(error("Request turned down")),
+            &north(),
+            learns_from_errors,
+        );
+        project.write(
+            "server.py",
+            format!("@tool\ndef stock(site):\n    check(site)\n{code}"),
+        );
+        project.blame("")["blame"]["causes"][0]["parts"][0]["source"].take()
+    };
+    assert_eq!(
+        source_with("    raise Error('Request turned down')\n"),
+        json!({"file": "server.py", "line": 4})
+    );
+    assert_eq!(source_with("    raise Error(message)\n"), Value::Null);
+}
+
+#[test]
+fn a_bare_error_that_no_repair_mends_is_still_pointed_out() {
+    let server = Server::default().fixed("rows", error("Error"));
+    project(&server, &case("rows", "", ""), |ask| {
+        ask.relay("rows", json!({}))
+    })
+    .run("blame")
+    .says("rows answers only \"Error\", from which a model can learn nothing");
 }

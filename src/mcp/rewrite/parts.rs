@@ -1,6 +1,9 @@
 //! The parts of a result: its JSON fields, and the sentences and lines of its prose.
 
+use std::sync::LazyLock;
+
 use indexmap::{IndexMap, IndexSet};
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{Rewrite, RewrittenPart, Rule, Within, json_of, literal};
@@ -116,13 +119,30 @@ fn distinct_sentences<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<&'a s
     distinct.into_iter().collect()
 }
 
+/// Splits `[{'n': 1}] See also…` where the data ends, as no full stop marks the place.
+fn apart_from_data(text: &str) -> Vec<&str> {
+    static END_OF_DATA: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(\}\]?|\)\]|\[\]) +\p{Lu}").expect("the pattern is valid"));
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    for data in END_OF_DATA
+        .captures_iter(text)
+        .filter_map(|found| found.get(1))
+    {
+        pieces.push(&text[start..data.end()]);
+        start = data.end();
+    }
+    pieces.push(&text[start..]);
+    pieces
+}
+
 /// For a result that is not JSON: the removal of each sentence or line.
 pub fn prose_removals(tool: &Tool, result: &ToolResult) -> Vec<Rewrite> {
     let text = result.text();
     if serde_json::from_str::<Value>(&text).is_ok() {
         return Vec::new();
     }
-    let removals = distinct_sentences([text.as_str()])
+    let removals = distinct_sentences(apart_from_data(&text))
         .into_iter()
         .filter_map(|sentence| {
             let rule =

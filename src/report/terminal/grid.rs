@@ -60,7 +60,9 @@ pub fn blame(results: &RunResults<Grid>, next: &Next, own_flags: &[String]) -> P
             &next.command(&["show", &cell.case, "--host", &host]),
         );
     }
-    if results.unfinished().is_some() {
+    // To resume would only skip the same cells again.
+    let are_all_skipped = cells.iter().all(|cell| cell.status == Status::Skipped);
+    if results.unfinished().is_some() && !are_all_skipped {
         let words = ["blame", "--resume"]
             .into_iter()
             .chain(own_flags.iter().map(String::as_str));

@@ -67,7 +67,7 @@ fn its_commands_lead_from_a_complaint_to_a_fix() {
         }
     }
     let expected =
-        "init 0, inspect 0, blame 0, blame 0, blame 0, show 0, compare 0, run 1, compare 0";
+        "init 0, inspect 0, blame 0, blame 0, blame 0, show 0, compare 0, run 1, compare 0, run 0";
     assert_eq!(exits.join(", "), expected);
 }
 

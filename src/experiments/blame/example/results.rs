@@ -119,6 +119,22 @@ impl Example {
         sized.max_by_key(|(.., size)| *size)
     }
 
+    /// What to say of the last call, if it got an error of a word or two.
+    pub fn bare_error(&self) -> Option<String> {
+        let call = self.last_call()?;
+        let result = call.answer()?;
+        let text = result.text();
+        let is_an_error = result.is_error || crate::text::states_error(&text);
+        if !is_an_error || text.split_whitespace().count() > 2 {
+            return None;
+        }
+        Some(format!(
+            "{} answers only \"{}\", from which a model can learn nothing. Make the error say what was wrong, and what to try",
+            call.name(),
+            crate::text::brief(&text, 40)
+        ))
+    }
+
     /// The tool whose result alone is over the case's budget of tokens, and that result's length.
     pub fn budget_spent_on(&self) -> Option<(&Tool, usize)> {
         let budget = self.case.budget.tokens?;

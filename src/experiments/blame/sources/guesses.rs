@@ -296,6 +296,10 @@ fn may_be_helped(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> bool {
 fn nothing_helps(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Blame {
     let reference = cell.reference();
     if let Some((Clue::NotReturned, _)) = cell.trials(&reference).clue() {
+        if let Some(why) = cell.example(&reference).and_then(|it| it.bare_error()) {
+            return Blame::inconclusive(why)
+                .noting("a patch with such an error would confirm this as the cause".to_owned());
+        }
         return Blame::inconclusive(
             "the answer needs a fact that no result holds. If the server should return it, mend the server; \
              if the model should work it out, a stronger model would settle it".into(),

@@ -33,8 +33,9 @@ pub struct ResultPart {
 pub fn parts_of(tool: &Tool, result: &ToolResult) -> Vec<ResultPart> {
     let sentence = |removal: Rewrite| ResultPart {
         text: removal.part.text.clone(),
+        // Rows that are printed as Python does are no JSON, and no prose either.
+        is_prose: !removal.part.text.starts_with("[{") && !removal.part.text.starts_with("[("),
         removal,
-        is_prose: true,
     };
     let mut parts: Vec<_> = prose_removals(tool, result)
         .into_iter()

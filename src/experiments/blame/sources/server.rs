@@ -364,7 +364,10 @@ pub fn answers_wrongly(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead
         Some(example) if is_an_error => repeated_write(cell, &example),
         _ => None,
     };
-    let blame = servers_fault(Confidence::Suspected, why).noting(doubt);
+    let bare_error = cell.example(cell.host).and_then(|it| it.bare_error());
+    let blame = servers_fault(Confidence::Suspected, why)
+        .noting(bare_error)
+        .noting(doubt);
     settle(Some(blame.noting(
         written_before.and_then(|it| it.notes.into_iter().next()),
     )))

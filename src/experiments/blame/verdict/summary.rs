@@ -189,6 +189,6 @@ fn of_a_result(part: &RewrittenPart, effect: &str) -> Option<String> {
         Within::Error => {
             format!("{tool} gives no error that the model can learn from, so {effect}")
         }
-        _ => format!("the result of {tool} does not tell the model enough, so {effect}"),
+        _ => format!("the result of {tool} is misleading or incomplete, so {effect}"),
     })
 }
