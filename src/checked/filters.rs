@@ -112,7 +112,7 @@ fn without_field(value: &Value, pointers: Rest<String>) -> Result<Value, Error> 
     }
     let mut json = as_json(value)?;
     for pointer in pointers.iter() {
-        drop_at(&mut json, &crate::mcp::schema::pointer_steps(pointer));
+        drop_at(&mut json, &crate::json::pointer_steps(pointer));
     }
     Ok(Value::from(Serde(json)))
 }
@@ -123,7 +123,7 @@ fn without_text(value: &Value, sentence: &str) -> Result<Value, Error> {
         match value {
             // Whole sentences only, or "Row 1" would be cut out of "Row 12" too.
             Json::String(text) if text.contains(sentence) => {
-                let mut pieces = crate::mcp::edit::sentences(text);
+                let mut pieces = crate::text::sentences_of_result(text);
                 pieces.retain(|piece| piece.trim() != sentence);
                 *text = pieces.concat().trim_end().to_owned();
             }

@@ -15,6 +15,9 @@ use crate::report::Runs;
 use crate::report::terminal::compare::page;
 use crate::store::Command;
 
+const NO_SHARED_CELL: &str =
+    "that run has none of these cells; choose the cases, hosts and models that it ran";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Compare with this stored run: its number, `last`, or an exported file. Without it, --patch names the change
@@ -54,21 +57,44 @@ pub async fn run(dir: &Path, args: Args) -> Result<Exit> {
         .iter()
         .map(|name| project.patch(name))
         .collect::<Result<Vec<_>>>()?;
-    let results = trials.conduct(&project, &request, Command::Compare, &output, async |lab, plan| {
-let planned_cells = &plan.planned_cells;
-let alpha = alpha(plan.planned_cells.len());
-        let earlier = |planned| earlier(&stored.as_ref()?.results.found, planned);
-        if stored.is_some() && !planned_cells.is_empty() && planned_cells.iter().all(|planned| earlier(planned).is_none()) {
-            return Err(Error::Usage("that run has none of these cells; choose the cases, hosts and models that it ran".into()));
-        }
-        let cells = planned_cells.iter().map(async |planned| if let Some(_) = stored { compare::against(lab, planned, earlier(planned), alpha).await } else {
-            let before = Setup { patches: Vec::new(), ..planned.setup.clone() };
-            compare::paired(lab, planned, [&before, &planned.setup], alpha).await
-        });
-        let before = stored.as_ref().map_or(lab.catalog(), |runs| &runs.header().catalog);
-        let after = Patch::apply_all(patches.iter().copied(), lab.catalog().as_ref().clone());
-        Ok(compare::conclude(lab, planned_cells, join_all(cells).await, [before, &after]).await)
-    });
+    let results = trials.conduct(
+        &project,
+        &request,
+        Command::Compare,
+        &output,
+        async |lab, plan| {
+            let planned_cells = &plan.planned_cells;
+            let alpha = alpha(plan.planned_cells.len());
+            let earlier = |planned| earlier(&stored.as_ref()?.results.found, planned);
+            if stored.is_some()
+                && !planned_cells.is_empty()
+                && planned_cells
+                    .iter()
+                    .all(|planned| earlier(planned).is_none())
+            {
+                return Err(Error::Usage(NO_SHARED_CELL.into()));
+            }
+            let cells = planned_cells.iter().map(async |planned| {
+                if stored.is_some() {
+                    compare::against(lab, planned, earlier(planned), alpha).await
+                } else {
+                    let before = Setup {
+                        patches: Vec::new(),
+                        ..planned.setup.clone()
+                    };
+                    compare::paired(lab, planned, [&before, &planned.setup], alpha).await
+                }
+            });
+            let before = stored
+                .as_ref()
+                .map_or(lab.catalog(), |runs| &runs.header().catalog);
+            let after = Patch::apply_all(patches.iter().copied(), lab.catalog().as_ref().clone());
+            Ok(
+                compare::conclude(lab, planned_cells, join_all(cells).await, [before, &after])
+                    .await,
+            )
+        },
+    );
     let Some(results) = results.await? else {
         return Ok(Exit::Done);
     };

@@ -86,7 +86,7 @@ pub fn complain(text: &str) {
 }
 
 pub fn warn(warnings: &[String]) {
-    for warning in warnings.iter() {
+    for warning in warnings {
         complain(&format!("{warning}\n"));
     }
 }

@@ -48,9 +48,9 @@ mod tests {
         let say = |line: &str| {
             lines.push(line.split(" in ").next().unwrap().to_owned());
             if bar.position() == 0 {
-                bar.inc(7)
+                bar.inc(7);
             } else {
-                bar.finish_and_clear()
+                bar.finish_and_clear();
             }
         };
         report(bar.downgrade(), Duration::ZERO, say).await;

@@ -13,7 +13,6 @@ use crate::report::story::{Definition, Story, as_offered};
 use crate::report::terminal::show;
 use crate::store::{SavedTrial, TrialId};
 use crate::text::{printable, suggest, unique};
-use crate::trial::trace::ProgramRun;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -90,19 +89,7 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
         super::output::complain(&format!("note: {no_pair}, so here is one\n"));
     }
     if !args.diff || makes_do {
-        let mut found = json!({"case": cell.case, "host": cell.host, "trial": story, "shown": trial.prepared.view, "events": trial.trace.events});
-        if let Some(ProgramRun {
-            version,
-            settings,
-            output,
-            ..
-        }) = &trial.trace.program
-        {
-            let settings = settings
-                .iter()
-                .map(|it| json!({"dimension": it.dimension, "item": it.item, "seen": it.seen}));
-            found["program"] = json!({"version": version, "settings": settings.collect::<Value>(), "output": output});
-        }
+        let found = trial_as_json(cell, &story, &trial);
         return args
             .output
             .print(&found, |_| show::one(&place, &story))
@@ -144,6 +131,23 @@ pub fn run(dir: &Path, args: Args) -> Result<Exit> {
     args.output.print(&found, page).map(|()| Exit::Done)
 }
 
+fn trial_as_json(cell: &Cell, story: &Story, trial: &SavedTrial) -> Value {
+    let mut found = json!({
+        "case": cell.case, "host": cell.host, "trial": story,
+        "shown": trial.prepared.view, "events": trial.trace.events,
+    });
+    if let Some(program) = &trial.trace.program {
+        let settings: Value = program
+            .settings
+            .iter()
+            .map(|it| json!({"dimension": it.dimension, "item": it.item, "seen": it.seen}))
+            .collect();
+        found["program"] =
+            json!({"version": program.version, "settings": settings, "output": program.output});
+    }
+    found
+}
+
 fn find_cell<'a>(cells: &'a [Cell], args: &Args) -> Result<&'a Cell> {
     let own: Vec<_> = cells.iter().filter(|cell| cell.case == args.case).collect();
     let named = |cell: &&&Cell| {
@@ -180,7 +184,11 @@ fn raw(SavedTrial { prepared, trace }: &SavedTrial, format: Format) -> Result<Ex
         .zip(trace.exchanges.iter().map(|exchange| &exchange.reply))
         .collect();
     let calls: Vec<_> = (trace.calls())
-        .filter_map(|(_, call)| Some(json!({"name": call.name(), "arguments": call.sent_args.as_ref().unwrap_or(&call.args), "result": call.result.as_ref()?})))
+        .filter_map(|(_, call)| {
+            let arguments = call.sent_args.as_ref().unwrap_or(&call.args);
+            let result = call.result.as_ref()?;
+            Some(json!({"name": call.name(), "arguments": arguments, "result": result}))
+        })
         .collect();
     if format == Format::Json {
         let exchanges: Vec<_> = exchanges

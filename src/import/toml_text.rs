@@ -28,7 +28,7 @@ pub fn inline(value: &Value, change: fn(&str) -> String) -> String {
             Value::String(text) => change(text).into(),
             Value::Array(items) => items
                 .iter()
-                .flat_map(|v| convert(v, change))
+                .filter_map(|v| convert(v, change))
                 .collect::<Vec<_>>()
                 .into(),
             Value::Object(map) => toml::Value::Table(map.iter().filter_map(entry).collect()),

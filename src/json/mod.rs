@@ -1,12 +1,14 @@
 //! Small operations on JSON values.
 
 mod diff;
+mod pointer;
 mod spacing;
 
 use serde::Serialize;
 use serde_json::Value;
 
 pub use diff::diff;
+pub use pointer::{pointer_steps, pointer_token};
 pub use spacing::spaced;
 
 /// serde_json gives up at 128 levels, and a stored trace adds a few of its own.

@@ -212,7 +212,7 @@ impl<'a> LiveLab<'a> {
                 _ = self
                     .first_skip
                     .borrow_mut()
-                    .get_or_insert_with(|| skip.clone())
+                    .get_or_insert_with(|| skip.clone());
             }
             None => self.has_outcome.set(true),
         }

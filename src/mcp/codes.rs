@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::schema;
+use crate::json::pointer_token;
 use crate::text::has_word;
 
 /// A code among a call's arguments.
@@ -34,7 +35,7 @@ pub fn unseen(root: &Value, args: &Value, exempt: &[String], shown: &str) -> Vec
         .flatten()
         .filter(|(name, _)| !exempt.contains(name))
     {
-        let pointer = format!("/{}", schema::pointer_token(name));
+        let pointer = format!("/{}", pointer_token(name));
         collect(
             root,
             schema::property(root, root, name),
@@ -68,7 +69,7 @@ fn collect(root: &Value, node: &Value, value: &Value, pointer: String, codes: &m
                 .for_each(|(i, item)| collect(root, node, item, format!("{pointer}/{i}"), codes));
         }
         Value::Object(map) => map.iter().for_each(|(name, item)| {
-            let pointer = format!("{pointer}/{}", schema::pointer_token(name));
+            let pointer = format!("{pointer}/{}", pointer_token(name));
             collect(
                 root,
                 schema::property(root, node, name),

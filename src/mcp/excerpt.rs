@@ -7,7 +7,7 @@ use similar::{Algorithm, ChangeTag, capture_diff_slices, group_diff_ops};
 
 use super::rewrite::Rule;
 use super::{Catalog, schema};
-use crate::json::spaced;
+use crate::json::{pointer_token, spaced};
 use crate::text::brief;
 
 /// Of a sentence or a keyword that has changed, and of one beside it.
@@ -88,7 +88,7 @@ fn walk(tool: &str, pointer: &str, both: [&Value; 2], found: &mut Vec<Excerpt>) 
     let mut deeper = Vec::new();
     for key in keys {
         let values = both.map(|node| &node[key]);
-        let at = format!("{pointer}/{}", schema::pointer_token(key));
+        let at = format!("{pointer}/{}", pointer_token(key));
         let is_prose =
             key == "description" && values.iter().all(|text| text.is_string() || text.is_null());
         let entry = |value: &Value| format!("{key}: {}", spaced(&value.to_string()));
@@ -148,7 +148,7 @@ fn excerpt(place: String, [before, after]: [Vec<String>; 2]) -> Option<Excerpt> 
 }
 
 fn sentences(text: &str) -> Vec<String> {
-    super::edit::sentences(text)
+    crate::text::sentences(text)
         .into_iter()
         .map(|sentence| sentence.trim().into())
         .collect()

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::json::Object;
+use crate::json::{Object, pointer_steps, pointer_token};
 
 /// Keywords whose value maps names to schemas.
 pub const NAMED: [&str; 6] = [
@@ -88,18 +88,6 @@ pub fn nodes(schema: &Value) -> Vec<(String, &Object)> {
     let mut found = Vec::new();
     walk(String::new(), schema, &mut found);
     found
-}
-
-pub fn pointer_token(name: &str) -> String {
-    name.replace('~', "~0").replace('/', "~1")
-}
-
-pub fn pointer_steps(pointer: &str) -> Vec<String> {
-    pointer
-        .split('/')
-        .skip(1)
-        .map(|step| step.replace("~1", "/").replace("~0", "~"))
-        .collect()
 }
 
 /// A pointer as people say it: `/properties/edits/items/properties/text` is `edits[].text`.

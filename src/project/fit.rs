@@ -1,6 +1,6 @@
 //! Whether a project's files fit what its servers publish.
 
-use super::{Case, FromFile, Problems, Project};
+use super::{Case, FromFile, Patch, Problems, Project};
 use crate::checked::Glob;
 use crate::host::Host;
 use crate::mcp::{Catalog, Tool, schema};
@@ -86,38 +86,42 @@ pub fn check(project: &Project, catalog: &Catalog, today: &str, problems: &mut P
         host_settings(host, catalog, today, problems);
     }
     for patch in &project.patches {
-        for (name, change) in &patch.tools {
-            let Some(tool) = catalog.find(name) else {
-                problems.warn(&patch.source, &["tools", name], &no_tool(name, catalog));
-                continue;
-            };
-            let patched = change
-                .input_schema
-                .iter()
-                .filter_map(|schema| schema.get("properties")?.as_object())
-                .flatten();
-            // With a type, it is a new parameter on purpose.
-            for (parameter, _) in
-                patched.filter(|(_, node)| node.get("type").is_none() && change.remove.is_empty())
-            {
-                if let Some(why) = no_parameter(tool, parameter) {
-                    problems.warn(
-                        &patch.source,
-                        &["tools", name, "inputSchema", "properties", parameter],
-                        &why,
-                    );
-                }
-            }
-            for pointer in change
-                .remove
-                .iter()
-                .filter(|to| tool.definition.pointer(to).is_none())
-            {
-                let message = format!(
-                    "{name} has nothing at {pointer}; write it like /inputSchema/properties/NAME"
+        patched_tools(patch, catalog, problems);
+    }
+}
+
+fn patched_tools(patch: &FromFile<Patch>, catalog: &Catalog, problems: &mut Problems) {
+    for (name, change) in &patch.tools {
+        let Some(tool) = catalog.find(name) else {
+            problems.warn(&patch.source, &["tools", name], &no_tool(name, catalog));
+            continue;
+        };
+        let patched = change
+            .input_schema
+            .iter()
+            .filter_map(|schema| schema.get("properties")?.as_object())
+            .flatten();
+        // With a type, it is a new parameter on purpose.
+        for (parameter, _) in
+            patched.filter(|(_, node)| node.get("type").is_none() && change.remove.is_empty())
+        {
+            if let Some(why) = no_parameter(tool, parameter) {
+                problems.warn(
+                    &patch.source,
+                    &["tools", name, "inputSchema", "properties", parameter],
+                    &why,
                 );
-                problems.warn(&patch.source, &["tools", name, "remove", pointer], &message);
             }
+        }
+        for pointer in change
+            .remove
+            .iter()
+            .filter(|to| tool.definition.pointer(to).is_none())
+        {
+            let message = format!(
+                "{name} has nothing at {pointer}; write it like /inputSchema/properties/NAME"
+            );
+            problems.warn(&patch.source, &["tools", name, "remove", pointer], &message);
         }
     }
 }

@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::{Problems, Source};
 use crate::error::Mistake;
-use crate::json::Object;
+use crate::json::{Object, pointer_steps, pointer_token};
+use crate::mcp::Catalog;
 use crate::mcp::rewrite::{CallRule, ResultRule, Rule};
-use crate::mcp::{Catalog, schema};
 
 /// A proposed change to what a server shows, accepts and returns.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -150,7 +150,7 @@ fn difference(at: &str, old: &Value, new: &Value, remove: &mut Vec<String>) -> O
     let Value::Object(new) = new else {
         return Some(new.clone()).filter(|new| new != old && !new.is_null());
     };
-    let pointer = |key: &str| format!("{at}/{}", schema::pointer_token(key));
+    let pointer = |key: &str| format!("{at}/{}", pointer_token(key));
     let gone = old
         .as_object()
         .into_iter()
@@ -172,10 +172,9 @@ impl ToolPatch {
     fn apply(&self, definition: &Value) -> Value {
         let mut definition = definition.clone();
         for pointer in &self.remove {
-            let (Some((parent, _)), Some(last)) = (
-                pointer.rsplit_once('/'),
-                schema::pointer_steps(pointer).pop(),
-            ) else {
+            let (Some((parent, _)), Some(last)) =
+                (pointer.rsplit_once('/'), pointer_steps(pointer).pop())
+            else {
                 continue;
             };
             match (definition.pointer_mut(parent), last.parse::<usize>()) {

@@ -225,7 +225,7 @@ mod tests {
 
     fn knowing(all: &[&str]) -> Secrets {
         let secrets = Secrets::default();
-        for secret in all.iter() {
+        for secret in all {
             secrets.add(secret);
         }
         secrets

@@ -65,7 +65,7 @@ pub fn expand(key: &str, text: &str, secrets: &Secrets) -> Result<String, Mistak
     if let Some(name) = missing {
         return Err(format!("the environment variable {name} is not set; export it first").into());
     }
-    for secret in secrets_within(&filled).iter() {
+    for secret in &secrets_within(&filled) {
         secrets.add(secret);
     }
     Ok(filled.into_owned())

@@ -216,16 +216,7 @@ impl<'a> Outline<'a> {
             started: runs.header().started.clone(),
             summary: wording::summary(cells),
             spend: wording::spend(runs.results.usage),
-            caveats: [
-                if with_data {
-                    runs.caveats()
-                } else {
-                    redacted::caveats(runs)
-                },
-                wording::caveats(cells),
-                Vec::from_iter(super::sensitivity::sensitivity(cells)),
-            ]
-            .concat(),
+            caveats: caveats(runs, with_data),
             findings: entries,
             hosts: seats
                 .all()
@@ -242,4 +233,15 @@ impl<'a> Outline<'a> {
                 .collect(),
         })
     }
+}
+
+fn caveats(runs: &Runs, with_data: bool) -> Vec<String> {
+    let mut caveats = if with_data {
+        runs.caveats()
+    } else {
+        redacted::caveats(runs)
+    };
+    caveats.extend(wording::caveats(runs.cells()));
+    caveats.extend(super::sensitivity::sensitivity(runs.cells()));
+    caveats
 }

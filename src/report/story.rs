@@ -263,17 +263,8 @@ fn tell(event: &Event, expected: bool) -> Vec<Step> {
     }
 }
 
-fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
-    let mut steps = vec![step(
-        "call",
-        format!(
-            "{} {}{}",
-            call.shown_as,
-            spaced(&call.args.to_string()),
-            if expected { " ✓" } else { "" }
-        ),
-    )];
-    let host = match &call.delivery {
+fn what_the_host_did(call: &Call) -> Option<String> {
+    match &call.delivery {
         Delivery::Blocked(_) if call.asked => Some("asked the user, who declined".to_owned()),
         Delivery::Blocked(_) if call.remembered => Some("remembered an earlier no".into()),
         Delivery::Blocked(item) => Some(format!("stopped it (approval: {item})")),
@@ -290,8 +281,20 @@ fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
         Delivery::Unknown => Some("knows no such tool".into()),
         Delivery::Builtin | Delivery::Search => Some("answered it itself".into()),
         _ => call.asked.then(|| "asked the user, who approved".into()),
-    };
-    steps.extend(host.map(|text| step("host", text)));
+    }
+}
+
+fn tell_call(call: &Call, expected: bool) -> Vec<Step> {
+    let mut steps = vec![step(
+        "call",
+        format!(
+            "{} {}{}",
+            call.shown_as,
+            spaced(&call.args.to_string()),
+            if expected { " ✓" } else { "" }
+        ),
+    )];
+    steps.extend(what_the_host_did(call).map(|text| step("host", text)));
     let sender = if call.arguments_patched {
         "patch"
     } else {

@@ -122,7 +122,7 @@ impl Seats {
     /// Such as "a on x and y (0/10)", one for each case.
     pub fn cells(&self, cells: &[&Cell]) -> Vec<String> {
         let mut cases = indexmap::IndexMap::<_, Vec<&Cell>>::new();
-        for cell in cells.iter() {
+        for cell in cells {
             cases.entry(&cell.case).or_default().push(cell);
         }
         let line = |(case, cells): (_, Vec<&Cell>)| {

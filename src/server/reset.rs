@@ -82,7 +82,7 @@ impl Servers {
             let file = std::env::temp_dir().join(format!("hostsim-{place}.lock"));
             let notice = format!("note: waiting for another run that resets the server {name}");
             let locked = lock(&file, || {
-                _ = writeln!(std::io::stderr(), "{}", printable(&notice))
+                _ = writeln!(std::io::stderr(), "{}", printable(&notice));
             });
             let failed = |why| format!("cannot lock {}: {why}", file.display());
             locks.push(locked.await.map_err(failed)?);

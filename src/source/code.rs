@@ -11,7 +11,7 @@ use super::files::{CodeFile, Repository};
 use super::literals::{Literal, Scanned, name_key, scan};
 use super::matching::Letters;
 use crate::error::Mistake;
-use crate::json::strings;
+use crate::json::{pointer_steps, strings};
 use crate::mcp::{Tool, schema};
 use crate::text::{head, unique};
 
@@ -87,7 +87,7 @@ impl Code {
         let described = description
             .and_then(Value::as_str)
             .and_then(|text| self.sentence_place(Some(tool), text, text));
-        let place = described.or_else(|| match &schema::pointer_steps(pointer)[..] {
+        let place = described.or_else(|| match &pointer_steps(pointer)[..] {
             [_, _, name] => self.parameter_name(tool, name),
             _ => None,
         });

@@ -79,7 +79,7 @@ pub fn fitted_gains(changes: usize, arms: &[(Vec<usize>, Tally)]) -> Vec<f64> {
             });
             let step = (sum / f64::max(total, 1.0)).max(-*gain);
             *gain += step;
-            for &row in rows.iter() {
+            for &row in rows {
                 residuals[row] -= step;
             }
         }

@@ -6,6 +6,7 @@ mod find;
 mod invisible;
 mod prose;
 mod quote;
+mod sentences;
 
 pub use decode::{decode, read_bytes, read_text};
-pub use {errors::*, find::*, invisible::*, prose::*, quote::*};
+pub use {errors::*, find::*, invisible::*, prose::*, quote::*, sentences::*};

@@ -61,7 +61,12 @@ impl Rerun {
 
     /// How the trial ends, once the step has been decided.
     pub fn end(&self, case: &Case, trace: &Trace) -> Option<End> {
-        let repeated = matches!((trace.events.last(), &self.wrong_call), (Some(Event::Call(call)), Some((name, args))) if call.name() == name && call.args == *args);
+        let repeated = match (trace.events.last(), &self.wrong_call) {
+            (Some(Event::Call(call)), Some((name, args))) => {
+                call.name() == name && call.args == *args
+            }
+            _ => false,
+        };
         if Matching::new(case, trace).matched.len() > self.step {
             Some(End::PastTheStep)
         } else {

@@ -418,7 +418,7 @@ fn since_tells_a_setting_from_a_result_a_lost_tool_and_a_model_that_drifted() {
             .append("cases/cases.toml", "answer.contains = 'shelf 14'")
             .run("run")
             .exits(0);
-        for new in new.iter() {
+        if let Some(new) = &new {
             release(&project, &old, new);
         }
         drifted.set(drifts).unwrap();

@@ -325,7 +325,7 @@ fn the_relay_carries_stdio_to_the_mcp_tap() {
             json!({"method": "notifications/initialized"}),
             json!({"id": 7, "method": "tools/list"}),
         ];
-        for line in lines.iter() {
+        for line in &lines {
             writeln!(relay.stdin.as_mut().unwrap(), "{line}").unwrap();
         }
         let answer: Value =

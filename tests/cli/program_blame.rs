@@ -221,9 +221,9 @@ fn what_no_tap_can_undo_is_done_to_the_reference() {
     });
     let stopping = busy().on_call(|call| {
         if call["name"] == "shop_courier" {
-            *call = Value::Null
+            *call = Value::Null;
         } else {
-            unprefixed(call)
+            unprefixed(call);
         }
     });
     for (agent, verdict) in [

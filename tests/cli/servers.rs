@@ -293,7 +293,7 @@ fn a_secret_is_scrubbed_wherever_it_was_given_and_however_it_comes_back() {
     );
     let project = pinged(&server);
     project.replace("hostsim.toml", "\"]", "\", '--api-key', 'made-up-444444']");
-    for (name, _) in env.iter() {
+    for (name, _) in &env {
         _ = project.append("hostsim.toml", &format!("env.{name} = '${{{name}}}'"));
     }
     project.append(

@@ -180,7 +180,7 @@ impl<'a> Conversation<'a> {
                 .shown
                 .clone()
                 .unwrap_or_default();
-            for event in events.into_iter() {
+            for event in events {
                 tools.amend(event, seen.clone());
             }
             let Some((call, tool)) = awaited else {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::mentions::{Mention, Names, Sort};
 use super::{Finding, Severity, shapes};
-use crate::json::{Object, word};
+use crate::json::{Object, pointer_steps, word};
 use crate::mcp::protocol::list_breaches;
 use crate::mcp::{Catalog, ServerInfo, Tool, effect, schema};
 use crate::model::limits;
@@ -272,7 +272,7 @@ fn is_bare_code(tool: &Tool, node: &Object) -> bool {
 }
 
 fn is_undescribed(tool: &Tool, pointer: &str) -> bool {
-    let steps = schema::pointer_steps(pointer);
+    let steps = pointer_steps(pointer);
     let (root, [.., parent, name]) = (tool.schema(), &steps[..]) else {
         return false;
     };

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::host::listing::refs::Refs;
-use crate::json::Object;
+use crate::json::{Object, pointer_token};
 use crate::mcp::schema::{self, UNIONS, has_type};
 use crate::text::unique;
 
@@ -40,7 +40,7 @@ pub fn untyped(root: &Value) -> Vec<String> {
         properties
             .filter(|(_, property)| !tells(property))
             .map(move |(name, _)| {
-                schema::place(&format!("{at}/properties/{}", schema::pointer_token(name)))
+                schema::place(&format!("{at}/properties/{}", pointer_token(name)))
             })
     });
     unique(found)

@@ -28,9 +28,9 @@ fn longest(most: usize, holds: impl Fn(usize) -> bool) -> usize {
     while low < high {
         let middle = (low + high).div_ceil(2);
         if holds(middle) {
-            low = middle
+            low = middle;
         } else {
-            high = middle - 1
+            high = middle - 1;
         }
     }
     if low < LEAST_KEPT.min(most) { 0 } else { low }

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 use crate::experiments::gates::export::{Draft, append, file_text};
 use crate::experiments::gates::rules::FileRule;
 use crate::host::program::{Document, Format, SettingsFile};
-use crate::json::to_json;
-use crate::mcp::schema::pointer_token;
+use crate::json::{pointer_token, to_json};
 use crate::text::list;
 
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Repair, literals};
 use crate::host::{Dimension, Setting};
-use crate::json::parse_leniently;
+use crate::json::{parse_leniently, pointer_token};
 use crate::mcp::rewrite::{RewrittenPart, Within};
 use crate::mcp::{Tool, schema};
 use crate::text::{list, unique};
@@ -39,7 +39,7 @@ pub fn lenient(tool: &Tool, calls: &[&Value]) -> Option<Repair> {
     let faults = list(faults, "or");
     let part = RewrittenPart {
         within: Within::Arguments,
-        pointer: format!("/inputSchema/properties/{}", schema::pointer_token(first)),
+        pointer: format!("/inputSchema/properties/{}", pointer_token(first)),
         text: list(empty.iter().chain(&quoted), "and"),
         name: format!("a way for {} to read {faults}", tool.id),
         ..RewrittenPart::default()

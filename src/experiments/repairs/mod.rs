@@ -147,7 +147,7 @@ fn described(holder: &Value, more: &str) -> String {
     if text.is_empty() {
         return more.to_owned();
     }
-    let full_stop = if crate::mcp::edit::is_finished(text) {
+    let full_stop = if crate::text::is_finished(text) {
         ""
     } else {
         "."

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::{Repair, described};
 use crate::mcp::Tool;
-use crate::mcp::edit::sentences;
 use crate::model::limits;
+use crate::text::sentences;
 
 /// Of the words in two descriptions, the share that makes them read alike.
 const ALIKE: f64 = 0.2;

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::Repair;
 use crate::host::Setting;
+use crate::json::pointer_steps;
+use crate::mcp::Tool;
 use crate::mcp::rewrite::{RewrittenPart, Within};
-use crate::mcp::{Tool, schema};
 
 /// In fields with such names, a server gives advice of its own.
 const ADVICE: [&str; 7] = [
@@ -25,7 +26,7 @@ const CONTENT: [&str; 10] = [
 /// Whether the text at `pointer` is likely a third party's. No server asks for a write that its
 /// user did not, so text that brings one about is taken to be.
 pub fn wrote(pointer: &str, causes_a_write: bool) -> bool {
-    let path = schema::pointer_steps(pointer).join(" ").to_lowercase();
+    let path = pointer_steps(pointer).join(" ").to_lowercase();
     let has_any = |words: &[&str]| words.iter().any(|word| path.contains(word));
     has_any(&CONTENT) || causes_a_write && !has_any(&ADVICE)
 }

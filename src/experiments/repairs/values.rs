@@ -6,7 +6,7 @@ use serde_json::json;
 use super::errors::Remedy;
 use super::harvest::Harvest;
 use super::{Repair, neighbours, telling};
-use crate::json::Object;
+use crate::json::{Object, pointer_steps};
 use crate::mcp::{Tool, codes, schema};
 use crate::project::Case;
 use crate::text::{has_word, list as in_words};
@@ -22,7 +22,7 @@ pub fn open_codes(tool: &Tool, case: &Case) -> Vec<String> {
         .flat_map(|call| codes::unseen(tool.schema(), &json!(call.args), &call.known, &shown));
     unseen
         .filter_map(|code| {
-            schema::pointer_steps(&code.pointer)
+            pointer_steps(&code.pointer)
                 .try_into()
                 .ok()
                 .map(|[name]: [String; 1]| name)

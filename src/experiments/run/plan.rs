@@ -332,7 +332,6 @@ impl Chosen {
             }
         };
         let mut planned_cells = Vec::new();
-        let pass_rate = |case: &Case| case.pass_rate.unwrap_or(defaults.pass_rate).0;
         let is_rehearsal = |model: &str| {
             project
                 .model(model)
@@ -357,7 +356,7 @@ impl Chosen {
                         // Leaked state shows only in a second trial.
                         && case.state.is_empty()
                         && is_rehearsal(&setup.model),
-                        pass_rate: pass_rate(case),
+                        pass_rate: pass_rate(project, case),
                         detecting: None,
                         is_chosen: true,
                     }),
@@ -379,6 +378,22 @@ impl Chosen {
                 .step_by(of)
                 .collect();
         }
+        let alternatives = self.alternatives(project, selection, setup)?;
+        Ok(Plan {
+            planned_cells,
+            alternatives,
+            today: today.to_owned(),
+            searched_before: None,
+        })
+    }
+
+    /// What `blame` may try besides the chosen cells.
+    fn alternatives(
+        &self,
+        project: &Project,
+        selection: &Selection,
+        setup: impl Fn(&Host, &str) -> Result<Setup>,
+    ) -> Result<Alternatives> {
         let opinions = project
             .config
             .models
@@ -388,7 +403,7 @@ impl Chosen {
             .map(|(name, _)| name)
             .chain(self.hosts_and_models.iter().map(|(_, model)| model));
         let cases = || project.cases.iter().filter(|case| !case.draft);
-        let alternatives = Alternatives {
+        Ok(Alternatives {
             models: unique(models.cloned()),
             patches: project
                 .patches
@@ -398,7 +413,7 @@ impl Chosen {
             edits: !selection.no_edits,
             writer: selection.writer.clone(),
             cases: cases()
-                .map(|case| (case.value.clone(), pass_rate(case)))
+                .map(|case| (case.value.clone(), pass_rate(project, case)))
                 .collect(),
             since: Default::default(),
             hosts: project
@@ -412,14 +427,14 @@ impl Chosen {
                         .map(|setup| (host.name.clone(), setup))
                 })
                 .transpose()?,
-        };
-        Ok(Plan {
-            planned_cells,
-            alternatives,
-            today: today.to_owned(),
-            searched_before: None,
         })
     }
+}
+
+fn pass_rate(project: &Project, case: &Case) -> f64 {
+    case.pass_rate
+        .unwrap_or(project.config.defaults.pass_rate)
+        .0
 }
 
 /// Gives each cell of a real model a test that catches `rate`.

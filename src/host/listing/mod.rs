@@ -191,7 +191,7 @@ impl Listing {
             .is_some_and(|max| root.to_string().len() > max)
         {
             schema::rewrite(&mut root, &mut |node| {
-                drop(node.shift_remove("description"))
+                drop(node.shift_remove("description"));
             });
         }
         let Some(node) = root.as_object_mut() else {

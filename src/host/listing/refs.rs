@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::json::pointer_token;
 use crate::mcp::schema::{self, DEFINITIONS};
 
 /// References that one schema may expand, since nested ones can double at each level.
@@ -103,7 +104,7 @@ pub fn prune(root: &mut Value) {
     node.retain(|keyword, value| match value {
         Value::Object(defined) if DEFINITIONS.contains(&keyword.as_str()) => {
             defined.retain(|name, _| {
-                reachable.contains(&format!("/{keyword}/{}", schema::pointer_token(name)))
+                reachable.contains(&format!("/{keyword}/{}", pointer_token(name)))
             });
             !defined.is_empty()
         }

@@ -82,7 +82,7 @@ fn without_earlier_steps(all: Vec<Conversation>) -> Vec<Conversation> {
                 && (size(&next) > size(last) || !last.calls.is_empty())
         });
         if let Some(at) = continued {
-            kept[at] = next
+            kept[at] = next;
         } else {
             latest.insert(opening, kept.len());
             kept.push(next);

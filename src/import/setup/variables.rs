@@ -108,7 +108,7 @@ impl ExtractedSecrets {
         for (name, secret) in &self.0 {
             secrets.add(secret);
             each_text(&mut spec, |text| {
-                *text = text.replace(&format!("${{{name}}}"), secret)
+                *text = text.replace(&format!("${{{name}}}"), secret);
             });
         }
         spec
@@ -235,7 +235,7 @@ fn each_text(spec: &mut ServerSpec, change: impl FnMut(&mut String)) {
 pub fn read_by(spec: &ServerSpec) -> Vec<String> {
     let mut names = Vec::new();
     each_text(&mut spec.clone(), |text| {
-        names.extend(variables_in(text).map(str::to_owned))
+        names.extend(variables_in(text).map(str::to_owned));
     });
     crate::text::unique(names)
 }

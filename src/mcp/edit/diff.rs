@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::{Edit, Owner, sentences};
+use super::{Edit, Owner};
+use crate::json::pointer_token;
 use crate::mcp::{Catalog, schema};
-use crate::text::unique;
+use crate::text::{sentences, unique};
 
 /// A tool that only `after` has is left out, since no server would answer it.
 pub fn between(before: &Catalog, after: &Catalog) -> Vec<Arc<Edit>> {
@@ -114,7 +115,7 @@ pub(super) fn of_node(owner: Owner, at: &str, nodes: [&Value; 2]) -> Vec<Arc<Edi
         .filter(|key| nodes[0].get(key) != nodes[1].get(key))
     {
         let (here, pair) = (
-            format!("{at}/{}", schema::pointer_token(key)),
+            format!("{at}/{}", pointer_token(key)),
             nodes.map(|node| node.get(key)),
         );
         let both = pair.map(|value| value.unwrap_or(&Value::Null));
@@ -132,7 +133,7 @@ pub(super) fn of_node(owner: Owner, at: &str, nodes: [&Value; 2]) -> Vec<Arc<Edi
                 || schema::DEFINITIONS.contains(&key.as_str()) && pair[0].is_some() =>
             {
                 for name in keys(both) {
-                    let at = format!("{here}/{}", schema::pointer_token(&name));
+                    let at = format!("{here}/{}", pointer_token(&name));
                     edits.extend(inside(&at, both.map(|map| map.get(&name))));
                 }
             }

@@ -13,10 +13,9 @@ use serde_json::{Value, json};
 
 pub use diff::between;
 pub use parts::{removals, removals_from_instructions};
-pub use sentences::{is_finished, sentences};
 
 use super::{Catalog, Tool, schema};
-use crate::json::{fingerprint, strings, to_json};
+use crate::json::{fingerprint, pointer_steps, strings, to_json};
 use crate::text::{brief, has_word, list};
 
 /// A part is a sentence, a schema keyword, a parameter, a tool's name or a whole tool.
@@ -131,7 +130,7 @@ impl Edit {
 
     /// The tool's own parameter that the part is, or lies in.
     pub fn top_parameter(&self) -> Option<String> {
-        schema::pointer_steps(self.pointer.strip_prefix("/inputSchema/properties")?)
+        pointer_steps(self.pointer.strip_prefix("/inputSchema/properties")?)
             .into_iter()
             .next()
     }
@@ -151,7 +150,7 @@ impl Edit {
             .take_while(|step| *step == "properties")
             .count();
         // A parameter may itself be named `properties`.
-        (nested % 2 == 1).then(|| schema::pointer_steps(&self.pointer).pop())?
+        (nested % 2 == 1).then(|| pointer_steps(&self.pointer).pop())?
     }
 
     /// Such as "limit in search", if all that this edit does is to require that parameter.
@@ -216,7 +215,7 @@ impl Edit {
     }
 
     fn apply_to(&self, definition: &mut Value) {
-        let mut steps = schema::pointer_steps(&self.pointer);
+        let mut steps = pointer_steps(&self.pointer);
         let Some(key) = steps.pop() else { return };
         // What held the part may be gone, by another edit.
         if self.before.is_some() && definition.pointer(&self.pointer) != self.before.as_ref() {

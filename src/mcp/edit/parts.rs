@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::diff::{of_node, of_text};
 use super::{Edit, Owner};
+use crate::json::pointer_token;
 use crate::mcp::{ServerInfo, Tool, schema};
 
 /// Without these a schema would say nothing, or something else.
@@ -24,7 +25,7 @@ pub fn removals(tool: &Tool, needed: impl Fn(&str) -> bool) -> Vec<Arc<Edit>> {
     let mut edits = of_node(owner, "", [&tool.definition, &bare]);
     for (name, node) in schema::properties(tool.schema()) {
         if !needed(name) && !schema::required(tool.schema()).any(|required| required == name) {
-            let pointer = format!("/inputSchema/properties/{}", schema::pointer_token(name));
+            let pointer = format!("/inputSchema/properties/{}", pointer_token(name));
             edits.push(owner.edit(&pointer, None, [Some(node.clone()), None]));
         }
     }

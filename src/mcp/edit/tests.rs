@@ -32,7 +32,7 @@ fn random_definition(rng: &mut fastrand::Rng) -> Value {
 #[test]
 fn sentences_end_where_a_reader_would_stop() {
     let split = |text| {
-        sentences(text)
+        crate::text::sentences(text)
             .into_iter()
             .map(str::trim)
             .collect::<Vec<_>>()

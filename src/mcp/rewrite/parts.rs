@@ -1,15 +1,14 @@
 //! The parts of a result: its JSON fields, and the sentences and lines of its prose.
 
-use std::sync::LazyLock;
-
 use indexmap::{IndexMap, IndexSet};
-use regex::Regex;
+
 use serde_json::{Value, json};
 
 use super::{Rewrite, RewrittenPart, Rule, Within, json_of, literal};
-use crate::mcp::edit::sentences;
-use crate::mcp::{Tool, ToolResult, schema};
+use crate::json::{pointer_steps, pointer_token};
+use crate::mcp::{Tool, ToolResult};
 use crate::text::brief;
+use crate::text::sentences_of_result;
 
 /// A text of fewer words is a value, such as a name, and not prose.
 const PROSE_WORDS: usize = 4;
@@ -27,11 +26,7 @@ pub fn fields(result: &ToolResult) -> Vec<Field> {
         match value {
             Value::Object(map) if !map.is_empty() => {
                 for (key, inner) in map {
-                    walk(
-                        &format!("{pointer}/{}", schema::pointer_token(key)),
-                        inner,
-                        found,
-                    );
+                    walk(&format!("{pointer}/{}", pointer_token(key)), inner, found);
                 }
             }
             Value::Array(items) if items.iter().any(Value::is_object) => {
@@ -56,7 +51,7 @@ pub fn fields(result: &ToolResult) -> Vec<Field> {
 impl Field {
     /// Such as `rows.note`.
     pub fn name(&self) -> String {
-        let mut steps = schema::pointer_steps(&self.pointer);
+        let mut steps = pointer_steps(&self.pointer);
         steps.retain(|step| step != "*");
         steps.join(".")
     }
@@ -114,26 +109,12 @@ impl Field {
 }
 
 fn distinct_sentences<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    let pieces = texts.into_iter().flat_map(sentences).map(str::trim);
+    let pieces = texts
+        .into_iter()
+        .flat_map(sentences_of_result)
+        .map(str::trim);
     let distinct: IndexSet<_> = pieces.filter(|piece| !piece.is_empty()).collect();
     distinct.into_iter().collect()
-}
-
-/// Splits `[{'n': 1}] See also…` where the data ends, as no full stop marks the place.
-fn apart_from_data(text: &str) -> Vec<&str> {
-    static END_OF_DATA: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(\}\]?|\)\]|\[\]) +\p{Lu}").expect("the pattern is valid"));
-    let mut pieces = Vec::new();
-    let mut start = 0;
-    for data in END_OF_DATA
-        .captures_iter(text)
-        .filter_map(|found| found.get(1))
-    {
-        pieces.push(&text[start..data.end()]);
-        start = data.end();
-    }
-    pieces.push(&text[start..]);
-    pieces
 }
 
 /// For a result that is not JSON: the removal of each sentence or line.
@@ -142,7 +123,7 @@ pub fn prose_removals(tool: &Tool, result: &ToolResult) -> Vec<Rewrite> {
     if serde_json::from_str::<Value>(&text).is_ok() {
         return Vec::new();
     }
-    let removals = distinct_sentences(apart_from_data(&text))
+    let removals = distinct_sentences([text.as_str()])
         .into_iter()
         .filter_map(|sentence| {
             let rule =

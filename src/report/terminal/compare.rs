@@ -152,30 +152,8 @@ fn worse(page: &mut Page, cells: &[Compared]) {
     }
 }
 
-/// `whole_diff` prints the diff of the definitions even if it is long.
-pub fn page(results: &RunResults<Comparison>, whole_diff: bool, next: &Next) -> Page {
-    let comparison = &results.found;
-    let mut page = Page::default();
-    breaking(&mut page, &comparison.breaking);
-    definitions(&mut page, comparison, whole_diff);
-    let (held_out, others): (Vec<_>, Vec<_>) =
-        comparison.cells.iter().partition(|cell| cell.holdout);
-    table(page.gap(), &others);
-    if !held_out.is_empty() {
-        table(page.gap().say(Tone::Strong, "Held out"), &held_out);
-    }
-    worse(&mut page, &comparison.cells);
-    for (case, why) in unique(
-        comparison
-            .cells
-            .iter()
-            .filter_map(|cell| Some((&cell.case, cell.message.as_ref()?))),
-    )
-    .into_iter()
-    .take(8)
-    {
-        page.hang("not measured: ", Tone::Notable, &format!("{case}: {why}"));
-    }
+/// The advice, and the reason for it.
+fn conclusion(comparison: &Comparison) -> String {
     let having = |change| {
         count(
             comparison
@@ -220,20 +198,46 @@ pub fn page(results: &RunResults<Comparison>, whole_diff: bool, next: &Next) -> 
             "Any change is within chance, or in cells that no definition could mend.".into()
         }
     };
-    let tone = if comparison.advice == Advice::Revert {
-        Tone::Bad
-    } else {
-        Tone::Strong
-    };
     let nothing_measured = comparison.cells.iter().all(|cell| cell.message.is_some());
-    let conclusion = match comparison.advice {
+    match comparison.advice {
         Advice::Keep => format!("Advice: keep. {why}"),
         Advice::Revert => format!("Advice: revert. {why}"),
         Advice::MoreTrials => format!("Advice: run more trials. {why}"),
         Advice::Stop if nothing_measured => "No cell could be measured.".into(),
         Advice::Stop => format!("No measurable difference. {why}"),
+    }
+}
+
+/// `whole_diff` prints the diff of the definitions even if it is long.
+pub fn page(results: &RunResults<Comparison>, whole_diff: bool, next: &Next) -> Page {
+    let comparison = &results.found;
+    let mut page = Page::default();
+    breaking(&mut page, &comparison.breaking);
+    definitions(&mut page, comparison, whole_diff);
+    let (held_out, others): (Vec<_>, Vec<_>) =
+        comparison.cells.iter().partition(|cell| cell.holdout);
+    table(page.gap(), &others);
+    if !held_out.is_empty() {
+        table(page.gap().say(Tone::Strong, "Held out"), &held_out);
+    }
+    worse(&mut page, &comparison.cells);
+    for (case, why) in unique(
+        comparison
+            .cells
+            .iter()
+            .filter_map(|cell| Some((&cell.case, cell.message.as_ref()?))),
+    )
+    .into_iter()
+    .take(8)
+    {
+        page.hang("not measured: ", Tone::Notable, &format!("{case}: {why}"));
+    }
+    let tone = if comparison.advice == Advice::Revert {
+        Tone::Bad
+    } else {
+        Tone::Strong
     };
-    page.gap().say(tone, &conclusion);
+    page.gap().say(tone, &conclusion(comparison));
     let failing = comparison
         .cells
         .iter()

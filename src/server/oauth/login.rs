@@ -70,7 +70,7 @@ impl<'a> Login<'a> {
             client_secret = client
                 .map_err(|why| not_registered(account, why))?
                 .client_secret;
-            for secret in client_secret.iter() {
+            if let Some(secret) = &client_secret {
                 account.secrets.add(secret);
             }
         }

@@ -52,6 +52,7 @@ fn its_commands_lead_from_a_complaint_to_a_fix() {
                 std::fs::remove_file(project.path("patches/guess.toml")).unwrap();
             }
             let ran = project.run(&args);
+
             exits.push(format!("{} {}", args.split(' ').next().unwrap(), ran.code));
             if args.starts_with("init") {
                 let entry = format!(
@@ -63,6 +64,8 @@ fn its_commands_lead_from_a_complaint_to_a_fix() {
                 assert_eq!(model.requests(), 0, "it spent before the dry run");
             } else if args.starts_with("compare") {
                 ran.says("Advice: keep");
+            } else if args.starts_with("run --model") {
+                ran.exits(0);
             }
         }
     }

@@ -106,7 +106,7 @@ impl Agent {
     pub fn on_request(self, hook: impl Fn(&mut Value) + Send + Sync + 'static) -> Self {
         let earlier = self.on_request.clone();
         let both = move |request: &mut Value| {
-            for earlier in earlier.iter() {
+            if let Some(earlier) = &earlier {
                 earlier(request);
             }
             hook(request);

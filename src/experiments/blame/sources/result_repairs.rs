@@ -191,7 +191,10 @@ async fn helpful_errors(cell: &FailingCell<'_, impl Lab>, base: &Setup) -> Vec<R
         } else {
             None
         };
-        let is_unknown = |it: &Remedy| matches!(it, Remedy::OneOf { values, .. } if !values.iter().any(|value| sent[name] == **value));
+        let is_unknown = |remedy: &Remedy| match remedy {
+            Remedy::OneOf { values, .. } => values.iter().all(|value| sent[name] != **value),
+            _ => false,
+        };
         if let Some(remedy) = known.filter(is_unknown) {
             let repair = errors::helpful(tool, name, &remedy, result);
             repairs.extend(repair.map(|it| Repair {

@@ -381,7 +381,9 @@ fn a_cause_found_in_one_cell_makes_the_next_cheaper() {
                 .all(|cell| cell.blame.unwrap().verdict == Verdict::Host)
         );
         lab.trials()
-    }; // The second cell: its first batch, the reference, the control, the known cause lifted and by
+    };
+
+    // The second cell: its first batch, the reference, the control, the known cause lifted and by
     // itself, and six pairs.
     assert_eq!(spent(&["a", "b"]) - spent(&["a"]), 5 + 5 + 1 + 3 + 3 + 12);
     assert!(spent(&["a"]) > 35);

@@ -206,7 +206,7 @@ impl ServedApi for Responses {
 
     fn add_system(&self, body: &mut Value, text: &str) {
         if let Value::String(instructions) = &mut body["instructions"] {
-            *instructions += &format!("\n\n{text}")
+            *instructions += &format!("\n\n{text}");
         } else {
             crate::model::incoming::remove(body, "/instructions");
             if body["input"].is_string() {

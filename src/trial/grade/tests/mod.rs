@@ -124,7 +124,7 @@ impl Trial {
             trace.events.push(Event::Model {
                 text: text.into(),
                 stop,
-            })
+            });
         })
     }
 
