@@ -377,7 +377,7 @@ fn a_write_that_succeeds_with_a_misread_argument_gets_a_fix_in_the_server() {
     let state = "state = [{ tool = 'load', contains = 'memo' }]";
     let project = Project::of(&server, &case("save", "tags = { kind = 'memo' }", state))
         .host("theirs", "owned = false\nloop.stringify_arguments = true");
-    project.replace("hostsim.toml", "sandbox = true", "reset = ['true']");
+    project.append("hostsim.toml", "reset = ['true']");
     let blame = project.blame("")["blame"].take();
     assert_eq!(blame["fix_in"], "server", "{blame:#}");
     assert_eq!(

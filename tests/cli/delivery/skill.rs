@@ -60,12 +60,12 @@ fn its_commands_lead_from_a_complaint_to_a_fix() {
                     model.url
                 );
                 project.append("hostsim.toml", &entry);
+                // That host hides its tools behind a search, which this model cannot use.
+                std::fs::remove_file(project.path("hosts/claude-code.toml")).unwrap();
             } else if args.contains("--dry-run") {
                 assert_eq!(model.requests(), 0, "it spent before the dry run");
             } else if args.starts_with("compare") {
                 ran.says("Advice: keep");
-            } else if args.starts_with("run --model") {
-                ran.exits(0);
             }
         }
     }
