@@ -15,9 +15,14 @@ use crate::experiments::verdict::{Blame, Confidence};
 use crate::host::Change;
 use crate::host::harmless::is_english;
 use crate::lab::{Lab, Sample};
+use crate::project::Case;
 use crate::stats::Tally;
 use crate::text::{has_fact, list};
 use crate::trial::grade::{Clue, FailureKind, Matching};
+use crate::trial::trace::Trace;
+
+/// The failing trials that are searched for a question to the user.
+const TRACES_READ: usize = 5;
 
 /// A model that stops to ask uses one of these, if it does not use a question mark.
 const ASKING: [&str; 6] = [
@@ -47,18 +52,25 @@ pub fn still_lacks_a_reply(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<
 }
 
 fn replying(cell: &FailingCell<'_, impl Lab>, reply: &str) -> Vec<Lead> {
-    let Some(example) = cell.example(cell.host) else {
+    if cell.case.reply.is_some() || cell.is_rehearsed() {
         return Vec::new();
-    };
-    let asks = example.trace.answer().is_some_and(|(text, _)| {
-        text.contains(['?', '？', '؟']) || ASKING.iter().any(|words| has_fact(text, words))
-    });
-    let stopped_short = Matching::new(cell.case, &example.trace).stopped_short();
-    if cell.case.reply.is_some() || cell.is_rehearsed() || !asks || !stopped_short {
+    }
+    // One trial is not enough: a model that mostly asks may have simply given up in that one.
+    let failures = cell.decided.sample.failures.iter().take(TRACES_READ);
+    let trials: Vec<_> = failures.map(|failed| failed.trial).collect();
+    let traces = cell.lab.traces(&trials);
+    if !traces.iter().any(|trace| stopped_to_ask(cell.case, trace)) {
         return Vec::new();
     }
     let hypothesis = Hypothesis::new(cell.host, vec![Change::Reply(reply.into())]);
     vec![hypothesis.meaning(Meaning::Reply).optional().into()]
+}
+
+fn stopped_to_ask(case: &Case, trace: &Trace) -> bool {
+    let asks = trace.answer().is_some_and(|(text, _)| {
+        text.contains(['?', '？', '؟']) || ASKING.iter().any(|words| has_fact(text, words))
+    });
+    asks && Matching::new(case, trace).stopped_short()
 }
 
 /// What a few reads can prove. It would beat any cure, so it is asked before a trial is spent.
