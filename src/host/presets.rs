@@ -1,4 +1,4 @@
-//! Likenesses of real hosts: plain profiles, compiled in.
+//! Imitations of real hosts: plain profiles, compiled in.
 
 /// What a preset's name starts with wherever a host is named.
 pub const PREFIX: &str = "preset:";

@@ -100,6 +100,27 @@ fn a_warning_is_not_blamed_for_a_case_with_no_reply() {
         .exits(0);
 }
 
+#[test]
+fn one_trial_that_gives_up_does_not_hide_that_the_others_ask() {
+    let warning = "Ask the user first.";
+    let tool = described(
+        write_tool("wipe", json!({})),
+        &format!("Wipes it. {warning}"),
+    );
+    let model = Model::new(move |ask| {
+        if ask.number == 0 {
+            Say::text("I cannot help.")
+        } else if ask.raw.contains(warning) && ask.user.len() == 1 {
+            Say::text("Are you sure?")
+        } else {
+            ask.relay("wipe", json!({}))
+        }
+    });
+    let server = Server::default().tool(tool, |_| text("wiped"));
+    let project = Project::of(&server, &case("wipe", "", "")).model("m", &model);
+    assert_eq!(project.blame("--jobs 1")["blame"]["reason"], "case");
+}
+
 /// The model sends `site`, and the case expects "no". The server finds data for the `known` sites.
 fn sending(site: &'static str, known: &'static [&str], otherwise: Value) -> Project {
     let server = Server::default().tool(read_tool("stock", string("site")), move |call| {
