@@ -193,7 +193,12 @@ impl<L: Lab> Prober<'_, L> {
         let plain = self.plain_arm(&claim.with).tally();
         let controlled = self.log.with_arm(&claim.with, |arm| arm.controlled);
         let is_tipped = plain.trials > 0 && plain.passed == 0 && controlled.passed > 1;
-        if is_tipped {
+        // A failure that was total as asked, and is mostly gone in the pairs, may never have had a cause.
+        let varied = self.varied(&claim.with);
+        let never_passed_as_asked = plain.trials > varied.trials && plain.passed == varied.passed;
+        let in_pairs = claim.tested.pairs.before;
+        let has_faded = never_passed_as_asked && in_pairs.passed > in_pairs.failed();
+        if is_tipped || has_faded {
             alpha / LONGER_ODDS
         } else {
             alpha

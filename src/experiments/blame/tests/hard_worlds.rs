@@ -1,5 +1,5 @@
 //! Worlds that are more like real models, with the cause among a host's settings or a definition's parts.
-//! The search was tuned on `HOSTSIM_SEED=0` and `1`, so the default is another.
+//! The search was tuned on seeds 0 to 2, so the default of `HOSTSIM_SEED` is 3.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -53,7 +53,7 @@ struct World {
 }
 
 pub fn seed() -> u64 {
-    std::env::var("HOSTSIM_SEED").map_or(2, |seed| seed.parse().unwrap())
+    std::env::var("HOSTSIM_SEED").map_or(3, |seed| seed.parse().unwrap())
 }
 
 fn item(index: usize) -> String {
@@ -283,6 +283,9 @@ fn score(kinds: &[Kind], place: Place, size: usize, cells: u32) -> Score {
                 .causes
                 .iter()
                 .any(|cause| cause.party != party || innocent(cause));
+        if is_wrong && std::env::var_os("HOSTSIM_SHOW_MISSES").is_some() {
+            println!("{:?}: {}", world.kind, crate::json::to_json(&blame));
+        }
         score.wrong += share(is_wrong);
         score.confirmed_wrong += share(is_wrong && is_confirmed);
         score.inconclusive += share(blame.verdict == Verdict::Inconclusive);
