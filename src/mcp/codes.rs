@@ -45,8 +45,13 @@ pub fn unseen(root: &Value, args: &Value, exempt: &[String], shown: &str) -> Vec
         );
     }
     // Definitions and results are often JSON, where the value would be escaped.
-    let escaped = |code: &Code| crate::json::word(&code.value);
-    codes.retain(|code| !has_word(shown, &code.value) && !has_word(shown, &escaped(code)));
+    let is_shown = |text: &str| has_word(shown, text) || has_word(shown, &crate::json::word(&text));
+    // A model can join a path from a listing that gives its folders and its file apart.
+    let is_a_shown_path = |text: &str| {
+        let mut steps = text.split(['/', '\\']).filter(|step| !step.is_empty());
+        text.contains(['/', '\\']) && steps.all(is_shown)
+    };
+    codes.retain(|code| !is_shown(&code.value) && !is_a_shown_path(&code.value));
     codes
 }
 
@@ -125,6 +130,14 @@ mod tests {
         ] {
             assert!(!looks_like_code(other), "{other}");
         }
+    }
+
+    #[test]
+    fn a_path_is_seen_once_each_of_its_steps_is() {
+        let args = serde_json::json!({"path": "/data/reports/q3.txt"});
+        let unseen_in = |shown| unseen(&Value::Null, &args, &[], shown).len();
+        assert_eq!(unseen_in("/data holds reports, which holds q3.txt"), 0);
+        assert_eq!(unseen_in("/data holds reports, which holds q2.txt"), 1);
     }
 
     #[test]

@@ -456,3 +456,89 @@ fn a_bare_error_that_no_repair_mends_is_still_pointed_out() {
     .run("blame")
     .says("rows answers only \"Error\", from which a model can learn nothing");
 }
+
+#[test]
+fn a_server_that_fails_on_what_its_schema_allows_is_at_fault_and_not_the_host_that_sends_it() {
+    let verdict_with = |types: Value| {
+        let tool = read_tool("rows", json!({"limit": {"type": types}}));
+        let server = Server::default().tool(tool, |call| {
+            if call.args["limit"].is_string() {
+                error("Cannot compare a string with 1.")
+            } else {
+                text("R-7")
+            }
+        });
+        let host = r#"loop.arguments = ["args | map_values('string', 'number')"]"#;
+        let project = Project::of(&server, &case("rows", "limit = 5", "")).host("theirs", host);
+        project.blame("")["blame"]["verdict"].take()
+    };
+    assert_eq!(
+        verdict_with(json!(["integer", "string"])),
+        "tool-definition"
+    );
+    assert_eq!(verdict_with(json!("integer")), "host");
+}
+
+#[test]
+fn a_lookup_that_finds_nothing_is_blamed_and_not_the_tool_that_lacks_its_code() {
+    let string = json!({"type": "string"});
+    let search = read_tool("search", json!({"query": string, "kind": string}));
+    let server = Server::default()
+        .tool(search, |call| {
+            text(if call.args["kind"] == "Memo" {
+                "[]"
+            } else {
+                r#"["N-7"]"#
+            })
+        })
+        .tool(read_tool("read", json!({"id": string})), |_| {
+            text("A note.")
+        });
+    let cases = "[[case]]\nid = 'c'\nask = 'Read the Memo on ships.'\ncalls = [\
+        { tool = 'search', args = { query = 'ships', kind = 'Memo' } }, \
+        { tool = 'read', args = { id = 'N-7' } }]";
+    let blame = Project::of(&server, cases).blame("")["blame"].take();
+    assert_eq!(blame["reason"], "server", "{blame:#}");
+    assert_eq!(blame["reproduce"]["tool"], "search");
+    assert!(
+        blame["notes"][1]
+            .as_str()
+            .unwrap()
+            .starts_with("without kind,")
+    );
+}
+
+#[test]
+fn a_wrong_answer_of_the_server_is_told_with_its_tool() {
+    let note_on = |result: Value| {
+        let server = Server::default().fixed("rows", result);
+        let project = Project::of(&server, &case("rows", "", "answer.contains = 'R-7'"));
+        project.blame("")["blame"]["notes"][0].take()
+    };
+    assert_eq!(
+        note_on(error("The disk is full.")),
+        "rows answers the expected call with an error"
+    );
+    assert_eq!(
+        note_on(text("Error: the disk is full.")),
+        "rows answers the expected call with an error, and does not set `isError`"
+    );
+    assert_eq!(
+        note_on(error("Output validation error: size is no number")),
+        "rows builds a result that the server's own SDK rejects"
+    );
+    assert_eq!(
+        note_on(text("R-8")),
+        "the answer needs a fact that rows does not return"
+    );
+}
+
+#[test]
+fn the_entries_of_a_map_are_never_offered_as_fields_to_drop() {
+    let hits = json!({"hits": {"src/a.py": "R-7", "dist/a.min.js": "word ".repeat(9000)}});
+    let server = Server::default().fixed("rows", text(hits));
+    let case = case("rows", "", "answer.contains = 'R-7'\nbudget.tokens = 5000");
+    let blame = Project::of(&server, &case).blame("")["blame"].take();
+    assert_eq!(blame["fix_in"], "server", "{blame:#}");
+    assert_eq!(blame["fixes"], json!([]));
+}

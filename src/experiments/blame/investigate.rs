@@ -11,7 +11,7 @@ use super::sources::Source::{Asks, Thinks};
 use super::sources::{
     Source, annotation, case, definitions, fixes, guesses, hints, host, host_settings, obstacles,
     other_tools, program, refusal, result_repairs, results, server, since, steadiness, swaps,
-    values, writer,
+    values, writer, wrong_answers,
 };
 use super::test::test;
 use crate::lab::Lab;
@@ -100,9 +100,10 @@ fn sources_of_causes<L: Lab>() -> Vec<Source<L>> {
         Asks(|cell, ledger| Box::pin(result_repairs::of_unclear_results(cell, ledger))),
         Asks(|cell, ledger| Box::pin(server::mishandles_a_parameter(cell, ledger))),
         Thinks(results::likeliest_parts),
-        Thinks(server::rehearse),
-        Thinks(server::answers_wrongly),
+        Thinks(wrong_answers::rehearse),
+        Thinks(wrong_answers::to_the_expected_calls),
         Thinks(obstacles::untried_alternative),
+        Asks(|cell, ledger| Box::pin(wrong_answers::empty_lookup(cell, ledger))),
         // The definitions.
         Asks(|cell, ledger| Box::pin(values::missing(cell, ledger))),
         Thinks(definitions::likeliest_parts),
@@ -141,6 +142,7 @@ fn rivals<L: Lab>() -> Vec<Source<L>> {
         Thinks(definitions::instead_of_the_model),
         Thinks(definitions::inside_the_removed_tool),
         Thinks(annotation::instead_of_the_gate),
+        Thinks(result_repairs::instead_of_the_hosts_arguments),
         Thinks(refusal::which_tools),
     ]
 }

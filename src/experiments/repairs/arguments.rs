@@ -29,7 +29,9 @@ pub fn lenient(tool: &Tool, calls: &[&Value]) -> Option<Repair> {
     if !quoted.is_empty() {
         // A model that quotes one number will quote the others on another day.
         let all = schema::properties(tool.schema()).map(|(name, _)| name);
-        let all = literals(all.filter(|name| takes_no_string(tool, name)));
+        let all = literals(
+            all.filter(|name| takes_no_string(tool, name) || quoted.contains(&name.as_str())),
+        );
         let names = list(&quoted, "and");
         expression = format!("{expression} | parse({all})");
         commands.push(format!("accept {names} as a string too"));
@@ -66,7 +68,7 @@ pub fn lenient(tool: &Tool, calls: &[&Value]) -> Option<Repair> {
 }
 
 fn is_quoted(tool: &Tool, name: &str, value: &Value) -> bool {
-    takes_no_string(tool, name) && value.as_str().and_then(parse_leniently).is_some()
+    takes_more_than_strings(tool, name) && value.as_str().and_then(parse_leniently).is_some()
 }
 
 fn is_empty_option(tool: &Tool, name: &str, value: &Value) -> bool {
@@ -75,16 +77,20 @@ fn is_empty_option(tool: &Tool, name: &str, value: &Value) -> bool {
 }
 
 fn takes_no_string(tool: &Tool, name: &str) -> bool {
+    takes_more_than_strings(tool, name) && !takes(tool, name, "string")
+}
+
+fn takes_more_than_strings(tool: &Tool, name: &str) -> bool {
+    ["number", "integer", "boolean", "object", "array"]
+        .into_iter()
+        .any(|kind| takes(tool, name, kind))
+}
+
+fn takes(tool: &Tool, name: &str, kind: &str) -> bool {
     let root = tool.schema();
     let forms = schema::alternatives(root, schema::property(root, root, name));
-    let has = |kind| {
-        forms
-            .iter()
-            .filter_map(|form| form.as_object())
-            .any(|it| schema::has_type(it, kind))
-    };
-    !has("string")
-        && ["number", "integer", "boolean", "object", "array"]
-            .into_iter()
-            .any(has)
+    forms
+        .iter()
+        .filter_map(|form| form.as_object())
+        .any(|form| schema::has_type(form, kind))
 }

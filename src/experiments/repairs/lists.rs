@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{Repair, described, literals, member};
 use crate::checked::template::escape;
 use crate::host::Setting;
+use crate::json::pointer_steps;
 use crate::mcp::rewrite::parts::{Field, fields};
 use crate::mcp::rewrite::{RewrittenPart, Within, json_of};
 use crate::mcp::{Tool, ToolResult, schema};
@@ -16,6 +17,8 @@ const PAGING: [&str; 12] = [
 ];
 /// A shorter list is hardly a page.
 const SHORTEST_PAGE: usize = 3;
+/// More keys than this are the entries of a map, and not the fields of a record.
+const MOST_DROPPED: usize = 24;
 
 /// The parameters of `tool` that ask for more, or for less.
 fn paging_parameters(tool: &Tool) -> Vec<&String> {
@@ -82,6 +85,12 @@ pub fn sign_of_a_cut(tool: &Tool, result: &ToolResult) -> Option<Repair> {
     })
 }
 
+/// A key such as `src/main.rs` is one of the tool's findings, and no field that its author could drop.
+fn is_keyed_by_data(field: &Field) -> bool {
+    let steps = pointer_steps(&field.pointer);
+    steps.iter().any(|step| step.contains(['/', '\\', '.']))
+}
+
 /// Drops the largest fields that are not `needed`, until `result` has at most `room` characters.
 pub fn shorter(
     tool: &Tool,
@@ -101,7 +110,7 @@ pub fn shorter(
     spare.extend(
         fields(result)
             .into_iter()
-            .filter(|it| !is_needed(it))
+            .filter(|it| !is_needed(it) && !is_keyed_by_data(it))
             .map(|it| (size_of(&it), it)),
     );
     spare.sort_by_key(|(size, _)| std::cmp::Reverse(*size));
@@ -114,6 +123,9 @@ pub fn shorter(
         }
         left = left.saturating_sub(size);
         dropped.push(field);
+    }
+    if dropped.len() > MOST_DROPPED {
+        return None;
     }
     let names = list(dropped.iter().map(Field::name), "and");
     let noun = if dropped.len() == 1 {
@@ -137,7 +149,7 @@ pub fn shorter(
             tool.id
         ),
         finding: Some(format!(
-            "{} returned {}, and the model loses its way in so much",
+            "{} returned {}, most of which the task does not need",
             tool.id,
             count(whole, "character")
         )),

@@ -165,17 +165,20 @@ impl Example {
 
     /// The step that went wrong, for someone who will make a test of it.
     pub fn reproduction(&self) -> Option<Reproduction> {
-        let call = self.last_call()?;
-        let result = call
-            .result
-            .as_ref()
-            .map_or_else(|| call.seen.text(), ToolResult::text);
-        Some(Reproduction {
-            tool: call.name().to_owned(),
-            arguments: call.args_as_sent().clone(),
-            result: head(&result, REPRODUCED_CHARS).to_owned(),
-            is_error: call.result.as_ref().is_some_and(|result| result.is_error),
-        })
+        self.last_call().map(reproduction_of)
+    }
+}
+
+pub fn reproduction_of(call: &Call) -> Reproduction {
+    let result = call
+        .result
+        .as_ref()
+        .map_or_else(|| call.seen.text(), ToolResult::text);
+    Reproduction {
+        tool: call.name().to_owned(),
+        arguments: call.args_as_sent().clone(),
+        result: head(&result, REPRODUCED_CHARS).to_owned(),
+        is_error: call.result.as_ref().is_some_and(|result| result.is_error),
     }
 }
 

@@ -20,6 +20,7 @@ pub mod steadiness;
 pub mod swaps;
 pub mod values;
 pub mod writer;
+pub mod wrong_answers;
 
 use futures::future::LocalBoxFuture;
 

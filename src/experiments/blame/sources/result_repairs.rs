@@ -4,11 +4,12 @@ use serde_json::Value;
 
 use crate::experiments::blame::example::{Example, LONG_RESULT};
 use crate::experiments::blame::failing_cell::FailingCell;
-use crate::experiments::blame::hypothesis::{Aim, Lead, try_each};
+use crate::experiments::blame::hypothesis::{Aim, Hypothesis, Lead, try_each};
 use crate::experiments::blame::ledger::Ledger;
 use crate::experiments::repairs::errors::{self, Remedy};
 use crate::experiments::repairs::{Repair, arguments, lists, values};
-use crate::host::Setup;
+use crate::host::{Change, Dimension, Setup};
+use crate::json::strings;
 use crate::lab::Lab;
 use crate::text::{states_error, unique};
 use crate::trial::grade::{Clue, FailureKind};
@@ -83,6 +84,37 @@ pub async fn as_a_second_fix(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) 
         }
     }
     leads
+}
+
+/// A host that sends `"5"` or null is within its rights, if the tool's own schema allows that.
+pub fn instead_of_the_hosts_arguments(
+    cell: &FailingCell<'_, impl Lab>,
+    ledger: &Ledger,
+) -> Vec<Lead> {
+    let is_in_the_loop = |change: &Change| {
+        change
+            .setting()
+            .is_some_and(|setting| setting.dimension == Dimension::Loop)
+    };
+    if !cell.may_edit() || !ledger.members().all(is_in_the_loop) {
+        return Vec::new();
+    }
+    let Some(example) = cell.example(cell.host) else {
+        return Vec::new();
+    };
+    let refuses_a_valid_call = example.answered().any(|(tool, call, result)| {
+        let Some(sent) = &call.sent_args else {
+            return false;
+        };
+        // Any string's schema allows "", so that promises nothing.
+        let has_an_empty_string = strings(sent).contains(&"");
+        !result.has_data() && !has_an_empty_string && tool.fault_in(sent, false).is_none()
+    });
+    if !refuses_a_valid_call {
+        return Vec::new();
+    }
+    let hypotheses = cell.hypotheses(cell.host, lenient_arguments(&example));
+    try_each(hypotheses.into_iter().map(Hypothesis::optional))
 }
 
 pub fn lenient_arguments(example: &Example) -> Vec<Repair> {

@@ -1,18 +1,17 @@
-//! The server may answer a right call wrongly: now and then, for one parameter, or always.
+//! The server may answer a right call wrongly: now and then, or for one parameter.
 
 use serde_json::{Value, json};
 
 use crate::experiments::blame::example::{Example, stands_in};
 use crate::experiments::blame::failing_cell::FailingCell;
-use crate::experiments::blame::hypothesis::{Aim, Hypothesis, Lead, Method, settle};
+use crate::experiments::blame::hypothesis::{Lead, settle};
 use crate::experiments::blame::ledger::Ledger;
 use crate::experiments::verdict::{Blame, Confidence, Reason};
-use crate::host::{Change, Setup};
-use crate::lab::{Failed, Lab};
+use crate::host::Change;
+use crate::lab::Lab;
 use crate::mcp::{Tool, ToolResult, schema};
-use crate::project::REHEARSAL;
 use crate::text::{brief, count, list};
-use crate::trial::grade::{Clue, FailureKind, Skip};
+use crate::trial::grade::{Clue, FailureKind};
 use crate::trial::trace::Call;
 
 /// A server that fails half the time shows both of its sides in this many reads, nine times in ten.
@@ -24,7 +23,7 @@ const NO_FILTERS: [&str; 9] = [
     "sort", "order", "limit", "format", "size", "verbose", "include", "detail", "max",
 ];
 
-fn servers_fault(confidence: Confidence, why: String) -> Blame {
+pub(super) fn servers_fault(confidence: Confidence, why: String) -> Blame {
     Blame::neither(Reason::Server, confidence, why)
 }
 
@@ -106,7 +105,7 @@ async fn varies_when_read(cell: &FailingCell<'_, impl Lab>, tool: &Tool, call: &
     outcomes.contains(&true) && outcomes.contains(&false)
 }
 
-fn repeated_write(cell: &FailingCell<'_, impl Lab>, example: &Example) -> Option<Blame> {
+pub(super) fn repeated_write(cell: &FailingCell<'_, impl Lab>, example: &Example) -> Option<Blame> {
     let mut answered = example.answered();
     let (tool, ..) =
         answered.find(|(tool, ..)| !cell.lab.only_reads(tool) && !cell.lab.is_restored(tool))?;
@@ -297,78 +296,4 @@ pub fn returns_too_much(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lea
     settle(Some(
         servers_fault(Confidence::Suspected, why).noting(advice),
     ))
-}
-
-/// A trial in which the expected calls got an error, or not the expected facts.
-fn wrongly_answered(cell: &FailingCell<'_, impl Lab>) -> Option<Failed> {
-    let trials = [cell.trials(&cell.reference()), cell.trials(cell.host)];
-    let mut clues = trials.iter().filter_map(|trials| trials.clue());
-    let (_, failed) = clues.find(|(clue, _)| **clue == Clue::Server)?;
-    cell.withheld().is_none().then(|| failed.clone())
-}
-
-fn rehearsal(cell: &FailingCell<'_, impl Lab>) -> Setup {
-    Setup {
-        model: REHEARSAL.into(),
-        ..cell.reference()
-    }
-}
-
-/// A model may add arguments that the case does not list. The rehearsal sends only the listed ones.
-pub fn rehearse(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
-    if cell.is_rehearsed() || wrongly_answered(cell).is_none() {
-        return Vec::new();
-    }
-    vec![
-        Hypothesis::new(&rehearsal(cell), Vec::new())
-            .tested_by(Method::Rehearse, Aim::Evidence)
-            .into(),
-    ]
-}
-
-fn is_cleared_by_the_rehearsal(cell: &FailingCell<'_, impl Lab>, failed: &Failed) -> bool {
-    let rehearsed = cell.trials(&rehearsal(cell));
-    if rehearsed.trials() == 0 {
-        // With no rehearsal the server gets the doubt, unless it turned the rehearsal down too.
-        return !matches!(rehearsed.skipped, Some(Skip::MadeUp(_)));
-    }
-    // The rehearsal passes over some facts that the server never returned, so a pass is not enough.
-    let has_the_facts = failed.failure.kind != FailureKind::Answer
-        || rehearsed.with_all_facts == rehearsed.trials();
-    rehearsed.passed == rehearsed.trials()
-        && has_the_facts
-        && !cell.lab.made_the_same_calls(failed, &rehearsed.passes)
-}
-
-pub fn answers_wrongly(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
-    let Some(failed) = wrongly_answered(cell) else {
-        return Vec::new();
-    };
-    if !cell.is_rehearsed() && is_cleared_by_the_rehearsal(cell, &failed) {
-        return Vec::new();
-    }
-    let is_like_the_cell = cell
-        .typical()
-        .is_some_and(|own| own.failure.sentence == failed.failure.sentence);
-    let mut why = "the server answers the expected calls wrongly".to_owned();
-    if !is_like_the_cell {
-        why = format!(
-            "{why}. On the reference, the model {}",
-            failed.failure.sentence
-        );
-    }
-    let doubt =
-        "mend the server if the case is right: check its `args` and what it expects".to_owned();
-    let is_an_error = failed.failure.kind == FailureKind::ToolError;
-    let written_before = match cell.example(cell.host) {
-        Some(example) if is_an_error => repeated_write(cell, &example),
-        _ => None,
-    };
-    let bare_error = cell.example(cell.host).and_then(|it| it.bare_error());
-    let blame = servers_fault(Confidence::Suspected, why)
-        .noting(bare_error)
-        .noting(doubt);
-    settle(Some(blame.noting(
-        written_before.and_then(|it| it.notes.into_iter().next()),
-    )))
 }

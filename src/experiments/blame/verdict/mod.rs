@@ -49,7 +49,7 @@ pub fn verdict(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Blame {
     for cause in &mut blame.causes {
         cause.reproduce.clone_from(&reproduction);
     }
-    if blame.causes.is_empty() {
+    if blame.causes.is_empty() && blame.reproduce.is_none() {
         blame.reproduce = reproduction;
     }
     let blame = blame.placed(cell.planned.host.owned());
