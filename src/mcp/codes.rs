@@ -26,6 +26,8 @@ pub fn looks_like_code(text: &str) -> bool {
     !text.contains(char::is_whitespace) && (capitals || marked) && !is_date(text)
 }
 
+const JOINERS: [char; 3] = ['/', '\\', ','];
+
 /// The codes in `args` that occur nowhere in `shown`, leaving out the `exempt` arguments.
 pub fn unseen(root: &Value, args: &Value, exempt: &[String], shown: &str) -> Vec<Code> {
     let mut codes = Vec::new();
@@ -46,12 +48,12 @@ pub fn unseen(root: &Value, args: &Value, exempt: &[String], shown: &str) -> Vec
     }
     // Definitions and results are often JSON, where the value would be escaped.
     let is_shown = |text: &str| has_word(shown, text) || has_word(shown, &crate::json::word(&text));
-    // A model can join a path from a listing that gives its folders and its file apart.
-    let is_a_shown_path = |text: &str| {
-        let mut steps = text.split(['/', '\\']).filter(|step| !step.is_empty());
-        text.contains(['/', '\\']) && steps.all(is_shown)
+    // A model can join a path, or a list, from pieces that it was shown apart.
+    let is_joined = |text: &str| {
+        let mut pieces = text.split(JOINERS).filter(|piece| !piece.is_empty());
+        text.contains(JOINERS) && pieces.all(is_shown)
     };
-    codes.retain(|code| !is_shown(&code.value) && !is_a_shown_path(&code.value));
+    codes.retain(|code| !is_shown(&code.value) && !is_joined(&code.value));
     codes
 }
 
@@ -133,11 +135,17 @@ mod tests {
     }
 
     #[test]
-    fn a_path_is_seen_once_each_of_its_steps_is() {
-        let args = serde_json::json!({"path": "/data/reports/q3.txt"});
+    fn a_path_or_a_list_is_seen_once_each_of_its_pieces_is() {
+        let args = serde_json::json!({"path": "/data/reports/q3.txt,q1.txt"});
         let unseen_in = |shown| unseen(&Value::Null, &args, &[], shown).len();
-        assert_eq!(unseen_in("/data holds reports, which holds q3.txt"), 0);
-        assert_eq!(unseen_in("/data holds reports, which holds q2.txt"), 1);
+        assert_eq!(
+            unseen_in("/data holds reports, which holds q1.txt and q3.txt"),
+            0
+        );
+        assert_eq!(
+            unseen_in("/data holds reports, which holds q1.txt and q2.txt"),
+            1
+        );
     }
 
     #[test]

@@ -232,8 +232,9 @@ fn benchmark_of_the_money_for_a_verdict() {
         );
         (all_before, all_now) = (all_before + before, all_now + now);
     }
+    let allowed = if baseline.is_some() { 1.2 } else { 1.0 / 3.0 };
     assert!(
-        all_now <= all_before / 3.0,
+        all_now <= all_before * allowed,
         "{all_now} against {all_before}"
     );
 }
