@@ -13,10 +13,26 @@ pub struct Code {
 }
 
 pub fn is_date(text: &str) -> bool {
+    is_iso_date(text) || is_local_date(text)
+}
+
+fn is_iso_date(text: &str) -> bool {
     text.contains(['-', ':'])
         && (text.parse::<jiff::civil::DateTime>().is_ok()
             || text.parse::<jiff::Timestamp>().is_ok()
             || text.contains(':') && text.parse::<jiff::civil::Time>().is_ok())
+}
+
+fn is_local_date(text: &str) -> bool {
+    const FORMATS: [&str; 6] = [
+        "%m/%d/%Y", "%d/%m/%Y", "%Y/%m/%d", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y",
+    ];
+    // Without a year of four digits, 1.2.3 would be a date too.
+    let has_a_year = text.split(['/', '.', '-']).any(|piece| piece.len() == 4);
+    has_a_year
+        && FORMATS
+            .iter()
+            .any(|format| jiff::civil::Date::strptime(format, text).is_ok())
 }
 
 /// Whether a string is a code by its looks alone.
@@ -119,7 +135,15 @@ mod tests {
 
     #[test]
     fn codes_are_told_from_words_and_dates() {
-        for code in ["AB-7", "in_transit", "EUR", "42", "20260131"] {
+        for code in [
+            "AB-7",
+            "in_transit",
+            "EUR",
+            "42",
+            "20260131",
+            "1.2.3",
+            "45/01/2026",
+        ] {
             assert!(looks_like_code(code), "{code}");
         }
         for other in [
@@ -128,6 +152,8 @@ mod tests {
             "2026-01-31",
             "2026-01-31T10:00:00Z",
             "10:30",
+            "01/31/2026",
+            "31.01.2026",
             "",
         ] {
             assert!(!looks_like_code(other), "{other}");
