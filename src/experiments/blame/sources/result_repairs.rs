@@ -76,7 +76,7 @@ pub async fn as_a_second_fix(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) 
         mismatch.filter(|it| it.call.answer().is_some_and(|result| result.is_empty()))
     {
         let note = format!(
-            "{} also takes a made-up {} in silence. An error that lists the real ones would let a model recover",
+            "{} also takes a made-up {} in silence. An error that lists the real ones could let a model recover",
             silent.tool.id, silent.parameters[0]
         );
         if ledger.members().all(|change| change.rewrite().is_none()) {
