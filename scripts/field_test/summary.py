@@ -10,6 +10,7 @@ from leaderboard import Json
 
 # hostsim's default `pass_rate`.
 HOLDS = 0.8
+PASSED = "passed this time"
 READINGS: Json = json.loads(Path(__file__).with_name("readings.json").read_bytes())
 
 
@@ -25,7 +26,7 @@ def summary(outcomes: list[Json]) -> str:
 
 
 def blame_of(outcome: Json) -> Json:
-    passing = {"verdict": "passed this time", "confidence": None, "causes": [], "fixes": []}
+    passing = {"verdict": PASSED, "confidence": None, "causes": [], "fixes": []}
     return outcome["cell"]["blame"] or passing
 
 
@@ -61,7 +62,7 @@ def agreement(outcomes: list[Json]) -> list[str]:
     """A model that any change can tip is that model's weakness, so `fragile` agrees with `model`."""
     readings = READINGS["readings"]
     pairs = [(readings[o["id"]], side(blame_of(o))) for o in outcomes if o["id"] in readings]
-    decided = [(read, said) for read, said in pairs if said != "inconclusive"]
+    decided = [(read, said) for read, said in pairs if said not in ("inconclusive", PASSED)]
     agreed = sum(read == said or (read, said) == ("model", "fragile") for read, said in decided)
     table = Counter(f"read as {read}, verdict {said}" for read, said in pairs)
     rows = [f"  {count} {row}" for row, count in sorted(table.items())]
@@ -71,12 +72,11 @@ def agreement(outcomes: list[Json]) -> list[str]:
 def planted(outcomes: list[Json]) -> list[str]:
     right = [o for o in outcomes if blame_of(o)["verdict"] == o["group"]]
     exact = [o for o in right if [o["mark"] in cause for cause in named(o)] == [True]]
-    # Another party, or the right one without the planted setting or part.
+    # Another party or nobody, or the right party without the planted setting or part.
     wrong = [
         o
         for o in outcomes
         if blame_of(o).get("confidence") == "confirmed"
-        and blame_of(o)["verdict"] in (HOST, DEFINITION)
         and not (o in right and any(o["mark"] in cause for cause in named(o)))
     ]
     kinds = Counter(outcome["kind"] for outcome in outcomes)

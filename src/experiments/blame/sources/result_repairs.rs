@@ -225,7 +225,7 @@ async fn helpful_errors(cell: &FailingCell<'_, impl Lab>, base: &Setup) -> Vec<R
         };
         let is_unknown = |remedy: &Remedy| match remedy {
             Remedy::OneOf { values, .. } => values.iter().all(|value| sent[name] != **value),
-            _ => false,
+            Remedy::Form(_) => false,
         };
         if let Some(remedy) = known.filter(is_unknown) {
             let repair = errors::helpful(tool, name, &remedy, result);
