@@ -26,7 +26,7 @@ def summary(outcomes: list[Json]) -> str:
 
 
 def blame_of(outcome: Json) -> Json:
-    passing = {"verdict": PASSED, "confidence": None, "causes": [], "fixes": []}
+    passing: Json = {"verdict": PASSED, "confidence": None, "causes": [], "fixes": []}
     return outcome["cell"]["blame"] or passing
 
 
