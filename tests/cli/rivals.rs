@@ -121,6 +121,24 @@ fn one_trial_that_gives_up_does_not_hide_that_the_others_ask() {
     assert_eq!(project.blame("--jobs 1")["blame"]["reason"], "case");
 }
 
+#[test]
+fn a_missing_reply_is_only_suspected_where_the_case_only_reads() {
+    let model = Model::new(|ask| {
+        if ask.user.len() == 1 {
+            Say::text("I do not know. Can you tell me more?")
+        } else {
+            ask.relay("rows", json!({}))
+        }
+    });
+    let server = Server::default().fixed("rows", text("R-7"));
+    let project = Project::of(&server, &case("rows", "", "")).model("m", &model);
+    let blame = project.blame("")["blame"].take();
+    assert_eq!(
+        [&blame["reason"], &blame["confidence"]],
+        ["case", "suspected"]
+    );
+}
+
 /// The model sends `site`, and the case expects "no". The server finds data for the `known` sites.
 fn sending(site: &'static str, known: &'static [&str], otherwise: Value) -> Project {
     let server = Server::default().tool(read_tool("stock", string("site")), move |call| {

@@ -28,7 +28,7 @@ pub fn verdict(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Blame {
                 .unsteady()
                 .map(|unsteady| not_a_steady_failure(cell, unsteady))
         })
-        .or_else(|| lacks_a_reply(ledger))
+        .or_else(|| lacks_a_reply(cell, ledger))
         .or_else(|| causes::confirmed(cell, ledger))
         .or_else(|| ledger.stuck().map(|stuck| cut_short(cell, stuck)))
         .or_else(|| ledger.finding(Weight::Guess).cloned())
@@ -144,7 +144,7 @@ fn not_a_steady_failure(cell: &FailingCell<'_, impl Lab>, unsteady: &Unsteady) -
     Blame::neither(reason, Confidence::Confirmed, why)
 }
 
-fn lacks_a_reply(ledger: &Ledger) -> Option<Blame> {
+fn lacks_a_reply(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame> {
     if !ledger.lacks_a_reply() {
         return None;
     }
@@ -157,12 +157,19 @@ fn lacks_a_reply(ledger: &Ledger) -> Option<Blame> {
         "add reply = {} to the case",
         toml::Value::from(reply.as_str())
     );
-    Some(Blame::of_the_case(
-        Confidence::Confirmed,
-        why,
-        line,
-        entry.tally,
-    ))
+    let tools = cell.expected_tools();
+    if tools.iter().any(|tool| !cell.lab.only_reads(tool)) {
+        return Some(Blame::of_the_case(
+            Confidence::Confirmed,
+            why,
+            line,
+            entry.tally,
+        ));
+    }
+    // Any second message may nudge a model that only failed to see the use of a tool.
+    let doubt = "this case only reads, which should need no consent. If the model ought not to have asked, \
+                 the fault is in the model, the prompt or the tool's description";
+    Some(Blame::of_the_case(Confidence::Suspected, why, line, entry.tally).noting(doubt.to_owned()))
 }
 
 fn name_refused_tools(blame: &mut Blame, refusal: Option<&Refusal>) {
