@@ -542,3 +542,17 @@ fn the_entries_of_a_map_are_never_offered_as_fields_to_drop() {
     assert_eq!(blame["fix_in"], "server", "{blame:#}");
     assert_eq!(blame["fixes"], json!([]));
 }
+
+#[test]
+fn a_field_that_the_output_schema_forbids_is_named() {
+    let mut tool = read_tool("rows", json!({}));
+    let row = json!({"type": "object", "additionalProperties": false});
+    tool["outputSchema"] = json!({"type": "object", "properties": {"row": row}});
+    let server = Server::default().tool(
+        tool,
+        |_| json!({"content": [], "structuredContent": {"row": {"kind": "memo"}}}),
+    );
+    Project::of(&server, &case("rows", "", ""))
+        .run("blame --host preset:opencode")
+        .says("rows returns `kind`, which its `outputSchema` forbids");
+}

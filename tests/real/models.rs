@@ -123,7 +123,7 @@ fn the_example_project_goes_from_inspect_to_recommend() {
     run("doctor").says("model local: answers");
     let expected = [
         "2 tools",
-        "host (results): results.max_chars = 160",
+        "and this host keeps 160",
         "with timezone \"Europe/Munich\"",
         "decline 0/3",
         "## widget",

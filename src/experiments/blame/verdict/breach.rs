@@ -12,9 +12,10 @@ use crate::lab::Lab;
 use crate::text::has_word;
 use crate::trial::grade::Clue;
 
-/// How the validator names the fields that a closed object does not allow.
+/// How `Tool::fault_in_output` names the fields that a closed object does not allow.
 static UNEXPECTED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\(('.+') (?:was|were) unexpected\)").expect("the pattern is valid")
+    Regex::new(r"it returns (`.+?)(?: in \S+)?, which the schema forbids")
+        .expect("the pattern is valid")
 });
 
 /// `cause` as it is, unless it is a host's check that the server fails. Then `notes` gets the fix.
@@ -45,10 +46,7 @@ pub fn in_the_servers_terms(
             text: breach.clone(),
             ..Part::of_tool(tool, PartFault::Misleads)
         };
-        match UNEXPECTED
-            .captures(breach)
-            .map(|found| found[1].replace('\'', "`"))
-        {
+        match UNEXPECTED.captures(breach).map(|found| found[1].to_owned()) {
             Some(fields) => (
                 Part {
                     pointer: "/outputSchema".into(),
