@@ -145,7 +145,9 @@ fn main() {
             &case("tool3", "id = 'a'", "answer.contains = 'stock'"),
         )
         .model("m", model);
-        measure(project.command(&format!("run --jobs {JOBS} --trials {trials}")))
+        measure(project.command(&format!(
+            "run --max-tokens 1000000000 --jobs {JOBS} --trials {trials}"
+        )))
     };
     let instant = Model::relaying("tool3", json!({"id": "a"}));
     let mut bare = Command::new(std::env::current_exe().unwrap());
