@@ -46,22 +46,10 @@ const JOINERS: [char; 3] = ['/', '\\', ','];
 
 /// The codes in `args` that occur nowhere in `shown`, leaving out the `exempt` arguments.
 pub fn unseen(root: &Value, args: &Value, exempt: &[String], shown: &str) -> Vec<Code> {
+    let mut checked = args.as_object().cloned().unwrap_or_default();
+    checked.retain(|name, _| !exempt.contains(name));
     let mut codes = Vec::new();
-    for (name, value) in args
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(name, _)| !exempt.contains(name))
-    {
-        let pointer = format!("/{}", pointer_token(name));
-        collect(
-            root,
-            schema::property(root, root, name),
-            value,
-            pointer,
-            &mut codes,
-        );
-    }
+    collect(root, root, &checked.into(), String::new(), &mut codes);
     // Definitions and results are often JSON, where the value would be escaped.
     let is_shown = |text: &str| has_word(shown, text) || has_word(shown, &crate::json::word(&text));
     // A model can join a path, or a list, from pieces that it was shown apart.
