@@ -305,14 +305,17 @@ impl<'a, L: Lab> FailingCell<'a, L> {
             .get(&(self.case.id.clone(), self.host.model.clone()))
     }
 
-    /// Nothing cured this case on another host, and here it fails as on the reference.
-    pub fn has_resisted_elsewhere(&self) -> bool {
+    /// Both have been seen to fail, and in the same way.
+    pub fn fails_as_on_the_reference(&self) -> bool {
         let on_the_reference = self.trials(&self.reference());
         let both = self.typical().zip(on_the_reference.typical());
-        self.learnt
-            .uncured
-            .contains(&(self.case.id.clone(), self.host.model.clone()))
-            && both.is_some_and(|(own, plain)| own.failure.is_like(&plain.failure))
+        both.is_some_and(|(own, plain)| own.failure.is_like(&plain.failure))
+    }
+
+    /// Nothing cured this case on another host, and here it fails as on the reference.
+    pub fn has_resisted_elsewhere(&self) -> bool {
+        let key = (self.case.id.clone(), self.host.model.clone());
+        self.learnt.uncured.contains(&key) && self.fails_as_on_the_reference()
     }
 
     pub fn earlier(&self) -> Option<&'a Earlier> {

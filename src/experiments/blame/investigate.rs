@@ -86,6 +86,7 @@ fn sources_of_causes<L: Lab>() -> Vec<Source<L>> {
         Thinks(program::screen_the_reference),
         Thinks(program::imitation),
         Thinks(program::all_the_rest),
+        Thinks(swaps::patches_at_once),
         Thinks(host::some_settings),
         Thinks(swaps::models),
         Thinks(swaps::patches),

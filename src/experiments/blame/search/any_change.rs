@@ -21,7 +21,7 @@ const ALPHA: f64 = 0.01;
 const NOTABLE_GAIN: f64 = 0.2;
 
 impl<L: Lab> Prober<'_, L> {
-    /// Ahead of a bisection, which is at its longest where every change cures. It mostly costs one trial.
+    /// For a bisection in which every setup has passed. It mostly costs one trial.
     pub(super) async fn glance_at_any_change(
         &self,
         failing: &Setup,

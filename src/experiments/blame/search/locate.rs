@@ -140,6 +140,9 @@ impl<L: Lab> Locator<'_, L> {
             let fails = !self.prober.sample_until(&setup, one_step, decide).await?;
             seen_failing.set(seen_failing.get() || fails);
             if last && !seen_failing.get() {
+                self.prober
+                    .glance_at_any_change(self.failing, &setup)
+                    .await?;
                 self.prober.check_that_it_still_fails(self.failing).await?;
             }
             Ok(fails)

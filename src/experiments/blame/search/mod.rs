@@ -41,9 +41,7 @@ impl<L: Lab> Prober<'_, L> {
         }
         self.limit_reached.set(None);
         let differences = failing.changes_to(passing);
-        if differences.len() > 1 {
-            self.glance_at_any_change(failing, passing).await?;
-        }
+
         let adds_up = Cell::new(false);
         let first = Locator {
             adds_up: &adds_up,

@@ -87,6 +87,15 @@ pub fn patches(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
     on_both(cell, all)
 }
 
+/// Where the reference makes the host's own mistake, a patch is likelier to help than some mix of
+/// the host's settings, and far fewer trials tell. Another model must still be heard before it.
+pub fn patches_at_once(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
+    if !cell.fails_as_on_the_reference() || !other_models(cell).is_empty() {
+        return Vec::new();
+    }
+    patches(cell, ledger)
+}
+
 pub fn as_fixes(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
     let mut patches = other_patches(cell);
     patches.retain(|patch| cell.seems_to_pass(&in_parts(cell, patch).setup()) != Some(false));
