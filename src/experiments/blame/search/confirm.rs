@@ -9,7 +9,8 @@ use crate::text::unique;
 
 /// The chance that any innocent suspect of one cell passes the paired test.
 const ALPHA: f64 = 0.05;
-const LONGER_ODDS: f64 = 25.0;
+const LONGER_ODDS: f64 = 6.0;
+const MUCH_LONGER_ODDS: f64 = 25.0;
 const MOST_PAIRS: u32 = 60;
 /// A claim that has become futile is only seen to be so between batches.
 const LARGEST_BATCH: u32 = 6;
@@ -187,21 +188,32 @@ impl<L: Lab> Prober<'_, L> {
         ALPHA / (attempt * (attempt + 1.0))
     }
 
-    /// Where the harmless change alone makes a hopeless setup pass now and then, the search has
-    /// picked its suspect from many lucky edits, and luck needs longer odds.
+    /// Where a harmless change alone turns a steady setup now and then, the search may have picked
+    /// its suspect from many lucky edits, and luck needs longer odds.
     fn alpha_for(&self, claim: &Claim, alpha: f64) -> f64 {
-        let plain = self.plain_arm(&claim.with).tally();
-        let controlled = self.log.with_arm(&claim.with, |arm| arm.controlled);
-        let is_tipped = plain.trials > 0 && plain.passed == 0 && controlled.passed > 1;
+        let turns = self.times_turned(&claim.with) + self.times_turned(&claim.without);
         // A failure that was total as asked, and is mostly gone in the pairs, may never have had a cause.
+        let plain = self.plain_arm(&claim.with).tally();
         let varied = self.varied(&claim.with);
         let never_passed_as_asked = plain.trials > varied.trials && plain.passed == varied.passed;
         let in_pairs = claim.tested.pairs.before;
         let has_faded = never_passed_as_asked && in_pairs.passed > in_pairs.failed();
-        if is_tipped || has_faded {
-            alpha / LONGER_ODDS
-        } else {
-            alpha
+        match turns {
+            _ if has_faded => alpha / MUCH_LONGER_ODDS,
+            0 => alpha,
+            1 => alpha / LONGER_ODDS,
+            _ => alpha / MUCH_LONGER_ODDS,
+        }
+    }
+
+    /// How often a harmless change gave `setup` an outcome that it never has without one.
+    fn times_turned(&self, setup: &Setup) -> u32 {
+        let plain = self.plain_arm(setup).tally();
+        let controlled = self.log.with_arm(setup, |arm| arm.controlled);
+        match (plain.passed, plain.failed()) {
+            (0, 1..) => controlled.passed,
+            (1.., 0) => controlled.failed(),
+            _ => 0,
         }
     }
 
