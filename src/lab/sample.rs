@@ -86,6 +86,16 @@ impl Sample {
         }
     }
 
+    /// The first few failing trials, which are enough to read.
+    pub fn some_failures(&self) -> Vec<TrialId> {
+        const ENOUGH: usize = 5;
+        self.failures
+            .iter()
+            .take(ENOUGH)
+            .map(|failed| failed.trial)
+            .collect()
+    }
+
     pub fn absorb(&mut self, other: Self) {
         self.outcomes.extend(other.outcomes);
         self.failed_at.extend(other.failed_at);

@@ -1,5 +1,6 @@
 //! Codes: values that no model can work out, and must be shown.
 
+use jiff::civil::Date;
 use serde_json::Value;
 
 use super::schema;
@@ -13,26 +14,30 @@ pub struct Code {
 }
 
 pub fn is_date(text: &str) -> bool {
-    is_iso_date(text) || is_local_date(text)
+    day_of(text).is_some() || text.contains(':') && text.parse::<jiff::civil::Time>().is_ok()
 }
 
-fn is_iso_date(text: &str) -> bool {
-    text.contains(['-', ':'])
-        && (text.parse::<jiff::civil::DateTime>().is_ok()
-            || text.parse::<jiff::Timestamp>().is_ok()
-            || text.contains(':') && text.parse::<jiff::civil::Time>().is_ok())
+/// The day of a date or a timestamp, in ISO's form or a local one.
+pub fn day_of(text: &str) -> Option<Date> {
+    iso_day(text).or_else(|| local_day(text))
 }
 
-fn is_local_date(text: &str) -> bool {
+fn iso_day(text: &str) -> Option<Date> {
+    // Without a separator, 20260131 is as likely to be a code.
+    let pieces = jiff::fmt::temporal::Pieces::parse(text).ok()?;
+    text.contains(['-', ':']).then(|| pieces.date())
+}
+
+fn local_day(text: &str) -> Option<Date> {
     const FORMATS: [&str; 6] = [
         "%m/%d/%Y", "%d/%m/%Y", "%Y/%m/%d", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y",
     ];
     // Without a year of four digits, 1.2.3 would be a date too.
     let has_a_year = text.split(['/', '.', '-']).any(|piece| piece.len() == 4);
-    has_a_year
-        && FORMATS
-            .iter()
-            .any(|format| jiff::civil::Date::strptime(format, text).is_ok())
+    let mut days = FORMATS
+        .iter()
+        .filter_map(|format| Date::strptime(format, text).ok());
+    days.next().filter(|_| has_a_year)
 }
 
 /// Whether a string is a code by its looks alone.

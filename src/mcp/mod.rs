@@ -9,7 +9,8 @@ pub mod protocol;
 mod result;
 pub mod rewrite;
 pub mod schema;
+pub mod stated_form;
 mod tool;
 
 pub use result::{Part, ToolResult, text_of};
-pub use tool::{Catalog, ServerInfo, Tool, is_full_name};
+pub use tool::{Catalog, OutputFault, ServerInfo, Tool, is_full_name};

@@ -125,7 +125,7 @@ impl Tool {
     }
 
     /// The first way in which a result's structured half breaks the `outputSchema`.
-    pub fn fault_in_output(&self, structured: &Value) -> Option<String> {
+    pub fn fault_in_output(&self, structured: &Value) -> Option<OutputFault> {
         // Clients differ on `format`, and JSON Schema makes it a remark.
         let options = || {
             jsonschema::options()
@@ -141,17 +141,49 @@ impl Tool {
         let validator = self.output_validator.get_or_init(build).as_ref()?;
         let fault = validator.validate(structured).err()?;
         let Kind::AdditionalProperties { unexpected } = fault.kind() else {
-            return Some(tell(&fault));
+            return Some(OutputFault::Other(tell(&fault)));
         };
-        let fields: Vec<_> = unexpected
-            .iter()
-            .map(|name| format!("`{}`", brief(name, 40)))
-            .collect();
-        let fields = some_of(&fields, 3);
-        Some(match fault.instance_path().to_string().strip_prefix('/') {
-            Some(place) => format!("it returns {fields} in {place}, which the schema forbids"),
-            None => format!("it returns {fields}, which the schema forbids"),
+        let pointer = fault.instance_path().to_string();
+        Some(OutputFault::Forbidden {
+            fields: unexpected.iter().map(|name| brief(name, 40)).collect(),
+            place: pointer.strip_prefix('/').map(Into::into),
         })
+    }
+}
+
+pub enum OutputFault {
+    /// Fields that a closed object does not allow. With no `place`, it is the outermost one.
+    Forbidden {
+        fields: Vec<String>,
+        place: Option<String>,
+    },
+    Other(String),
+}
+
+impl OutputFault {
+    /// Such as "`id` and `name`".
+    pub fn naming(fields: &[String]) -> String {
+        let quoted: Vec<_> = fields.iter().map(|name| format!("`{name}`")).collect();
+        some_of(&quoted, 3)
+    }
+}
+
+impl std::fmt::Display for OutputFault {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Forbidden { fields, place } => {
+                let place = place
+                    .as_ref()
+                    .map(|it| format!(" in {it}"))
+                    .unwrap_or_default();
+                write!(
+                    f,
+                    "it returns {}{place}, which the schema forbids",
+                    Self::naming(fields)
+                )
+            }
+            Self::Other(fault) => f.write_str(fault),
+        }
     }
 }
 

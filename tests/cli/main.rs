@@ -44,4 +44,5 @@ mod store;
 mod suggest;
 mod support;
 mod taps;
+mod uncured;
 mod wiring;

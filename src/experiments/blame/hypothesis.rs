@@ -51,14 +51,7 @@ pub enum Meaning {
     /// The case lacks a `reply`.
     Reply,
     /// How much the model must be told.
-    Hint(Hint),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Hint {
-    WhichTool,
-    WhereTheValueIs,
-    WholeCall,
+    Hint,
 }
 
 /// How `test` tries it.

@@ -96,6 +96,7 @@ fn sources_of_causes<L: Lab>() -> Vec<Source<L>> {
         Thinks(obstacles::stub_or_cut_off_reply),
         Thinks(host::unconfirmed_help),
         Asks(|cell, ledger| Box::pin(case::asks_the_impossible(cell, ledger))),
+        Asks(|cell, ledger| Box::pin(case::is_strict_about_a_default(cell, ledger))),
         Thinks(swaps::cure_of_another_host),
         // What the tools accept and return.
         Asks(|cell, ledger| Box::pin(result_repairs::of_unclear_results(cell, ledger))),

@@ -6,8 +6,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Repair, telling};
+use crate::mcp::Tool;
 use crate::mcp::codes::looks_like_code;
-use crate::mcp::{Tool, schema};
 use crate::text::has_word;
 
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
@@ -74,40 +74,6 @@ fn code_form(code: &str) -> String {
         _ => c,
     };
     code.chars().map(class).collect()
-}
-
-/// Whether the description of `parameter` prescribes a format.
-pub fn has_a_stated_format(tool: &Tool, parameter: &str) -> bool {
-    let description = description_of(tool, parameter).to_lowercase();
-    ["format", "formatted", "iso"]
-        .iter()
-        .any(|word| has_word(&description, word))
-}
-
-/// Whether `wanted` is punctuated as an example of the stated format is, and `sent` is not.
-pub fn breaks_the_stated_format(
-    tool: &Tool,
-    parameter: &str,
-    sent: &Value,
-    wanted: &Value,
-) -> bool {
-    let punctuation = |text: &str| text.replace(|c: char| c.is_alphanumeric() || c == ' ', "");
-    let quoted = description_of(tool, parameter)
-        .split(['\'', '"', '`'])
-        .skip(1)
-        .step_by(2);
-    let examples: Vec<_> = quoted.map(punctuation).collect();
-    let fits = |value: &Value| {
-        value
-            .as_str()
-            .is_some_and(|text| examples.contains(&punctuation(text)))
-    };
-    has_a_stated_format(tool, parameter) && sent.is_string() && fits(wanted) && !fits(sent)
-}
-
-fn description_of<'a>(tool: &'a Tool, parameter: &str) -> &'a str {
-    let node = schema::property(tool.schema(), tool.schema(), parameter);
-    node["description"].as_str().unwrap_or_default()
 }
 
 /// A sentence in the description of `parameter` that gives its form.

@@ -1,8 +1,10 @@
 //! One failing trial, and what can be read from it. No I/O.
 
+mod difference;
 mod proof;
 mod results;
 
+pub use difference::{Difference, letters};
 pub use results::LONG_RESULT;
 
 use std::rc::Rc;

@@ -1,7 +1,7 @@
 //! What shows a model to be wrong, beside the case's own word for it.
 
-use super::{Example, Mismatch, Origin, shares_a_word, stands_in};
-use crate::experiments::repairs::shapes::breaks_the_stated_format;
+use super::difference::{Difference, Slip};
+use super::{Example, Mismatch, Origin, stands_in};
 use crate::json::parse_leniently;
 use crate::mcp::schema;
 use crate::project::Case;
@@ -11,43 +11,58 @@ use crate::trial::trace::Delivery;
 impl Example {
     /// Such as "get_order answered with an error".
     pub fn proof_of_a_mistake(&self) -> Option<String> {
+        self.proof_of_harm().or_else(|| self.slip())
+    }
+
+    /// What went wrong for the user, and not only in the model's call.
+    pub fn proof_of_harm(&self) -> Option<String> {
         self.proof_from_the_server()
             .or_else(|| self.proof_from_the_outcome())
-            .or_else(|| self.slip())
     }
 
     /// A wrong argument for which the question and the definition left no excuse.
     pub fn slip(&self) -> Option<String> {
-        let Mismatch {
-            tool,
-            call,
-            wanted,
-            parameters,
-            ..
-        } = self.mismatch()?;
-        parameters.iter().find_map(|name| {
-            let sent = &call.args[name];
-            let wanted = &wanted[name];
-            if breaks_the_stated_format(tool, name, sent, wanted) {
-                return Some(format!(
-                    "it ignored the format that {} states for {name}",
-                    tool.id
-                ));
-            }
-            if self.origin_of_argument(name, wanted) == Some(Origin::Question) {
-                // Other words of the user's own may be just as good.
-                let is_respelt =
-                    stands_in(sent, &self.case.question()) && shares_a_word(sent, wanted);
-                let verb = if sent.is_null() { "dropped" } else { "altered" };
-                return (!is_respelt).then(|| format!("it {verb} the {name} that the user gave"));
-            }
-            let node = schema::property(tool.schema(), tool.schema(), name);
-            let should_be_unset = wanted.is_null() || *wanted == node["default"];
-            let is_made_up = *sent != node["default"]
-                && self.origin_of_argument(name, sent) != Some(Origin::Question);
-            (should_be_unset && !sent.is_null() && is_made_up)
-                .then(|| format!("it set {name} to a value that the user never asked for"))
-        })
+        let tool = &self.mismatch()?.tool.id;
+        self.differences()
+            .into_iter()
+            .find_map(|(name, difference)| {
+                let Difference::Slip(slip) = difference else {
+                    return None;
+                };
+                Some(match slip {
+                    Slip::BreaksTheForm => {
+                        format!("it ignored the format that {tool} states for {name}")
+                    }
+                    Slip::Dropped => format!("it dropped the {name} that the user gave"),
+                    Slip::Altered => format!("it altered the {name} that the user gave"),
+                    Slip::MadeUp => {
+                        format!("it set {name} to a value that the user never asked for")
+                    }
+                })
+            })
+    }
+
+    /// How a call to another tool than the case's fits the question worse than the case's own.
+    pub fn misfit_of_another_tool(&self) -> Option<String> {
+        let call = self.wrong_call()?;
+        let (_, expected, wanted) = self.missed_call()?;
+        let tool = self.tool_of(call).filter(|tool| tool.id != expected.id)?;
+        let made_up = schema::required(tool.schema())
+            .find(|name| call.args[name].is_string() && self.origin_of(&call.args[name]).is_none());
+        let sent = call.args.to_string();
+        let dropped = wanted.as_object()?.iter().find(|(_, value)| {
+            self.origin_of(value) == Some(Origin::Question) && !stands_in(value, &sent)
+        });
+        let needs_a_guess = wanted
+            .as_object()?
+            .values()
+            .any(|value| value.is_string() && self.origin_of(value).is_none());
+        let how = match (dropped, made_up) {
+            (Some((name, _)), _) => format!("dropped the {name} that the user gave"),
+            (None, Some(name)) if !needs_a_guess => format!("had to make up its {name}"),
+            _ => return None,
+        };
+        Some(format!("it chose {}, and {how}", tool.id))
     }
 
     /// The server or the host did not take the wrong call, or its format is broken.

@@ -13,8 +13,6 @@ const MOST_CAUSES: usize = 12;
 const MOST_JOINT: usize = 6;
 /// Trying more of the other cells' causes would cost more than bisecting.
 const MOST_KNOWN: usize = 3;
-/// The failing traces that a setting must have left alone, to be cleared without a trial.
-const TRACES_READ: usize = 5;
 
 /// The changes that each lift a cause.
 type Cause = Vec<Change>;
@@ -38,13 +36,7 @@ impl std::fmt::Display for SizeLimit {
 impl<L: Lab> Prober<'_, L> {
     /// `setup`, less what made no difference to its failing trials.
     pub fn active(&self, setup: &Setup) -> Setup {
-        let trials: Vec<_> = self
-            .arm(setup)
-            .failures
-            .iter()
-            .take(TRACES_READ)
-            .map(|failed| failed.trial)
-            .collect();
+        let trials = self.arm(setup).some_failures();
         Setup {
             settings: self.lab.active_settings(setup, &trials),
             ..setup.clone()

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::experiments::blame::example::{Example, Origin};
+use crate::experiments::blame::example::{Difference, Example, Origin};
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::blame::hypothesis::{Aim, Hypothesis, Lead, try_each};
 use crate::experiments::blame::ledger::{Entry, Ledger};
@@ -12,6 +12,7 @@ use crate::host::{Change, Setup};
 use crate::lab::Lab;
 use crate::mcp::edit::{self, Edit};
 use crate::mcp::schema;
+use crate::mcp::stated_form::StatedForm;
 use crate::text::unique;
 use crate::trial::grade::Clue;
 use crate::trial::trace::Delivery;
@@ -185,11 +186,17 @@ pub fn repairs_of(
         let sent = mismatch.call.graded_args();
         for name in &mismatch.parameters {
             let wanted = &mismatch.wanted[name];
-            let is_unsaid = example.origin_of(wanted).is_none()
-                && !shapes::has_a_stated_format(mismatch.tool, name);
-            if is_unsaid && let Some(form) = shapes::missed_form(&sent[name], wanted) {
-                repairs.extend(shapes::describe(mismatch.tool, name, &form));
-            }
+            let stated = StatedForm::of(mismatch.tool, name);
+            let form = if example.difference_in(&mismatch, name) == Difference::UnlikeTheExamples {
+                stated
+                    .typical_example()
+                    .map(|it| format!("in the same form as '{it}', with every part"))
+            } else if example.origin_of(wanted).is_none() && !stated.is_demanded() {
+                shapes::missed_form(&sent[name], wanted)
+            } else {
+                None
+            };
+            repairs.extend(form.and_then(|form| shapes::describe(mismatch.tool, name, &form)));
         }
         // A server that cannot do without a value should have said so.
         if mismatch

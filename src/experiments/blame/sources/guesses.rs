@@ -1,20 +1,16 @@
 //! For a cell that nothing cures: what the way in which it fails suggests. None of this is confirmed.
 
-use serde_json::Value;
-
+use super::case::{Unknowable, contradicts_the_definition};
 use super::swaps::other_models;
-use crate::experiments::blame::example::{Example, Mismatch};
+use crate::experiments::blame::example::{Difference, Example, Mismatch};
 use crate::experiments::blame::failing_cell::FailingCell;
-use crate::experiments::blame::hypothesis::{Hint, Lead, Meaning, guess};
+use crate::experiments::blame::hypothesis::{Lead, Meaning, guess};
 use crate::experiments::blame::ledger::{Entry, Ledger};
 use crate::experiments::blame::verdict::{consequence, definition_of};
-use crate::experiments::repairs::shapes::has_a_stated_format;
 use crate::experiments::verdict::{Blame, Cause, Confidence, Proof, Reason, Verdict};
-use crate::json::strings;
 use crate::lab::{Failed, Lab, Sample};
-use crate::mcp::codes::is_date;
-use crate::stats::Tally;
-use crate::text::{brief, count, list, unique};
+
+use crate::text::{count, list, unique};
 use crate::trial::grade::{Clue, FailureKind};
 
 /// A gain in the pass rate that is too large to call no help.
@@ -25,6 +21,7 @@ pub fn from_how_it_fails(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> V
     let blame = code_shown_nowhere(cell, ledger)
         .or_else(|| models_fail_alike(cell))
         .or_else(|| value_stands_nowhere(cell, ledger))
+        .or_else(|| contradicts_the_definition(cell.example(&cell.reference())?.as_ref()))
         .or_else(|| weak_model(cell, ledger))
         .unwrap_or_else(|| nothing_helps(cell, ledger));
     guess(Some(blame))
@@ -140,9 +137,7 @@ fn models_fail_alike(cell: &FailingCell<'_, impl Lab>) -> Option<Blame> {
         return None;
     }
     let example = cell.example(&cell.reference())?;
-    let proof = example
-        .proof_from_the_server()
-        .or_else(|| example.proof_from_the_outcome())?;
+    let proof = example.proof_of_harm()?;
     let summary = format!(
         "{} make the same mistake, so the definition may invite it",
         list(&models, "and")
@@ -153,15 +148,9 @@ fn models_fail_alike(cell: &FailingCell<'_, impl Lab>) -> Option<Blame> {
 }
 
 /// The entry of the hint that says the most, of those tried.
-fn last_hint(ledger: &Ledger) -> Option<(Hint, &Entry)> {
-    ledger
-        .entries
-        .iter()
-        .rev()
-        .find_map(|entry| match entry.hypothesis.meaning {
-            Meaning::Hint(hint) => Some((hint, entry)),
-            _ => None,
-        })
+fn last_hint(ledger: &Ledger) -> Option<&Entry> {
+    let mut entries = ledger.entries.iter();
+    entries.rfind(|entry| matches!(entry.hypothesis.meaning, Meaning::Hint))
 }
 
 /// The parameters for which the case expects a value that the model could not have read anywhere.
@@ -174,48 +163,26 @@ fn unreadable<'a>(example: &Example, mismatch: &'a Mismatch) -> Vec<&'a String> 
 }
 
 fn value_stands_nowhere(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame> {
+    let unknowable = Unknowable::in_the(cell).filter(|_| !cell.is_rehearsed())?;
     let example = cell.example(&cell.reference())?;
-    if cell.is_rehearsed() || example.slip().is_some() {
+    if example.proof_of_harm().is_none() {
+        let slip = example
+            .slip()
+            .map(|slip| format!("the model made a mistake too: {slip}"));
+        return Some(unknowable.blame_the_case().noting(slip));
+    }
+    // The harm may come from the slip, and a model that ignores a hint would ignore a description.
+    if example.slip().is_some() || last_hint(ledger).is_some_and(|entry| !entry.holds()) {
         return None;
     }
-    let mismatch = example.mismatch()?;
-    // A number, a date or a stated format may be the model's to work out. Other words it cannot
-    // know, nor that a flag is wanted of which the question says nothing.
-    let is_unknowable = |name: &&String| match &mismatch.wanted[name] {
-        Value::Bool(_) => mismatch.call.args[name].is_null(),
-        wanted => {
-            strings(wanted).iter().any(|text| !is_date(text))
-                && !has_a_stated_format(mismatch.tool, name)
-        }
-    };
-    let mut names = unreadable(&example, &mismatch);
-    names.retain(is_unknowable);
-    if names.len() != mismatch.parameters.len() {
-        return None;
-    }
-    let name = names.first()?;
-    let tool = &mismatch.tool.id;
-    let wanted = brief(&mismatch.wanted[name].to_string(), 80);
-    let why =
-        format!("the case expects {name} {wanted}, which stands nowhere that the model could see");
-    if example.proof_of_a_mistake().is_none() {
-        let line = format!(
-            "allow what the model sent for {name} under `where`, or put the value in the question"
-        );
-        return Some(Blame::of_the_case(
-            Confidence::Suspected,
-            why,
-            line,
-            Tally::default(),
-        ));
-    }
-    if last_hint(ledger).is_some_and(|(_, entry)| !entry.holds()) {
-        return None;
-    }
-    let summary = format!("{tool} does not say what {name} must be, so the model guesses");
+    let Unknowable {
+        tool, parameter, ..
+    } = &unknowable;
+    let summary = format!("{tool} does not say what {parameter} must be, so the model guesses");
     let failed = cell.trials(&cell.reference()).typical()?.clone();
     let advice = format!(
-        "{why}. Say in {tool} what it takes. A patch that makes it pass would confirm this"
+        "{}. Say in {tool} what it takes. A patch that makes it pass would confirm this",
+        unknowable.text()
     );
     Some(suspect_the_definition(cell, &failed, summary).noting(advice))
 }
@@ -231,7 +198,7 @@ fn weak_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame
         return None;
     }
     let example = cell.example(&cell.reference())?;
-    let fails_when_told = last_hint(ledger).is_some_and(|(_, entry)| {
+    let fails_when_told = last_hint(ledger).is_some_and(|entry| {
         let told = cell.trials(&entry.hypothesis.setup());
         !entry.holds()
             && told
@@ -240,8 +207,12 @@ fn weak_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame
     });
     let why = if fails_when_told {
         "it fails even when it is told the right call".to_owned()
-    } else if let Some(slip) = example.slip() {
+    } else if let Some(slip) = example.slip().or_else(|| example.misfit_of_another_tool()) {
         format!("it had all that it needed, and yet {slip}")
+    } else if let Some(name) = example.parameter_with(Difference::UnlikeTheExamples) {
+        format!(
+            "it does not write {name} as the examples do, even when the description demands that"
+        )
     } else {
         let lacks_a_value = example
             .mismatch()

@@ -2,9 +2,7 @@
 
 use crate::experiments::blame::example::{Example, Origin};
 use crate::experiments::blame::failing_cell::FailingCell;
-use crate::experiments::blame::hypothesis::{
-    Aim, Hint, Hypothesis, Lead, Meaning, Method, try_each,
-};
+use crate::experiments::blame::hypothesis::{Aim, Hypothesis, Lead, Meaning, Method, try_each};
 use crate::experiments::blame::ledger::Ledger;
 use crate::host::Change;
 use crate::lab::Lab;
@@ -24,21 +22,17 @@ pub fn ladder(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
         .example(&reference)
         .and_then(|example| hints(&example))
         .unwrap_or_default();
-    try_each(hints.into_iter().map(|(hint, text)| {
-        let words = match hint {
-            Hint::WhichTool => "tell the model which tool to call",
-            Hint::WhereTheValueIs => "tell the model where the value stands",
-            Hint::WholeCall => "tell the model the whole call",
-        };
+    try_each(hints.into_iter().map(|(what, text)| {
+        let words = format!("tell the model {what}");
         let hypothesis = Hypothesis::new(&reference, vec![Change::Hint(text)]).called(words);
         hypothesis
-            .meaning(Meaning::Hint(hint))
+            .meaning(Meaning::Hint)
             .tested_by(Method::Screen, Aim::Evidence)
     }))
 }
 
-/// The least telling first.
-fn hints(example: &Example) -> Option<Vec<(Hint, String)>> {
+/// What each hint tells, and its text. The least telling comes first.
+fn hints(example: &Example) -> Option<Vec<(&'static str, String)>> {
     let kind = example.failure.kind;
     if !matches!(
         kind,
@@ -55,7 +49,7 @@ fn hints(example: &Example) -> Option<Vec<(Hint, String)>> {
     };
     let mut hints = Vec::new();
     if kind != FailureKind::Arguments {
-        hints.push((Hint::WhichTool, format!("{when}Use the tool {name}.")));
+        hints.push(("which tool to call", format!("{when}Use the tool {name}.")));
     }
     let differing = example
         .mismatch()
@@ -74,11 +68,11 @@ fn hints(example: &Example) -> Option<Vec<(Hint, String)>> {
         .filter(|places| !places.is_empty())
     {
         let text = format!("For {name}, take {}.", list(places, "and"));
-        hints.push((Hint::WhereTheValueIs, text));
+        hints.push(("where the value stands", text));
     }
     if wanted.as_object().is_some_and(|args| !args.is_empty()) {
         let text = format!("{when}Call {name} with exactly these arguments: {wanted}");
-        hints.push((Hint::WholeCall, text));
+        hints.push(("the whole call", text));
     }
     Some(hints)
 }

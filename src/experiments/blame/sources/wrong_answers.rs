@@ -6,6 +6,7 @@ use crate::experiments::blame::example::{Example, reproduction_of};
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::blame::hypothesis::{Aim, Hypothesis, Lead, Method, settle};
 use crate::experiments::blame::ledger::Ledger;
+use crate::experiments::blame::verdict::advice_for_an_invalid_result;
 use crate::experiments::verdict::{Blame, Confidence};
 use crate::host::Setup;
 use crate::lab::{Failed, Lab};
@@ -113,7 +114,7 @@ fn what_went_wrong(example: &Example) -> Option<(String, String)> {
     if last_result.is_error && INVALID_RESULT.iter().any(|words| text.contains(words)) {
         return Some((
             format!("{tool} builds a result that the server's own SDK rejects"),
-            format!("make the result of {tool} keep to the protocol and to its own `outputSchema`"),
+            advice_for_an_invalid_result(tool),
         ));
     }
     let why = if last_result.is_error {

@@ -389,8 +389,8 @@ fn a_cause_found_in_one_cell_makes_the_next_cheaper() {
         lab.trials()
     };
 
-    // The second cell: its first batch, the reference, the control, the known cause lifted and by
-    // itself, and six pairs.
-    assert_eq!(spent(&["a", "b"]) - spent(&["a"]), 5 + 5 + 1 + 3 + 3 + 12);
+    // The second cell: its first batch, the reference, the known cause lifted and by itself, and
+    // six pairs.
+    assert_eq!(spent(&["a", "b"]) - spent(&["a"]), 5 + 5 + 3 + 3 + 12);
     assert!(spent(&["a"]) > 35);
 }

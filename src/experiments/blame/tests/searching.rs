@@ -211,6 +211,17 @@ fn a_case_that_needs_one_setting_is_searched_with_it_in_place() {
 }
 
 #[test]
+fn a_patch_goes_ahead_of_mixes_of_settings_where_the_reference_fails_alike() {
+    let trials = |paragraphs: &str| {
+        let cell = on(&prompt(paragraphs)).with_patch(&["get"]);
+        let found = cell.search(|setup, _| passes_if(patched(setup)));
+        assert_eq!(found.verdict(), "tool-definition: the definition of get");
+        found.trials
+    };
+    assert_eq!(trials("A B C D E F G H"), trials("A B"));
+}
+
+#[test]
 fn a_patch_is_not_blamed_while_another_model_is_out_of_reach() {
     let found =
         on("")

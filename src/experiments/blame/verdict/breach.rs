@@ -1,22 +1,28 @@
 //! A host that refuses what breaks the protocol is right to. So the cause is told in the server's terms.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::blame::search::ConfirmedCause;
 use crate::experiments::verdict::{Cause, Part, PartFault, Verdict, Within};
 use crate::host::Change;
 use crate::lab::Lab;
-use crate::text::has_word;
+use crate::mcp::OutputFault;
+use crate::text::{has_word, list};
 use crate::trial::grade::Clue;
+use crate::trial::trace::Call;
 
-/// How `Tool::fault_in_output` names the fields that a closed object does not allow.
-static UNEXPECTED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"it returns (`.+?)(?: in \S+)?, which the schema forbids")
-        .expect("the pattern is valid")
-});
+pub fn advice_for_an_invalid_result(tool: &str) -> String {
+    format!("make the result of {tool} keep to the protocol and to its own `outputSchema`")
+}
+
+/// Those in the result of `call` that the tool's `outputSchema` forbids.
+fn forbidden_fields(cell: &FailingCell<'_, impl Lab>, call: &Call) -> Option<Vec<String>> {
+    let tool = cell.definitions.find(call.name())?;
+    let structured = call.result.as_ref()?.structured_content.as_ref()?;
+    match tool.fault_in_output(structured)? {
+        OutputFault::Forbidden { fields, .. } => Some(fields),
+        OutputFault::Other(_) => None,
+    }
+}
 
 /// `cause` as it is, unless it is a host's check that the server fails. Then `notes` gets the fix.
 pub fn in_the_servers_terms(
@@ -38,35 +44,36 @@ pub fn in_the_servers_terms(
     let trace = cell.lab.traces(&[failed.trial]).pop().unwrap_or_default();
     let refused = trace
         .calls()
-        .find_map(|(_, call)| Some((call.name(), call.refused.as_ref()?)));
+        .find_map(|(_, call)| Some((call, call.refused.as_ref()?)));
 
-    let (part, summary, fix) = if let Some((tool, breach)) = refused {
+    let (part, summary, fix) = if let Some((call, breach)) = refused {
+        let tool = call.name();
         let in_result = Part {
             within: Within::Result,
             text: breach.clone(),
             ..Part::of_tool(tool, PartFault::Misleads)
         };
-        match UNEXPECTED.captures(breach).map(|found| found[1].to_owned()) {
-            Some(fields) => (
+        if let Some(fields) = forbidden_fields(cell, call) {
+            let named = OutputFault::naming(&fields);
+            (
                 Part {
                     pointer: "/outputSchema".into(),
-                    text: fields.replace('`', ""),
+                    text: list(&fields, "and"),
                     ..in_result
                 },
                 format!(
-                    "{tool} returns {fields}, which its `outputSchema` forbids, so this host refuses the result"
+                    "{tool} returns {named}, which its `outputSchema` forbids, so this host refuses the result"
                 ),
                 format!(
-                    "leave {fields} out of the result of {tool}, or add it to the `outputSchema`"
+                    "leave {named} out of the result of {tool}, or add it to the `outputSchema`"
                 ),
-            ),
-            None => (
+            )
+        } else {
+            (
                 in_result,
                 format!("this host refuses the result of {tool}, since {breach}"),
-                format!(
-                    "make the result of {tool} keep to the protocol and to its own `outputSchema`"
-                ),
-            ),
+                advice_for_an_invalid_result(tool),
+            )
         }
     } else {
         let view = cell.lab.view(cell.host, Some(failed.trial));

@@ -112,10 +112,7 @@ fn either_could_be_wrong(
         return None;
     }
     let mismatch = example.mismatch()?;
-    let is_harm_shown = example
-        .proof_from_the_server()
-        .or_else(|| example.proof_from_the_outcome())
-        .is_some();
+    let is_harm_shown = example.proof_of_harm().is_some();
     // No definition can be right to have its example sent in the place of the user's own value.
     let replaces_the_users_value = mismatch.parameters.iter().any(|name| {
         edit.shows(&mismatch.call.args[name])

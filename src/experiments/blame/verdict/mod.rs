@@ -7,6 +7,7 @@ mod fixes;
 mod summary;
 mod tried;
 
+pub use breach::advice_for_an_invalid_result;
 pub use causes::{definition_of, third_partys_text};
 pub use summary::consequence;
 

@@ -32,7 +32,7 @@ pub fn breaches(catalog: &Catalog, tool: &Tool, result: &ToolResult) -> Vec<Find
         let structured = result.structured_content.as_ref();
         let misfit = structured.and_then(|structured| tool.fault_in_output(structured));
         let (gist, detail) = match misfit {
-            Some(misfit) if breach.rule == ResultRule::OutputSchema => (MISFIT, misfit),
+            Some(misfit) if breach.rule == ResultRule::OutputSchema => (MISFIT, misfit.to_string()),
             _ => (
                 "a result breaks the protocol, so many real clients refuse it",
                 breach.text,

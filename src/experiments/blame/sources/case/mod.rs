@@ -3,9 +3,11 @@
 mod loosening;
 mod out_of_date;
 mod too_strict;
+mod unfair;
 
 pub use out_of_date::expects_a_retired_tool;
-pub use too_strict::is_strict_about_free_text;
+pub use too_strict::{is_strict_about_a_default, is_strict_about_free_text};
+pub use unfair::{Unknowable, contradicts_the_definition};
 
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::blame::hypothesis::{Hypothesis, Lead, Meaning, settle};
@@ -20,9 +22,6 @@ use crate::stats::Tally;
 use crate::text::{has_fact, list};
 use crate::trial::grade::{Clue, FailureKind, Matching};
 use crate::trial::trace::Trace;
-
-/// The failing trials that are searched for a question to the user.
-const TRACES_READ: usize = 5;
 
 /// A model that stops to ask uses one of these, if it does not use a question mark.
 const ASKING: [&str; 6] = [
@@ -56,9 +55,7 @@ fn replying(cell: &FailingCell<'_, impl Lab>, reply: &str) -> Vec<Lead> {
         return Vec::new();
     }
     // One trial is not enough: a model that mostly asks may have simply given up in that one.
-    let failures = cell.decided.sample.failures.iter().take(TRACES_READ);
-    let trials: Vec<_> = failures.map(|failed| failed.trial).collect();
-    let traces = cell.lab.traces(&trials);
+    let traces = cell.lab.traces(&cell.decided.sample.some_failures());
     if !traces.iter().any(|trace| stopped_to_ask(cell.case, trace)) {
         return Vec::new();
     }

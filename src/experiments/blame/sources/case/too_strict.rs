@@ -3,22 +3,18 @@
 use serde_json::{Value, json};
 
 use super::loosening::{any_order, any_value, either_value, first_that_passes};
-use crate::experiments::blame::example::{Example, Mismatch, shares_a_word, stands_in};
+use crate::experiments::blame::example::{Difference, Example, Mismatch, letters, stands_in};
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::blame::hypothesis::{Lead, settle};
 use crate::experiments::blame::ledger::Ledger;
-use crate::experiments::repairs::shapes::has_a_stated_format;
+
 use crate::experiments::verdict::{Blame, Confidence};
 use crate::lab::Lab;
+use crate::mcp::ToolResult;
 use crate::mcp::codes::looks_like_code;
-use crate::mcp::{ToolResult, schema};
 use crate::text::list;
 use crate::trial::grade::{Clue, FailureKind};
 
-/// A parameter with such a name takes any wording.
-const QUERIES: [&str; 8] = [
-    "q", "query", "search", "keywords", "question", "prompt", "term", "topic",
-];
 const NONSENSE: &str = "zq7 xv9 kw4";
 
 /// Confirmed, since the server tells the model's call from nonsense, and not from the case's.
@@ -39,8 +35,8 @@ pub async fn by_reading(cell: &FailingCell<'_, impl Lab>, example: &Example) -> 
     let for_nonsense = cell.lab.read(mismatch.tool, &nonsense).await?;
 
     let answer_holds = example.failure.clue == Some(Clue::OtherRoute);
-    let agrees =
-        is_the_same(&mismatch, &ours, theirs) && !names_another_record(example, &mismatch, theirs);
+    let agrees = is_the_same(example, &mismatch, &ours, theirs)
+        && !names_another_record(example, &mismatch, theirs);
     let is_telling = if answer_holds {
         !example.serves(&for_nonsense)
     } else {
@@ -55,10 +51,7 @@ pub async fn by_reading(cell: &FailingCell<'_, impl Lab>, example: &Example) -> 
     if !is_telling {
         return None;
     }
-    let is_free = mismatch
-        .parameters
-        .iter()
-        .all(|name| is_free_text(&mismatch, name));
+    let is_free = reworded(example).len() == mismatch.parameters.len();
     let any = if is_free || answer_holds {
         any_value(example, &mismatch)
     } else {
@@ -100,29 +93,40 @@ fn only_the_order_differs(cell: &FailingCell<'_, impl Lab>, example: &Example) -
     Some(Blame::of_the_case(confidence, why.into(), line, tally))
 }
 
-/// Only suspected, since a server that takes anything shows nothing by taking this. It comes after
-/// the removals: a sentence that makes the model alter the user's words is still a cause.
-pub async fn is_strict_about_free_text(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
-    settle(free_text(cell).await)
+/// The schema itself says that the two calls are one, so no edit of it should take the blame.
+pub async fn is_strict_about_a_default(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
+    settle(only_differs_by(cell, &[Difference::OnlyTheDefault]).await)
 }
 
-async fn free_text(cell: &FailingCell<'_, impl Lab>) -> Option<Blame> {
+/// This comes after the removals: a sentence that makes the model alter the user's words is still a cause.
+pub async fn is_strict_about_free_text(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
+    settle(only_differs_by(cell, &[Difference::OnlyTheDefault, Difference::Reworded]).await)
+}
+
+/// Only suspected, since a server that takes anything shows nothing by taking this.
+async fn only_differs_by(
+    cell: &FailingCell<'_, impl Lab>,
+    harmless: &[Difference],
+) -> Option<Blame> {
     let example = cell
         .example(cell.host)
         .filter(|example| example.proof_from_the_outcome().is_none())?;
     let mismatch = example.mismatch()?;
     let theirs = mismatch.call.answer().filter(|result| result.has_data())?;
-    let is_harmless = match cell.lab.read(mismatch.tool, &mismatch.wanted).await {
-        Some(ours) => is_the_same(&mismatch, &ours, theirs),
-        // A write keeps what it is sent, so only another spelling of the same words can be harmless.
-        None => matches!(example.failure.clue, Some(Clue::Restated(_))),
-    };
-    if !is_harmless
-        || !mismatch
-            .parameters
-            .iter()
-            .all(|name| is_free_text(&mismatch, name))
+    if example
+        .differences()
+        .iter()
+        .any(|(_, it)| !harmless.contains(it))
     {
+        return None;
+    }
+    let reworded = reworded(&example);
+    let is_harmless = match cell.lab.read(mismatch.tool, &mismatch.wanted).await {
+        Some(ours) => is_the_same(&example, &mismatch, &ours, theirs),
+        // A write keeps what it is sent, so only another spelling of the same words can be harmless.
+        None => reworded.is_empty() || matches!(example.failure.clue, Some(Clue::Restated(_))),
+    };
+    if !is_harmless {
         return None;
     }
     let loosenings = [
@@ -130,18 +134,26 @@ async fn free_text(cell: &FailingCell<'_, impl Lab>) -> Option<Blame> {
         any_value(&example, &mismatch),
     ];
     let (line, tally) = first_that_passes(cell, loosenings.into_iter().flatten())?;
-    let why = format!(
-        "the case may be too strict: the model words {} differently, and {} takes that just as well",
-        list(&mismatch.parameters, "and"),
-        mismatch.tool.id
-    );
-    let blame = Blame::of_the_case(Confidence::Suspected, why, line, tally);
-    Some(
-        blame.noting(
-            "if the wording does matter, add an `answer` or a `state` check that shows the harm"
-                .to_owned(),
-        ),
-    )
+    let tool = &mismatch.tool.id;
+    let how = if reworded.is_empty() {
+        let names = list(&mismatch.parameters, "and");
+        format!("by the schema of {tool}, leaving out {names} is the same as sending the default")
+    } else {
+        let names = list(&reworded, "and");
+        format!("the model words {names} differently, and {tool} takes that just as well")
+    };
+    let why = format!("the case may be too strict: {how}");
+    let advice =
+        "if the difference does matter, add an `answer` or a `state` check that shows the harm";
+    Some(Blame::of_the_case(Confidence::Suspected, why, line, tally).noting(advice.to_owned()))
+}
+
+/// The parameters of free text that the model words in its own way.
+fn reworded(example: &Example) -> Vec<String> {
+    let differences = example.differences().into_iter();
+    differences
+        .filter_map(|(name, it)| (it == Difference::Reworded).then_some(name))
+        .collect()
 }
 
 fn nonsense_like(wanted: &Value, sent: &Value) -> Value {
@@ -150,39 +162,6 @@ fn nonsense_like(wanted: &Value, sent: &Value) -> Value {
         Value::Array(_) => json!([NONSENSE]),
         _ => json!(NONSENSE),
     }
-}
-
-fn letters(value: &Value) -> String {
-    value
-        .to_string()
-        .to_lowercase()
-        .replace(|c: char| !c.is_alphanumeric(), "")
-}
-
-fn is_free_text(
-    Mismatch {
-        tool, call, wanted, ..
-    }: &Mismatch,
-    name: &str,
-) -> bool {
-    let root = tool.schema();
-    let node = schema::property(root, root, name);
-    let is_bound = ["enum", "pattern", "format", "const"]
-        .iter()
-        .any(|it| schema::keyword(root, node, it).is_some());
-    let both = [&wanted[name], &call.graded_args()[name]];
-    let has_words = both
-        .iter()
-        .filter_map(|value| value.as_str())
-        .any(|text| text.contains(' '));
-    let is_a_query = QUERIES
-        .iter()
-        .any(|word| name.to_lowercase().split('_').any(|part| part == *word));
-    let is_a_rewording = is_a_query || has_words && shares_a_word(both[0], both[1]);
-    !is_bound
-        && !has_a_stated_format(tool, name)
-        && both.iter().all(|value| value.is_string())
-        && (is_a_rewording || letters(both[0]) == letters(both[1]))
 }
 
 /// Two records can give the same short answer, such as "shipped", by chance.
@@ -197,20 +176,15 @@ fn names_another_record(example: &Example, mismatch: &Mismatch, result: &ToolRes
     })
 }
 
-fn is_the_same(mismatch: &Mismatch, ours: &ToolResult, theirs: &ToolResult) -> bool {
+fn is_the_same(
+    example: &Example,
+    mismatch: &Mismatch,
+    ours: &ToolResult,
+    theirs: &ToolResult,
+) -> bool {
     // A search often repeats its query. For any other parameter, an echo is a difference.
-    let echoed: Vec<_> = mismatch
-        .parameters
-        .iter()
-        .filter(|name| is_free_text(mismatch, name))
-        .cloned()
-        .collect();
-    is_the_same_but_for(
-        ours,
-        theirs,
-        [&mismatch.wanted, &mismatch.call.args],
-        &echoed,
-    )
+    let args = [&mismatch.wanted, &mismatch.call.args];
+    is_the_same_but_for(ours, theirs, args, &reworded(example))
 }
 
 /// Each result is compared without its own call's values of the `echoed` parameters.

@@ -1,0 +1,226 @@
+//! Where the model's argument is not the case's: who has the question and the definition on their side.
+
+use serde_json::Value;
+
+use super::{Example, Mismatch, Origin, shares_a_word, stands_in};
+use crate::experiments::repairs::neighbours::words;
+use crate::json::strings;
+use crate::mcp::codes::{day_of, is_date};
+use crate::mcp::schema;
+use crate::mcp::stated_form::StatedForm;
+use crate::text::has_word;
+
+/// A parameter with such a name takes any wording.
+const QUERIES: [&str; 8] = [
+    "q", "query", "search", "keywords", "question", "prompt", "term", "topic",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Difference {
+    /// One leaves out what the other sets to the schema's default.
+    OnlyTheDefault,
+    /// Free text, which says the same in other words.
+    Reworded,
+    /// The case expects what the model was shown nowhere, and could not work out.
+    Unknowable,
+    /// The model keeps to the form that the definition demands, and the case does not.
+    CaseBreaksTheForm,
+    /// The case's value has the form of the definition's examples, and the model's has not.
+    UnlikeTheExamples,
+    Slip(Slip),
+    /// Nothing but the case says which is right.
+    Unclear,
+}
+
+/// A mistake for which the question and the definition left no excuse.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Slip {
+    BreaksTheForm,
+    Dropped,
+    Altered,
+    MadeUp,
+}
+
+/// One parameter, in both calls.
+struct Argument<'a> {
+    name: &'a str,
+    sent: &'a Value,
+    wanted: &'a Value,
+    /// The tool's whole schema, and the parameter's own.
+    root: &'a Value,
+    node: &'a Value,
+    form: StatedForm<'a>,
+}
+
+impl Example {
+    /// For each parameter in which the wrong call differs from the case's.
+    pub fn differences(&self) -> Vec<(String, Difference)> {
+        let Some(mismatch) = self.mismatch() else {
+            return Vec::new();
+        };
+        let read = |name: &String| (name.clone(), self.difference_in(&mismatch, name));
+        mismatch.parameters.iter().map(read).collect()
+    }
+
+    /// The first parameter that differs in this way.
+    pub fn parameter_with(&self, difference: Difference) -> Option<String> {
+        let mut differences = self.differences().into_iter();
+        differences.find_map(|(name, it)| (it == difference).then_some(name))
+    }
+
+    pub fn difference_in(&self, mismatch: &Mismatch, name: &str) -> Difference {
+        let root = mismatch.tool.schema();
+        let argument = Argument {
+            name,
+            sent: &mismatch.call.graded_args()[name],
+            wanted: &mismatch.wanted[name],
+            root,
+            node: schema::property(root, root, name),
+            form: StatedForm::of(mismatch.tool, name),
+        };
+        if argument.differs_only_by_the_default() {
+            Difference::OnlyTheDefault
+        } else if let Some(difference) = argument.difference_in_form() {
+            difference
+        } else if self.is_reworded(&argument) {
+            Difference::Reworded
+        } else if let Some(slip) = self.slip_in(&argument) {
+            Difference::Slip(slip)
+        } else if self.is_unknowable(&argument) {
+            Difference::Unknowable
+        } else {
+            Difference::Unclear
+        }
+    }
+
+    fn is_reworded(&self, argument: &Argument) -> bool {
+        let Argument { sent, wanted, .. } = *argument;
+        let question = self.case.question();
+        let (Some(theirs), Some(ours)) = (sent.as_str(), wanted.as_str()) else {
+            return false;
+        };
+        // Under a stated form, only the user's own words are sure to be as good as the case's.
+        if argument.is_bound() || argument.form.is_demanded() && !stands_in(sent, &question) {
+            return false;
+        }
+        let name = argument.name.to_lowercase();
+        let is_a_query = name.split('_').any(|part| QUERIES.contains(&part));
+        let has_words = theirs.contains(' ') || ours.contains(' ');
+        is_a_query || has_words && shares_a_word(sent, wanted) || letters(sent) == letters(wanted)
+    }
+
+    fn slip_in(&self, argument: &Argument) -> Option<Slip> {
+        let Argument {
+            name,
+            sent,
+            wanted,
+            node,
+            ..
+        } = *argument;
+        let question = self.case.question();
+        let is_given = |value| {
+            self.origin_of_argument(name, value) == Some(Origin::Question)
+                || names_the_day(&question, value)
+        };
+        if is_given(wanted) {
+            // Other words of the user's own may be just as good, and so may a fuller value.
+            let is_respelt = stands_in(sent, &question) && shares_a_word(sent, wanted);
+            return match sent {
+                Value::Null => Some(Slip::Dropped),
+                _ if is_respelt || argument.adds_to_the_cases() => None,
+                _ if names_the_day(&question, sent) => None,
+                _ => Some(Slip::Altered),
+            };
+        }
+        let should_be_unset = wanted.is_null() || *wanted == node["default"];
+        let is_made_up = !sent.is_null() && *sent != node["default"] && !is_given(sent);
+        (should_be_unset && is_made_up).then_some(Slip::MadeUp)
+    }
+
+    /// A number or a stated form may be the model's to work out, and so may a day in a known year.
+    fn is_unknowable(&self, argument: &Argument) -> bool {
+        let Argument {
+            name,
+            sent,
+            wanted,
+            node,
+            ..
+        } = *argument;
+        if self.origin_of_argument(name, wanted).is_some() {
+            return false;
+        }
+        if let Some(day) = wanted.as_str().and_then(day_of) {
+            let year = i64::from(day.year()).into();
+            let is_the_same_day = sent.as_str().and_then(day_of) == Some(day);
+            return !is_the_same_day && self.origin_of(&year).is_none();
+        }
+        if wanted.is_boolean() {
+            let subject = words(node["description"].as_str().unwrap_or_default());
+            return sent.is_null() && subject.is_disjoint(&words(&self.case.question()));
+        }
+        strings(wanted).iter().any(|text| !is_date(text)) && !argument.form.is_demanded()
+    }
+}
+
+impl Argument<'_> {
+    fn differs_only_by_the_default(&self) -> bool {
+        match (self.sent, self.wanted) {
+            (Value::Null, value) | (value, Value::Null) => *value == self.node["default"],
+            _ => false,
+        }
+    }
+
+    fn difference_in_form(&self) -> Option<Difference> {
+        let Self {
+            sent, wanted, form, ..
+        } = self;
+        let is_the_cases = form.is_kept_only_by(wanted, sent);
+        if !form.is_demanded() {
+            let lacks_a_part = is_the_cases && wanted.as_str()?.starts_with(sent.as_str()?);
+            return (lacks_a_part && form.typical_example().is_some())
+                .then_some(Difference::UnlikeTheExamples);
+        }
+        if form.is_kept_only_by(sent, wanted) {
+            Some(Difference::CaseBreaksTheForm)
+        } else if is_the_cases && self.adds_to_the_cases() {
+            Some(Difference::Unclear)
+        } else {
+            is_the_cases.then_some(Difference::Slip(Slip::BreaksTheForm))
+        }
+    }
+
+    /// The model's value is the case's and some more words, as an address may be.
+    fn adds_to_the_cases(&self) -> bool {
+        let is_words = self.wanted.as_str().is_some_and(|text| text.contains(' '));
+        is_words
+            && self
+                .sent
+                .as_str()
+                .is_some_and(|text| stands_in(self.wanted, text))
+    }
+
+    fn is_bound(&self) -> bool {
+        ["enum", "pattern", "format", "const"]
+            .iter()
+            .any(|keyword| schema::keyword(self.root, self.node, keyword).is_some())
+    }
+}
+
+/// A value without its case, spaces and punctuation.
+pub fn letters(value: &Value) -> String {
+    let text = value.to_string().to_lowercase();
+    text.replace(|c: char| !c.is_alphanumeric(), "")
+}
+
+/// Whether `value` is a date that `text` spells out, as "May 5th, 2026" does.
+fn names_the_day(text: &str, value: &Value) -> bool {
+    let Some(day) = value.as_str().and_then(day_of) else {
+        return false;
+    };
+    let text = text.to_lowercase();
+    let says = |format: &str| has_word(&text, &day.strftime(format).to_string().to_lowercase());
+    let says_the_day = ["", "st", "nd", "rd", "th"]
+        .iter()
+        .any(|ending| says(&format!("%-d{ending}")));
+    says("%Y") && (says("%B") || says("%b")) && says_the_day
+}

@@ -1,0 +1,182 @@
+//! A wrong argument that nothing cures, on a server that takes anything: is it the model's fault,
+//! or the case's?
+
+use serde_json::{Value, json};
+
+use crate::support::{Ask, Model, Project, Say, Server, read_tool, text};
+
+/// The case `ask`s for the `expected` arguments of `book`. The tool `cancel` is there to be mistaken.
+fn project(
+    parameters: Value,
+    ask: &str,
+    expected: &str,
+    mind: impl Fn(&Ask) -> Say + Send + Sync + 'static,
+) -> Project {
+    let mut cancel = read_tool("cancel", json!({"ticket": {"type": "string"}}));
+    cancel["description"] = "Gives back the money for a ticket that went unused.".into();
+    cancel["inputSchema"]["required"] = json!(["ticket"]);
+    let mut book = read_tool("book", parameters);
+    book["description"] = "Reserves a place on a train or a bus.".into();
+    let server = Server::default()
+        .tool(book, |_| text("Done."))
+        .tool(cancel, |_| text("Done."));
+    let case = format!(
+        "[[case]]\nid = 'c'\nask = {ask:?}\ncalls = [{{ tool = 'book', args = {{ {expected} }} }}]"
+    );
+    Project::of(&server, &case).model("m", &Model::new(mind))
+}
+
+/// It does as a hint says, so that failing when told is never the evidence.
+fn sending(parameters: Value, ask: &str, expected: &str, sent: Value) -> Project {
+    project(parameters, ask, expected, move |ask| {
+        ask.relay("book", told(ask).unwrap_or_else(|| sent.clone()))
+    })
+}
+
+fn told(ask: &Ask) -> Option<Value> {
+    let (_, rest) = ask.user[0].split_once("these arguments: ")?;
+    serde_json::from_str(rest.lines().next()?).ok()
+}
+
+fn text_of(name: &str, description: &str) -> Value {
+    json!({name: {"type": "string", "description": description}})
+}
+
+/// The verdict, its notes and its fixes.
+fn finding(project: &Project) -> String {
+    let cell = project.blame("");
+    let blame = &cell["blame"];
+    let notes = blame["notes"].as_array().unwrap().iter();
+    let fixes = blame["fixes"].as_array().unwrap().iter();
+    let lines = notes.chain(fixes.map(|fix| &fix["change"]));
+    assert_ne!(blame["confidence"], "confirmed");
+    lines.fold(Project::verdict_of(&cell), |all, line| {
+        format!("{all}\n  {}", line.as_str().unwrap())
+    })
+}
+
+#[test]
+fn a_default_that_is_sent_or_left_out_is_the_same_call() {
+    let seats = json!({"seats": {"type": "integer", "default": 1}});
+    let left_out = sending(seats.clone(), "Book 1 seat.", "seats = 1", json!({}));
+    insta::assert_snapshot!(finding(&left_out));
+    let dropped = sending(seats, "Book 2 seats.", "seats = 2", json!({}));
+    assert!(finding(&dropped).contains("it dropped the seats that the user gave"));
+}
+
+#[test]
+fn a_default_is_no_excuse_where_the_server_does_not_keep_to_it() {
+    let tool = read_tool("book", json!({"seats": {"type": "integer", "default": 1}}));
+    let server = Server::default().tool(tool, |call| text(&format!("{} held", call.args["seats"])));
+    let project = Project::of(&server, &crate::support::case("book", "seats = 1", ""))
+        .model("m", &Model::relaying("book", json!({})));
+    assert_ne!(Project::verdict_of(&project.blame("")), "neither case");
+}
+
+#[test]
+fn a_form_is_held_against_whoever_breaks_it() {
+    let going = |description: &str, ask: &str, expected: &str, sent: &str| {
+        let expected = format!("to = '{expected}'");
+        let found = finding(&sending(
+            text_of("to", description),
+            ask,
+            &expected,
+            json!({"to": sent}),
+        ));
+        format!("{description} The case has {expected}, and the model '{sent}':\n{found}")
+    };
+    let demanded = "In the format 'Town, Country'.";
+    insta::assert_snapshot!(
+        [
+            going(demanded, "To Oslo.", "Oslo, Norway", "Oslo"),
+            going(demanded, "To Oslo.", "Oslo", "Oslo, Norway"),
+            going(demanded, "To St Paul, US.", "Saint Paul, US", "St Paul, US"),
+            going(
+                demanded,
+                "To Pier 4 in Oslo, Norway.",
+                "Oslo, Norway",
+                "Pier 4, Oslo, Norway"
+            ),
+            going(
+                "Such as 'Cork, Ireland'.",
+                "To Oslo.",
+                "Oslo, Norway",
+                "Oslo"
+            ),
+        ]
+        .join("\n\n")
+    );
+}
+
+#[test]
+fn a_form_that_is_only_shown_is_first_demanded_of_the_model() {
+    let to = text_of("to", "Such as 'Cork, Ireland'.");
+    let project = project(to, "To Oslo.", "to = 'Oslo, Norway'", |ask| {
+        let is_demanded = ask.tool("book").unwrap().to_string().contains("must");
+        ask.relay(
+            "book",
+            json!({"to": if is_demanded { "Oslo, Norway" } else { "Oslo" }}),
+        )
+    });
+    assert!(finding(&project).starts_with("tool-definition suspected book"));
+}
+
+#[test]
+fn a_day_is_the_models_to_work_out_only_if_it_knows_the_year() {
+    let day = || text_of("day", "In the format YYYY-MM-DD.");
+    let asking = |ask| {
+        sending(
+            day(),
+            ask,
+            "day = '2031-05-06'",
+            json!({"day": "2024-05-05"}),
+        )
+    };
+    let dated = asking("Go tomorrow.").host("h", "prompt.system = 'Today is 2031-05-05.'");
+    insta::assert_snapshot!(
+        [
+            asking("Go on May 6th, 2031."),
+            asking("Go tomorrow."),
+            asking("Go tomorrow. Today is 2031-05-05."),
+            dated,
+        ]
+        .map(|project| finding(&project))
+        .join("\n\n")
+    );
+}
+
+#[test]
+fn a_case_that_no_model_could_pass_comes_before_the_models_own_slip() {
+    let parameters = json!({"to": {"type": "string"}, "name": {"type": "string"}});
+    let project = sending(
+        parameters,
+        "To Oslo.",
+        "to = 'Oslo', name = 'Kim'",
+        json!({"name": "me"}),
+    );
+    insta::assert_snapshot!(finding(&project));
+}
+
+#[test]
+fn a_wrong_tool_is_the_models_fault_only_if_the_question_speaks_against_it() {
+    let cancelling = |ask: &str, expected: &str, ticket: &'static str| {
+        finding(&project(
+            text_of("to", ""),
+            ask,
+            expected,
+            move |ask| match told(ask) {
+                Some(args) => ask.relay("book", args),
+                None if ask.user[0].contains("Use the tool") => ask.relay("book", json!({})),
+                None if ask.tool("cancel").is_none() => Say::text("No."),
+                None => ask.relay("cancel", json!({"ticket": ticket})),
+            },
+        ))
+    };
+    assert!(
+        cancelling("To Oslo.", "to = 'Oslo'", "x").contains("it chose cancel, and dropped the to")
+    );
+    assert!(
+        cancelling("Anywhere.", "", "x").contains("it chose cancel, and had to make up its ticket")
+    );
+    assert!(cancelling("To Oslo.", "to = 'Oslo'", "Oslo").starts_with("inconclusive"));
+}
