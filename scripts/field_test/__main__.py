@@ -45,9 +45,8 @@ class FieldTest:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.folder: Path = options.folder.resolve()
-        sizes = leaderboard.LENGTHS[options.length]
         questions = leaderboard.fetch(self.folder, options.set or list(leaderboard.SETS))
-        questions = [q for q in questions if q.size in sizes]
+        questions = [q for q in questions if q.size <= options.longest]
         sampled = leaderboard.sample(questions, options.seed, options.tuning)
         self.questions = [q for q in sampled if q.id not in READINGS["tuned_on"]]
         self.waiting = [q for q in self.questions if not self.record(q).exists()]
@@ -154,8 +153,8 @@ def main() -> None:
     add("--hostsim", default="hostsim", help="the program to measure")
     add("--folder", type=Path, default=Path("target/field-test"))
     add("--set", action="append", choices=leaderboard.SETS, help="default both")
-    add("--seed", type=int, default=3)
-    add("--length", choices=leaderboard.LENGTHS, default="short", help="of the definitions")
+    add("--seed", type=int, default=4)
+    add("--longest", type=int, default=2400, help="the most characters of definitions")
     add("--tuning", action="store_true", help="use the questions that are not held out")
     add("--survey", action="store_true", help="list the natural failures, and blame none")
     add("--natural", type=int, default=30, help="how many cases that fail as they are")

@@ -17,8 +17,6 @@ VERSION = "2026.3.23"
 SETS = ("live_simple", "live_multiple")
 # A small model on a CPU is slow on long prompts.
 LONGEST_QUESTION = 250
-# The characters of a question's definitions. No question is in two.
-LENGTHS = {"short": range(1601), "medium": range(1601, 2401), "long": range(2401, 3201)}
 OMITTED = ""
 JSON_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 
