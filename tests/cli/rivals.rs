@@ -56,6 +56,27 @@ fn an_edit_that_any_other_could_replace_is_neither_confirmed_nor_saved() {
 }
 
 #[test]
+fn a_model_that_repeats_itself_is_not_asked_which_harmless_change_tips_it() {
+    let tool = described(read_tool("find", json!({})), "Finds a book. It is free.");
+    let published = OnceLock::new();
+    // Some greetings tip it, and so does any edit.
+    let model = Model::new(move |ask| {
+        let is_edited = *published.get_or_init(|| ask.tools.clone()) != ask.tools;
+        if is_edited || ask.user[0].starts_with("Hi") {
+            return ask.relay("find", json!({}));
+        }
+        Say::text("No idea.")
+    });
+    let server = Server::default().tool(tool, |_| text("shelf 14"));
+    let project = Project::of(&server, &case("find", "", "")).model("m", &model);
+    project.append("hostsim.toml", "temperature = 0");
+    project
+        .run("blame")
+        .says("neither (fragile)")
+        .says("0/5 as things are, and 5/5 with");
+}
+
+#[test]
 fn a_comparison_does_not_count_one_request_many_times() {
     let model = Model::new(|ask| {
         let flips = ask.user[0] == "Please do it." && ask.raw.contains("Reworded");

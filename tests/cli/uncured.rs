@@ -158,6 +158,20 @@ fn a_case_that_no_model_could_pass_comes_before_the_models_own_slip() {
 }
 
 #[test]
+fn a_value_that_the_users_words_may_come_to_is_not_held_against_the_case() {
+    let found = finding(&sending(
+        text_of("to", ""),
+        "To Wien.",
+        "to = 'Vienna'",
+        json!({"to": "Wien"}),
+    ));
+    assert!(
+        found.starts_with("inconclusive") && found.contains("for to stands nowhere"),
+        "{found}"
+    );
+}
+
+#[test]
 fn a_wrong_tool_is_the_models_fault_only_if_the_question_speaks_against_it() {
     let cancelling = |ask: &str, expected: &str, ticket: &'static str| {
         finding(&project(

@@ -1,10 +1,10 @@
 //! All that has been tried on one cell, and how each attempt ended. No I/O.
 
 use super::hypothesis::{Aim, Finding, Hypothesis, Meaning, Method, Weight};
-use super::search::{ConfirmedCause, SizeLimit, Stuck, Tested};
+use super::search::{ConfirmedCause, SizeLimit, Stuck, Tipped};
 use crate::experiments::repairs::Repair;
 use crate::experiments::verdict::{Blame, OtherCase};
-use crate::host::harmless::Places;
+
 use crate::host::{Change, Setup};
 use crate::stats::Tally;
 use crate::store::TrialId;
@@ -59,7 +59,7 @@ pub enum Unsteady {
         varied: Tally,
         again: Tally,
     },
-    AnyChangeHelps(Places, Box<Tested>),
+    AnyChangeHelps(Tipped),
 }
 
 pub struct Refusal {

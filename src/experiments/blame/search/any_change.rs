@@ -5,11 +5,11 @@
 
 use futures::future::join_all;
 
-use super::confirm::Tested;
 use super::probe::{Probed, Prober, Stuck};
 use crate::host::Setup;
 use crate::host::harmless::Places;
 use crate::lab::Lab;
+use crate::stats::{Certainty, Pairs, Tally};
 
 /// The first try may give up on an unlucky batch.
 const MOST_TRIES: usize = 2;
@@ -19,6 +19,14 @@ const LARGEST_BATCH: u32 = 6;
 const ALPHA: f64 = 0.01;
 /// A smaller gain in the pass rate could not make a harmless edit look like a cure.
 const NOTABLE_GAIN: f64 = 0.2;
+
+/// A harmless change in these `places` cures the case.
+#[derive(Clone)]
+pub struct Tipped {
+    pub places: Places,
+    pub untouched: Tally,
+    pub changed: Tally,
+}
 
 impl<L: Lab> Prober<'_, L> {
     /// For a bisection in which every setup has passed. It mostly costs one trial.
@@ -44,21 +52,21 @@ impl<L: Lab> Prober<'_, L> {
         let plain = self.plain_arm(failing).tally();
         let is_worth_asking =
             controlled.passed > 0 && controlled.rate() >= plain.rate() + NOTABLE_GAIN;
-        if places.is_empty()
-            || !is_worth_asking
-            || self
-                .controls_tried
-                .borrow()
-                .iter()
-                .filter(|it| **it == places)
-                .count()
-                >= MOST_TRIES
-        {
+        if places.is_empty() {
             return Ok(());
         }
-        let mut tested = Tested::default();
-        while !tested.pairs.improved(ALPHA) {
-            let pairs = tested.pairs;
+        self.rule_out_one_unlucky_request(failing, &places).await?;
+        let tries = self
+            .controls_tried
+            .borrow()
+            .iter()
+            .filter(|it| **it == places)
+            .count();
+        if !is_worth_asking || tries >= MOST_TRIES {
+            return Ok(());
+        }
+        let mut pairs = Pairs::default();
+        while !pairs.improved(ALPHA) {
             let is_futile = pairs.count() >= LARGEST_BATCH
                 && pairs.after.rate() < pairs.before.rate() + NOTABLE_GAIN;
             if is_futile || pairs.count() >= MOST_PAIRS {
@@ -74,9 +82,42 @@ impl<L: Lab> Prober<'_, L> {
             });
             for pair in join_all(batch).await {
                 let pair = pair?;
-                tested.add(&pair[0], &pair[1]);
+                pairs.record(pair[0].outcomes[0], pair[1].outcomes[0]);
             }
         }
-        Err(Stuck::AnyChangeHelps(Box::new((places, tested))))
+        Err(Stuck::AnyChangeHelps(Tipped {
+            places,
+            untouched: pairs.before,
+            changed: pairs.after,
+        }))
+    }
+
+    /// A model at temperature 0 may fail the very request of the case, and pass nearly all others.
+    /// Whether the greeting or the remark tips it is then not worth a trial.
+    async fn rule_out_one_unlucky_request(&self, failing: &Setup, places: &Places) -> Probed<()> {
+        let plain = self.plain_arm(failing).tally();
+        let varied = self.varied(failing);
+        let as_asked = Tally::new(plain.passed - varied.passed, plain.trials - varied.trials);
+        let always_fails = as_asked.trials > 0 && as_asked.passed == 0;
+        if !always_fails || !self.lab.traits(&failing.model).is_greedy {
+            return Ok(());
+        }
+        loop {
+            let changed = self.log.with_arm(failing, |arm| arm.controlled);
+            match self.pass_test.likely_passes(changed, Certainty::FIRM) {
+                Some(true) => {
+                    let places = places.clone();
+                    return Err(Stuck::AnyChangeHelps(Tipped {
+                        places,
+                        untouched: as_asked,
+                        changed,
+                    }));
+                }
+                None if self.pass_test.met_by(changed) && changed.passed > 0 => {
+                    self.together(vec![(failing, places.clone())]).await?;
+                }
+                _ => return Ok(()),
+            }
+        }
     }
 }

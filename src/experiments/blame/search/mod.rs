@@ -9,8 +9,9 @@ mod log;
 mod probe;
 mod rank;
 
+pub use any_change::Tipped;
 pub use bisect::{boundary, halves, minimal, subsets};
-pub use confirm::{ConfirmedCause, Tested};
+pub use confirm::ConfirmedCause;
 pub use locate::SizeLimit;
 pub use log::TrialLog;
 pub use probe::{Probed, Prober, Stuck};

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use futures::future::join_all;
 
-use super::confirm::Tested;
+use super::any_change::Tipped;
 use super::locate::SizeLimit;
 use super::log::TrialLog;
 use crate::experiments::control::{places, with_harmless_change};
@@ -26,8 +26,8 @@ pub enum Stuck {
     OverLimit,
     /// The failing setup passes now, so there is nothing to find.
     Recovered,
-    /// A harmless change in these places cures it, as these pairs show. So no cure is its cause.
-    AnyChangeHelps(Box<(Places, Tested)>),
+    /// So no cure is its cause.
+    AnyChangeHelps(Tipped),
 }
 
 impl std::fmt::Display for Stuck {

@@ -169,7 +169,7 @@ fn value_stands_nowhere(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Op
         let slip = example
             .slip()
             .map(|slip| format!("the model made a mistake too: {slip}"));
-        return Some(unknowable.blame_the_case().noting(slip));
+        return (!unknowable.may_be_derived).then(|| unknowable.blame_the_case().noting(slip));
     }
     // The harm may come from the slip, and a model that ignores a hint would ignore a description.
     if example.slip().is_some() || last_hint(ledger).is_some_and(|entry| !entry.holds()) {

@@ -44,10 +44,7 @@ pub async fn test<L: Lab>(
     };
     let outcome = match tested {
         Ok(outcome) => outcome,
-        Err(Stuck::AnyChangeHelps(found)) => {
-            let (places, tested) = *found;
-            Outcome::Unsteady(Unsteady::AnyChangeHelps(places, tested.into()))
-        }
+        Err(Stuck::AnyChangeHelps(tipped)) => Outcome::Unsteady(Unsteady::AnyChangeHelps(tipped)),
         // A case that the rehearsal cannot play with some change does not pass with it.
         Err(Stuck::Unplayable(_)) if setup != cell.reference() => Outcome::NoHelp,
         Err(stuck) => Outcome::NotFinished(stuck),

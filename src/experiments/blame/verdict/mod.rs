@@ -131,14 +131,14 @@ fn not_a_steady_failure(cell: &FailingCell<'_, impl Lab>, unsteady: &Unsteady) -
                 *varied + *again
             ),
         ),
-        Unsteady::AnyChangeHelps(places, tested) => (
+        Unsteady::AnyChangeHelps(tipped) => (
             Reason::Fragile,
             format!(
                 "any change to {} can tip the model: it passes {} as things are, and {} with a meaningless remark added. \
                  So no particular edit is the cure",
-                places.text(),
-                tested.with.tally(),
-                tested.without.tally()
+                tipped.places.text(),
+                tipped.untouched,
+                tipped.changed
             ),
         ),
     };

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::experiments::blame::example::{Difference, Example};
+use crate::experiments::blame::example::{Difference, Example, stands_in};
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::verdict::{Blame, Confidence};
 use crate::lab::Lab;
@@ -15,6 +15,8 @@ pub struct Unknowable {
     pub tool: String,
     pub parameter: String,
     value: Value,
+    /// The model sent words of the question, so the value may be what they come to, as a command is.
+    pub may_be_derived: bool,
 }
 
 impl Unknowable {
@@ -31,6 +33,10 @@ impl Unknowable {
                 *name == parameter && *difference != Difference::Unknowable
             });
         (!is_shown_there).then(|| Self {
+            may_be_derived: stands_in(
+                &mismatch.call.graded_args()[&parameter],
+                &cell.case.question(),
+            ),
             tool: mismatch.tool.id.clone(),
             parameter,
             value,
