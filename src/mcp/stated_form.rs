@@ -18,9 +18,14 @@ pub struct StatedForm<'a> {
     examples: Vec<&'a str>,
 }
 
+/// A mark, with the label before it in a value such as `author:Kim`.
+static MARK: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\b[a-z]{3,}:|[^\p{Alphabetic}\p{N} ]").expect("the pattern is valid")
+});
+
 /// Two values have the same form if they are punctuated alike.
 fn punctuation(text: &str) -> String {
-    text.replace(|c: char| c.is_alphanumeric() || c == ' ', "")
+    MARK.find_iter(text).map(|mark| mark.as_str()).collect()
 }
 
 impl<'a> StatedForm<'a> {
@@ -72,6 +77,14 @@ mod tests {
         assert_eq!(form.examples, ["Cork, IE", "Bern, CH"]);
         assert!(form.is_kept_only_by(&"Oslo, NO".into(), &"Oslo".into()));
         assert!(!form.is_kept_only_by(&"Oslo, NO".into(), &Value::Null));
+    }
+
+    #[test]
+    fn a_label_is_part_of_the_form_and_a_placeholder_is_not() {
+        let labelled = StatedForm::in_description("As in 'from:Kim about:rent'.");
+        assert!(labelled.is_kept_only_by(&"from:Al about:tax".into(), &"from:Al:tax".into()));
+        let time = StatedForm::in_description("As 'hh:mm'.");
+        assert!(time.is_kept_only_by(&"09:30".into(), &"9.30".into()));
     }
 
     #[test]

@@ -138,6 +138,12 @@ fn a_day_is_the_models_to_work_out_only_if_it_knows_the_year() {
             asking("Go on May 6th, 2031."),
             asking("Go tomorrow."),
             asking("Go tomorrow. Today is 2031-05-05."),
+            sending(
+                day(),
+                "Go tomorrow. Today is 2031-05-05.",
+                "day = '2031-05-06'",
+                json!({"day": "2031-05-05"})
+            ),
             dated,
         ]
         .map(|project| finding(&project))
@@ -193,4 +199,19 @@ fn a_wrong_tool_is_the_models_fault_only_if_the_question_speaks_against_it() {
         cancelling("Anywhere.", "", "x").contains("it chose cancel, and had to make up its ticket")
     );
     assert!(cancelling("To Oslo.", "to = 'Oslo'", "Oslo").starts_with("inconclusive"));
+}
+
+#[test]
+fn a_model_that_is_told_the_tool_and_keeps_to_its_own_is_at_fault() {
+    let project = project(
+        text_of("to", ""),
+        "To Oslo.",
+        "to = 'Oslo'",
+        |ask| match told(ask) {
+            Some(args) => ask.relay("book", args),
+            None if ask.tool("cancel").is_none() => Say::text("No."),
+            None => ask.relay("cancel", json!({"ticket": "Oslo"})),
+        },
+    );
+    assert!(finding(&project).contains("even when it is told which tool to call"));
 }

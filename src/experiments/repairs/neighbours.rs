@@ -28,11 +28,21 @@ pub fn words(text: &str) -> HashSet<String> {
 pub fn look_alike(one: &Tool, other: &Tool) -> bool {
     let [ours, theirs] = [one, other].map(|tool| words(tool.description()));
     let shared = ours.intersection(&theirs).count();
-    !words(&one.name).is_disjoint(&words(&other.name))
+    have_like_names(&one.name, &other.name)
         || shared as f64 >= ALIKE * ours.union(&theirs).count() as f64
         || [one, other]
             .iter()
             .any(|it| it.description().split_whitespace().count() <= BARE_WORDS)
+}
+
+/// A prefix that both have, as in `shop_refund` and `shop_search`, says only that they are neighbours.
+fn have_like_names(one: &str, other: &str) -> bool {
+    let [ours, theirs] = [one, other].map(|name| name.split(['_', '-', '.']).collect::<Vec<_>>());
+    let shared = ours.iter().zip(&theirs).take_while(|(a, b)| a == b).count();
+    let [ours, theirs] = [ours, theirs].map(|pieces| words(&pieces[shared..].join(" ")));
+    // With no word of its own, as in `search_v2`, a name only marks a variant of the other.
+    let is_a_variant = shared > 0 && (ours.is_empty() || theirs.is_empty());
+    is_a_variant || !ours.is_disjoint(&theirs)
 }
 
 /// A sentence in the description of `mistaken`, in the words of `expected`'s own description.
@@ -81,4 +91,18 @@ pub fn invented_name(expected: &Tool, invented: &str) -> Option<Repair> {
         review: Some("a new name breaks the rules and prompts that use the old one".into()),
         ..repair
     })
+}
+
+#[test]
+fn a_shared_prefix_does_not_make_two_names_alike() {
+    for (one, other, are_alike) in [
+        ("search", "search_v2", true),
+        ("list_orders", "find_order", true),
+        ("shop.list_orders", "shop.find_order", true),
+        ("shop.list_orders", "shop.refund", false),
+        ("search_orders", "search_people", false),
+        ("add", "put", false),
+    ] {
+        assert_eq!(have_like_names(one, other), are_alike, "{one} and {other}");
+    }
 }

@@ -6,8 +6,8 @@ use super::{Example, Mismatch, Origin, shares_a_word, stands_in};
 use crate::experiments::repairs::neighbours::words;
 use crate::json::strings;
 use crate::mcp::codes::{day_of, is_date};
-use crate::mcp::schema;
 use crate::mcp::stated_form::StatedForm;
+use crate::mcp::{Tool, schema};
 use crate::text::has_word;
 
 /// A parameter with such a name takes any wording.
@@ -46,8 +46,8 @@ struct Argument<'a> {
     name: &'a str,
     sent: &'a Value,
     wanted: &'a Value,
-    /// The tool's whole schema, and the parameter's own.
-    root: &'a Value,
+    tool: &'a Tool,
+    /// Its part of the tool's schema.
     node: &'a Value,
     form: StatedForm<'a>,
 }
@@ -74,7 +74,7 @@ impl Example {
             name,
             sent: &mismatch.call.graded_args()[name],
             wanted: &mismatch.wanted[name],
-            root,
+            tool: mismatch.tool,
             node: schema::property(root, root, name),
             form: StatedForm::of(mismatch.tool, name),
         };
@@ -132,6 +132,13 @@ impl Example {
                 _ => Some(Slip::Altered),
             };
         }
+        let is_in_a_given_year = |value: &Value| {
+            let day = value.as_str().and_then(day_of)?;
+            Some(has_word(&question, &day.year().to_string()))
+        };
+        if is_in_a_given_year(wanted) == Some(true) && is_in_a_given_year(sent) == Some(false) {
+            return Some(Slip::Altered);
+        }
         let should_be_unset = wanted.is_null() || *wanted == node["default"];
         let is_made_up = !sent.is_null() && *sent != node["default"] && !is_given(sent);
         (should_be_unset && is_made_up).then_some(Slip::MadeUp)
@@ -144,6 +151,7 @@ impl Example {
             sent,
             wanted,
             node,
+            tool,
             ..
         } = *argument;
         if self.origin_of_argument(name, wanted).is_some() {
@@ -155,7 +163,9 @@ impl Example {
             return !is_the_same_day && self.origin_of(&year).is_none();
         }
         if wanted.is_boolean() {
-            let subject = words(node["description"].as_str().unwrap_or_default());
+            // Any question for this tool may share words with the tool's own description.
+            let subject = &words(node["description"].as_str().unwrap_or_default())
+                - &words(tool.description());
             return sent.is_null() && subject.is_disjoint(&words(&self.case.question()));
         }
         strings(wanted).iter().any(|text| !is_date(text)) && !argument.form.is_demanded()
@@ -202,7 +212,7 @@ impl Argument<'_> {
     fn is_bound(&self) -> bool {
         ["enum", "pattern", "format", "const"]
             .iter()
-            .any(|keyword| schema::keyword(self.root, self.node, keyword).is_some())
+            .any(|keyword| schema::keyword(self.tool.schema(), self.node, keyword).is_some())
     }
 }
 

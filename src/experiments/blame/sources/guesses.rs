@@ -147,10 +147,10 @@ fn models_fail_alike(cell: &FailingCell<'_, impl Lab>) -> Option<Blame> {
     )))
 }
 
-/// The entry of the hint that says the most, of those tried.
-fn last_hint(ledger: &Ledger) -> Option<&Entry> {
-    let mut entries = ledger.entries.iter();
-    entries.rfind(|entry| matches!(entry.hypothesis.meaning, Meaning::Hint))
+/// Those that were tried, the least telling first.
+fn hints(ledger: &Ledger) -> impl Iterator<Item = &Entry> {
+    let entries = ledger.entries.iter();
+    entries.filter(|entry| matches!(entry.hypothesis.meaning, Meaning::Hint))
 }
 
 /// The parameters for which the case expects a value that the model could not have read anywhere.
@@ -172,7 +172,7 @@ fn value_stands_nowhere(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Op
         return (!unknowable.may_be_derived).then(|| unknowable.blame_the_case().noting(slip));
     }
     // The harm may come from the slip, and a model that ignores a hint would ignore a description.
-    if example.slip().is_some() || last_hint(ledger).is_some_and(|entry| !entry.holds()) {
+    if example.slip().is_some() || hints(ledger).last().is_some_and(|entry| !entry.holds()) {
         return None;
     }
     let Unknowable {
@@ -198,7 +198,7 @@ fn weak_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame
         return None;
     }
     let example = cell.example(&cell.reference())?;
-    let fails_when_told = last_hint(ledger).is_some_and(|entry| {
+    let fails_when_told = hints(ledger).last().is_some_and(|entry| {
         let told = cell.trials(&entry.hypothesis.setup());
         !entry.holds()
             && told
@@ -207,6 +207,8 @@ fn weak_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame
     });
     let why = if fails_when_told {
         "it fails even when it is told the right call".to_owned()
+    } else if ignores_which_tool(cell, ledger, &example) {
+        "it makes the same choice even when it is told which tool to call".to_owned()
     } else if let Some(slip) = example.slip().or_else(|| example.misfit_of_another_tool()) {
         format!("it had all that it needed, and yet {slip}")
     } else if let Some(name) = example.parameter_with(Difference::UnlikeTheExamples) {
@@ -244,6 +246,23 @@ fn weak_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame
     Some(blame.noting(format!(
         "{why}. A stronger model is the likely fix. {SECOND_MODEL} would confirm this"
     )))
+}
+
+/// For a wrong choice, the first hint names the tool.
+fn ignores_which_tool(
+    cell: &FailingCell<'_, impl Lab>,
+    ledger: &Ledger,
+    example: &Example,
+) -> bool {
+    let Some(first) = hints(ledger).next() else {
+        return false;
+    };
+    let told = cell.trials(&first.hypothesis.setup());
+    let repeats = |failed: &Failed| failed.failure.sentence == example.failure.sentence;
+    example.failure.kind == FailureKind::Choice
+        && told.passed == 0
+        && !told.failures.is_empty()
+        && told.failures.iter().all(repeats)
 }
 
 /// One trial in a few may be luck, but a change that passes this often may well help.
