@@ -67,7 +67,7 @@ fn a_default_that_is_sent_or_left_out_is_the_same_call() {
 #[test]
 fn a_default_is_no_excuse_where_the_server_does_not_keep_to_it() {
     let tool = read_tool("book", json!({"seats": {"type": "integer", "default": 1}}));
-    let server = Server::default().tool(tool, |call| text(&format!("{} held", call.args["seats"])));
+    let server = Server::default().tool(tool, |call| text(format!("{} held", call.args["seats"])));
     let project = Project::of(&server, &crate::support::case("book", "seats = 1", ""))
         .model("m", &Model::relaying("book", json!({})));
     assert_ne!(Project::verdict_of(&project.blame("")), "neither case");

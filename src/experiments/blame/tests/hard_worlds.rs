@@ -53,7 +53,7 @@ struct World {
 }
 
 pub fn seed() -> u64 {
-    std::env::var("HOSTSIM_SEED").map_or(3, |seed| seed.parse().unwrap())
+    std::env::var("HOSTSIM_SEED").map_or(4, |seed| seed.parse().unwrap())
 }
 
 fn item(index: usize) -> String {
