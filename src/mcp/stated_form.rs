@@ -24,7 +24,7 @@ static MARK: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Two values have the same form if they are punctuated alike.
-fn punctuation(text: &str) -> String {
+pub fn punctuation(text: &str) -> String {
     MARK.find_iter(text).map(|mark| mark.as_str()).collect()
 }
 

@@ -215,3 +215,30 @@ fn a_model_that_is_told_the_tool_and_keeps_to_its_own_is_at_fault() {
     );
     assert!(finding(&project).contains("even when it is told which tool to call"));
 }
+
+#[test]
+fn a_command_or_a_value_that_lacks_a_demanded_part_is_no_rewording() {
+    for (description, ask, expected, sent) in [
+        (
+            "A command.",
+            "Stop the clock.",
+            "stop /name clock",
+            "stop /id clock",
+        ),
+        (
+            "In the format 'Town, Country', where Norway is 'NO'.",
+            "To Oslo.",
+            "Oslo, NO",
+            "Oslo",
+        ),
+    ] {
+        let expected = format!("to = '{expected}'");
+        let found = finding(&sending(
+            text_of("to", description),
+            ask,
+            &expected,
+            json!({"to": sent}),
+        ));
+        assert!(found.starts_with("inconclusive"), "{found}");
+    }
+}

@@ -6,7 +6,7 @@ use super::{Example, Mismatch, Origin, shares_a_word, stands_in};
 use crate::experiments::repairs::neighbours::words;
 use crate::json::strings;
 use crate::mcp::codes::{day_of, is_date};
-use crate::mcp::stated_form::StatedForm;
+use crate::mcp::stated_form::{StatedForm, punctuation};
 use crate::mcp::{Tool, schema};
 use crate::text::has_word;
 
@@ -14,6 +14,8 @@ use crate::text::has_word;
 const QUERIES: [&str; 8] = [
     "q", "query", "search", "keywords", "question", "prompt", "term", "topic",
 ];
+/// In a command or a filter, other words mean something else.
+const SYNTAX: [char; 8] = ['/', '\\', '=', '(', '|', '<', '>', ':'];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Difference {
@@ -99,14 +101,15 @@ impl Example {
         let (Some(theirs), Some(ours)) = (sent.as_str(), wanted.as_str()) else {
             return false;
         };
-        // Under a stated form, only the user's own words are sure to be as good as the case's.
-        if argument.is_bound() || argument.form.is_demanded() && !stands_in(sent, &question) {
+        // Under a stated form, only the user's own words in that form are as good as the case's.
+        let is_in_form = stands_in(sent, &question) && punctuation(theirs) == punctuation(ours);
+        if argument.is_bound() || argument.form.is_demanded() && !is_in_form {
             return false;
         }
         let name = argument.name.to_lowercase();
         let is_a_query = name.split('_').any(|part| QUERIES.contains(&part));
-        let has_words = theirs.contains(' ') || ours.contains(' ');
-        is_a_query || has_words && shares_a_word(sent, wanted) || letters(sent) == letters(wanted)
+        let is_prose = (theirs.contains(' ') || ours.contains(' ')) && !ours.contains(SYNTAX);
+        is_a_query || is_prose && shares_a_word(sent, wanted) || letters(sent) == letters(wanted)
     }
 
     fn slip_in(&self, argument: &Argument) -> Option<Slip> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::experiments::blame::example::{Difference, Example, stands_in};
+use crate::experiments::blame::example::{Difference, Example, shares_a_word, stands_in};
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::verdict::{Blame, Confidence};
 use crate::lab::Lab;
@@ -15,7 +15,7 @@ pub struct Unknowable {
     pub tool: String,
     pub parameter: String,
     value: Value,
-    /// The model sent words of the question, so the value may be what they come to, as a command is.
+    /// The model sent words of the question, or came near the value. So it may be one to work out, as a command is.
     pub may_be_derived: bool,
 }
 
@@ -32,11 +32,10 @@ impl Unknowable {
             || on_the_host.differences().iter().any(|(name, difference)| {
                 *name == parameter && *difference != Difference::Unknowable
             });
+        let sent = &mismatch.call.graded_args()[&parameter];
+        let may_be_derived = stands_in(sent, &cell.case.question()) || shares_a_word(sent, &value);
         (!is_shown_there).then(|| Self {
-            may_be_derived: stands_in(
-                &mismatch.call.graded_args()[&parameter],
-                &cell.case.question(),
-            ),
+            may_be_derived,
             tool: mismatch.tool.id.clone(),
             parameter,
             value,
