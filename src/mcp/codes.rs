@@ -34,10 +34,12 @@ fn local_day(text: &str) -> Option<Date> {
     ];
     // Without a year of four digits, 1.2.3 would be a date too.
     let has_a_year = text.split(['/', '.', '-']).any(|piece| piece.len() == 4);
-    let mut days = FORMATS
+    if !has_a_year {
+        return None;
+    }
+    FORMATS
         .iter()
-        .filter_map(|format| Date::strptime(format, text).ok());
-    days.next().filter(|_| has_a_year)
+        .find_map(|format| Date::strptime(format, text).ok())
 }
 
 /// Whether a string is a code by its looks alone.

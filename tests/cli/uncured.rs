@@ -55,6 +55,12 @@ fn finding(project: &Project) -> String {
     })
 }
 
+/// The same, where the only parameter is the text `to`.
+fn finding_for_to(description: &str, ask: &str, expected: &str, sent: &str) -> String {
+    let to = text_of("to", description);
+    finding(&sending(to, ask, expected, json!({"to": sent})))
+}
+
 #[test]
 fn a_default_that_is_sent_or_left_out_is_the_same_call() {
     let seats = json!({"seats": {"type": "integer", "default": 1}});
@@ -77,12 +83,7 @@ fn a_default_is_no_excuse_where_the_server_does_not_keep_to_it() {
 fn a_form_is_held_against_whoever_breaks_it() {
     let going = |description: &str, ask: &str, expected: &str, sent: &str| {
         let expected = format!("to = '{expected}'");
-        let found = finding(&sending(
-            text_of("to", description),
-            ask,
-            &expected,
-            json!({"to": sent}),
-        ));
+        let found = finding_for_to(description, ask, &expected, sent);
         format!("{description} The case has {expected}, and the model '{sent}':\n{found}")
     };
     let demanded = "In the format 'Town, Country'.";
@@ -233,12 +234,7 @@ fn a_command_or_a_value_that_lacks_a_demanded_part_is_no_rewording() {
         ),
     ] {
         let expected = format!("to = '{expected}'");
-        let found = finding(&sending(
-            text_of("to", description),
-            ask,
-            &expected,
-            json!({"to": sent}),
-        ));
+        let found = finding_for_to(description, ask, &expected, sent);
         assert!(found.starts_with("inconclusive"), "{found}");
     }
 }

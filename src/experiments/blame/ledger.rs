@@ -4,7 +4,6 @@ use super::hypothesis::{Aim, Finding, Hypothesis, Meaning, Method, Weight};
 use super::search::{ConfirmedCause, SizeLimit, Stuck, Tipped};
 use crate::experiments::repairs::Repair;
 use crate::experiments::verdict::{Blame, OtherCase};
-
 use crate::host::{Change, Setup};
 use crate::stats::Tally;
 use crate::store::TrialId;

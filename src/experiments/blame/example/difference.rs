@@ -64,10 +64,17 @@ impl Example {
         mismatch.parameters.iter().map(read).collect()
     }
 
-    /// The first parameter that differs in this way.
+    /// The parameters that differ in this way.
+    pub fn parameters_with(&self, difference: Difference) -> Vec<String> {
+        let differences = self.differences().into_iter();
+        differences
+            .filter_map(|(name, it)| (it == difference).then_some(name))
+            .collect()
+    }
+
+    /// The first of them.
     pub fn parameter_with(&self, difference: Difference) -> Option<String> {
-        let mut differences = self.differences().into_iter();
-        differences.find_map(|(name, it)| (it == difference).then_some(name))
+        self.parameters_with(difference).into_iter().next()
     }
 
     pub fn difference_in(&self, mismatch: &Mismatch, name: &str) -> Difference {

@@ -95,13 +95,10 @@ impl<L: Lab> Prober<'_, L> {
     /// A model at temperature 0 may fail the very request of the case, and pass nearly all others.
     /// Whether the greeting or the remark tips it is then not worth a trial.
     async fn rule_out_one_unlucky_request(&self, failing: &Setup, places: &Places) -> Probed<()> {
-        let plain = self.plain_arm(failing).tally();
-        let varied = self.varied(failing);
-        let as_asked = Tally::new(plain.passed - varied.passed, plain.trials - varied.trials);
-        let always_fails = as_asked.trials > 0 && as_asked.passed == 0;
-        if !always_fails || !self.lab.traits(&failing.model).is_greedy {
+        let is_greedy = self.lab.traits(&failing.model).is_greedy;
+        let Some(as_asked) = self.failures_as_asked(failing).filter(|_| is_greedy) else {
             return Ok(());
-        }
+        };
         loop {
             let changed = self.log.with_arm(failing, |arm| arm.controlled);
             match self.pass_test.likely_passes(changed, Certainty::FIRM) {

@@ -193,9 +193,7 @@ impl<L: Lab> Prober<'_, L> {
     fn alpha_for(&self, claim: &Claim, alpha: f64) -> f64 {
         let turns = self.times_turned(&claim.with) + self.times_turned(&claim.without);
         // A failure that was total as asked, and is mostly gone in the pairs, may never have had a cause.
-        let plain = self.plain_arm(&claim.with).tally();
-        let varied = self.varied(&claim.with);
-        let never_passed_as_asked = plain.trials > varied.trials && plain.passed == varied.passed;
+        let never_passed_as_asked = self.failures_as_asked(&claim.with).is_some();
         let in_pairs = claim.tested.pairs.before;
         let has_faded = never_passed_as_asked && in_pairs.passed > in_pairs.failed();
         match turns {

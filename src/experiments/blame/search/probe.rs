@@ -26,7 +26,7 @@ pub enum Stuck {
     OverLimit,
     /// The failing setup passes now, so there is nothing to find.
     Recovered,
-    /// So no cure is its cause.
+    /// A harmless change cures it, so no cure is its cause.
     AnyChangeHelps(Tipped),
 }
 
@@ -134,6 +134,14 @@ impl<'a, L: Lab> Prober<'a, L> {
     /// The trials of `setup` that the search itself ran.
     pub fn varied(&self, setup: &Setup) -> Tally {
         self.log.with_arm(setup, |arm| arm.varied)
+    }
+
+    /// The trials of `setup` with no harmless change at all, if there are some and none passed.
+    pub(super) fn failures_as_asked(&self, setup: &Setup) -> Option<Tally> {
+        let plain = self.plain_arm(setup).tally();
+        let varied = self.varied(setup);
+        let as_asked = Tally::new(plain.passed - varied.passed, plain.trials - varied.trials);
+        (as_asked.trials > 0 && as_asked.passed == 0).then_some(as_asked)
     }
 
     /// It failed as a cell, and passes now with nothing changed that should matter.

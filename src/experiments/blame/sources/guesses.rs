@@ -9,7 +9,6 @@ use crate::experiments::blame::ledger::{Entry, Ledger};
 use crate::experiments::blame::verdict::{consequence, definition_of};
 use crate::experiments::verdict::{Blame, Cause, Confidence, Proof, Reason, Verdict};
 use crate::lab::{Failed, Lab, Sample};
-
 use crate::text::{count, list, unique};
 use crate::trial::grade::{Clue, FailureKind};
 

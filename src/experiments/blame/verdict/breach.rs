@@ -6,7 +6,7 @@ use crate::experiments::verdict::{Cause, Part, PartFault, Verdict, Within};
 use crate::host::Change;
 use crate::lab::Lab;
 use crate::mcp::OutputFault;
-use crate::text::{has_word, list};
+use crate::text::{has_word, some_of};
 use crate::trial::grade::Clue;
 use crate::trial::trace::Call;
 
@@ -58,7 +58,7 @@ pub fn in_the_servers_terms(
             (
                 Part {
                     pointer: "/outputSchema".into(),
-                    text: list(&fields, "and"),
+                    text: some_of(&fields, 3),
                     ..in_result
                 },
                 format!(

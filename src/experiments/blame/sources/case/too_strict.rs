@@ -7,7 +7,6 @@ use crate::experiments::blame::example::{Difference, Example, Mismatch, letters,
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::blame::hypothesis::{Lead, settle};
 use crate::experiments::blame::ledger::Ledger;
-
 use crate::experiments::verdict::{Blame, Confidence};
 use crate::lab::Lab;
 use crate::mcp::ToolResult;
@@ -51,7 +50,7 @@ pub async fn by_reading(cell: &FailingCell<'_, impl Lab>, example: &Example) -> 
     if !is_telling {
         return None;
     }
-    let is_free = reworded(example).len() == mismatch.parameters.len();
+    let is_free = example.parameters_with(Difference::Reworded).len() == mismatch.parameters.len();
     let any = if is_free || answer_holds {
         any_value(example, &mismatch)
     } else {
@@ -120,7 +119,7 @@ async fn only_differs_by(
     {
         return None;
     }
-    let reworded = reworded(&example);
+    let reworded = example.parameters_with(Difference::Reworded);
     let is_harmless = match cell.lab.read(mismatch.tool, &mismatch.wanted).await {
         Some(ours) => is_the_same(&example, &mismatch, &ours, theirs),
         // A write keeps what it is sent, so only another spelling of the same words can be harmless.
@@ -146,14 +145,6 @@ async fn only_differs_by(
     let advice =
         "if the difference does matter, add an `answer` or a `state` check that shows the harm";
     Some(Blame::of_the_case(Confidence::Suspected, why, line, tally).noting(advice.to_owned()))
-}
-
-/// The parameters of free text that the model words in its own way.
-fn reworded(example: &Example) -> Vec<String> {
-    let differences = example.differences().into_iter();
-    differences
-        .filter_map(|(name, it)| (it == Difference::Reworded).then_some(name))
-        .collect()
 }
 
 fn nonsense_like(wanted: &Value, sent: &Value) -> Value {
@@ -184,7 +175,12 @@ fn is_the_same(
 ) -> bool {
     // A search often repeats its query. For any other parameter, an echo is a difference.
     let args = [&mismatch.wanted, &mismatch.call.args];
-    is_the_same_but_for(ours, theirs, args, &reworded(example))
+    is_the_same_but_for(
+        ours,
+        theirs,
+        args,
+        &example.parameters_with(Difference::Reworded),
+    )
 }
 
 /// Each result is compared without its own call's values of the `echoed` parameters.
