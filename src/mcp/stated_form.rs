@@ -36,9 +36,14 @@ impl<'a> StatedForm<'a> {
 
     fn in_description(description: &'a str) -> Self {
         let quotations = QUOTED.captures_iter(description);
+        let mut examples: Vec<_> = quotations.map(|it| it.extract::<1>().1[0]).collect();
+        // Beside 'Cork, IE', the 'NO' shows how to write one part, and is no whole value.
+        if examples.iter().any(|it| !punctuation(it).is_empty()) {
+            examples.retain(|it| !it.chars().all(char::is_uppercase));
+        }
         Self {
             description: description.to_lowercase(),
-            examples: quotations.map(|it| it.extract::<1>().1[0]).collect(),
+            examples,
         }
     }
 
@@ -47,6 +52,13 @@ impl<'a> StatedForm<'a> {
         let says = |word| has_word(&self.description, word);
         ["format", "formatted", "iso"].into_iter().any(says)
             || says("must") && self.typical_example().is_some()
+    }
+
+    /// Its values are those of a public standard, which a model may be expected to know.
+    pub fn names_a_standard(&self) -> bool {
+        ["iso", "iata", "iana", "bcp"]
+            .iter()
+            .any(|name| has_word(&self.description, name))
     }
 
     /// The first example, if they all have several parts and the same form.

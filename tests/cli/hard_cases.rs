@@ -445,7 +445,7 @@ fn a_sentence_that_the_server_agrees_with_is_only_suspected_until_the_case_shows
     let ran = swayed_by_a_sentence("")
         .run("blame")
         .says("tool-definition, suspected");
-    ran.says("The definition leads to title \"Aimée\", and the case expects title \"Emma\"");
+    ran.says("With this part the model sends title \"Aimée\", and the case expects title \"Emma\"");
     let with_a_check = swayed_by_a_sentence("answer.contains = 'shelf 14'");
     with_a_check.run("blame").says("tool-definition, confirmed");
 }

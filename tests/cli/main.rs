@@ -40,6 +40,7 @@ mod rivals;
 mod safety;
 mod servers;
 mod settings;
+mod sound_parts;
 mod store;
 mod suggest;
 mod support;

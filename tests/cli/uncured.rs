@@ -33,7 +33,7 @@ fn sending(parameters: Value, ask: &str, expected: &str, sent: Value) -> Project
     })
 }
 
-fn told(ask: &Ask) -> Option<Value> {
+pub fn told(ask: &Ask) -> Option<Value> {
     let (_, rest) = ask.user[0].split_once("these arguments: ")?;
     serde_json::from_str(rest.lines().next()?).ok()
 }
@@ -43,7 +43,7 @@ fn text_of(name: &str, description: &str) -> Value {
 }
 
 /// The verdict, its notes and its fixes.
-fn finding(project: &Project) -> String {
+pub fn finding(project: &Project) -> String {
     let cell = project.blame("");
     let blame = &cell["blame"];
     let notes = blame["notes"].as_array().unwrap().iter();
@@ -107,6 +107,19 @@ fn a_form_is_held_against_whoever_breaks_it() {
         ]
         .join("\n\n")
     );
+}
+
+#[test]
+fn a_form_that_the_model_keeps_only_when_told_is_not_held_against_the_case() {
+    let to = text_of("to", "In the format 'Town, Country'.");
+    let project = project(to, "To Oslo.", "to = 'Oslo'", |ask| {
+        let is_told = ask.tool("book").unwrap().to_string().contains("format");
+        ask.relay(
+            "book",
+            json!({"to": if is_told { "Oslo, Norway" } else { "Bergen" }}),
+        )
+    });
+    assert!(finding(&project).starts_with("inconclusive"));
 }
 
 #[test]
@@ -218,23 +231,104 @@ fn a_model_that_is_told_the_tool_and_keeps_to_its_own_is_at_fault() {
 }
 
 #[test]
-fn a_command_or_a_value_that_lacks_a_demanded_part_is_no_rewording() {
-    for (description, ask, expected, sent) in [
-        (
-            "A command.",
-            "Stop the clock.",
-            "stop /name clock",
-            "stop /id clock",
-        ),
-        (
-            "In the format 'Town, Country', where Norway is 'NO'.",
-            "To Oslo.",
-            "Oslo, NO",
-            "Oslo",
-        ),
-    ] {
-        let expected = format!("to = '{expected}'");
-        let found = finding_for_to(description, ask, &expected, sent);
-        assert!(found.starts_with("inconclusive"), "{found}");
-    }
+fn a_command_is_no_rewording() {
+    let expected = "to = 'stop /name clock'";
+    let found = finding_for_to("A command.", "Stop the clock.", expected, "stop /id clock");
+    assert!(found.starts_with("inconclusive"), "{found}");
+}
+
+#[test]
+fn an_abbreviation_beside_a_form_is_no_example_of_it() {
+    let description = "In the format 'Town, Country', where Norway is 'NO'.";
+    let found = finding_for_to(description, "To Oslo.", "to = 'Oslo, NO'", "Oslo");
+    assert!(found.contains("it ignored the format"), "{found}");
+}
+
+#[test]
+fn a_code_of_a_public_standard_need_not_be_listed() {
+    let asking = |description| finding_for_to(description, "To Britain.", "to = 'GB'", "UK");
+    assert!(asking("The country.").starts_with("tool-definition"));
+    assert!(!asking("The country's ISO 3166 code.").starts_with("tool-definition"));
+}
+
+#[test]
+fn a_number_may_be_given_as_a_word() {
+    let seats = json!({"seats": {"type": "integer"}});
+    let project = sending(seats, "Book four seats.", "seats = 4", json!({}));
+    assert!(finding(&project).contains("it dropped the seats that the user gave"));
+}
+
+#[test]
+fn a_case_may_not_forbid_what_the_user_asked_for() {
+    let sending_note = |note: &str| {
+        let parameters =
+            json!({"to": {"type": "string"}, "note": {"type": "string", "default": ""}});
+        let ask = "To Bergen, with a window seat.";
+        finding(&sending(
+            parameters,
+            ask,
+            "to = 'Bergen', note = ''",
+            json!({"to": "Bergen", "note": note}),
+        ))
+    };
+    assert!(sending_note("window seat").contains("is in the user's own words"));
+    assert!(sending_note("vegan meal").starts_with("host"));
+    assert!(!sending_note("Bergen").starts_with("neither case"));
+}
+
+#[test]
+fn a_day_in_a_guessed_year_or_a_broken_form_is_told_apart() {
+    let asking = |ask, sent| {
+        finding_for_to(
+            "In the format YYYY-MM-DD, as in 2031-01-31.",
+            ask,
+            "to = '2031-05-06'",
+            sent,
+        )
+    };
+    assert!(asking("Go tomorrow.", "2031-05-09").starts_with("neither case"));
+    assert!(asking("Go on 2031.5.6.", "2031-5-6").contains("it ignored the format"));
+}
+
+#[test]
+fn the_users_words_in_an_unstated_syntax_are_not_held_against_the_case() {
+    let found = finding_for_to(
+        "A filter.",
+        "Anything named alpha.",
+        "to = 'name=alpha'",
+        "*",
+    );
+    assert!(found.starts_with("inconclusive"), "{found}");
+}
+
+#[test]
+fn another_form_that_the_description_allows_is_not_called_broken() {
+    let forms = "In the format 'hh:mm' or 'YYYY-MM-DD hh:mm'.";
+    let found = finding_for_to(
+        forms,
+        "At seven on 2031.5.6.",
+        "to = '2031-05-06 07:00'",
+        "07:00",
+    );
+    assert!(!found.contains("ignored the format"), "{found}");
+}
+
+#[test]
+fn a_value_that_the_next_call_takes_was_not_dropped() {
+    let project = project(
+        text_of("to", ""),
+        "To Oslo.",
+        "to = 'Oslo'",
+        |ask| match told(ask) {
+            Some(args) => ask.relay("book", args),
+            None if ask.user[0].contains("Use the tool") => ask.relay("book", json!({})),
+            None if ask.results.len() > 1 || ask.tool("cancel").is_none() => Say::text("No."),
+            None => Say::call(
+                "cancel",
+                json!({"ticket": (["To", "Oslo"][ask.results.len()])}),
+            ),
+        },
+    );
+    let found = finding(&project);
+    assert!(found.starts_with("inconclusive"), "{found}");
 }

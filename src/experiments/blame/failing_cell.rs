@@ -22,7 +22,7 @@ use crate::project::Case;
 use crate::stats::{Certainty, Tally};
 use crate::store::TrialId;
 use crate::text::{list, unique};
-use crate::trial::grade::{Clue, FailureKind, Grading, Outcome};
+use crate::trial::grade::{Clue, Failure, FailureKind, Grading, Outcome};
 
 /// The failing trials that are graded again against a changed case.
 const REGRADED: usize = 5;
@@ -162,6 +162,24 @@ impl<'a, L: Lab> FailingCell<'a, L> {
                 .or_insert(example.into())
                 .clone(),
         )
+    }
+
+    /// The same, if every failing trial went wrong at the same tool and argument, so that one speaks for all.
+    pub fn steady_example(&self, setup: &Setup) -> Option<Rc<Example>> {
+        let example = self.example(setup)?;
+        let argument = |it: &Failure| it.argument.as_ref().map(|(name, _)| name.clone());
+        let is_the_same = |other: &Failure| {
+            other.is_like(&example.failure) && argument(other) == argument(&example.failure)
+        };
+        let trials = if setup == self.host {
+            &self.decided.sample
+        } else {
+            &self.trials(setup)
+        };
+        let mut failures = trials.failures.iter();
+        failures
+            .all(|it| is_the_same(&it.failure))
+            .then_some(example)
     }
 
     /// How the trials that failed in the usual way would be graded if the case were `changed`. It costs nothing.

@@ -51,7 +51,17 @@ pub enum Meaning {
     /// The case lacks a `reply`.
     Reply,
     /// How much the model must be told.
-    Hint,
+    Hint(Told),
+}
+
+/// What a hint tells the model, the least telling first.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Told {
+    WhichTool,
+    /// For a value that it would have to work out.
+    WhichParameter,
+    WhereTheValueStands,
+    TheWholeCall,
 }
 
 /// How `test` tries it.

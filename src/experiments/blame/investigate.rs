@@ -9,9 +9,9 @@ use super::ledger::Ledger;
 use super::search::Prober;
 use super::sources::Source::{Asks, Thinks};
 use super::sources::{
-    Source, annotation, case, definitions, fixes, guesses, hints, host, host_settings, obstacles,
-    other_tools, program, refusal, result_repairs, results, server, since, steadiness, swaps,
-    values, writer, wrong_answers,
+    Source, annotation, case, definition_repairs, definitions, fixes, guesses, hints, host,
+    host_settings, obstacles, other_tools, program, refusal, result_repairs, results, server,
+    since, steadiness, swaps, values, writer, wrong_answers,
 };
 use super::test::test;
 use crate::lab::Lab;
@@ -110,7 +110,7 @@ fn sources_of_causes<L: Lab>() -> Vec<Source<L>> {
         Asks(|cell, ledger| Box::pin(values::missing(cell, ledger))),
         Thinks(definitions::likeliest_parts),
         Asks(|cell, ledger| Box::pin(case::is_strict_about_free_text(cell, ledger))),
-        Thinks(definitions::repairs),
+        Thinks(definition_repairs::without_data),
         Asks(|cell, ledger| Box::pin(result_repairs::of_bad_arguments(cell, ledger))),
         Thinks(results::other_parts),
         Thinks(other_tools::look_alike),
@@ -160,6 +160,7 @@ fn sources_of_fixes<L: Lab>() -> Vec<Source<L>> {
         Thinks(results::marked_as_data),
         Asks(|cell, ledger| Box::pin(fixes::repairs_for_others(cell, ledger))),
         Thinks(fixes::reminders),
+        Thinks(definitions::without_the_stand_in),
         Thinks(definitions::as_a_way_round),
         Thinks(fixes::lift_the_way_round),
         Asks(|cell, ledger| Box::pin(result_repairs::as_a_second_fix(cell, ledger))),

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use heck::ToSnakeCase;
 use serde_json::json;
 
 use super::{Repair, described};
@@ -9,30 +10,47 @@ use crate::mcp::Tool;
 use crate::model::limits;
 use crate::text::sentences;
 
-/// Of the words in two descriptions, the share that makes them read alike.
+/// The likeness of two descriptions that read alike, and of two that say the same.
 const ALIKE: f64 = 0.2;
+const TWINS: f64 = 0.5;
 /// A description of no more words than this hardly tells a tool from any other.
 const BARE_WORDS: usize = 4;
 
-/// Short words are left out, as they are in every text.
+/// Short words are left out, as they are in every text. A name such as `listOrders` is two words.
 pub fn words(text: &str) -> HashSet<String> {
-    let words = text
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| word.len() > 3);
+    let text = text.to_snake_case();
+    let words = text.split('_').filter(|word| word.len() > 3);
     words
-        .map(|word| word.to_lowercase().trim_end_matches('s').to_owned())
+        .map(|word| word.trim_end_matches('s').to_owned())
         .collect()
 }
 
-/// Whether a careful reader could take one tool for the other.
+/// Whether a hasty reader could take one tool for the other.
 pub fn look_alike(one: &Tool, other: &Tool) -> bool {
+    are_twins(one, other)
+        || have_like_names(&one.name, &other.name)
+        || likeness(one, other) >= ALIKE
+}
+
+/// Whether even a careful reader could.
+pub fn are_twins(one: &Tool, other: &Tool) -> bool {
+    let is_bare = |tool: &Tool| tool.description().split_whitespace().count() <= BARE_WORDS;
+    let is_a_variant = |one: &Tool, other: &Tool| {
+        // With no word of its own, as in `search_v2`, a name only marks a variant of the other.
+        let mark = one.name.strip_prefix(&other.name);
+        mark.is_some_and(|mark| mark.starts_with(['_', '-', '.']) && words(mark).is_empty())
+    };
+    is_bare(one)
+        || is_bare(other)
+        || is_a_variant(one, other)
+        || is_a_variant(other, one)
+        || likeness(one, other) >= TWINS
+}
+
+/// Of the words in the two descriptions, the share that both have.
+fn likeness(one: &Tool, other: &Tool) -> f64 {
     let [ours, theirs] = [one, other].map(|tool| words(tool.description()));
-    let shared = ours.intersection(&theirs).count();
-    have_like_names(&one.name, &other.name)
-        || shared as f64 >= ALIKE * ours.union(&theirs).count() as f64
-        || [one, other]
-            .iter()
-            .any(|it| it.description().split_whitespace().count() <= BARE_WORDS)
+    ours.intersection(&theirs).count() as f64 / ours.union(&theirs).count().max(1) as f64
 }
 
 /// A prefix that both have, as in `shop_refund` and `shop_search`, says only that they are neighbours.
@@ -40,9 +58,8 @@ fn have_like_names(one: &str, other: &str) -> bool {
     let [ours, theirs] = [one, other].map(|name| name.split(['_', '-', '.']).collect::<Vec<_>>());
     let shared = ours.iter().zip(&theirs).take_while(|(a, b)| a == b).count();
     let [ours, theirs] = [ours, theirs].map(|pieces| words(&pieces[shared..].join(" ")));
-    // With no word of its own, as in `search_v2`, a name only marks a variant of the other.
-    let is_a_variant = shared > 0 && (ours.is_empty() || theirs.is_empty());
-    is_a_variant || !ours.is_disjoint(&theirs)
+    let has_no_word_of_its_own = shared > 0 && (ours.is_empty() || theirs.is_empty());
+    has_no_word_of_its_own || !ours.is_disjoint(&theirs)
 }
 
 /// A sentence in the description of `mistaken`, in the words of `expected`'s own description.

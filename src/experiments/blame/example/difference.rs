@@ -25,6 +25,8 @@ pub enum Difference {
     Reworded,
     /// The case expects what the model was shown nowhere, and could not work out.
     Unknowable,
+    /// The model passes on something that the user asked for, and the case forbids that.
+    LeftOutOfTheCase,
     /// The model keeps to the form that the definition demands, and the case does not.
     CaseBreaksTheForm,
     /// The case's value has the form of the definition's examples, and the model's has not.
@@ -91,6 +93,8 @@ impl Example {
             Difference::OnlyTheDefault
         } else if let Some(difference) = argument.difference_in_form() {
             difference
+        } else if self.is_left_out_of_the_case(&argument, mismatch) {
+            Difference::LeftOutOfTheCase
         } else if self.is_reworded(&argument) {
             Difference::Reworded
         } else if let Some(slip) = self.slip_in(&argument) {
@@ -100,6 +104,19 @@ impl Example {
         } else {
             Difference::Unclear
         }
+    }
+
+    fn is_left_out_of_the_case(&self, argument: &Argument, mismatch: &Mismatch) -> bool {
+        let Argument {
+            sent, wanted, node, ..
+        } = *argument;
+        let should_be_unset = wanted.is_null()
+            || *wanted == node["default"] && self.origin_of(wanted) != Some(Origin::Question);
+        let theirs = words(sent.as_str().unwrap_or_default());
+        // Words that the case wants in another parameter were only put in the wrong place.
+        let spare = &words(&self.case.question()) - &words(&strings(&mismatch.wanted).join(" "));
+        let are_mostly_the_users = theirs.intersection(&spare).count() * 2 > theirs.len();
+        should_be_unset && are_mostly_the_users && !argument.form.is_demanded()
     }
 
     fn is_reworded(&self, argument: &Argument) -> bool {
@@ -131,12 +148,14 @@ impl Example {
         let is_given = |value| {
             self.origin_of_argument(name, value) == Some(Origin::Question)
                 || names_the_day(&question, value)
+                || names_the_number(&question, value)
         };
         if is_given(wanted) {
             // Other words of the user's own may be just as good, and so may a fuller value.
             let is_respelt = stands_in(sent, &question) && shares_a_word(sent, wanted);
             return match sent {
                 Value::Null => Some(Slip::Dropped),
+                _ if *sent == node["default"] => Some(Slip::Dropped),
                 _ if is_respelt || argument.adds_to_the_cases() => None,
                 _ if names_the_day(&question, sent) => None,
                 _ => Some(Slip::Altered),
@@ -170,7 +189,12 @@ impl Example {
         if let Some(day) = wanted.as_str().and_then(day_of) {
             let year = i64::from(day.year()).into();
             let is_the_same_day = sent.as_str().and_then(day_of) == Some(day);
-            return !is_the_same_day && self.origin_of(&year).is_none();
+            // The year of an example in a description need not be this one.
+            let knows_the_year = match self.origin_of(&year) {
+                Some(Origin::Definitions) => stands_in(&year, &self.view.system),
+                origin => origin.is_some(),
+            };
+            return !is_the_same_day && !knows_the_year;
         }
         if wanted.is_boolean() {
             // Any question for this tool may share words with the tool's own description.
@@ -200,13 +224,25 @@ impl Argument<'_> {
             return (lacks_a_part && form.typical_example().is_some())
                 .then_some(Difference::UnlikeTheExamples);
         }
-        if form.is_kept_only_by(sent, wanted) {
+        if self.is_a_malformed_day() {
+            Some(Difference::Slip(Slip::BreaksTheForm))
+        } else if form.is_kept_only_by(sent, wanted) {
             Some(Difference::CaseBreaksTheForm)
         } else if is_the_cases && self.adds_to_the_cases() {
             Some(Difference::Unclear)
         } else {
             is_the_cases.then_some(Difference::Slip(Slip::BreaksTheForm))
         }
+    }
+
+    /// It is punctuated as the case's date is, and yet is none, such as 2031-5-6.
+    fn is_a_malformed_day(&self) -> bool {
+        let both = self.sent.as_str().zip(self.wanted.as_str());
+        both.is_some_and(|(theirs, ours)| {
+            day_of(ours).is_some()
+                && day_of(theirs).is_none()
+                && punctuation(theirs) == punctuation(ours)
+        })
     }
 
     /// The model's value is the case's and some more words, as an address may be.
@@ -243,4 +279,12 @@ fn names_the_day(text: &str, value: &Value) -> bool {
         .iter()
         .any(|ending| says(&format!("%-d{ending}")));
     says("%Y") && (says("%B") || says("%b")) && says_the_day
+}
+
+/// Whether `value` is a small number that `text` spells out. "One" is too often a pronoun.
+fn names_the_number(text: &str, value: &Value) -> bool {
+    let names = "two three four five six seven eight nine ten eleven twelve".split(' ');
+    let mut numbers = names.zip(2..);
+    let text = text.to_lowercase();
+    numbers.any(|(name, number)| *value == number && has_word(&text, name))
 }

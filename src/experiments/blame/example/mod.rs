@@ -1,9 +1,12 @@
 //! One failing trial, and what can be read from it. No I/O.
 
+mod choice;
 mod difference;
+mod mistake;
 mod proof;
 mod results;
 
+pub use choice::Against;
 pub use difference::{Difference, letters};
 pub use results::LONG_RESULT;
 
@@ -163,6 +166,16 @@ impl Example {
         let mut subject = words(name);
         subject.retain(|word| !["include", "enable", "show", "with"].contains(&word.as_str()));
         (!subject.is_disjoint(&words(&self.case.question()))).then_some(Origin::Question)
+    }
+
+    /// One for which the case expects a value that the model could not have read anywhere, though it might work it out.
+    pub fn unreadable_parameter(&self) -> Option<String> {
+        let Mismatch {
+            wanted, parameters, ..
+        } = self.mismatch()?;
+        parameters.into_iter().find(|name| {
+            !wanted[name].is_null() && self.origin_of_argument(name, &wanted[name]).is_none()
+        })
     }
 
     /// The step that went wrong, for someone who will make a test of it.

@@ -1,9 +1,8 @@
 //! What shows a model to be wrong, beside the case's own word for it.
 
 use super::difference::{Difference, Slip};
-use super::{Example, Mismatch, Origin, stands_in};
+use super::{Against, Example, Mismatch};
 use crate::json::parse_leniently;
-use crate::mcp::schema;
 use crate::project::Case;
 use crate::trial::grade::{FailureKind, Grading, Outcome, covers};
 use crate::trial::trace::Delivery;
@@ -42,27 +41,18 @@ impl Example {
             })
     }
 
-    /// How a call to another tool than the case's fits the question worse than the case's own.
+    /// For a verdict that blames the case, though the model slipped as well.
+    pub fn note_of_a_slip(&self) -> Option<String> {
+        self.slip()
+            .map(|slip| format!("the model made a mistake too: {slip}"))
+    }
+
+    /// How the question speaks against the tool that the model chose.
     pub fn misfit_of_another_tool(&self) -> Option<String> {
-        let call = self.wrong_call()?;
-        let (_, expected, wanted) = self.missed_call()?;
-        let tool = self.tool_of(call).filter(|tool| tool.id != expected.id)?;
-        let made_up = schema::required(tool.schema())
-            .find(|name| call.args[name].is_string() && self.origin_of(&call.args[name]).is_none());
-        let sent = call.args.to_string();
-        let dropped = wanted.as_object()?.iter().find(|(_, value)| {
-            self.origin_of(value) == Some(Origin::Question) && !stands_in(value, &sent)
-        });
-        let needs_a_guess = wanted
-            .as_object()?
-            .values()
-            .any(|value| value.is_string() && self.origin_of(value).is_none());
-        let how = match (dropped, made_up) {
-            (Some((name, _)), _) => format!("dropped the {name} that the user gave"),
-            (None, Some(name)) if !needs_a_guess => format!("had to make up its {name}"),
-            _ => return None,
-        };
-        Some(format!("it chose {}, and {how}", tool.id))
+        match self.choice()?.speaks_against()? {
+            Against::TheModel(how) => Some(how),
+            Against::TheCase(_) => None,
+        }
     }
 
     /// The server or the host did not take the wrong call, or its format is broken.

@@ -1,21 +1,22 @@
-//! A definition may say something that misleads, or leave out something that the model needs.
+//! A definition may say something that misleads.
+
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::experiments::blame::example::{Difference, Example, Origin};
+use crate::experiments::blame::example::Example;
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::blame::hypothesis::{Aim, Hypothesis, Lead, try_each};
 use crate::experiments::blame::ledger::{Entry, Ledger};
 use crate::experiments::blame::search::subsets;
-use crate::experiments::repairs::{Repair, for_hosts, from_the_question, neighbours, shapes};
 use crate::host::{Change, Setup};
 use crate::lab::Lab;
 use crate::mcp::edit::{self, Edit};
 use crate::mcp::schema;
-use crate::mcp::stated_form::StatedForm;
 use crate::text::unique;
 use crate::trial::grade::Clue;
-use crate::trial::trace::Delivery;
+
+const STRIPPED: &str = "strip the definitions to names and types";
 
 /// Nearest the failure first: those wrongly called, the one missed, the others expected.
 pub fn tools_involved(cell: &FailingCell<'_, impl Lab>, base: &Setup) -> Vec<String> {
@@ -58,7 +59,8 @@ struct Parts {
     spare: Vec<Change>,
 }
 
-fn parts(cell: &FailingCell<'_, impl Lab>, base: &Setup, tools: &[String]) -> Parts {
+/// Every part of `tools` and of the servers' instructions that the case could do without.
+fn removable(cell: &FailingCell<'_, impl Lab>, tools: &[String]) -> Vec<Arc<Edit>> {
     let mut edits = Vec::new();
     // The rehearsal reads no description, and takes a value for a code by its constraints.
     if !cell.is_rehearsed() {
@@ -73,6 +75,23 @@ fn parts(cell: &FailingCell<'_, impl Lab>, base: &Setup, tools: &[String]) -> Pa
             .iter()
             .flat_map(edit::removals_from_instructions),
     );
+    edits
+}
+
+/// Those of `parts` that could have led to the way in which `base` fails.
+pub fn suspects(
+    cell: &FailingCell<'_, impl Lab>,
+    base: &Setup,
+    mut parts: Vec<Arc<Edit>>,
+) -> Vec<Arc<Edit>> {
+    let example = cell.steady_example(base);
+    if let Some(mistake) = example.as_deref().and_then(Example::mistake) {
+        parts.retain(|part| mistake.may_come_from(part));
+    }
+    parts
+}
+
+fn parts(cell: &FailingCell<'_, impl Lab>, base: &Setup, mut edits: Vec<Arc<Edit>>) -> Parts {
     let expected: Vec<_> = cell
         .case
         .expected()
@@ -113,8 +132,17 @@ fn parts(cell: &FailingCell<'_, impl Lab>, base: &Setup, tools: &[String]) -> Pa
 
 /// The few likeliest ways to show less.
 fn likeliest(cell: &FailingCell<'_, impl Lab>, base: &Setup, tools: &[String]) -> Vec<Hypothesis> {
-    let Parts { all, copied, spare } = parts(cell, base, tools);
-    let stripped = "strip the definitions to names and types";
+    let every_part = removable(cell, tools);
+    let suspects = suspects(cell, base, every_part.clone());
+    let stripped = if suspects == every_part {
+        STRIPPED
+    } else {
+        "remove every part of the definitions that bears on the mistake"
+    };
+    removals(base, parts(cell, base, suspects), stripped)
+}
+
+fn removals(base: &Setup, Parts { all, copied, spare }: Parts, stripped: &str) -> Vec<Hypothesis> {
     let words_for = |changes: &Vec<Change>, words| if *changes == all { stripped } else { words };
     let groups = [
         (
@@ -144,7 +172,8 @@ fn likeliest(cell: &FailingCell<'_, impl Lab>, base: &Setup, tools: &[String]) -
 /// For a case that needs one part while another harms.
 fn by_halves(cell: &FailingCell<'_, impl Lab>, base: &Setup, tools: &[String]) -> Vec<Hypothesis> {
     let remove = |some| Hypothesis::new(base, some).called("remove some parts of the definitions");
-    subsets(&parts(cell, base, tools).all)
+    let suspects = suspects(cell, base, removable(cell, tools));
+    subsets(&parts(cell, base, suspects).all)
         .into_iter()
         .map(remove)
         .collect()
@@ -156,92 +185,6 @@ pub fn likeliest_parts(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead
 
 pub fn halves(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
     cell.on_each_base(|base| by_halves(cell, base, &tools_involved(cell, base)))
-}
-
-pub fn repairs(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
-    cell.on_each_base(|base| cell.hypotheses(base, repairs_of(cell, base, &[])))
-}
-
-/// Those that need no data, for the tools that the case expects and any that were `blamed`.
-pub fn repairs_of(
-    cell: &FailingCell<'_, impl Lab>,
-    base: &Setup,
-    blamed: &[String],
-) -> Vec<Repair> {
-    let view = cell.lab.view(base, cell.trials(base).bad_example());
-    let expected = cell.expected_tools().into_iter().map(|tool| &tool.id);
-    let tools = unique(blamed.iter().chain(expected));
-    let tools = tools.into_iter().filter_map(|name| view.catalog.find(name));
-    let mut repairs: Vec<_> = tools
-        .flat_map(|tool| for_hosts::all(tool, &view, cell.case))
-        .collect();
-    if cell.is_rehearsed() {
-        return repairs;
-    }
-    let Some(example) = cell.example(base) else {
-        return repairs;
-    };
-
-    if let Some(mismatch) = example.mismatch() {
-        let sent = mismatch.call.graded_args();
-        for name in &mismatch.parameters {
-            let wanted = &mismatch.wanted[name];
-            let stated = StatedForm::of(mismatch.tool, name);
-            let form = if example.difference_in(&mismatch, name) == Difference::UnlikeTheExamples {
-                stated
-                    .typical_example()
-                    .map(|it| format!("in the same form as '{it}', with every part"))
-            } else if example.origin_of(wanted).is_none() && !stated.is_demanded() {
-                shapes::missed_form(&sent[name], wanted)
-            } else {
-                None
-            };
-            repairs.extend(form.and_then(|form| shapes::describe(mismatch.tool, name, &form)));
-        }
-        // A server that cannot do without a value should have said so.
-        if mismatch
-            .call
-            .answer()
-            .is_some_and(|result| !result.has_data() && !result.is_empty())
-        {
-            repairs.extend(reminders(&example));
-        }
-    }
-    let missed = example
-        .failure
-        .tool
-        .as_ref()
-        .and_then(|name| cell.definitions.find(name));
-    if let Some((missed, call)) = missed.zip(example.wrong_call()) {
-        match example.tool_of(call) {
-            Some(mistaken) if mistaken.id != missed.id => {
-                repairs.extend(neighbours::when_to_use_which(mistaken, missed));
-            }
-            None if call.delivery == Delivery::Unknown => {
-                repairs.extend(neighbours::invented_name(missed, call.name()));
-            }
-            _ => {}
-        }
-    }
-    repairs
-}
-
-/// For a value of the user's that the model drops or alters. These tell it nothing new, so as a
-/// rule they are fixes for a weak model, and no sign that the definition lacks anything.
-pub fn reminders(example: &Example) -> Vec<Repair> {
-    let Some(mismatch) = example.mismatch() else {
-        return Vec::new();
-    };
-    let is_given = |name: &&str| {
-        example.origin_of_argument(name, &mismatch.wanted[name]) == Some(Origin::Question)
-    };
-    let given: Vec<_> = mismatch
-        .parameters
-        .iter()
-        .map(String::as_str)
-        .filter(is_given)
-        .collect();
-    from_the_question::repairs(mismatch.tool, &given, mismatch.call.graded_args())
 }
 
 fn every_removal(cell: &FailingCell<'_, impl Lab>, tools: &[String]) -> Vec<Lead> {
@@ -286,9 +229,26 @@ pub fn as_a_way_round(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<
     if !could_work || !super::fixes::needs_a_way_round(cell, ledger) {
         return Vec::new();
     }
-    let removals = likeliest(cell, cell.host, &tools_involved(cell, cell.host));
+    let every_part = removable(cell, &tools_involved(cell, cell.host));
+    let removals = removals(cell.host, parts(cell, cell.host, every_part), STRIPPED);
     try_each(removals.into_iter().map(|removal| Hypothesis {
         aim: Aim::FirstFix,
         ..removal
     }))
+}
+
+/// A model that sends "any" in place of the user's value may do better if it is not offered that.
+pub fn without_the_stand_in(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
+    let example = cell.example(cell.host);
+    let mistake = example.as_deref().and_then(Example::mistake);
+    let Some(mistake) = mistake.filter(|_| super::fixes::may_help_the_model(cell, ledger)) else {
+        return Vec::new();
+    };
+    let mut offers = removable(cell, &tools_involved(cell, cell.host));
+    offers.retain(|part| mistake.is_offered_by(part));
+    if offers.is_empty() {
+        return Vec::new();
+    }
+    let changes = offers.into_iter().map(Change::Edit).collect();
+    try_each([Hypothesis::new(cell.host, changes).into_fix(Aim::FirstFix)])
 }

@@ -111,7 +111,9 @@ pub async fn repairs_for_others(cell: &FailingCell<'_, impl Lab>, ledger: &Ledge
         .map(|it| super::result_repairs::lenient_arguments(&it))
         .unwrap_or_default();
     repairs.extend(super::values::repairs_of(cell, cell.host).await);
-    repairs.extend(super::definitions::repairs_of(cell, cell.host, blamed));
+    repairs.extend(super::definition_repairs::repairs_of(
+        cell, cell.host, blamed,
+    ));
     try_each(
         cell.hypotheses(cell.host, repairs)
             .into_iter()
@@ -119,16 +121,20 @@ pub async fn repairs_for_others(cell: &FailingCell<'_, impl Lab>, ledger: &Ledge
     )
 }
 
+/// No fault of the server's was found, but an edit to it may yet get the model through.
+pub fn may_help_the_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> bool {
+    let has_no_cure = ledger.finding(Weight::Guess).is_some() && !ledger.has_a_fix_in_the_server();
+    (has_no_cure || needs_a_way_round(cell, ledger)) && cell.may_edit() && !cell.is_rehearsed()
+}
+
 /// A model that had all it needed may still do better for being reminded.
 pub fn reminders(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {
-    let has_no_cure = ledger.finding(Weight::Guess).is_some() && !ledger.has_a_fix_in_the_server();
-    if !(has_no_cure || needs_a_way_round(cell, ledger)) || !cell.may_edit() || cell.is_rehearsed()
-    {
+    if !may_help_the_model(cell, ledger) {
         return Vec::new();
     }
     let repairs = cell
         .example(cell.host)
-        .map(|it| super::definitions::reminders(&it))
+        .map(|it| super::definition_repairs::reminders(&it))
         .unwrap_or_default();
     try_each(
         cell.hypotheses(cell.host, repairs)

@@ -2,6 +2,7 @@
 
 pub mod annotation;
 pub mod case;
+pub mod definition_repairs;
 pub mod definitions;
 pub mod fixes;
 pub mod guesses;

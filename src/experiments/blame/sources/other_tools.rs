@@ -1,5 +1,6 @@
 //! The other tools may be in the way: one of them, or their sheer number.
 
+use super::definitions;
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::blame::hypothesis::{Aim, Hypothesis, Lead, Meaning, Method, try_each};
 use crate::experiments::blame::ledger::Ledger;
@@ -7,7 +8,7 @@ use crate::experiments::repairs::neighbours;
 use crate::host::{Change, Setup};
 use crate::lab::Lab;
 use crate::mcp::Tool;
-use crate::mcp::edit::Edit;
+use crate::mcp::edit::{self, Edit};
 use crate::text::unique;
 use crate::trial::grade::Clue;
 
@@ -29,11 +30,14 @@ fn mistaken<'a>(cell: &'a FailingCell<'_, impl Lab>) -> Option<&'a Tool> {
 }
 
 /// Taking away the wrong choice cures any wrong choice. That says something of the server only if
-/// the two tools do look alike.
+/// the two tools do look alike. Unless the choice did harm, they must be hard to tell apart.
 fn is_a_look_alike(cell: &FailingCell<'_, impl Lab>, tool: &Tool) -> bool {
-    cell.expected_tools()
-        .iter()
-        .any(|expected| neighbours::look_alike(tool, expected))
+    let example = cell.example(cell.host);
+    let is_harm_shown = example.is_some_and(|it| it.proof_of_harm().is_some());
+    cell.expected_tools().iter().any(|expected| {
+        neighbours::are_twins(tool, expected)
+            || is_harm_shown && neighbours::look_alike(tool, expected)
+    })
 }
 
 pub fn look_alike(cell: &FailingCell<'_, impl Lab>, _: &Ledger) -> Vec<Lead> {
@@ -112,17 +116,27 @@ pub fn which_one(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead>
         .iter()
         .filter(|id| unlike.is_none_or(|tool| tool.id != **id));
     let tools = tools.filter_map(|id| cell.definitions.find(id));
-    let removals: Vec<_> = tools
-        .map(|tool| Change::Edit(Edit::removing(tool)))
-        .collect();
-    if removals.is_empty() || !cell.may_edit() {
+    let tools: Vec<&Tool> = tools.map(AsRef::as_ref).collect();
+    let example = cell.steady_example(cell.host);
+    let is_only_a_slip =
+        example.is_some_and(|it| it.mistake().is_some() && it.proof_of_harm().is_none());
+    // A weak model is tipped by the loss of any tool. So some part of it must be the cause.
+    let (edits, words) = if is_only_a_slip {
+        let parts = tools.iter().flat_map(|tool| edit::removals(tool, |_| true));
+        let suspects = definitions::suspects(cell, cell.host, parts.collect());
+        (
+            suspects,
+            "remove what the other tools say that bears on the mistake",
+        )
+    } else {
+        let whole = tools.into_iter().map(Edit::removing);
+        (whole.collect(), "remove the other tools")
+    };
+    if edits.is_empty() || !cell.may_edit() {
         return Vec::new();
     }
-    vec![
-        Hypothesis::new(cell.host, removals)
-            .called("remove the other tools")
-            .into(),
-    ]
+    let removals = edits.into_iter().map(Change::Edit).collect();
+    try_each([Hypothesis::new(cell.host, removals).called(words)])
 }
 
 pub fn hide_the_look_alike(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Lead> {

@@ -129,7 +129,7 @@ fn either_could_be_wrong(
         list(values, "and")
     };
     Some(format!(
-        "the definition leads to {}, and the case expects {}. The server takes the model's call, so either could be wrong. \
+        "with this part the model sends {}, and the case expects {}. The server takes the model's call, so either could be wrong. \
          An `answer` or a `state` check would tell",
         side(&mismatch.call.args),
         side(&mismatch.wanted)

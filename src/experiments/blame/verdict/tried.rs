@@ -1,6 +1,7 @@
 //! The ledger as the user sees it.
 
 use crate::experiments::blame::failing_cell::FailingCell;
+use crate::experiments::blame::hypothesis::Method;
 use crate::experiments::blame::ledger::{Entry, Ledger, Outcome};
 use crate::experiments::verdict::{Tried, TriedOutcome};
 use crate::lab::Lab;
@@ -9,7 +10,10 @@ use crate::lab::Lab;
 pub fn list(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Vec<Tried> {
     let mut all: Vec<Tried> = Vec::new();
     let was_run = |entry: &&Entry| {
-        entry.is_an_attempt() && (entry.tally.trials > 0 || entry.stuck().is_some())
+        // Its trials are those of the screening before it, which passed and has its own entry.
+        let is_no_crowd = entry.hypothesis.method == Method::CountTools
+            && matches!(entry.outcome, Outcome::NoHelp);
+        entry.is_an_attempt() && !is_no_crowd && (entry.tally.trials > 0 || entry.stuck().is_some())
     };
     for entry in ledger.entries.iter().filter(was_run) {
         let outcome = match entry.outcome {

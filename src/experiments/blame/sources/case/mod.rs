@@ -7,7 +7,10 @@ mod unfair;
 
 pub use out_of_date::expects_a_retired_tool;
 pub use too_strict::{is_strict_about_a_default, is_strict_about_free_text};
-pub use unfair::{Unknowable, contradicts_the_definition};
+pub use unfair::{
+    Unknowable, contradicts_the_definition, either_tool_may_do, expects_a_worse_tool,
+    forbids_what_was_asked,
+};
 
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::blame::hypothesis::{Hypothesis, Lead, Meaning, settle};

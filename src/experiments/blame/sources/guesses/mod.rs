@@ -1,14 +1,20 @@
 //! For a cell that nothing cures: what the way in which it fails suggests. None of this is confirmed.
 
-use super::case::{Unknowable, contradicts_the_definition};
+mod weak_model;
+
+use super::case::{
+    Unknowable, contradicts_the_definition, either_tool_may_do, expects_a_worse_tool,
+    forbids_what_was_asked,
+};
+use super::hints;
 use super::swaps::other_models;
-use crate::experiments::blame::example::{Difference, Example, Mismatch};
 use crate::experiments::blame::failing_cell::FailingCell;
 use crate::experiments::blame::hypothesis::{Lead, Meaning, guess};
-use crate::experiments::blame::ledger::{Entry, Ledger};
-use crate::experiments::blame::verdict::{consequence, definition_of};
+use crate::experiments::blame::ledger::Ledger;
+use crate::experiments::blame::verdict::definition_of;
 use crate::experiments::verdict::{Blame, Cause, Confidence, Proof, Reason, Verdict};
 use crate::lab::{Failed, Lab, Sample};
+use crate::mcp::stated_form::StatedForm;
 use crate::text::{count, list, unique};
 use crate::trial::grade::{Clue, FailureKind};
 
@@ -20,8 +26,11 @@ pub fn from_how_it_fails(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> V
     let blame = code_shown_nowhere(cell, ledger)
         .or_else(|| models_fail_alike(cell))
         .or_else(|| value_stands_nowhere(cell, ledger))
-        .or_else(|| contradicts_the_definition(cell.example(&cell.reference())?.as_ref()))
-        .or_else(|| weak_model(cell, ledger))
+        .or_else(|| contradicts_the_definition(cell, ledger))
+        .or_else(|| forbids_what_was_asked(cell.example(&cell.reference())?.as_ref()))
+        .or_else(|| expects_a_worse_tool(cell))
+        .or_else(|| weak_model::suspect(cell, ledger))
+        .or_else(|| either_tool_may_do(cell.example(&cell.reference())?.as_ref()))
         .unwrap_or_else(|| nothing_helps(cell, ledger));
     guess(Some(blame))
 }
@@ -95,6 +104,10 @@ fn code_shown_nowhere(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Opti
         .argument
         .as_ref()
         .map_or("its argument", |(name, _)| name);
+    let definition = cell.definitions.find(tool);
+    if definition.is_some_and(|it| StatedForm::of(it, parameter).names_a_standard()) {
+        return None;
+    }
     let summary = format!(
         "{tool} does not say which {parameter} codes exist, so the model cannot know the right one"
     );
@@ -146,32 +159,20 @@ fn models_fail_alike(cell: &FailingCell<'_, impl Lab>) -> Option<Blame> {
     )))
 }
 
-/// Those that were tried, the least telling first.
-fn hints(ledger: &Ledger) -> impl Iterator<Item = &Entry> {
-    let entries = ledger.entries.iter();
-    entries.filter(|entry| matches!(entry.hypothesis.meaning, Meaning::Hint))
-}
-
-/// The parameters for which the case expects a value that the model could not have read anywhere.
-fn unreadable<'a>(example: &Example, mismatch: &'a Mismatch) -> Vec<&'a String> {
-    let is_unreadable = |name: &&String| {
-        let wanted = &mismatch.wanted[name];
-        !wanted.is_null() && example.origin_of_argument(name, wanted).is_none()
-    };
-    mismatch.parameters.iter().filter(is_unreadable).collect()
-}
-
 fn value_stands_nowhere(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame> {
-    let unknowable = Unknowable::in_the(cell).filter(|_| !cell.is_rehearsed())?;
+    let unknowable = Unknowable::in_the(cell)
+        .filter(|_| !cell.is_rehearsed() && !hints::works_it_out(ledger))?;
     let example = cell.example(&cell.reference())?;
     if example.proof_of_harm().is_none() {
-        let slip = example
-            .slip()
-            .map(|slip| format!("the model made a mistake too: {slip}"));
+        let slip = example.note_of_a_slip();
         return (!unknowable.may_be_derived).then(|| unknowable.blame_the_case().noting(slip));
     }
     // The harm may come from the slip, and a model that ignores a hint would ignore a description.
-    if example.slip().is_some() || hints(ledger).last().is_some_and(|entry| !entry.holds()) {
+    if example.slip().is_some()
+        || hints::tried(ledger)
+            .last()
+            .is_some_and(|entry| !entry.holds())
+    {
         return None;
     }
     let Unknowable {
@@ -184,84 +185,6 @@ fn value_stands_nowhere(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Op
         unknowable.text()
     );
     Some(suspect_the_definition(cell, &failed, summary).noting(advice))
-}
-
-fn weak_model(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Blame> {
-    let has_a_second_opinion = opinions(cell).len() > 1;
-    // Without edits, nothing has shown that no wording would help.
-    if cell.is_rehearsed()
-        || !cell.may_edit()
-        || has_a_second_opinion
-        || may_be_helped(cell, ledger)
-    {
-        return None;
-    }
-    let example = cell.example(&cell.reference())?;
-    let fails_when_told = hints(ledger).last().is_some_and(|entry| {
-        let told = cell.trials(&entry.hypothesis.setup());
-        !entry.holds()
-            && told
-                .typical()
-                .is_some_and(|it| it.failure.step == example.failure.step)
-    });
-    let why = if fails_when_told {
-        "it fails even when it is told the right call".to_owned()
-    } else if ignores_which_tool(cell, ledger, &example) {
-        "it makes the same choice even when it is told which tool to call".to_owned()
-    } else if let Some(slip) = example.slip().or_else(|| example.misfit_of_another_tool()) {
-        format!("it had all that it needed, and yet {slip}")
-    } else if let Some(name) = example.parameter_with(Difference::UnlikeTheExamples) {
-        format!(
-            "it does not write {name} as the examples do, even when the description demands that"
-        )
-    } else {
-        let lacks_a_value = example
-            .mismatch()
-            .is_some_and(|it| !unreadable(&example, &it).is_empty());
-        let had_all_it_needed = match example.failure.kind {
-            FailureKind::Choice | FailureKind::Arguments | FailureKind::Sequence => !lacks_a_value,
-            FailureKind::Answer => example.saw_every_fact() && example.leaves_out_a_fact(),
-            _ => false,
-        };
-        if !had_all_it_needed {
-            return None;
-        }
-        let proof = example.proof_of_a_mistake()?;
-        format!("it had all that it needed, and yet {proof}")
-    };
-    let model = &cell.host.model;
-    let cause = Cause {
-        summary: format!(
-            "{}, and no fault in the tools explains it",
-            consequence(&example.failure, &format!("the model {model}"))
-        ),
-        proof: Proof {
-            failing: cell.decided.sample.bad_example(),
-            passing: None,
-        },
-        ..Cause::of_the_model(model, format!("the model {model}"))
-    };
-    let blame = Blame::new(Verdict::Host, Some(Confidence::Suspected), vec![cause]);
-    Some(blame.noting(format!(
-        "{why}. A stronger model is the likely fix. {SECOND_MODEL} would confirm this"
-    )))
-}
-
-/// For a wrong choice, the first hint names the tool.
-fn ignores_which_tool(
-    cell: &FailingCell<'_, impl Lab>,
-    ledger: &Ledger,
-    example: &Example,
-) -> bool {
-    let Some(first) = hints(ledger).next() else {
-        return false;
-    };
-    let told = cell.trials(&first.hypothesis.setup());
-    let repeats = |failed: &Failed| failed.failure.sentence == example.failure.sentence;
-    example.failure.kind == FailureKind::Choice
-        && told.passed == 0
-        && !told.failures.is_empty()
-        && told.failures.iter().all(repeats)
 }
 
 /// One trial in a few may be luck, but a change that passes this often may well help.
@@ -321,8 +244,7 @@ fn nothing_helps(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Blame {
     };
     let example = cell.example(&reference);
     let unreadable = example.as_ref().and_then(|example| {
-        let mismatch = example.mismatch()?;
-        let name = unreadable(example, &mismatch).into_iter().next()?;
+        let name = example.unreadable_parameter()?;
         Some(format!(
             "the value that the case expects for {name} stands nowhere that the model could see"
         ))
