@@ -160,6 +160,25 @@ fn a_missing_reply_is_only_suspected_where_the_case_only_reads() {
     );
 }
 
+#[test]
+fn a_yes_to_an_open_question_blames_the_case_only_if_the_model_was_told_to_ask() {
+    let described_as = |description: &str| {
+        let model = Model::new(|ask| {
+            if ask.user.len() == 1 {
+                Say::text("Gladly. Which rows do you want?")
+            } else {
+                ask.relay("rows", json!({}))
+            }
+        });
+        let tool = described(read_tool("rows", json!({})), description);
+        let server = Server::default().tool(tool, |_| text("R-7"));
+        let project = Project::of(&server, &case("rows", "", "")).model("m", &model);
+        Project::verdict_of(&project.blame(""))
+    };
+    assert_eq!(described_as("Lists rows."), "inconclusive");
+    assert_eq!(described_as("Lists rows. Ask which first."), "neither case");
+}
+
 /// The model sends `site`, and the case expects "no". The server finds data for the `known` sites.
 fn sending(site: &'static str, known: &'static [&str], otherwise: Value) -> Project {
     let server = Server::default().tool(read_tool("stock", string("site")), move |call| {

@@ -86,6 +86,26 @@ fn a_list_that_has_the_right_value_is_not_blamed_for_the_wrong_one() {
 }
 
 #[test]
+fn a_sentence_that_names_several_options_is_not_blamed_for_one_that_is_made_up() {
+    let described_as = |genre: &str| {
+        let tools = vec![films("Finds films.", "", genre)];
+        let expected = "{ tool = 'find_films', where = 'args.genre is undefined' }";
+        party(&with_tools(tools, "Find a film.", expected, |ask| {
+            let shown = ask.tool("find_films").unwrap().to_string();
+            let args = if shown.contains("drama.") {
+                json!({"genre": "drama"})
+            } else {
+                json!({})
+            };
+            ask.relay("find_films", args)
+        }))
+    };
+    assert_eq!(described_as("From comedy to drama."), "host");
+    assert_eq!(described_as("Most people want drama."), "tool-definition");
+    assert_eq!(described_as("To comedy, prefer drama."), "tool-definition");
+}
+
+#[test]
 fn a_default_is_not_blamed_for_another_value() {
     let sent = json!({"cast": "Bo Ek", "genre": "comedy"});
     assert_eq!(

@@ -216,18 +216,60 @@ fn a_wrong_tool_is_the_models_fault_only_if_the_question_speaks_against_it() {
 }
 
 #[test]
-fn a_model_that_is_told_the_tool_and_keeps_to_its_own_is_at_fault() {
-    let project = project(
-        text_of("to", ""),
-        "To Oslo.",
-        "to = 'Oslo'",
-        |ask| match told(ask) {
-            Some(args) => ask.relay("book", args),
-            None if ask.tool("cancel").is_none() => Say::text("No."),
-            None => ask.relay("cancel", json!({"ticket": "Oslo"})),
-        },
-    );
-    assert!(finding(&project).contains("even when it is told which tool to call"));
+fn a_model_that_is_told_the_tool_and_keeps_to_its_own_is_at_fault_only_if_that_is_wrong() {
+    let keeping_to = |ticket: &'static str| {
+        finding(&project(
+            text_of("to", ""),
+            "To Oslo.",
+            "to = 'Oslo'",
+            move |ask| match told(ask) {
+                Some(args) => ask.relay("book", args),
+                None if ask.tool("cancel").is_none() => Say::text("No."),
+                None => ask.relay("cancel", json!({"ticket": ticket})),
+            },
+        ))
+    };
+    assert!(keeping_to("x").contains("even when it is told which tool to call"));
+    assert!(keeping_to("Oslo").starts_with("inconclusive"));
+}
+
+#[test]
+fn a_hint_that_goes_against_the_users_words_is_no_test_of_the_model() {
+    let insisting_on = |to: &'static str| {
+        finding(&project(
+            text_of("to", "A town, such as Vienna or Rome."),
+            "To Wien.",
+            "to = 'Vienna'",
+            move |ask| ask.relay("book", json!({"to": to})),
+        ))
+    };
+    assert!(insisting_on("Wien").starts_with("inconclusive"));
+    assert!(insisting_on("Graz").contains("it fails even when it is told the right call"));
+}
+
+#[test]
+fn other_words_of_the_users_are_no_slip_unless_they_belong_elsewhere() {
+    let noting = |note: &str| {
+        finding(&sending(
+            json!({"to": {"type": "string"}, "note": {"type": "string"}}),
+            "To Bergen, for a wedding. Seat me by the window.",
+            "to = 'Bergen', note = 'by the window'",
+            json!({"to": "Bergen", "note": note}),
+        ))
+    };
+    assert!(noting("wedding").starts_with("inconclusive"));
+    assert!(noting("Bergen").contains("it altered the note that the user gave"));
+}
+
+#[test]
+fn a_time_may_be_given_by_the_twelve_hour_clock() {
+    let leaving = |ask, sent| finding_for_to("A time.", ask, "to = '17:00'", sent);
+    assert!(leaving("Go at 5 PM.", "05:00").contains("it altered the to that the user gave"));
+    assert!(leaving("Go at 5:00pm.", "17:30").contains("it altered the to that the user gave"));
+    for same_time in ["17:00:00", "5:00 PM"] {
+        assert!(!leaving("Go at 5pm.", same_time).contains("altered"));
+    }
+    assert!(!leaving("Go at 5:30pm.", "17:30").contains("altered"));
 }
 
 #[test]

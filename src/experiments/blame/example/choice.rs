@@ -53,6 +53,12 @@ impl Example {
     pub fn clear_choice(&self) -> Option<Choice<'_>> {
         self.choice().filter(Choice::is_clear)
     }
+
+    /// One that nothing but the case holds to be wrong.
+    pub fn open_choice(&self) -> Option<Choice<'_>> {
+        self.choice()
+            .filter(|it| it.speaks_against().is_none() && self.proof_of_harm().is_none())
+    }
 }
 
 impl Choice<'_> {

@@ -1,7 +1,10 @@
 //! Where the model's argument is not the case's: who has the question and the definition on their side.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
+use super::spelt_out::{names_the_day, names_the_number, names_the_time};
 use super::{Example, Mismatch, Origin, shares_a_word, stands_in};
 use crate::experiments::repairs::neighbours::words;
 use crate::json::strings;
@@ -79,6 +82,18 @@ impl Example {
         self.parameters_with(difference).into_iter().next()
     }
 
+    /// The model's values are the user's own words, and only the case speaks against them.
+    pub fn keeps_to_the_question(&self) -> bool {
+        let asked = words(&self.case.question());
+        let are_the_users = self.mismatch().is_some_and(|it| {
+            let sent = it.call.graded_args();
+            it.parameters
+                .iter()
+                .all(|name| is_mostly_of(&sent[name], &asked))
+        });
+        are_the_users && self.proof_of_a_mistake().is_none()
+    }
+
     pub fn difference_in(&self, mismatch: &Mismatch, name: &str) -> Difference {
         let root = mismatch.tool.schema();
         let argument = Argument {
@@ -97,7 +112,7 @@ impl Example {
             Difference::LeftOutOfTheCase
         } else if self.is_reworded(&argument) {
             Difference::Reworded
-        } else if let Some(slip) = self.slip_in(&argument) {
+        } else if let Some(slip) = self.slip_in(&argument, mismatch) {
             Difference::Slip(slip)
         } else if self.is_unknowable(&argument) {
             Difference::Unknowable
@@ -112,11 +127,14 @@ impl Example {
         } = *argument;
         let should_be_unset = wanted.is_null()
             || *wanted == node["default"] && self.origin_of(wanted) != Some(Origin::Question);
-        let theirs = words(sent.as_str().unwrap_or_default());
-        // Words that the case wants in another parameter were only put in the wrong place.
-        let spare = &words(&self.case.question()) - &words(&strings(&mismatch.wanted).join(" "));
-        let are_mostly_the_users = theirs.intersection(&spare).count() * 2 > theirs.len();
-        should_be_unset && are_mostly_the_users && !argument.form.is_demanded()
+        should_be_unset && self.is_spare(sent, mismatch) && !argument.form.is_demanded()
+    }
+
+    /// Whether `value` is in words of the user's for which the case has no place. Those that it
+    /// wants in another parameter were only put in the wrong one.
+    fn is_spare(&self, value: &Value, mismatch: &Mismatch) -> bool {
+        let placed = words(&strings(&mismatch.wanted).join(" "));
+        is_mostly_of(value, &(&words(&self.case.question()) - &placed))
     }
 
     fn is_reworded(&self, argument: &Argument) -> bool {
@@ -132,11 +150,12 @@ impl Example {
         }
         let name = argument.name.to_lowercase();
         let is_a_query = name.split('_').any(|part| QUERIES.contains(&part));
-        let is_prose = (theirs.contains(' ') || ours.contains(' ')) && !ours.contains(SYNTAX);
-        is_a_query || is_prose && shares_a_word(sent, wanted) || letters(sent) == letters(wanted)
+        is_a_query
+            || argument.is_prose() && shares_a_word(sent, wanted)
+            || letters(sent) == letters(wanted)
     }
 
-    fn slip_in(&self, argument: &Argument) -> Option<Slip> {
+    fn slip_in(&self, argument: &Argument, mismatch: &Mismatch) -> Option<Slip> {
         let Argument {
             name,
             sent,
@@ -145,19 +164,24 @@ impl Example {
             ..
         } = *argument;
         let question = self.case.question();
+        let names_when =
+            |value| names_the_day(&question, value) || names_the_time(&question, value);
         let is_given = |value| {
             self.origin_of_argument(name, value) == Some(Origin::Question)
-                || names_the_day(&question, value)
+                || names_when(value)
                 || names_the_number(&question, value)
         };
         if is_given(wanted) {
             // Other words of the user's own may be just as good, and so may a fuller value.
-            let is_respelt = stands_in(sent, &question) && shares_a_word(sent, wanted);
+            let is_other_prose =
+                argument.is_prose() && !argument.is_bound() && self.is_spare(sent, mismatch);
+            let is_respelt =
+                stands_in(sent, &question) && (shares_a_word(sent, wanted) || is_other_prose);
             return match sent {
                 Value::Null => Some(Slip::Dropped),
                 _ if *sent == node["default"] => Some(Slip::Dropped),
                 _ if is_respelt || argument.adds_to_the_cases() => None,
-                _ if names_the_day(&question, sent) => None,
+                _ if names_when(sent) => None,
                 _ => Some(Slip::Altered),
             };
         }
@@ -255,6 +279,14 @@ impl Argument<'_> {
                 .is_some_and(|text| stands_in(self.wanted, text))
     }
 
+    /// Either value has several words, and the case's is no command or filter.
+    fn is_prose(&self) -> bool {
+        let both = self.sent.as_str().zip(self.wanted.as_str());
+        both.is_some_and(|(theirs, ours)| {
+            (theirs.contains(' ') || ours.contains(' ')) && !ours.contains(SYNTAX)
+        })
+    }
+
     fn is_bound(&self) -> bool {
         ["enum", "pattern", "format", "const"]
             .iter()
@@ -262,29 +294,13 @@ impl Argument<'_> {
     }
 }
 
+fn is_mostly_of(value: &Value, known: &HashSet<String>) -> bool {
+    let own = words(value.as_str().unwrap_or_default());
+    own.intersection(known).count() * 2 > own.len()
+}
+
 /// A value without its case, spaces and punctuation.
 pub fn letters(value: &Value) -> String {
     let text = value.to_string().to_lowercase();
     text.replace(|c: char| !c.is_alphanumeric(), "")
-}
-
-/// Whether `value` is a date that `text` spells out, as "May 5th, 2026" does.
-fn names_the_day(text: &str, value: &Value) -> bool {
-    let Some(day) = value.as_str().and_then(day_of) else {
-        return false;
-    };
-    let text = text.to_lowercase();
-    let says = |format: &str| has_word(&text, &day.strftime(format).to_string().to_lowercase());
-    let says_the_day = ["", "st", "nd", "rd", "th"]
-        .iter()
-        .any(|ending| says(&format!("%-d{ending}")));
-    says("%Y") && (says("%B") || says("%b")) && says_the_day
-}
-
-/// Whether `value` is a small number that `text` spells out. "One" is too often a pronoun.
-fn names_the_number(text: &str, value: &Value) -> bool {
-    let names = "two three four five six seven eight nine ten eleven twelve".split(' ');
-    let mut numbers = names.zip(2..);
-    let text = text.to_lowercase();
-    numbers.any(|(name, number)| *value == number && has_word(&text, name))
 }

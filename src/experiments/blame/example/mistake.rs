@@ -47,8 +47,12 @@ struct WrongArgument<'a> {
     copied: Value,
     /// A default such as "any", which the description offers and the model took. Otherwise null.
     stand_in: Value,
+    /// The values of its `enum`, but for the one that the model sent.
+    other_options: Vec<&'a Value>,
     /// The user gave a value, and the model did not pass it on.
     is_dropped: bool,
+    /// The user gave none, and the model sent one.
+    is_made_up: bool,
     /// The model may have turned the user's value into the unit or form that it was told to use.
     may_be_converted: bool,
     is_harm_shown: bool,
@@ -88,17 +92,16 @@ impl Example {
 
         let description = node["description"].as_str().unwrap_or_default();
         let is_dropped = difference == Difference::Slip(Slip::Dropped);
+        let is_made_up = difference == Difference::Slip(Slip::MadeUp);
         let took_the_stand_in = is_dropped && stands_in(&node["default"], description);
         let falls_short_of_a_form = matches!(
             difference,
             Difference::Slip(Slip::BreaksTheForm) | Difference::UnlikeTheExamples
         );
         let is_the_users = falls_short_of_a_form && stands_in(sent, &self.case.question());
-        let has_nothing_to_convert = sent.is_null()
-            || wanted.is_null()
-            || is_dropped
-            || difference == Difference::Slip(Slip::MadeUp);
-        let is_listed = schema::keyword(root, node, "enum").is_some();
+        let has_nothing_to_convert = sent.is_null() || wanted.is_null() || is_dropped || is_made_up;
+        let options = schema::keyword(root, node, "enum").and_then(Value::as_array);
+        let is_listed = options.is_some();
 
         let others = args.as_object().into_iter().flatten();
         // One that the case itself fills in has the same value only by chance.
@@ -118,7 +121,13 @@ impl Example {
                 sent,
             ),
             stand_in: only_if(took_the_stand_in, &node["default"]),
+            other_options: options
+                .into_iter()
+                .flatten()
+                .filter(|it| *it != sent)
+                .collect(),
             is_dropped,
+            is_made_up,
             may_be_converted: !(falls_short_of_a_form || has_nothing_to_convert || is_listed),
             is_harm_shown: self.proof_of_harm().is_some(),
             taken_for_it: taken_for_it.map(|(other, _)| other.clone()).collect(),
@@ -195,8 +204,16 @@ impl WrongArgument<'_> {
                 Value::Null => !self.is_dropped,
                 sent => sent == default && self.stand_in.is_null(),
             },
-            _ => !self.is_offered_by(part),
+            _ => !self.is_offered_by(part) && !self.only_lists_options(part),
         }
+    }
+
+    /// "From 1 to 5" asks for no 5 where the user gave no number, any more than the `enum` does.
+    fn only_lists_options(&self, part: &Edit) -> bool {
+        self.is_made_up
+            && !self.is_harm_shown
+            && only_says_what_it_is(part)
+            && self.other_options.iter().any(|it| part.shows(it))
     }
 
     fn is_offered_by(&self, part: &Edit) -> bool {

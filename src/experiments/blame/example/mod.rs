@@ -5,6 +5,7 @@ mod difference;
 mod mistake;
 mod proof;
 mod results;
+mod spelt_out;
 
 pub use choice::Against;
 pub use difference::{Difference, letters};

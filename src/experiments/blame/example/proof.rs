@@ -4,8 +4,12 @@ use super::difference::{Difference, Slip};
 use super::{Against, Example, Mismatch};
 use crate::json::parse_leniently;
 use crate::project::Case;
+use crate::text::{has_word, sentences};
 use crate::trial::grade::{FailureKind, Grading, Outcome, covers};
 use crate::trial::trace::Delivery;
+
+const OPENING: [&str; 6] = ["how ", "what ", "when ", "where ", "which ", "who "];
+const TELLING_TO_ASK: [&str; 3] = ["ask", "clarify", "confirm"];
 
 impl Example {
     /// Such as "get_order answered with an error".
@@ -53,6 +57,18 @@ impl Example {
             Against::TheModel(how) => Some(how),
             Against::TheCase(_) => None,
         }
+    }
+
+    /// The model asks what no yes could answer, and nothing that it was shown tells it to ask.
+    pub fn asks_an_open_question(&self) -> bool {
+        let shown = self.view.text(&[]).to_lowercase();
+        let is_told_to = TELLING_TO_ASK.iter().any(|word| has_word(&shown, word));
+        let answer = self.trace.answer().map(|(text, _)| text.to_lowercase());
+        let answer = answer.unwrap_or_default();
+        let mut questions = sentences(&answer);
+        questions.retain(|it| it.contains('?'));
+        let is_open = |question: &&str| OPENING.iter().any(|it| question.starts_with(it));
+        !is_told_to && !questions.is_empty() && questions.iter().all(is_open)
     }
 
     /// The server or the host did not take the wrong call, or its format is broken.

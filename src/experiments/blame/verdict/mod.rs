@@ -168,6 +168,15 @@ fn lacks_a_reply(cell: &FailingCell<'_, impl Lab>, ledger: &Ledger) -> Option<Bl
         ));
     }
     // Any second message may nudge a model that only failed to see the use of a tool.
+    if cell
+        .example(cell.host)
+        .is_some_and(|it| it.asks_an_open_question())
+    {
+        return Some(Blame::inconclusive(format!(
+            "the model asks for more, and then goes on after a mere yes, so it may have had all that it needed. \
+             If it was right to ask, {line}. If not, try a stronger model"
+        )));
+    }
     let doubt = "this case only reads, which should need no consent. If the model ought not to have asked, \
                  the fault is in the model, the prompt or the tool's description";
     Some(Blame::of_the_case(Confidence::Suspected, why, line, entry.tally).noting(doubt.to_owned()))

@@ -126,15 +126,12 @@ pub fn expects_a_worse_tool(cell: &FailingCell<'_, impl Lab>) -> Option<Blame> {
 
 /// Hiding the model's choice would cure any wrong choice, and so shows nothing.
 pub fn either_tool_may_do(example: &Example) -> Option<Blame> {
-    let choice = example.choice()?;
-    let is_open = choice.speaks_against().is_none() && example.proof_of_harm().is_none();
+    let choice = example.open_choice()?;
     let [expected, chosen] = [choice.expected, choice.chosen].map(|tool| &tool.id);
-    is_open.then(|| {
-        Blame::inconclusive(format!(
-            "nothing but the case says that {chosen} is the wrong tool. If it will do, write tool = [{expected:?}, {chosen:?}]. \
+    Some(Blame::inconclusive(format!(
+        "nothing but the case says that {chosen} is the wrong tool. If it will do, write tool = [{expected:?}, {chosen:?}]. \
              If not, add an `answer` or a `state` check that shows the harm"
-        ))
-    })
+    )))
 }
 
 /// The case wants a parameter left unset, and the model fills it in with what the user asked for.

@@ -47,10 +47,12 @@ fn evidence(
     ledger: &Ledger,
     example: &Example,
 ) -> Option<String> {
-    if fails_when_told(cell, ledger, example) {
+    // A hint that goes against the user's own words is no fair test.
+    if fails_when_told(cell, ledger, example) && !example.keeps_to_the_question() {
         return Some("it fails even when it is told the right call".into());
     }
-    if ignores_which_tool(cell, ledger, example) {
+    // Keeping to a tool does not show that it was the wrong one.
+    if ignores_which_tool(cell, ledger, example) && example.open_choice().is_none() {
         return Some("it makes the same choice even when it is told which tool to call".into());
     }
     if let Some(slip) = example.slip().or_else(|| example.misfit_of_another_tool()) {
