@@ -153,7 +153,7 @@ def main() -> None:
     add("--hostsim", default="hostsim", help="the program to measure")
     add("--folder", type=Path, default=Path("target/field-test"))
     add("--set", action="append", choices=leaderboard.SETS, help="default both")
-    add("--seed", type=int, default=6)
+    add("--seed", type=int, default=7)
     add("--longest", type=int, default=3200, help="the most characters of definitions")
     add("--tuning", action="store_true", help="use the questions that are not held out")
     add("--survey", action="store_true", help="list the natural failures, and blame none")
