@@ -106,6 +106,50 @@ fn a_sentence_that_names_several_options_is_not_blamed_for_one_that_is_made_up()
 }
 
 #[test]
+fn a_parameter_that_takes_anothers_value_is_not_blamed_for_saying_what_it_is() {
+    let described_as = |description: &'static str| {
+        let mut tool = plain_films();
+        tool["inputSchema"]["properties"]["directed_by"] =
+            json!({"type": "string", "description": description});
+        let expected = "{ tool = 'find_films', args.cast = 'Ann Lee', where = 'args.directed_by is undefined' }";
+        party(&with_tools(vec![tool], ASK, expected, move |ask| {
+            let is_tripped = ask
+                .tool("find_films")
+                .unwrap()
+                .to_string()
+                .contains(description);
+            let name = if is_tripped { "directed_by" } else { "cast" };
+            ask.relay("find_films", json!({name: "Ann Lee"}))
+        }))
+    };
+    assert_eq!(described_as("The name of the director."), "host");
+    for misleading in [
+        "The name of the director, or of one of the cast.",
+        "The name of the person.",
+        "The director, who is always the one that the user names.",
+    ] {
+        assert_eq!(described_as(misleading), "tool-definition", "{misleading}");
+    }
+}
+
+#[test]
+fn what_a_tool_is_for_is_not_blamed_for_a_misquoted_name() {
+    let sent = json!({"cast": "Anne Leigh", "genre": "comedy"});
+    assert_eq!(
+        party(&tripped_by(vec![plain_films()], "Finds films", sent)),
+        "host"
+    );
+}
+
+#[test]
+fn a_sentence_that_offers_the_default_is_not_blamed_for_another_value() {
+    let mut tool = films("Finds films.", "", "The kind. Pick 'any' to see each.");
+    tool["inputSchema"]["properties"]["genre"]["default"] = "any".into();
+    let sent = json!({"cast": "Ann Lee", "genre": "drama"});
+    assert_eq!(party(&tripped_by(vec![tool], "Pick 'any'", sent)), "host");
+}
+
+#[test]
 fn a_default_is_not_blamed_for_another_value() {
     let sent = json!({"cast": "Bo Ek", "genre": "comedy"});
     assert_eq!(

@@ -262,6 +262,13 @@ fn other_words_of_the_users_are_no_slip_unless_they_belong_elsewhere() {
 }
 
 #[test]
+fn a_day_may_be_given_without_its_zeros() {
+    let day = text_of("day", "In the format YYYY-MM-DD.");
+    let project = sending(day, "Go on 2031.5.6.", "day = '2031-05-06'", json!({}));
+    assert!(finding(&project).contains("it dropped the day that the user gave"));
+}
+
+#[test]
 fn a_time_may_be_given_by_the_twelve_hour_clock() {
     let leaving = |ask, sent| finding_for_to("A time.", ask, "to = '17:00'", sent);
     assert!(leaving("Go at 5 PM.", "05:00").contains("it altered the to that the user gave"));

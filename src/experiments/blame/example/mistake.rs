@@ -3,6 +3,8 @@
 //! A weak model can be tipped by removing a true sentence about something else. That is a cure, and
 //! survives a meaningless remark, but it shows no fault in the sentence. So it is not searched for.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::choice::Choice;
@@ -12,7 +14,7 @@ use crate::experiments::repairs::neighbours::words;
 use crate::json::pointer_steps;
 use crate::mcp::edit::Edit;
 use crate::mcp::{Tool, schema};
-use crate::text::has_word;
+use crate::text::{has_word, head};
 use crate::trial::grade::covers;
 
 /// A sentence with one of these may lay down a rule.
@@ -22,6 +24,9 @@ const RULING: &str = "always, avoid, deprecated, do not, don't, ignored, instead
 const SWEEPING: &str = "all, anything, automatically, every, everything";
 /// With one of these, a sentence offers a value only for when the user gives none.
 const CONDITIONS: &str = "default, defaults, if, ignore, indicate, no, otherwise, unless, when";
+
+/// Words that start with so many of the same letters count as one.
+const STEM_CHARS: usize = 5;
 
 pub struct Mistake<'a> {
     kind: Kind<'a>,
@@ -47,12 +52,15 @@ struct WrongArgument<'a> {
     copied: Value,
     /// A default such as "any", which the description offers and the model took. Otherwise null.
     stand_in: Value,
+    default: &'a Value,
     /// The values of its `enum`, but for the one that the model sent.
     other_options: Vec<&'a Value>,
     /// The user gave a value, and the model did not pass it on.
     is_dropped: bool,
     /// The user gave none, and the model sent one.
     is_made_up: bool,
+    /// The user gave a text, and the model sent another.
+    is_misquoted: bool,
     /// The model may have turned the user's value into the unit or form that it was told to use.
     may_be_converted: bool,
     is_harm_shown: bool,
@@ -104,11 +112,10 @@ impl Example {
         let is_listed = options.is_some();
 
         let others = args.as_object().into_iter().flatten();
-        // One that the case itself fills in has the same value only by chance.
+        // One that the case speaks of has the same value by chance, or is a wrong argument itself.
         let expected = &self.case.expected()[mismatch.index];
         let taken_for_it = others.filter(|(other, value)| {
-            let is_right = expected.mentions(other) && !mismatch.parameters.contains(other);
-            !is_right && stands_in(wanted, &value.to_string())
+            !expected.mentions(other) && stands_in(wanted, &value.to_string())
         });
         let only_if = |holds: bool, value: &Value| if holds { value.clone() } else { Value::Null };
         WrongArgument {
@@ -121,6 +128,7 @@ impl Example {
                 sent,
             ),
             stand_in: only_if(took_the_stand_in, &node["default"]),
+            default: &node["default"],
             other_options: options
                 .into_iter()
                 .flatten()
@@ -128,6 +136,7 @@ impl Example {
                 .collect(),
             is_dropped,
             is_made_up,
+            is_misquoted: difference == Difference::Slip(Slip::Altered) && sent.is_string(),
             may_be_converted: !(falls_short_of_a_form || has_nothing_to_convert || is_listed),
             is_harm_shown: self.proof_of_harm().is_some(),
             taken_for_it: taken_for_it.map(|(other, _)| other.clone()).collect(),
@@ -143,6 +152,7 @@ impl Mistake<'_> {
         };
         match &self.kind {
             _ if self.of_other_steps.contains(tool) => true,
+            Kind::Arguments(wrong) if only_defines_its_parameter(wrong, part) => false,
             Kind::Arguments(wrong) => wrong.iter().any(|it| it.may_come_from(part)),
             Kind::Choice { choice, is_clear } => may_sway(choice, *is_clear, part),
         }
@@ -174,7 +184,9 @@ impl WrongArgument<'_> {
             return true;
         }
         if parameter.is_none() && is_in(self.tool, part) {
-            return self.may_be_converted || self.is_harm_shown || !only_says_what_it_is(part);
+            // What a tool is for may settle a unit, but is no reason to rewrite the user's words.
+            let may_be_meant = self.may_be_converted && !self.is_misquoted;
+            return may_be_meant || self.is_harm_shown || !only_says_what_it_is(part);
         }
         // A unit or a mode that is set elsewhere can change what this value should be.
         let says_more = sentence(part).is_some() && !only_says_what_it_is(part);
@@ -204,8 +216,21 @@ impl WrongArgument<'_> {
                 Value::Null => !self.is_dropped,
                 sent => sent == default && self.stand_in.is_null(),
             },
-            _ => !self.is_offered_by(part) && !self.only_lists_options(part),
+            _ => {
+                !(self.is_offered_by(part)
+                    || self.only_lists_options(part)
+                    || self.only_offers_the_default(part))
+            }
         }
+    }
+
+    /// "Use 'any' for no preference" asks for no other value, any more than the `default` does.
+    fn only_offers_the_default(&self, part: &Edit) -> bool {
+        let may_be_followed =
+            self.sent.is_null() || self.may_be_converted || part.shows(&self.sent);
+        sentence(part).is_some()
+            && part.shows(self.default)
+            && !(may_be_followed || self.is_harm_shown || lays_down_a_rule(part))
     }
 
     /// "From 1 to 5" asks for no 5 where the user gave no number, any more than the `enum` does.
@@ -226,6 +251,29 @@ impl WrongArgument<'_> {
     fn holds(&self, part: &Edit) -> bool {
         is_in(self.tool, part) && part.top_parameter().as_ref() == Some(&self.name)
     }
+}
+
+/// "The name of the director", for `directed_by`, gives no reason to leave a value out, or to send
+/// one that belongs elsewhere.
+fn only_defines_its_parameter(wrong: &[WrongArgument], part: &Edit) -> bool {
+    let Some((parameter, text)) = part.top_parameter().zip(sentence(part)) else {
+        return false;
+    };
+    let may_explain = |it: &WrongArgument| {
+        it.is_harm_shown
+            || it.may_be_converted
+            || part.shows(&it.copied)
+            || it.name != parameter && speaks_of(part, &it.name)
+    };
+    only_says_what_it_is(part)
+        && !has_any(part, CONDITIONS)
+        && !stems(&parameter).is_disjoint(&stems(text))
+        && !wrong.iter().any(may_explain)
+}
+
+fn stems(text: &str) -> HashSet<String> {
+    let stem = |word: &String| head(word, STEM_CHARS).to_owned();
+    words(text).iter().map(stem).collect()
 }
 
 fn may_sway(choice: &Choice, is_clear: bool, part: &Edit) -> bool {

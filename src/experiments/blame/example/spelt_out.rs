@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::mcp::codes::day_of;
 use crate::text::has_word;
 
-/// Whether `value` is a date that `text` spells out, as "May 5th, 2026" does.
+/// Whether `value` is a date that `text` spells out, as "May 5th, 2026" and "2026.5.5" do.
 pub fn names_the_day(text: &str, value: &Value) -> bool {
     let Some(day) = value.as_str().and_then(day_of) else {
         return false;
@@ -16,7 +16,10 @@ pub fn names_the_day(text: &str, value: &Value) -> bool {
     let says_the_day = ["", "st", "nd", "rd", "th"]
         .iter()
         .any(|ending| says(&format!("%-d{ending}")));
-    says("%Y") && (says("%B") || says("%b")) && says_the_day
+    let is_in_figures = ["%Y-%-m-%-d", "%Y.%-m.%-d", "%Y/%-m/%-d"]
+        .into_iter()
+        .any(says);
+    is_in_figures || says("%Y") && (says("%B") || says("%b")) && says_the_day
 }
 
 /// Whether `value` is a small number that `text` spells out. "One" is too often a pronoun.
