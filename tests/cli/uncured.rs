@@ -336,6 +336,8 @@ fn a_day_in_a_guessed_year_or_a_broken_form_is_told_apart() {
         )
     };
     assert!(asking("Go tomorrow.", "2031-05-09").starts_with("neither case"));
+    let next_year = asking("It is 2030. Go on May 6th next year.", "2030-05-06");
+    assert!(!next_year.starts_with("neither case"), "{next_year}");
     assert!(asking("Go on 2031.5.6.", "2031-5-6").contains("it ignored the format"));
 }
 

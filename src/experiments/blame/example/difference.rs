@@ -211,13 +211,16 @@ impl Example {
             return false;
         }
         if let Some(day) = wanted.as_str().and_then(day_of) {
-            let year = i64::from(day.year()).into();
             let is_the_same_day = sent.as_str().and_then(day_of) == Some(day);
-            // The year of an example in a description need not be this one.
-            let knows_the_year = match self.origin_of(&year) {
-                Some(Origin::Definitions) => stands_in(&year, &self.view.system),
-                origin => origin.is_some(),
-            };
+            // "Next year" is as good as given, once this one is.
+            let knows_the_year = (day.year() - 1..=day.year() + 1).any(|year| {
+                let year = year.into();
+                match self.origin_of(&year) {
+                    // The year of an example in a description need not be this one.
+                    Some(Origin::Definitions) => stands_in(&year, &self.view.system),
+                    origin => origin.is_some(),
+                }
+            });
             return !is_the_same_day && !knows_the_year;
         }
         if wanted.is_boolean() {
