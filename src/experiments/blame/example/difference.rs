@@ -122,12 +122,10 @@ impl Example {
     }
 
     fn is_left_out_of_the_case(&self, argument: &Argument, mismatch: &Mismatch) -> bool {
-        let Argument {
-            sent, wanted, node, ..
-        } = *argument;
-        let should_be_unset = wanted.is_null()
-            || *wanted == node["default"] && self.origin_of(wanted) != Some(Origin::Question);
-        should_be_unset && self.is_spare(sent, mismatch) && !argument.form.is_demanded()
+        argument.should_be_unset()
+            && self.origin_of(argument.wanted) != Some(Origin::Question)
+            && self.is_spare(argument.sent, mismatch)
+            && !argument.form.is_demanded()
     }
 
     /// Whether `value` is in words of the user's for which the case has no place. Those that it
@@ -140,7 +138,7 @@ impl Example {
     fn is_reworded(&self, argument: &Argument) -> bool {
         let Argument { sent, wanted, .. } = *argument;
         let question = self.case.question();
-        let (Some(theirs), Some(ours)) = (sent.as_str(), wanted.as_str()) else {
+        let Some((theirs, ours)) = argument.texts() else {
             return false;
         };
         // Under a stated form, only the user's own words in that form are as good as the case's.
@@ -192,9 +190,8 @@ impl Example {
         if is_in_a_given_year(wanted) == Some(true) && is_in_a_given_year(sent) == Some(false) {
             return Some(Slip::Altered);
         }
-        let should_be_unset = wanted.is_null() || *wanted == node["default"];
         let is_made_up = !sent.is_null() && *sent != node["default"] && !is_given(sent);
-        (should_be_unset && is_made_up).then_some(Slip::MadeUp)
+        (argument.should_be_unset() && is_made_up).then_some(Slip::MadeUp)
     }
 
     /// A number or a stated form may be the model's to work out, and so may a day in a known year.
@@ -234,6 +231,15 @@ impl Example {
 }
 
 impl Argument<'_> {
+    /// The model's value and the case's, if both are strings.
+    fn texts(&self) -> Option<(&str, &str)> {
+        self.sent.as_str().zip(self.wanted.as_str())
+    }
+
+    fn should_be_unset(&self) -> bool {
+        self.wanted.is_null() || *self.wanted == self.node["default"]
+    }
+
     fn differs_only_by_the_default(&self) -> bool {
         match (self.sent, self.wanted) {
             (Value::Null, value) | (value, Value::Null) => *value == self.node["default"],
@@ -264,8 +270,7 @@ impl Argument<'_> {
 
     /// It is punctuated as the case's date is, and yet is none, such as 2031-5-6.
     fn is_a_malformed_day(&self) -> bool {
-        let both = self.sent.as_str().zip(self.wanted.as_str());
-        both.is_some_and(|(theirs, ours)| {
+        self.texts().is_some_and(|(theirs, ours)| {
             day_of(ours).is_some()
                 && day_of(theirs).is_none()
                 && punctuation(theirs) == punctuation(ours)
@@ -284,8 +289,7 @@ impl Argument<'_> {
 
     /// Either value has several words, and the case's is no command or filter.
     fn is_prose(&self) -> bool {
-        let both = self.sent.as_str().zip(self.wanted.as_str());
-        both.is_some_and(|(theirs, ours)| {
+        self.texts().is_some_and(|(theirs, ours)| {
             (theirs.contains(' ') || ours.contains(' ')) && !ours.contains(SYNTAX)
         })
     }
